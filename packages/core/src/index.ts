@@ -1,0 +1,1 @@
+export { type ErrorCode, WgopsError } from './errors.js';

@@ -1,0 +1,1 @@
+export { argumentError, checkInteger, checkOptions, describeValue } from '../errors.js';
