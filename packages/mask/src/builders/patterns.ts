@@ -1,0 +1,113 @@
+import { argumentError, checkInteger, checkOptions } from '@wgops/core/kernel';
+import { adoptRecords, type Mask } from '../mask.js';
+import { checkLength, checkList, type IntegerList, readRows } from './arguments.js';
+import { squareMask, tabulate } from './records.js';
+
+/** Options of the masks that need not be square. */
+export interface QueryLengthOptions {
+  /** The number of query rows; the number of keys by default. */
+  readonly queryLength?: number;
+}
+
+/** The reach of `masks.globalWindow`. */
+export interface GlobalWindow {
+  /** How many leading tokens see, and are seen by, every token. */
+  readonly global: number;
+  /** How many earlier keys a row sees. */
+  readonly left: number;
+  /** How many later keys a row sees. */
+  readonly right: number;
+}
+
+function queryLengthOf(operator: string, length: number, options: QueryLengthOptions): number {
+  checkLength(operator, 'length', length);
+  checkOptions(operator, options, ['queryLength']);
+  const { queryLength = length } = options;
+  checkLength(operator, 'queryLength', queryLength);
+  return queryLength;
+}
+
+/** Every row sees all `length` keys. */
+export function full(length: number, options: QueryLengthOptions = {}): Mask {
+  const rows = queryLengthOf('masks.full', length, options);
+  const records = tabulate(
+    length,
+    () => rows,
+    () => 0,
+  );
+  return adoptRecords(records, [1, 1, length, 2], false, rows);
+}
+
+/** Each row sees its own key and the earlier ones. With fewer rows than keys, the rows are the last tokens. */
+export function causal(length: number, options: QueryLengthOptions = {}): Mask {
+  const rows = queryLengthOf('masks.causal', length, options);
+  return adoptRecords(new Int32Array(length).fill(rows), [1, 1, length, 1], true, rows);
+}
+
+/** Each row sees the `window` keys that end with its own. */
+export function slidingWindow(length: number, window: number): Mask {
+  checkLength('masks.slidingWindow', 'length', length);
+  checkInteger('masks.slidingWindow', 'window', window, 1);
+  const records = tabulate(length, (key) => Math.min(key + window, length));
+  return squareMask(records, 1, true);
+}
+
+/** A window to both sides of each row, plus leading global tokens, as in Longformer. */
+export function globalWindow(length: number, reach: GlobalWindow): Mask {
+  const operator = 'masks.globalWindow';
+  const names = ['global', 'left', 'right'] as const;
+  checkLength(operator, 'length', length);
+  checkOptions(operator, reach, names);
+  for (const name of names) checkInteger(operator, name, reach[name], 0);
+  const { global, left, right } = reach;
+  const records = tabulate(
+    length,
+    (key) => (key < global ? length : Math.min(key + left + 1, length)),
+    () => length,
+    (key) => (key - right > global ? global : 0),
+    (key) => (key - right > global ? key - right : 0),
+  );
+  return squareMask(records, 4, false);
+}
+
+/** Every row sees the first `prefix` keys, and the rest causally. */
+export function prefixLmCausal(length: number, prefix: number): Mask {
+  checkLength('masks.prefixLmCausal', 'length', length);
+  checkInteger('masks.prefixLmCausal', 'prefix', prefix, 0, length);
+  const records = tabulate(
+    length,
+    () => length,
+    (key) => (key < prefix ? 0 : key),
+  );
+  return squareMask(records, 2, false);
+}
+
+/** Causal, except that tokens within one of the `spans` do not see each other or themselves. Spans must ascend. */
+export function qkSparse(length: number, spans: readonly (readonly [start: number, end: number])[]): Mask {
+  const operator = 'masks.qkSparse';
+  checkLength(operator, 'length', length);
+  checkList(operator, 'spans', spans);
+  const records = new Int32Array(2 * length).fill(length);
+  let previousEnd = 0;
+  for (const [index, span] of spans.entries()) {
+    if (!Array.isArray(span) || span.length !== 2) {
+      throw argumentError('INVALID_ARGUMENT', operator, `spans[${index}]`, 'a pair [start, end]', span);
+    }
+    const [start, end] = span;
+    checkInteger(operator, `the start of spans[${index}]`, start, previousEnd, length);
+    checkInteger(operator, `the end of spans[${index}]`, end, start, length);
+    for (let key = start; key < end; key++) {
+      records[2 * key] = key;
+      records[2 * key + 1] = end;
+    }
+    previousEnd = end;
+  }
+  return squareMask(records, 2, true);
+}
+
+/** Causal, with a cache that evicts: key `j` is seen from its own row up to, but not by, row `evictedAt[j]`. */
+export function eviction(evictedAt: IntegerList): Mask {
+  checkList('masks.eviction', 'evictedAt', evictedAt);
+  checkLength('masks.eviction', 'evictedAt.length', evictedAt.length);
+  return squareMask(readRows('masks.eviction', 'evictedAt', evictedAt), 1, true);
+}
