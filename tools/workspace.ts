@@ -1,0 +1,47 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+/** The repository's root folder. */
+export const root: string = fileURLToPath(new URL('..', import.meta.url));
+
+/** The fields of a package.json that the tools read. */
+export interface Manifest {
+  name: string;
+  version: string;
+  bin?: string | Record<string, string>;
+  exports?: Record<string, unknown>;
+  dependencies?: Record<string, string>;
+  peerDependencies?: Record<string, string>;
+}
+
+/** A folder of packages/. */
+export interface WorkspacePackage {
+  folder: string;
+  path: string;
+  manifest: Manifest;
+}
+
+/** Reads the package.json in a folder. */
+export function readManifest(path: string): Manifest {
+  return JSON.parse(readFileSync(join(path, 'package.json'), 'utf8'));
+}
+
+/** The packages of this repository, or of a copy of it. */
+export function workspacePackages(repository: string = root): WorkspacePackage[] {
+  return readdirSync(join(repository, 'packages'))
+    .map((folder) => ({ folder, path: join(repository, 'packages', folder) }))
+    .filter(({ path }) => existsSync(join(path, 'package.json')))
+    .map((location) => ({ ...location, manifest: readManifest(location.path) }));
+}
+
+/** The files behind a package's commands, relative to its folder. */
+export function commandFiles({ bin }: Manifest): string[] {
+  return typeof bin === 'string' ? [bin] : Object.values(bin ?? {});
+}
+
+/** The script behind a dependency's first command. Node can run it on any platform, unlike the shims in .bin. */
+export function toolScript(dependency: string): string {
+  const path = join(root, 'node_modules', dependency);
+  return join(path, commandFiles(readManifest(path))[0]);
+}
