@@ -1,0 +1,31 @@
+import { root } from '../workspace.js';
+import { checkRfcs, createRfc, RfcError, writeIndex } from './commands.js';
+
+const USAGE = `Usage:
+  npm run rfc -- new "Title"   start a draft under the next number
+  npm run rfc -- index         rewrite the index in rfcs/README.md
+  npm run rfc -- check         validate every RFC and the index`;
+
+function main([command, ...args]: readonly string[]): void {
+  if (command === '--help' || args.includes('--help')) {
+    console.log(USAGE);
+  } else if (command === 'new' && args.length > 0) {
+    console.log(createRfc(root, args.join(' '), new Date()));
+  } else if (command === 'index' && args.length === 0) {
+    writeIndex(root);
+  } else if (command === 'check' && args.length === 0) {
+    const problems = checkRfcs(root);
+    if (problems.length > 0) throw new RfcError(problems.join('\n'));
+    console.log('The RFCs and their index are in order.');
+  } else {
+    throw new RfcError(USAGE);
+  }
+}
+
+try {
+  main(process.argv.slice(2));
+} catch (error) {
+  if (!(error instanceof RfcError)) throw error;
+  console.error(error.message);
+  process.exitCode = 1;
+}
