@@ -1,0 +1,9 @@
+// Builds the package in the current folder.
+import { chmodSync, rmSync } from 'node:fs';
+import { runNode } from './host/process.js';
+import { commandFiles, readManifest, toolScript } from './workspace.js';
+
+// tsc never deletes the output of a source that is gone, and whatever is in dist gets published.
+rmSync('dist', { recursive: true, force: true });
+process.exitCode = runNode(toolScript('typescript'), ['-p', 'tsconfig.build.json']);
+if (process.exitCode === 0) for (const file of commandFiles(readManifest('.'))) chmodSync(file, 0o755);

@@ -1,0 +1,57 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { machine } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { aptInstall } from './apt.js';
+import { condaPrefix } from './conda.js';
+import { capture, findPrograms, type Variables } from './process.js';
+import { SetupError } from './setup-error.js';
+
+/** What to tell a user who has no MPICH. */
+export const MPI_REMEDY: string =
+  'Install MPICH (on Debian, `sudo apt-get install mpich`) or micromamba, or set WGOPS_MPIEXEC and WGOPS_MPI_LIBRARY.';
+
+/** Where MPICH's library lies under its prefix. Debian renames it, to let Open MPI be installed beside it. */
+const LIBRARIES: readonly string[] = [
+  `lib/${machine()}-linux-gnu/libmpich.so.12`,
+  'lib/libmpi.so.12',
+  'lib/libmpi.12.dylib',
+];
+
+/** The first of these launchers that is MPICH's and has its library beside it. */
+function findMpich(launchers: readonly string[]): Variables | undefined {
+  for (const launcher of findPrograms(launchers)) {
+    const prefix = dirname(dirname(realpathSync(launcher)));
+    const library = LIBRARIES.map((path) => join(prefix, path)).find(existsSync);
+    if (library !== undefined && capture(launcher, ['--version']).stdout.includes('HYDRA')) {
+      return { WGOPS_MPIEXEC: launcher, WGOPS_MPI_LIBRARY: library };
+    }
+  }
+  return undefined;
+}
+
+function chosenMpi(): Variables | undefined {
+  const { WGOPS_MPIEXEC, WGOPS_MPI_LIBRARY } = process.env;
+  // The library's variable alone is how an application picks its MPI, and says nothing about the launcher.
+  if (!WGOPS_MPIEXEC) return undefined;
+  const [launcher] = findPrograms([WGOPS_MPIEXEC]);
+  if (launcher === undefined) throw new SetupError(`WGOPS_MPIEXEC is ${WGOPS_MPIEXEC}, which is not a program.`);
+  if (!WGOPS_MPI_LIBRARY || !existsSync(WGOPS_MPI_LIBRARY)) {
+    throw new SetupError("WGOPS_MPIEXEC is set, so WGOPS_MPI_LIBRARY must be the path of that MPI's library.");
+  }
+  return { WGOPS_MPIEXEC: launcher, WGOPS_MPI_LIBRARY: resolve(WGOPS_MPI_LIBRARY) };
+}
+
+function systemMpich(): Variables | undefined {
+  return findMpich(['mpiexec.hydra', 'mpiexec']);
+}
+
+function condaMpich(): Variables | undefined {
+  // conda-forge also has empty "external" builds, which stand for a cluster's own MPICH.
+  const prefix = condaPrefix('mpich', ['mpich=*=h*']);
+  return prefix === undefined ? undefined : findMpich([join(prefix, 'bin/mpiexec')]);
+}
+
+/** The variables that name an MPI launcher and its library, installing MPICH if there is none and it can be had. */
+export function ensureMpi(): Variables | undefined {
+  return chosenMpi() ?? systemMpich() ?? condaMpich() ?? (aptInstall('mpich') ? systemMpich() : undefined);
+}

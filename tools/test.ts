@@ -1,0 +1,22 @@
+// `npm test`: sets up what the tests need of the machine, runs them, and ends with what could not be tested.
+import { join } from 'node:path';
+import { CHROMIUM_REMEDY, ensureChromium } from './host/chromium.js';
+import { ensureDriver } from './host/driver.js';
+import { ensureMpi, MPI_REMEDY } from './host/mpi.js';
+import { inCi, runNode, runTypeScript, say } from './host/process.js';
+import { exitWith } from './host/setup-error.js';
+import { root, toolScript } from './workspace.js';
+
+exitWith(() => {
+  const driver = ensureDriver();
+  const mpi = ensureMpi();
+  const chromium = ensureChromium();
+
+  const options = { cwd: root, env: { ...process.env, ...driver, ...mpi } };
+  const tests = runNode(toolScript('vitest'), ['run', ...process.argv.slice(2)], options);
+  const variants = runTypeScript(join(root, 'tools/conformance/variants.ts'), [], options);
+
+  if (!mpi) say(`the MPI tests could not run. ${MPI_REMEDY}`);
+  if (!chromium) say(`the browser test was left out. ${CHROMIUM_REMEDY}`);
+  return tests || variants || (inCi && !(mpi && chromium) ? 1 : 0);
+});
