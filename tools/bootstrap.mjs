@@ -3,7 +3,7 @@
 // Installs and builds what is missing, then runs SCRIPT, a TypeScript file named from the repository's root, in the
 // caller's folder. This file is plain JavaScript with no dependencies because it runs before any is installed.
 import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { constants } from 'node:os';
 import { join } from 'node:path';
@@ -46,12 +46,17 @@ function npm(args) {
   process.exit(1);
 }
 
+// npm runs `prepare` on every install, and only an install into another project, from a git URL, needs the build.
+const { npm_lifecycle_event: event, npm_config_local_prefix: project = root } = process.env;
+if (event === 'prepare' && realpathSync(project) === realpathSync(root)) process.exit(0);
+
 if (!isInstalled()) {
-  console.error('wgops: installing dependencies and building the packages');
+  console.error('wgops: installing dependencies');
   // `npm ci` empties node_modules first, which would lose whatever a developer has linked there.
   const install = existsSync(join(root, 'node_modules')) ? ['install', '--no-save'] : ['ci'];
   npm([...install, '--include=dev']);
 }
+if (!existsSync(join(root, 'packages/core/dist'))) console.error('wgops: building the packages');
 npm(['run', 'build']);
 
 const [script, ...args] = process.argv.slice(2);

@@ -10,7 +10,7 @@ export interface Manifest {
   name: string;
   version: string;
   bin?: string | Record<string, string>;
-  exports?: Record<string, unknown>;
+  exports?: Record<string, { types?: string }>;
   dependencies?: Record<string, string>;
   peerDependencies?: Record<string, string>;
 }
