@@ -1,1 +1,48 @@
+/**
+ * The kit for writing operators, kernels and back ends. wgops's own operators use nothing else.
+ * @module
+ */
+export type { Backend, Verdict } from '../backend.js';
+export { cachedTensor } from '../cache.js';
+export { backendOf, checkContext, trackResource } from '../context.js';
+export { loadElements, raiseFault, storeElements } from '../cpu/access.js';
+export { DTYPES, FLOAT_DTYPES, isHalf } from '../dtype.js';
+export type { Elements } from '../encoding.js';
 export { argumentError, checkInteger, checkOptions, describeValue } from '../errors.js';
+export { Operator, scratch } from '../operator.js';
+export type {
+  AnyOperator,
+  GradientCall,
+  Kernel,
+  KernelCall,
+  KernelKey,
+  Layout,
+  OperatorCall,
+  OperatorGradient,
+  Signature,
+  Tensors,
+} from '../operator-types.js';
+export { addOperator } from '../ops/add/add.js';
+export { broadcastToOperator } from '../ops/broadcast-to/broadcast-to.js';
+export { castOperator } from '../ops/cast/cast.js';
+export { sumToOperator } from '../ops/sum-to/sum-to.js';
+export type { Resource } from '../scope.js';
+export { broadcastShapes } from '../shape.js';
+export { checkTensor, memoryOf, type TensorRule, type TensorSpec } from '../tensor.js';
+export { elementLoader, FLOAT_FUNCTIONS, quadFunctions, quadType } from './access.js';
+export { matrixUnitsOf } from './device.js';
+export { type Dispatch, dispatch } from './dispatch.js';
+export { type Elementwise, elementwiseKernels, type Formula } from './elementwise.js';
+export { defineMap, type MapArguments, type MapSource } from './map.js';
+export { type FragmentPlace, type MatrixSyntax, type MatrixUnits, matrixSyntax } from './matrix.js';
+export {
+  type Binding,
+  defineShader,
+  reads,
+  type Shader,
+  type ShaderSource,
+  type UniformType,
+  writes,
+} from './shader.js';
+export { type Code, unroll, wgsl } from './wgsl.js';
+export { workgroupReduce, workgroupScan } from './workgroup.js';

@@ -1,0 +1,46 @@
+import type { DType, FloatDType } from '../dtype.js';
+import type { Tensor } from '../tensor.js';
+
+/** The gradient of a tree: the same form, with `undefined` for each leaf that is not a float tensor. */
+export type Gradient<T> =
+  T extends Tensor<infer D extends DType>
+    ? D extends FloatDType
+      ? T
+      : undefined
+    : T extends object
+      ? { -readonly [K in keyof T]: Gradient<T[K]> }
+      : undefined;
+
+/** A cotangent for a tree: the same form, in which any part may be absent and is then zero. */
+export type Cotangent<T> =
+  | undefined
+  | (T extends Tensor<infer D extends DType>
+      ? Tensor<D>
+      : T extends object
+        ? { readonly [K in keyof T]?: Cotangent<T[K]> }
+        : never);
+
+/** Turns a cotangent of a function's output into the gradients of its inputs. It can be called many times. */
+export interface Pullback<Output, Result> {
+  (cotangent: Cotangent<Output>): Result;
+  /** Frees the tensors that it saved. The end of the scope that it was made in does the same. */
+  dispose(): void;
+  /** The same as `dispose`, for `using`. */
+  [Symbol.dispose](): void;
+}
+
+/** What `vjp` and `vjpAsync` give. */
+export interface VjpResult<Output, Gradients> {
+  /** What the function returned. */
+  readonly output: Output;
+  /** The way back from a cotangent of `output`. */
+  readonly pullback: Pullback<Output, Gradients>;
+}
+
+/** What the functions from `valueAndGrad` and `valueAndGradAsync` give. */
+export interface ValueAndGrad<Value, Input> {
+  /** What the function returned. */
+  readonly value: Value;
+  /** Its gradient with respect to the first argument. */
+  readonly grad: Gradient<Input>;
+}

@@ -1,0 +1,254 @@
+import { type Backend, mergeVerdicts, type Verdict } from './backend.js';
+import { TensorCache } from './cache.js';
+import { type BitsOf, checkDType, type DType, isHalf, wordCount } from './dtype.js';
+import { checkValues, encode, type TensorData } from './encoding.js';
+import { argumentError, WgopsError } from './errors.js';
+import { type Resource, Scope, ScopeStack } from './scope.js';
+import { checkShape, formatShape, type Shape, sizeOf } from './shape.js';
+import { Heap } from './storage.js';
+import { Tensor, type TensorSpec } from './tensor.js';
+import { webgpuBackendOf } from './webgpu/backend.js';
+
+/** A context's use of memory, in bytes. Wrapped buffers are not counted. */
+export interface MemoryUsage {
+  /** Held by live tensors, pullbacks and the context's cache. */
+  readonly liveBytes: number;
+  /** The part of `liveBytes` that is in the cache, such as the tile lists of recent masks. */
+  readonly cachedBytes: number;
+  /** The most that `liveBytes` has been since `resetPeakMemory`, operators' scratch space included. */
+  readonly peakBytes: number;
+  /** Taken from the device, with the freed buffers that wait to be reused. */
+  readonly reservedBytes: number;
+}
+
+/** A device, and the tensors that live on it. Made by `createContext`. */
+export class Context<Name extends string = string> {
+  /** The name of the back end: `'webgpu'`, `'cpu'`, or that of your own. */
+  readonly backend: Name;
+  /** The device, in words for people. */
+  readonly description: string;
+  /** @internal */
+  readonly engine: Backend;
+  /** @internal */
+  readonly heap: Heap;
+  /** @internal */
+  readonly scopes: ScopeStack = new ScopeStack(this);
+  /** @internal */
+  readonly cache: TensorCache = new TensorCache();
+  /** @internal */
+  disposed = false;
+  /** The operator whose call is being queued. */
+  private executing: string | undefined;
+  private unreported: Verdict;
+
+  /** @internal */
+  constructor(engine: Backend<object, Name>) {
+    this.backend = engine.name;
+    this.description = engine.description;
+    this.engine = engine;
+    this.heap = new Heap(engine);
+  }
+
+  /** The WebGPU device. Throws on another back end. */
+  get device(): GPUDevice {
+    return webgpuBackendOf('device', this.engine).device;
+  }
+
+  /** A tensor with a copy of `data`. Floats are rounded to `dtype`; an integer that does not fit is an error. */
+  tensor<const S extends Shape, D extends DType = 'f32'>(
+    data: TensorData,
+    shape: S,
+    dtype: D = 'f32' as D,
+  ): Tensor<NoInfer<D>, S['length']> {
+    if (!Array.isArray(data) && !(ArrayBuffer.isView(data) && 'length' in data)) {
+      throw argumentError('INVALID_ARGUMENT', 'tensor', 'data', 'an array or a typed array', data);
+    }
+    return this.upload('tensor', { shape, dtype }, data.length, (words) => {
+      encode(checkValues('tensor', data, dtype), dtype, words);
+    });
+  }
+
+  /** A tensor from raw bits, as checkpoints store them: a `Uint16Array` for halves, else a `Uint32Array`. */
+  tensorFromBits<const S extends Shape, D extends DType>(bits: BitsOf<D>, shape: S, dtype: D): Tensor<D, S['length']> {
+    checkDType('tensorFromBits', 'dtype', dtype);
+    const Bits = isHalf(dtype) ? Uint16Array : Uint32Array;
+    if (!(bits instanceof Bits)) {
+      throw argumentError('INVALID_ARGUMENT', 'tensorFromBits', 'bits', `a ${Bits.name} for ${dtype}`, bits);
+    }
+    return this.upload('tensorFromBits', { shape, dtype }, bits.length, (words) => new Bits(words.buffer).set(bits));
+  }
+
+  /** A tensor of zeros. */
+  zeros<const S extends Shape, D extends DType = 'f32'>(
+    shape: S,
+    dtype: D = 'f32' as D,
+  ): Tensor<NoInfer<D>, S['length']> {
+    const spec = { shape, dtype };
+    const bytes = this.checkSpec('zeros', spec);
+    return this.make('zeros', spec, () => {
+      const memory = this.engine.allocate(bytes);
+      this.engine.zero(memory, bytes);
+      return memory;
+    });
+  }
+
+  /**
+   * A tensor on the start of your own buffer, with no copy. The buffer needs `STORAGE` usage, and `COPY_SRC` to be
+   * read. It stays yours: disposing of the tensor never destroys it.
+   */
+  wrap<const S extends Shape, D extends DType = 'f32'>(
+    buffer: GPUBuffer,
+    shape: S,
+    dtype: D = 'f32' as D,
+  ): Tensor<NoInfer<D>, S['length']> {
+    const bytes = this.checkSpec('wrap', { shape, dtype });
+    const memory = webgpuBackendOf('wrap', this.engine).borrow(buffer, bytes);
+    // WebGPU cannot bind an empty buffer.
+    if (bytes === 0) return this.zeros(shape, dtype);
+    return new Tensor(this, this.heap.storageOf(memory, 0), { shape, dtype });
+  }
+
+  /** Calls `work`, then frees all that it made, except what its result holds. `work` must not be asynchronous. */
+  scope<T>(work: () => T): T {
+    const scope = this.createScope();
+    try {
+      return scope.release(scope.run(work));
+    } finally {
+      scope.dispose();
+    }
+  }
+
+  /** A scope that lasts until it is disposed, for asynchronous code. */
+  createScope(): Scope {
+    return new Scope(this.scopes);
+  }
+
+  /** Exempts the tensors and pullbacks in `value` from every scope: you dispose of them. Returns `value`. */
+  keep<T>(value: T): T {
+    this.scopes.keep(value);
+    return value;
+  }
+
+  /** Submits the queued work now, so that what you submit to the device next comes after it. */
+  flush(): void {
+    checkContext('flush', this);
+    this.engine.flush();
+  }
+
+  /** Waits for all queued work. Rejects with the first fault since the last `sync`, if there was one. */
+  async sync(): Promise<void> {
+    checkContext('sync', this);
+    const verdict = this.unreported;
+    this.unreported = undefined;
+    const [fault, done] = await Promise.allSettled([verdict, this.engine.sync()]);
+    if (fault.status === 'fulfilled' && fault.value) throw fault.value;
+    if (done.status === 'rejected') throw done.reason;
+  }
+
+  /** How much memory the context uses. */
+  memory(): MemoryUsage {
+    if (this.disposed) return { liveBytes: 0, cachedBytes: 0, peakBytes: this.heap.peakBytes, reservedBytes: 0 };
+    const { liveBytes, peakBytes } = this.heap;
+    return {
+      liveBytes,
+      cachedBytes: this.cache.bytes,
+      peakBytes,
+      reservedBytes: this.engine.reservedBytes ?? liveBytes,
+    };
+  }
+
+  /** Starts `peakBytes` again from what is live now. */
+  resetPeakMemory(): void {
+    this.heap.peakBytes = this.heap.liveBytes;
+  }
+
+  /** Frees every tensor, and the device unless it was borrowed. A second call does nothing. */
+  dispose(): void {
+    if (this.disposed) return;
+    this.disposed = true;
+    this.engine.dispose();
+  }
+
+  /** The same as `dispose`, for `using`. */
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  /** @internal Runs one call of an operator. A call that a kernel makes is part of the call that ran the kernel. */
+  execute(operator: string, work: () => void): Verdict {
+    if (this.executing) return void work();
+    this.executing = operator;
+    try {
+      const verdict = this.engine.execute(operator, work);
+      this.unreported = mergeVerdicts([this.unreported, verdict]);
+      return verdict;
+    } finally {
+      this.executing = undefined;
+    }
+  }
+
+  /** @internal A tensor with any contents. Only for use inside `execute`. */
+  allocate<D extends DType>(spec: TensorSpec<D>): Tensor<D> {
+    if (!this.executing) throw new WgopsError('INVALID_ARGUMENT', 'scratch', 'only a running kernel may call it');
+    const bytes = this.checkSpec(this.executing, spec);
+    return new Tensor(this, this.heap.storageOf(this.engine.allocate(bytes), bytes), spec);
+  }
+
+  private upload<D extends DType, R extends number>(
+    operator: string,
+    spec: TensorSpec<D>,
+    length: number,
+    fill: (words: Uint32Array<ArrayBuffer>) => void,
+  ): Tensor<D, R> {
+    const bytes = this.checkSpec(operator, spec);
+    if (length !== sizeOf(spec.shape)) {
+      const expected = `${sizeOf(spec.shape)} for shape ${formatShape(spec.shape)}`;
+      throw argumentError('INVALID_SHAPE', operator, 'the length of the data', expected, length);
+    }
+    const words = new Uint32Array(bytes / 4);
+    fill(words);
+    return this.make(operator, spec, () => this.engine.upload(words));
+  }
+
+  private make<D extends DType, R extends number>(
+    operator: string,
+    spec: TensorSpec<D>,
+    fill: () => object,
+  ): Tensor<D, R> {
+    let memory!: object;
+    const verdict = this.execute(operator, () => {
+      memory = fill();
+    });
+    const storage = this.heap.storageOf(memory, 4 * wordCount(spec.dtype, sizeOf(spec.shape)));
+    storage.verdict = verdict;
+    return new Tensor(this, storage, spec);
+  }
+
+  /** The bytes that such a tensor takes, if the device can hold it. */
+  private checkSpec(operator: string, { shape, dtype }: TensorSpec): number {
+    checkContext(operator, this);
+    checkShape(operator, 'shape', shape);
+    checkDType(operator, 'dtype', dtype);
+    const bytes = 4 * wordCount(dtype, sizeOf(shape));
+    const limit = this.engine.maxTensorBytes;
+    if (bytes <= limit) return bytes;
+    const detail = `${dtype}${formatShape(shape)} takes ${bytes} bytes, and this device's limit for a tensor is ${limit}`;
+    throw new WgopsError('TOO_LARGE', operator, detail);
+  }
+}
+
+/** Throws unless `value` is a context that has not been disposed. */
+export function checkContext(operator: string, value: unknown): asserts value is Context {
+  if (!(value instanceof Context)) throw argumentError('INVALID_ARGUMENT', operator, 'context', 'a context', value);
+  if (value.disposed) throw new WgopsError('DISPOSED', operator, 'the context has been disposed');
+}
+
+/** Gives `resource` to the context's running scope, as happens to every new tensor. Returns `resource`. */
+export function trackResource<T extends Resource>(context: Context, resource: T): T {
+  return context.scopes.track(resource);
+}
+
+/** The back end that a context runs on. */
+export function backendOf<B extends Backend>(context: Context): B {
+  return context.engine as B;
+}

@@ -1,0 +1,69 @@
+// Typed loads and stores. Halves go through 32-bit words, so none of this needs `shader-f16`.
+import { type DType, type FloatDType, isFloat, isHalf } from '../dtype.js';
+import { wgsl } from './wgsl.js';
+
+/** The WGSL type that a dtype's elements are computed in. */
+export function scalarType(dtype: DType): 'f32' | 'i32' | 'u32' {
+  return isFloat(dtype) ? 'f32' : dtype === 'i32' ? 'i32' : 'u32';
+}
+
+/**
+ * Declares what the other functions of this file call, and `isNan(x)`. Rounding is done on the bits, because
+ * `pack2x16float` may truncate, and overflows to NaN on some drivers.
+ */
+export const FLOAT_FUNCTIONS: string = /* @__PURE__ */ wgsl`
+  // Compilers assume that x != x is false.
+  fn isNan(x: f32) -> bool {
+    return (bitcast<u32>(x) & 0x7fffffffu) > 0x7f800000u;
+  }
+  fn unpack_f16(word: u32) -> vec2f {
+    return unpack2x16float(word);
+  }
+  fn unpack_bf16(word: u32) -> vec2f {
+    return bitcast<vec2f>(vec2u(word << 16u, word & 0xffff0000u));
+  }
+  fn pack_f16(pair: vec2f) -> u32 {
+    let bits = bitcast<vec2u>(pair);
+    let magnitude = bits & vec2u(0x7fffffffu);
+    let normal = min((magnitude - 0x37fff001u + ((magnitude >> vec2u(13u)) & vec2u(1u))) >> vec2u(13u), vec2u(0x7c00u));
+    let subnormal = vec2u(round(abs(pair) * 0x1p24f));
+    let finite = select(normal, subnormal, magnitude < vec2u(0x38800000u));
+    let halves = select(finite, vec2u(0x7e00u), magnitude > vec2u(0x7f800000u)) | ((bits >> vec2u(16u)) & vec2u(0x8000u));
+    return halves.x | (halves.y << 16u);
+  }
+  fn pack_bf16(pair: vec2f) -> u32 {
+    let bits = bitcast<vec2u>(pair);
+    let rounded = (bits + 0x7fffu + ((bits >> vec2u(16u)) & vec2u(1u))) >> vec2u(16u);
+    let halves = select(rounded, vec2u(0x7fc0u), (bits & vec2u(0x7fffffffu)) > vec2u(0x7f800000u));
+    return halves.x | (halves.y << 16u);
+  }`;
+
+/** Declares `load_name(index: u32)`, which reads one element from the binding `name`, an array of `u32`. */
+export function elementLoader(name: string, dtype: DType): string {
+  const type = scalarType(dtype);
+  return wgsl`
+    fn load_${name}(index: u32) -> ${type} {
+      ${
+        isHalf(dtype)
+          ? `let pair = unpack_${dtype}(${name}[index / 2u]);\nreturn select(pair.x, pair.y, index % 2u == 1u);`
+          : `return bitcast<${type}>(${name}[index]);`
+      }
+    }`;
+}
+
+/** The WGSL type that stores four elements of a float dtype. */
+export function quadType(dtype: FloatDType): 'vec4f' | 'vec2u' {
+  return dtype === 'f32' ? 'vec4f' : 'vec2u';
+}
+
+/** Declares `unpackQuad` and `packQuad`, between `quadType(dtype)` and `vec4f`. Needs `FLOAT_FUNCTIONS`. */
+export function quadFunctions(dtype: FloatDType): string {
+  const type = quadType(dtype);
+  return wgsl`
+    fn unpackQuad(quad: ${type}) -> vec4f {
+      return ${isHalf(dtype) ? `vec4f(unpack_${dtype}(quad.x), unpack_${dtype}(quad.y))` : 'quad'};
+    }
+    fn packQuad(values: vec4f) -> ${type} {
+      return ${isHalf(dtype) ? `vec2u(pack_${dtype}(values.xy), pack_${dtype}(values.zw))` : 'values'};
+    }`;
+}

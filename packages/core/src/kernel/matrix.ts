@@ -1,0 +1,104 @@
+// Subgroup matrices are experimental and their syntax still moves. All of it is in this file.
+import { watch } from '../webgpu/proof.js';
+
+/** The device features that subgroup matrices need. */
+export const MATRIX_FEATURES: readonly string[] = ['shader-f16', 'subgroups', 'chromium-experimental-subgroup-matrix'];
+
+/** What a shader that uses subgroup matrices starts with. */
+export const MATRIX_DIRECTIVES = `enable f16;
+enable subgroups;
+enable chromium_experimental_subgroup_matrix;
+diagnostic(off, chromium.subgroup_matrix_uniformity);
+diagnostic(off, subgroup_uniformity);`;
+
+/** A device's matrix units, which multiply square f16 fragments and add the product to an f32 one. */
+export interface MatrixUnits {
+  /** The side of a fragment. */
+  readonly fragment: number;
+  /** Threads in a subgroup. */
+  readonly lanes: number;
+}
+
+/** Where a fragment lies in a workgroup array. Both numbers count the array's elements, whatever their type. */
+export interface FragmentPlace {
+  /** The array's name. */
+  readonly array: string;
+  /** A WGSL expression for the fragment's first element. */
+  readonly offset: string;
+  /** From one of the fragment's stored rows to the next. */
+  readonly stride: number;
+}
+
+/** WGSL for the fragments of one size. */
+export interface MatrixSyntax {
+  /** An f32 fragment of zeros. */
+  readonly zero: string;
+  /** An f16 left operand. */
+  left(place: FragmentPlace): string;
+  /** An f16 right operand. */
+  right(place: FragmentPlace): string;
+  /** An f16 right operand that is the transpose of what is stored. */
+  rightTransposed(place: FragmentPlace): string;
+  /** An f32 fragment. */
+  result(place: FragmentPlace): string;
+  /** The statement `sum += left · right`. */
+  accumulate(sum: string, left: string, right: string): string;
+  /** The statement that stores an f32 fragment. */
+  store(place: FragmentPlace, value: string): string;
+}
+
+/** The WGSL for fragments of this side. */
+export function matrixSyntax(fragment: number): MatrixSyntax {
+  const type = (role: string): string =>
+    `subgroup_matrix_${role}<${role === 'result' ? 'f32' : 'f16'}, ${fragment}, ${fragment}>`;
+  const load =
+    (role: string, order: string) =>
+    ({ array, offset, stride }: FragmentPlace): string =>
+      `subgroupMatrixLoad<${type(role)}, ${order}>(&${array}, ${offset}, ${stride}u)`;
+  return {
+    zero: `${type('result')}()`,
+    left: load('left', 'row_major'),
+    right: load('right', 'row_major'),
+    rightTransposed: load('right', 'col_major'),
+    result: load('result', 'row_major'),
+    accumulate: (sum, left, right) => `${sum} = subgroupMatrixMultiplyAccumulate(${left}, ${right}, ${sum});`,
+    store: ({ array, offset, stride }, value) =>
+      `subgroupMatrixStore<row_major>(&${array}, ${offset}, ${value}, ${stride}u);`,
+  };
+}
+
+/** Uses every form above once. */
+function probeShader({ fragment, lanes }: MatrixUnits): string {
+  const matrix = matrixSyntax(fragment);
+  const place = (array: string): FragmentPlace => ({ array, offset: 'subgroup', stride: 4 });
+  return `${MATRIX_DIRECTIVES}
+    var<workgroup> pairs: array<vec2u, 128>;
+    var<workgroup> quads: array<vec4u, 128>;
+    var<workgroup> sums: array<vec4f, 128>;
+    @compute @workgroup_size(${lanes})
+    fn main(@builtin(subgroup_id) subgroup: u32) {
+      var sum = ${matrix.result(place('sums'))};
+      ${matrix.accumulate('sum', matrix.left(place('pairs')), matrix.right(place('quads')))}
+      ${matrix.accumulate('sum', matrix.left(place('pairs')), matrix.rightTransposed(place('quads')))}
+      ${matrix.store(place('sums'), 'sum')}
+    }`;
+}
+
+/**
+ * The device's matrix units, or why they cannot be used. It compiles a trial shader for each size, since a device
+ * does not list its shapes (only its adapter does), and since this implementation may speak another syntax.
+ */
+export async function findMatrixUnits(device: GPUDevice): Promise<MatrixUnits | string> {
+  const missing = MATRIX_FEATURES.filter((feature) => !device.features.has(feature));
+  if (missing.length > 0) return `the device lacks ${missing.join(', ')}`;
+  const { subgroupMinSize: least, subgroupMaxSize: lanes } = device.adapterInfo;
+  if (lanes === undefined || lanes !== least) return `the device's subgroup size is not fixed (${least} to ${lanes})`;
+  for (const fragment of [16, 8]) {
+    const problem = await watch(device, () => {
+      const module = device.createShaderModule({ code: probeShader({ fragment, lanes }) });
+      device.createComputePipeline({ layout: 'auto', compute: { module } });
+    });
+    if (!problem) return { fragment, lanes };
+  }
+  return 'the device compiles no product of square f16 fragments into f32';
+}

@@ -1,0 +1,113 @@
+import type { ErrorCode } from '../errors.js';
+import { MATRIX_DIRECTIVES } from './matrix.js';
+import { type Code, formatWgsl, wgsl } from './wgsl.js';
+
+/** A storage buffer that a shader sees as an array. */
+export interface Binding {
+  /** The WGSL type of the array's elements. */
+  readonly element: string;
+  /** Whether the shader writes to it. */
+  readonly writable: boolean;
+}
+
+/** A binding that the shader only reads. */
+export function reads(element: string): Binding {
+  return { element, writable: false };
+}
+
+/** A binding that the shader writes. */
+export function writes(element: string): Binding {
+  return { element, writable: true };
+}
+
+/** The type of a uniform. */
+export type UniformType = 'u32' | 'i32' | 'f32';
+
+/** A shader, declared once. Its header, its layout and the packing of its uniforms follow from this. */
+export interface ShaderSource<B extends string, U extends string> {
+  /** Storage buffers by their names in the code. One that is `false` is left out. */
+  readonly bindings: Readonly<Record<B, Binding | false>>;
+  /** Scalars, which the code reads as `params.name`. */
+  readonly uniforms: Readonly<Record<U, UniformType>>;
+  /** Threads in a workgroup. */
+  readonly threads: number;
+  /** Enables f16, subgroups and subgroup matrices, and gives `main` its `subgroup` and `lane`. */
+  readonly usesMatrices?: boolean;
+  /** Declares `raiseFault(a: u32, b: u32)`, at the cost of one binding. This turns its arguments into the error. */
+  fault?(a: number, b: number): { code: ErrorCode; detail: string };
+  /** Types, workgroup variables and functions. */
+  readonly declarations?: Code;
+  /** The entry point's body. It has `group`, the workgroup's index in the launch, and `thread`, its own in that. */
+  readonly main: Code;
+}
+
+/** A shader that is ready to dispatch. */
+export interface Shader<B extends string = string, U extends string = string> {
+  /** Its name and configuration. */
+  readonly label: string;
+  /** Its whole text. */
+  readonly code: string;
+  /** What it was made from. */
+  readonly source: ShaderSource<B, U>;
+  /** Its storage buffers, in the order of their binding numbers from 1. */
+  readonly storage: readonly (Binding & { readonly name: string })[];
+}
+
+/** The binding that `raiseFault` writes: whether it was called, and the first call's arguments. */
+export const FAULT_BINDING = 'faultRecord';
+
+const RAISE_FAULT = wgsl`
+  fn raiseFault(a: u32, b: u32) {
+    if (atomicExchange(&${FAULT_BINDING}[0], 1u) == 0u) {
+      atomicStore(&${FAULT_BINDING}[1], a);
+      atomicStore(&${FAULT_BINDING}[2], b);
+    }
+  }`;
+
+function assemble<B extends string, U extends string>(label: string, source: ShaderSource<B, U>): Shader<B, U> {
+  const bindings = { ...source.bindings, [FAULT_BINDING]: source.fault !== undefined && writes('atomic<u32>') };
+  const storage = Object.entries<Binding | false>(bindings).flatMap(([name, binding]) =>
+    binding ? [{ name, ...binding }] : [],
+  );
+  const code = formatWgsl(wgsl`
+    ${source.usesMatrices && MATRIX_DIRECTIVES}
+    struct Params {
+      ${Object.entries<UniformType>(source.uniforms).map(([name, type]) => `${name}: ${type},`)}
+      groups: u32,
+    }
+    @group(0) @binding(0) var<uniform> params: Params;
+    ${storage.map(({ name, element, writable }, at) => {
+      return `@group(0) @binding(${at + 1}) var<storage, ${writable ? 'read_write' : 'read'}> ${name}: array<${element}>;`;
+    })}
+    ${source.fault && RAISE_FAULT}
+    ${source.declarations}
+    @compute @workgroup_size(${source.threads})
+    fn main(
+      @builtin(workgroup_id) groupId: vec3u,
+      @builtin(num_workgroups) grid: vec3u,
+      ${source.usesMatrices && '@builtin(subgroup_id) subgroup: u32, @builtin(subgroup_invocation_id) lane: u32,'}
+      @builtin(local_invocation_index) thread: u32,
+    ) {
+      let group = groupId.y * grid.x + groupId.x;
+      if (group >= params.groups) { return; }
+      ${source.main}
+    }`);
+  return { label, code, source, storage };
+}
+
+/**
+ * A family of shaders, one for each configuration, generated once and compiled once for each device. The
+ * configuration is the cache key, so it must be plain JSON; and lengths belong in uniforms, not in it.
+ */
+export function defineShader<Config, B extends string, U extends string>(
+  name: string,
+  declare: (config: Config) => ShaderSource<B, U>,
+): (config: Config) => Shader<B, U> {
+  const shaders = new Map<string, Shader<B, U>>();
+  return (config) => {
+    const key = JSON.stringify(config) ?? '';
+    const shader = shaders.get(key) ?? assemble(`${name} ${key}`, declare(config));
+    shaders.set(key, shader);
+    return shader;
+  };
+}

@@ -1,0 +1,164 @@
+import { isTraced, type Partials, record, recordOpaque, specOf } from './autodiff/trace.js';
+import { mergeVerdicts } from './backend.js';
+import type { Context } from './context.js';
+import type { DType } from './dtype.js';
+import { WgopsError } from './errors.js';
+import type {
+  GradientCall,
+  Kernel,
+  KernelCall,
+  KernelKey,
+  OperatorCall,
+  OperatorGradient,
+  Signature,
+  Tensors,
+} from './operator-types.js';
+import { checkTensor, memoryOf, Tensor, type TensorSpec } from './tensor.js';
+
+function present<T>(record: Readonly<Record<string, T | undefined>>): [string, T][] {
+  return Object.entries(record).filter((entry): entry is [string, T] => entry[1] !== undefined);
+}
+
+/** A named computation with its kernels and its gradient. Public functions check their arguments, then run one. */
+export class Operator<S extends Signature> {
+  /** The name in error messages. */
+  readonly name: string;
+  /** The kernels, in order of preference. */
+  kernels: readonly Kernel<S>[];
+  /** The gradient. Without one, differentiating through the operator is an error. */
+  readonly gradient?: OperatorGradient<S>;
+
+  constructor(definition: { name: string; kernels: readonly Kernel<S>[]; gradient?: OperatorGradient<S> }) {
+    this.name = definition.name;
+    this.kernels = definition.kernels;
+    this.gradient = definition.gradient;
+  }
+
+  /** Adds a kernel, preferred to those with the same key. Returns the function that removes it. */
+  register(kernel: Kernel<S>): () => void {
+    this.kernels = [kernel, ...this.kernels];
+    return () => {
+      this.kernels = this.kernels.filter((other) => other !== kernel);
+    };
+  }
+
+  /** The kernel that a call with this key runs. */
+  select(context: Context, { dtype, layout = 'dense', variant }: KernelKey): Kernel<S> {
+    const candidates = this.kernels.filter(
+      (kernel) =>
+        kernel.backend === context.backend &&
+        kernel.dtypes.includes(dtype) &&
+        (kernel.layout ?? 'dense') === layout &&
+        (variant ?? kernel.variant) === kernel.variant,
+    );
+    const chosen = candidates.find((kernel) => kernel.obstacle?.(context) === undefined);
+    if (chosen) return chosen;
+    const wanted = `${context.backend}/${dtype}/${layout}${variant === undefined ? '' : ` (${variant})`}`;
+    const keys = this.kernels.map((k) => `${k.backend}/${k.dtypes.join('|')}/${k.layout ?? 'dense'} (${k.variant})`);
+    const detail = candidates.length
+      ? `this device cannot run the kernel for ${wanted}: ${candidates[0].obstacle?.(context)}`
+      : `there is no kernel for ${wanted}`;
+    throw new WgopsError('NO_KERNEL', this.name, `${detail}; the kernels are ${keys.join(', ')}`);
+  }
+
+  /** Queues one call, and records it if it is being differentiated. */
+  run(context: Context, call: OperatorCall<S>): S['outputs'] {
+    const kernel = this.select(context, call);
+    const inputs = present(call.inputs);
+    for (const [name, input] of inputs) checkTensor(this.name, name, input, { context });
+    const specs = present(call.outputs as Record<string, TensorSpec | undefined>);
+    const into = new Map(present((call.into ?? {}) as Tensors));
+    const sources = inputs.map(([, input]) => input);
+    const isDifferentiated = [...sources, ...into.values()].some((x) => x instanceof Tensor && isTraced(x));
+    this.checkDestinations(context, into, new Map(specs), isDifferentiated);
+
+    const outputs = context.scope(() => {
+      const results: Record<string, Tensor> = {};
+      const own = context.execute(this.name, () => {
+        for (const [name, spec] of specs) {
+          // A kernel may not read and write one block, so an update in place goes through a new one.
+          const target = into.get(name);
+          const isFree = target && !sources.some((source) => source.storage === target.storage);
+          results[name] = isFree ? target : context.allocate(spec);
+        }
+        kernel.run({ context, inputs: call.inputs, outputs: results, attributes: call.attributes } as KernelCall<S>);
+        for (const [name, target] of into) {
+          if (results[name] !== target)
+            context.engine.copy(memoryOf(results[name]), memoryOf(target), target.byteLength);
+          results[name] = target;
+        }
+      });
+      const verdict = mergeVerdicts([...sources.map((source) => source.storage.verdict), own]);
+      for (const result of Object.values(results)) result.storage.verdict = verdict;
+      for (const target of into.values()) target.storage.version++;
+      return results;
+    });
+    if (isDifferentiated) this.record(call, outputs, kernel.variant);
+    return outputs;
+  }
+
+  private checkDestinations(
+    context: Context,
+    into: ReadonlyMap<string, Tensor>,
+    specs: ReadonlyMap<string, TensorSpec>,
+    isDifferentiated: boolean,
+  ): void {
+    const refuse = (detail: string): Error => new WgopsError('INVALID_ARGUMENT', this.name, detail);
+    for (const [name, target] of into) {
+      const spec = specs.get(name);
+      if (!spec) throw refuse(`${name} must be absent, since this call has no such result`);
+      checkTensor(this.name, name, target, { context, shape: spec.shape, dtypes: [spec.dtype] });
+      if (isDifferentiated) throw refuse(`${name} must be absent in a call that is being differentiated`);
+    }
+    if (new Set([...into.values()].map((target) => target.storage)).size < into.size) {
+      throw refuse(`${[...into.keys()].join(', ')} must not share memory`);
+    }
+  }
+
+  private record({ inputs, attributes }: OperatorCall<S>, outputs: Record<string, Tensor>, variant: string): void {
+    const { name, gradient } = this;
+    const sources = present(inputs);
+    const tensors = sources.map(([, input]) => input);
+    if (!gradient) {
+      const why = 'it has no gradient; if it is itself a gradient, the next order is not implemented';
+      recordOpaque(name, tensors, Object.values(outputs), why);
+      return;
+    }
+    const saved = [...sources, ...Object.entries(outputs)].filter(([key]) => gradient.saves?.includes(key));
+    // The closure below outlives the call, so it must not hold the tensors.
+    const [inputNames, outputNames, savedNames] = [
+      sources.map(([key]) => key),
+      Object.keys(outputs),
+      saved.map(([key]) => key),
+    ];
+    const specs = tensors.map(specOf);
+    record({
+      name,
+      inputs: tensors,
+      outputs: Object.values(outputs),
+      saved: saved.map(([, tensor]) => tensor),
+      backward: (cotangents, held, needed): Partials => {
+        const gradients = gradient.backward({
+          cotangents: named(outputNames, cotangents),
+          saved: named(savedNames, held),
+          wanted: named(
+            inputNames,
+            specs.map((spec, at) => (needed[at] ? spec : undefined)),
+          ),
+          attributes,
+          variant,
+        } as GradientCall<S>);
+        return inputNames.map((key) => gradients[key]);
+      },
+    });
+  }
+}
+
+function named<T>(names: readonly string[], values: readonly T[]): Record<string, T> {
+  return Object.fromEntries(names.map((name, at) => [name, values[at]]));
+}
+
+/** For kernels: a tensor with any contents, freed when the kernel returns. */
+export function scratch<D extends DType>(context: Context, shape: readonly number[], dtype: D): Tensor<D> {
+  return context.allocate({ shape, dtype });
+}

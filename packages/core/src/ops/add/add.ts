@@ -1,0 +1,41 @@
+import { type DType, NUMERIC_DTYPES } from '../../dtype.js';
+import { checkOptions } from '../../errors.js';
+import { type Elementwise, elementwiseKernels } from '../../kernel/elementwise.js';
+import { Operator } from '../../operator.js';
+import { broadcastShapes } from '../../shape.js';
+import { checkTensor, type Tensor } from '../../tensor.js';
+import { sumToOperator, sumToShape } from '../sum-to/sum-to.js';
+
+/** The operator behind `add`. Autodiff also sums cotangents with it. */
+export const addOperator: Operator<Elementwise<'a' | 'b'>> = /* @__PURE__ */ new Operator({
+  name: 'add',
+  kernels: /* @__PURE__ */ elementwiseKernels({
+    name: 'add',
+    dtypes: NUMERIC_DTYPES,
+    inputs: ['a', 'b'],
+    wgsl: () => 'a + b',
+    cpu: () => (a, b) => a + b,
+  }),
+  gradient: {
+    uses: () => [sumToOperator],
+    backward: ({ cotangents, wanted }) => ({
+      a: wanted.a && sumToShape(cotangents.out as Tensor, wanted.a.shape),
+      b: wanted.b && sumToShape(cotangents.out as Tensor, wanted.b.shape),
+    }),
+  },
+});
+
+/** `a + b`, broadcast by NumPy's rules. Integers wrap. `out` takes the result in place of a new tensor. */
+export function add<D extends Exclude<DType, 'bool'>>(
+  a: Tensor<D>,
+  b: Tensor<NoInfer<D>>,
+  options: { readonly out?: Tensor<NoInfer<D>> } = {},
+): Tensor<D> {
+  checkTensor('add', 'a', a, { dtypes: NUMERIC_DTYPES });
+  const { context, dtype } = a;
+  checkTensor('add', 'b', b, { dtypes: [dtype], context });
+  checkOptions('add', options, ['out']);
+  const shape = broadcastShapes('add', { a: a.shape, b: b.shape });
+  const call = { dtype, inputs: { a, b }, outputs: { out: { shape, dtype } }, into: options, attributes: undefined };
+  return addOperator.run(context, call).out as Tensor<D>;
+}

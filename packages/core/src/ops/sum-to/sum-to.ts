@@ -1,0 +1,41 @@
+import { type DType, NUMERIC_DTYPES } from '../../dtype.js';
+import { argumentError, checkOptions } from '../../errors.js';
+import type { Elementwise } from '../../kernel/elementwise.js';
+import { Operator } from '../../operator.js';
+import { broadcastsTo, checkShape, formatShape, type Shape, sameShape } from '../../shape.js';
+import { checkTensor, type Tensor } from '../../tensor.js';
+import { broadcastTo, broadcastToOperator } from '../broadcast-to/broadcast-to.js';
+import { cpuSumTo } from './cpu.js';
+import { webgpuSumTo } from './webgpu.js';
+
+/** The operator behind `sumTo`. */
+export const sumToOperator: Operator<Elementwise<'x'>> = /* @__PURE__ */ new Operator({
+  name: 'sumTo',
+  kernels: [webgpuSumTo, cpuSumTo],
+  gradient: {
+    uses: () => [broadcastToOperator],
+    backward: ({ cotangents, wanted }) => ({ x: wanted.x && broadcastTo(cotangents.out as Tensor, wanted.x.shape) }),
+  },
+});
+
+/** Undoes broadcasting: sums `x` over the axes along which `shape` would be stretched. `[]` sums everything. */
+export function sumTo<D extends Exclude<DType, 'bool'>, const S extends Shape>(
+  x: Tensor<D>,
+  shape: S,
+  options: { readonly out?: Tensor<NoInfer<D>> } = {},
+): Tensor<D, S['length']> {
+  checkTensor('sumTo', 'x', x, { dtypes: NUMERIC_DTYPES });
+  checkShape('sumTo', 'shape', shape);
+  checkOptions('sumTo', options, ['out']);
+  if (!broadcastsTo(shape, x.shape)) {
+    throw argumentError('INVALID_SHAPE', 'sumTo', 'shape', `one that broadcasts to ${formatShape(x.shape)}`, shape);
+  }
+  const { context, dtype } = x;
+  const call = { dtype, inputs: { x }, outputs: { out: { shape, dtype } }, into: options, attributes: undefined };
+  return sumToOperator.run(context, call).out as Tensor<D, S['length']>;
+}
+
+/** For gradients: `sumTo`, but `cotangent` itself where there is nothing to sum. */
+export function sumToShape(cotangent: Tensor, shape: Shape): Tensor {
+  return sameShape(cotangent.shape, shape) ? cotangent : sumTo(cotangent as Tensor<'f32'>, shape);
+}

@@ -1,0 +1,44 @@
+import { argumentError, WgopsError } from './errors.js';
+
+/** A tensor's length along each axis, outermost first. */
+export type Shape = readonly number[];
+
+/** The number of elements in a tensor of this shape. */
+export function sizeOf(shape: Shape): number {
+  return shape.reduce((size, length) => size * length, 1);
+}
+
+/** Whether two shapes are equal. */
+export function sameShape(a: Shape, b: Shape): boolean {
+  return a.length === b.length && a.every((length, axis) => length === b[axis]);
+}
+
+/** A shape as error messages show it: `[2, 3]`. */
+export function formatShape(shape: readonly (number | string)[]): string {
+  return `[${shape.join(', ')}]`;
+}
+
+/** Throws unless `shape` is an array of non-negative integers. */
+export function checkShape(operator: string, argument: string, shape: unknown): asserts shape is Shape {
+  if (Array.isArray(shape) && [...shape].every((length) => Number.isSafeInteger(length) && length >= 0)) return;
+  throw argumentError('INVALID_SHAPE', operator, argument, 'an array of non-negative integers', shape);
+}
+
+/** Whether NumPy's rules stretch `from` to exactly `to`. */
+export function broadcastsTo(from: Shape, to: Shape): boolean {
+  const lead = to.length - from.length;
+  return lead >= 0 && from.every((length, axis) => length === 1 || length === to[lead + axis]);
+}
+
+/** The shape that the named shapes broadcast to, by NumPy's rules. */
+export function broadcastShapes(operator: string, shapes: Readonly<Record<string, Shape>>): Shape {
+  const all = Object.values(shapes);
+  const rank = Math.max(0, ...all.map((shape) => shape.length));
+  const result = Array.from({ length: rank }, (_, axis) => {
+    return all.map((shape) => shape[axis - rank + shape.length] ?? 1).find((length) => length !== 1) ?? 1;
+  });
+  if (all.every((shape) => broadcastsTo(shape, result))) return result;
+  const names = Object.keys(shapes).join(' and ');
+  const actual = all.map(formatShape).join(' and ');
+  throw new WgopsError('INVALID_SHAPE', operator, `${names} must broadcast together, got ${actual}`);
+}

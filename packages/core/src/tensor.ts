@@ -1,0 +1,164 @@
+import type { History } from './autodiff/trace.js';
+import type { Context } from './context.js';
+import { type ArrayOf, type BitsOf, checkDType, type DType, isHalf, wordCount } from './dtype.js';
+import { decode } from './encoding.js';
+import { argumentError, WgopsError } from './errors.js';
+import { Scope } from './scope.js';
+import { formatShape, type Shape, sizeOf } from './shape.js';
+import type { Storage } from './storage.js';
+import { type GpuMemory, webgpuBackendOf } from './webgpu/backend.js';
+
+/** What there is to know about a tensor before it exists. */
+export interface TensorSpec<D extends DType = DType> {
+  /** The length along each axis. */
+  readonly shape: Shape;
+  /** What the elements are. */
+  readonly dtype: D;
+}
+
+let tensorsMade = 0;
+
+/** The `serial` of the next tensor. */
+export function nextSerial(): number {
+  return tensorsMade;
+}
+
+/** A contiguous, row-major array on a context's device. `D` is its dtype, and `R` its rank where that is known. */
+export class Tensor<D extends DType = DType, R extends number = number> {
+  /** The context that the tensor lives in. */
+  readonly context: Context;
+  /** The length along each axis, outermost first. */
+  readonly shape: Shape & { readonly length: R };
+  /** What the elements are. */
+  readonly dtype: D;
+  /** The number of elements. */
+  readonly size: number;
+  /** @internal */
+  readonly storage: Storage;
+  /** @internal */
+  readonly serial: number = tensorsMade++;
+  /** @internal */
+  history: History = [];
+  private freed = false;
+
+  /** @internal */
+  constructor(context: Context, storage: Storage, { shape, dtype }: TensorSpec<D>) {
+    this.context = context;
+    this.shape = Object.freeze([...shape]) as typeof this.shape;
+    this.dtype = dtype;
+    this.size = sizeOf(shape);
+    this.storage = storage;
+    storage.handles++;
+    context.scopes.track(this);
+  }
+
+  /** The bytes that the elements take, rounded up to whole 32-bit words. */
+  get byteLength(): number {
+    return 4 * wordCount(this.dtype, this.size);
+  }
+
+  /** Whether the tensor, or its context, has been disposed. */
+  get disposed(): boolean {
+    return this.freed || this.context.disposed;
+  }
+
+  /**
+   * The buffer that holds the elements from offset 0. It may be longer than `byteLength`, and is reused once the
+   * tensor is disposed. Call `ctx.flush()` before submitting work of your own that touches it.
+   */
+  get buffer(): GPUBuffer {
+    checkTensor('buffer', 'the tensor', this);
+    webgpuBackendOf('buffer', this.context.engine);
+    return (this.storage.memory as GpuMemory).buffer;
+  }
+
+  /** The elements: a `Float32Array` for every float dtype. Rejects if a fault went into computing them. */
+  async read(): Promise<ArrayOf<D>> {
+    const elements = decode(await this.readWords(), this.dtype, this.size);
+    return (this.dtype === 'bool' ? Uint8Array.from(elements, (word) => (word ? 1 : 0)) : elements) as ArrayOf<D>;
+  }
+
+  /** The elements' raw bits, which `ctx.tensorFromBits` takes back. */
+  async readBits(): Promise<BitsOf<D>> {
+    const words = await this.readWords();
+    return (isHalf(this.dtype) ? new Uint16Array(words.buffer, words.byteOffset, this.size) : words) as BitsOf<D>;
+  }
+
+  /** Frees the tensor. Work that is already queued on it still runs, and a second call does nothing. */
+  dispose(): void {
+    if (this.disposed) return;
+    this.freed = true;
+    Scope.disown(this);
+    this.context.heap.dropHandle(this.storage);
+  }
+
+  /** The same as `dispose`, for `using`. */
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  /** The dtype and shape, as in `f16[2, 3]`. */
+  toString(): string {
+    return `${this.dtype}${formatShape(this.shape)}`;
+  }
+
+  /** @internal What `console.log` shows in Node, in place of the whole context. */
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return `Tensor ${this}${this.disposed ? ' (disposed)' : ''}`;
+  }
+
+  /** @internal Another handle on the same storage, with no history. */
+  alias(shape: Shape = this.shape): Tensor<D, R> {
+    return new Tensor(this.context, this.storage, { shape, dtype: this.dtype });
+  }
+
+  private async readWords(): Promise<Uint32Array> {
+    checkTensor('read', 'the tensor', this);
+    const { memory, verdict } = this.storage;
+    const words = this.context.engine.read(memory, this.byteLength);
+    // When the tensor itself is faulty the read fails too, but the verdict knows why.
+    words.catch(() => {});
+    const fault = await verdict;
+    if (fault) throw fault;
+    return words;
+  }
+}
+
+/** What `checkTensor` requires. */
+export interface TensorRule {
+  /** The dtypes allowed. */
+  readonly dtypes?: readonly DType[];
+  /** For each axis its length, or a name that stands for any length. */
+  readonly shape?: readonly (number | string)[];
+  /** The context that the tensor must live in. */
+  readonly context?: Context;
+}
+
+/** Throws unless `value` is a live tensor that keeps to `rule`. */
+export function checkTensor(
+  operator: string,
+  argument: string,
+  value: unknown,
+  { dtypes, shape, context }: TensorRule = {},
+): asserts value is Tensor {
+  if (!(value instanceof Tensor)) throw argumentError('INVALID_ARGUMENT', operator, argument, 'a tensor', value);
+  if (value.disposed) {
+    const state = value.context.disposed ? 'whose context has been disposed' : 'that has been disposed';
+    throw new WgopsError('DISPOSED', operator, `${argument} must be a live tensor, got ${value} ${state}`);
+  }
+  if (context && value.context !== context) {
+    const detail = `${argument} must be in the same context as the other tensors, got ${value} from another`;
+    throw new WgopsError('CONTEXT_MISMATCH', operator, detail);
+  }
+  if (dtypes) checkDType(operator, `the dtype of ${argument}`, value.dtype, dtypes);
+  const fits = (length: number | string, axis: number): boolean =>
+    typeof length === 'string' || length === value.shape[axis];
+  if (shape && !(shape.length === value.shape.length && shape.every(fits))) {
+    throw argumentError('INVALID_SHAPE', operator, `the shape of ${argument}`, formatShape(shape), value.shape);
+  }
+}
+
+/** The back end's handle on a tensor's memory. */
+export function memoryOf<Memory extends object>(tensor: Tensor): Memory {
+  return tensor.storage.memory as Memory;
+}

@@ -1,0 +1,54 @@
+import { argumentError } from './errors.js';
+import { Tensor } from './tensor.js';
+
+/** The branches of a tree are arrays and plain objects. Anything else is a leaf. */
+function isBranch(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== 'object' || value === null) return false;
+  return Array.isArray(value) || [Object.prototype, null].includes(Object.getPrototypeOf(value));
+}
+
+/** A tree of the same form, with each tensor replaced by `replace` and each other leaf by `other`. */
+export function mapTree(
+  tree: unknown,
+  replace: (tensor: Tensor) => unknown,
+  other: (leaf: unknown) => unknown = (leaf) => leaf,
+): unknown {
+  if (tree instanceof Tensor) return replace(tree);
+  if (Array.isArray(tree)) return tree.map((child) => mapTree(child, replace, other));
+  if (!isBranch(tree)) return other(tree);
+  return Object.fromEntries(Object.entries(tree).map(([key, child]) => [key, mapTree(child, replace, other)]));
+}
+
+/** The tensors of a tree, depth first. */
+export function tensorsOf(tree: unknown): Tensor[] {
+  if (tree instanceof Tensor) return [tree];
+  return isBranch(tree) ? Object.values(tree).flatMap(tensorsOf) : [];
+}
+
+/** What a tree holds at the place of one of a model tree's tensors. */
+export interface Match {
+  readonly path: string;
+  readonly value: unknown;
+}
+
+/**
+ * What `tree` holds at the place of each tensor of `model`, in the order of `tensorsOf`. Whole branches may be
+ * absent, but nothing may be there that the model has no place for.
+ */
+export function matchTree(operator: string, path: string, model: unknown, tree: unknown): Match[] {
+  if (model instanceof Tensor) return [{ path, value: tree ?? undefined }];
+  const stray = (where: string, value: unknown): Error =>
+    argumentError('INVALID_ARGUMENT', operator, where, 'absent, since no tensor corresponds to it', value);
+  if (!isBranch(model)) {
+    if (tensorsOf(tree).length > 0) throw stray(path, tree);
+    return [];
+  }
+  const branch = tree ?? {};
+  if (!isBranch(branch)) {
+    throw argumentError('INVALID_ARGUMENT', operator, path, Array.isArray(model) ? 'an array' : 'an object', tree);
+  }
+  const pathTo = (key: string): string => (Array.isArray(model) ? `${path}[${key}]` : `${path}.${key}`);
+  const extra = Object.keys(branch).find((key) => !Object.hasOwn(model, key) && branch[key] !== undefined);
+  if (extra !== undefined) throw stray(pathTo(extra), branch[extra]);
+  return Object.keys(model).flatMap((key) => matchTree(operator, pathTo(key), model[key], branch[key]));
+}

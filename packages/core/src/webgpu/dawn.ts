@@ -1,0 +1,19 @@
+/** Without these toggles Dawn hides subgroup matrices, and f16 on NVIDIA GPUs. */
+const TOGGLES = 'enable-dawn-features=allow_unsafe_apis,vulkan_enable_f16_on_nvidia';
+
+/** Held for the life of the process, which crashes if this object is collected while a device exists. */
+let gpu: GPU | undefined;
+
+/** Node's WebGPU, from the optional `webgpu` package, or why there is none. */
+export async function loadGpu(): Promise<GPU | string> {
+  try {
+    const { create } = await import('webgpu');
+    gpu ??= create([TOGGLES]);
+    return gpu;
+  } catch (error) {
+    if ((error as { code?: string }).code === 'ERR_MODULE_NOT_FOUND') {
+      return 'Node has no WebGPU of its own. Install it with `npm install webgpu`.';
+    }
+    return `the webgpu package does not load here (${(error as Error).message}). Reinstall it for this platform.`;
+  }
+}

@@ -1,0 +1,73 @@
+import { COPY_DST, UNIFORM } from './flags.js';
+import type { Pipeline } from './pipelines.js';
+import { type Problem, watch } from './proof.js';
+
+/** One launch of a shader. Binding 0 is its uniforms, and `bindings` are the rest, in order. */
+export interface Launch {
+  readonly pipeline: Pipeline;
+  readonly uniforms: Uint32Array;
+  readonly bindings: readonly GPUBufferBinding[];
+  readonly grid: readonly [number, number];
+}
+
+/** A launch, or a command that goes between passes, such as a copy. */
+export type Step = Launch | ((encoder: GPUCommandEncoder) => void);
+
+/** Turns steps into submissions. */
+export class StepEncoder {
+  /** Every launch's uniforms, side by side. The device's queue orders each rewrite after the last submission. */
+  private uniforms: GPUBuffer | undefined;
+
+  constructor(private readonly device: GPUDevice) {}
+
+  /** Submits `steps` as one command buffer. If there is a problem, none of them has run. */
+  submit(steps: readonly Step[]): Promise<Problem | undefined> {
+    const outcome = watch(this.device, () => this.device.queue.submit([this.encode(steps)]));
+    // The buffer of uniforms may be what failed.
+    outcome.then((problem) => problem && this.dispose());
+    return outcome;
+  }
+
+  dispose(): void {
+    this.uniforms?.destroy();
+    this.uniforms = undefined;
+  }
+
+  private encode(steps: readonly Step[]): GPUCommandBuffer {
+    const slots = this.writeUniforms(steps.filter((step) => typeof step !== 'function'));
+    const encoder = this.device.createCommandEncoder();
+    let pass: GPUComputePassEncoder | undefined;
+    let launched = 0;
+    for (const step of steps) {
+      if (typeof step === 'function') {
+        pass?.end();
+        pass = undefined;
+        step(encoder);
+        continue;
+      }
+      const entries = [slots[launched++], ...step.bindings].map((resource, binding) => ({ binding, resource }));
+      pass ??= encoder.beginComputePass();
+      pass.setPipeline(step.pipeline.pipeline);
+      pass.setBindGroup(0, this.device.createBindGroup({ layout: step.pipeline.layout, entries }));
+      pass.dispatchWorkgroups(...step.grid);
+    }
+    pass?.end();
+    return encoder.finish();
+  }
+
+  private writeUniforms(launches: readonly Launch[]): GPUBufferBinding[] {
+    if (launches.length === 0) return [];
+    const alignment = this.device.limits.minUniformBufferOffsetAlignment;
+    const largest = launches.reduce((most, launch) => Math.max(most, launch.uniforms.byteLength), 0);
+    const stride = Math.ceil(largest / alignment) * alignment;
+    const words = new Uint32Array((launches.length * stride) / 4);
+    for (const [at, launch] of launches.entries()) words.set(launch.uniforms, (at * stride) / 4);
+    if (!this.uniforms || this.uniforms.size < words.byteLength) {
+      this.dispose();
+      this.uniforms = this.device.createBuffer({ size: 2 * words.byteLength, usage: UNIFORM | COPY_DST });
+    }
+    const buffer = this.uniforms;
+    this.device.queue.writeBuffer(buffer, 0, words);
+    return launches.map((launch, at) => ({ buffer, offset: at * stride, size: launch.uniforms.byteLength }));
+  }
+}

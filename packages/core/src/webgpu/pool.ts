@@ -1,0 +1,87 @@
+import { COPY_DST, COPY_SRC, STORAGE } from './flags.js';
+import { type Proof, prove } from './proof.js';
+
+/** A buffer that tensors can live in. */
+export interface GpuMemory {
+  readonly buffer: GPUBuffer;
+  /** Absent for a borrowed buffer, which the pool never holds. */
+  readonly proof?: Proof;
+  /** The number of the last batch that uses the buffer. */
+  lastBatch: number;
+}
+
+const SMALLEST = 256;
+/** Before it grows, the pool gives back idle buffers until it is within this of the most it ever had in use. */
+const HEADROOM = { factor: 1.5, bytes: 64 * 2 ** 20 };
+
+/** Rounds up to one of eight sizes an octave: near lengths share buffers, and at most an eighth is wasted. */
+function sizeClass(bytes: number): number {
+  if (bytes <= SMALLEST) return SMALLEST;
+  const step = 2 ** (Math.floor(Math.log2(bytes)) - 3);
+  return Math.ceil(bytes / step) * step;
+}
+
+/** Keeps freed buffers for reuse, so that a training loop allocates nothing after its first step. */
+export class BufferPool {
+  reservedBytes = 0;
+  private usedBytes = 0;
+  private peakUsedBytes = 0;
+  private readonly all = new Set<GpuMemory>();
+  /** Idle buffers by size, the size that was freed longest ago first. */
+  private readonly idle = new Map<number, GpuMemory[]>();
+
+  constructor(
+    private readonly device: GPUDevice,
+    /** Destroys a buffer once no queued work needs it. */
+    private readonly retire: (buffer: GPUBuffer) => void,
+  ) {}
+
+  /** A buffer of at least `bytes`, which no batch after `latestBatch` uses. */
+  take(bytes: number, latestBatch = Number.POSITIVE_INFINITY): GpuMemory {
+    const size = Math.min(sizeClass(bytes), this.device.limits.maxBufferSize);
+    this.usedBytes += size;
+    this.peakUsedBytes = Math.max(this.peakUsedBytes, this.usedBytes);
+    const idle = this.idle.get(size) ?? [];
+    const at = idle.findLastIndex((memory) => memory.lastBatch <= latestBatch);
+    return at >= 0 ? idle.splice(at, 1)[0] : this.create(size);
+  }
+
+  give(memory: GpuMemory): void {
+    const { size } = memory.buffer;
+    this.usedBytes -= size;
+    const idle = this.idle.get(size) ?? [];
+    this.idle.delete(size);
+    this.idle.set(size, idle);
+    if (memory.proof?.problem) this.drop(memory);
+    else idle.push(memory);
+  }
+
+  dispose(): void {
+    for (const memory of this.all) this.drop(memory);
+    this.idle.clear();
+  }
+
+  private create(size: number): GpuMemory {
+    this.shrinkTo(HEADROOM.factor * this.peakUsedBytes + HEADROOM.bytes - size);
+    const usage = STORAGE | COPY_SRC | COPY_DST;
+    const { value: buffer, proof } = prove(this.device, () => this.device.createBuffer({ size, usage }));
+    const memory = { buffer, proof, lastBatch: 0 };
+    // After a failure, make room for the next attempt. That also drops this buffer, if it is idle by then.
+    proof.settled.then(() => proof.problem && this.shrinkTo(0));
+    this.all.add(memory);
+    this.reservedBytes += size;
+    return memory;
+  }
+
+  private shrinkTo(bytes: number): void {
+    for (const idle of this.idle.values()) {
+      while (idle.length > 0 && this.reservedBytes > bytes) this.drop(idle.shift() as GpuMemory);
+    }
+  }
+
+  private drop(memory: GpuMemory): void {
+    this.all.delete(memory);
+    this.reservedBytes -= memory.buffer.size;
+    this.retire(memory.buffer);
+  }
+}

@@ -1,0 +1,49 @@
+import type { ErrorCode } from '../errors.js';
+
+/** Why a WebGPU object is unusable. */
+export interface Problem {
+  readonly code: ErrorCode;
+  readonly detail: string;
+}
+
+/** Runs `work` and gives the error that WebGPU found in it, if any. WebGPU itself throws for almost nothing. */
+export function watch(device: GPUDevice, work: () => void): Promise<Problem | undefined> {
+  const filters = ['validation', 'internal', 'out-of-memory'] as const;
+  for (const filter of filters) device.pushErrorScope(filter);
+  let thrown: Error | undefined;
+  try {
+    work();
+  } catch (error) {
+    thrown = error as Error;
+  }
+  // Popping fails on some implementations once the device is lost, which is reported by itself.
+  const errors = filters.map(() => device.popErrorScope().catch(() => null));
+  return Promise.all(errors).then(([memory, internal, validation]) => {
+    if (memory) return { code: 'OUT_OF_MEMORY', detail: `the device is out of memory: ${memory.message}` };
+    const error = thrown ?? internal ?? validation;
+    return error ? { code: 'DEVICE_ERROR', detail: `the device refused the work: ${error.message}` } : undefined;
+  });
+}
+
+/** Whether a buffer or a pipeline was really made. WebGPU hands over the object at once and says so later. */
+export class Proof {
+  pending = true;
+  problem: Problem | undefined;
+  readonly settled: Promise<void>;
+
+  constructor(outcome: Promise<Problem | undefined>) {
+    this.settled = outcome.then((problem) => {
+      this.pending = false;
+      this.problem = problem;
+    });
+  }
+}
+
+/** Makes a WebGPU object, with its proof. */
+export function prove<T>(device: GPUDevice, make: () => T): { value: T; proof: Proof } {
+  let value!: T;
+  const outcome = watch(device, () => {
+    value = make();
+  });
+  return { value, proof: new Proof(outcome) };
+}

@@ -1,0 +1,111 @@
+import { type Step, StepEncoder } from './encoder.js';
+import type { Problem, Proof } from './proof.js';
+
+/** Calls to gather before submitting without waiting for the caller to yield, so that the GPU gets going. */
+const BATCH_CALLS = 128;
+
+/** The work of one call of an operator. It runs whole or not at all. */
+export class Call {
+  readonly steps: Step[] = [];
+  /** Of the buffers and pipelines that the steps use, those not known to be sound. */
+  readonly proofs = new Set<Proof>();
+  /** Whether the steps use someone else's buffer. Its owner may destroy or map it at any time, so it is never proven. */
+  borrows = false;
+  /** Settles once the call has been submitted and accepted, or has failed. */
+  readonly outcome: Promise<Problem | undefined>;
+  settle!: (outcome: Problem | undefined | Promise<Problem | undefined>) => void;
+
+  constructor() {
+    this.outcome = new Promise((resolve) => {
+      this.settle = resolve;
+    });
+  }
+
+  dependOn(proof: Proof): void {
+    if (proof.pending || proof.problem) this.proofs.add(proof);
+  }
+
+  get unproven(): Proof[] {
+    return [...this.proofs].filter((proof) => proof.pending);
+  }
+
+  get problem(): Problem | undefined {
+    return [...this.proofs].find((proof) => proof.problem)?.problem;
+  }
+}
+
+/**
+ * Gathers calls into few submissions. One invalid object voids a whole command buffer, so a call shares one only
+ * if all that it uses is proven: the queue waits for the proofs when it can, and isolates the call when it cannot.
+ */
+export class CallQueue {
+  /** The number of the batch being gathered. All earlier ones have been submitted. */
+  batch = 1;
+  private calls: Call[] = [];
+  private retired: GPUBuffer[] = [];
+  private readonly encoder: StepEncoder;
+  private draining: Promise<void> | undefined;
+
+  constructor(device: GPUDevice) {
+    this.encoder = new StepEncoder(device);
+  }
+
+  push(call: Call): void {
+    this.calls.push(call);
+    const isFull = this.calls.length === BATCH_CALLS && this.calls.every((queued) => queued.unproven.length === 0);
+    // Retired buffers hold memory that a new allocation is about to need.
+    if (isFull || this.retired.length > 0) this.flush();
+    else this.drain();
+  }
+
+  /** Destroys `buffer` at the next flush, when no queued call can need it. */
+  retire(buffer: GPUBuffer): void {
+    this.retired.push(buffer);
+    this.drain();
+  }
+
+  /** Flushes as soon as the caller yields and the proofs are in. */
+  drain(): Promise<void> {
+    this.draining ??= Promise.resolve()
+      .then(() => Promise.all(this.calls.flatMap((call) => call.unproven.map((proof) => proof.settled))))
+      .then(() => {
+        this.draining = undefined;
+        this.flush();
+      });
+    return this.draining;
+  }
+
+  flush(): void {
+    let together: Call[] = [];
+    for (const call of this.calls.splice(0)) {
+      if (call.problem) {
+        call.settle(call.problem);
+      } else if (call.steps.length > 0 && (call.borrows || call.unproven.length > 0)) {
+        this.submit(together);
+        this.submit([call]);
+        together = [];
+      } else {
+        together.push(call);
+      }
+    }
+    this.submit(together);
+    this.batch++;
+    for (const buffer of this.retired.splice(0)) buffer.destroy();
+  }
+
+  dispose(): void {
+    this.flush();
+    this.encoder.dispose();
+  }
+
+  private submit(calls: readonly Call[]): void {
+    const steps = calls.flatMap((call) => call.steps);
+    const accepted = steps.length > 0 ? this.encoder.submit(steps) : undefined;
+    for (const call of calls) {
+      const outcome = call.steps.length > 0 ? accepted : undefined;
+      const proofs = call.unproven.map((proof) => proof.settled);
+      // A failed proof is the cause, and the refused submission only its effect.
+      call.settle(proofs.length > 0 ? Promise.all(proofs).then(() => call.problem ?? outcome) : outcome);
+    }
+  }
+}
