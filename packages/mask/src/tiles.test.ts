@@ -12,13 +12,12 @@ function kindByRule(intervals, keys, r0, r1) {
 
 const tileSize = fc.integer({ min: 1, max: 7 });
 
-test('kinds, counts and runs follow the rule, and the rule is safe', () => {
+test('kinds and counts follow the rule, and the rule is safe', () => {
   holds(fc.tuple(anyMask, tileSize, tileSize), ([{ mask, sees }, tileRows, tileKeys]) => {
     const tiles = classifyTiles(mask, { tileRows, tileKeys });
     const canonical = mask.canonical();
     const counts = { skipped: 0, masked: 0, unmasked: 0 };
     for (const plane of range(mask.batch * mask.heads)) {
-      const expected = [];
       for (const keyTile of range(Math.ceil(mask.keyLength / tileKeys))) {
         for (const rowTile of range(Math.ceil(mask.queryLength / tileRows))) {
           const rows = range(mask.queryLength).slice(rowTile * tileRows, (rowTile + 1) * tileRows);
@@ -27,14 +26,9 @@ test('kinds, counts and runs follow the rule, and the rule is safe', () => {
           expect(tiles.kind(rowTile, keyTile, planeOf(mask, plane))).toBe(kind);
           const elements = rows.flatMap((row) => keys.map((key) => sees(row, key, plane)));
           if (kind !== 'masked') expect(elements).not.toContain(kind === 'skipped');
-          if (kind !== 'skipped') expected.push([rowTile, keyTile]);
           counts[kind]++;
         }
       }
-      const visited = [];
-      const list = (keyTile, start, end) => visited.push(...range(end - start).map((tile) => [start + tile, keyTile]));
-      tiles.forEachVisitedRun(list, planeOf(mask, plane));
-      expect(visited).toEqual(expected);
     }
     expect(tiles.counts).toEqual(counts);
   });
@@ -67,4 +61,9 @@ test('counts 2³² tiles without visiting them', () => {
 test('tiles are 128 × 128 unless stated', () => {
   expect(classifyTiles(masks.causal(257)).counts).toEqual({ skipped: 3, masked: 2, unmasked: 4 });
   expect(() => classifyTiles(masks.causal(4), { tileRows: 0 })).toThrow(/tileRows must be an integer of at least 1/);
+});
+
+test('bounds cover real keys only', () => {
+  const bounds = classifyTiles(masks.causalDocument([1, 2]), { tileKeys: 2 }).bounds();
+  expect([...bounds]).toEqual([1, 3, 0, 3, 0, 3, 0, 1, 3, 3, 0, 0, 0, 0, 2, 2]);
 });

@@ -1,5 +1,4 @@
 import { checkInteger, checkOptions } from '@wgops/core/kernel';
-import { forEachGap } from './canonical.js';
 import { checkMask, type Mask, type MaskPlane, planeIndex } from './mask.js';
 import { BOUNDS_PER_TILE, tileBounds } from './tile-bounds.js';
 
@@ -30,30 +29,33 @@ export interface TileMap {
   readonly skippedShare: number;
   /** The kind of one tile. */
   kind(rowTile: number, keyTile: number, plane?: MaskPlane): TileKind;
-  /** Calls `visit` for each run of row tiles `[start, end)` that is not skipped: up to three a key tile, ascending. */
-  forEachVisitedRun(visit: (keyTile: number, start: number, end: number) => void, plane?: MaskPlane): void;
+  /**
+   * What the rule is applied to, in a new array of shape `[batch, heads, keyTiles, 8]`: over each tile's keys, the
+   * `minStart, maxStart, minEnd, maxEnd` of the canonical form's first interval, then of its second.
+   */
+  bounds(): Int32Array;
 }
 
 const DEFAULT_TILE = 128;
 
 /**
- * Rewrites each interval's four bounds, in place, as two runs of row tiles: those it covers, then those it touches.
+ * Turns each interval's four bounds into two runs of row tiles: those it covers, then those it touches.
  * An empty run is `(rowTiles, 0)`.
  */
 function boundsToRuns(bounds: Int32Array, queryLength: number, tileRows: number): Int32Array {
   const rowTiles = Math.ceil(queryLength / tileRows);
   // The last tile ends at queryLength, even if that is short of a whole tile.
   const tilesEndingBy = (row: number): number => (row >= queryLength ? rowTiles : Math.floor(row / tileRows));
+  const runs = new Int32Array(bounds.length);
   const setRun = (at: number, start: number, end: number): void => {
-    bounds[at] = start < end ? start : rowTiles;
-    bounds[at + 1] = start < end ? end : 0;
+    runs[at] = start < end ? start : rowTiles;
+    runs[at + 1] = start < end ? end : 0;
   };
   for (let at = 0; at < bounds.length; at += 4) {
-    const minStart = bounds[at];
     setRun(at, Math.ceil(bounds[at + 1] / tileRows), tilesEndingBy(bounds[at + 2]));
-    setRun(at + 2, tilesEndingBy(minStart), Math.ceil(bounds[at + 3] / tileRows));
+    setRun(at + 2, tilesEndingBy(bounds[at]), Math.ceil(bounds[at + 3] / tileRows));
   }
-  return bounds;
+  return runs;
 }
 
 /** Offsets, within a key tile's runs, of the first interval's. The second interval's follow four later. */
@@ -81,7 +83,8 @@ export function classifyTiles(mask: Mask, options: TileOptions = {}): TileMap {
   checkInteger('classifyTiles', 'tileKeys', tileKeys, 1);
   const rowTiles = Math.ceil(mask.queryLength / tileRows);
   const keyTiles = Math.ceil(mask.keyLength / tileKeys);
-  const runs = boundsToRuns(tileBounds(mask, tileKeys), mask.queryLength, tileRows);
+  const bounds = tileBounds(mask, tileKeys);
+  const runs = boundsToRuns(bounds, mask.queryLength, tileRows);
 
   let skipped = 0;
   let touched = 0;
@@ -105,13 +108,6 @@ export function classifyTiles(mask: Mask, options: TileOptions = {}): TileMap {
       if (unionHas(runs, at + COVERED, rowTile)) return 'skipped';
       return unionHas(runs, at + TOUCHED, rowTile) ? 'masked' : 'unmasked';
     },
-    forEachVisitedRun(visit: (keyTile: number, start: number, end: number) => void, plane: MaskPlane = {}): void {
-      let at = planeIndex('TileMap.forEachVisitedRun', mask, plane) * keyTiles * BOUNDS_PER_TILE + COVERED;
-      let keyTile = 0;
-      const visitTile = (start: number, end: number): void => visit(keyTile, start, end);
-      for (; keyTile < keyTiles; keyTile++, at += BOUNDS_PER_TILE) {
-        forEachGap(rowTiles, runs[at], runs[at + 1], runs[at + 4], runs[at + 5], visitTile);
-      }
-    },
+    bounds: () => bounds.slice(),
   };
 }
