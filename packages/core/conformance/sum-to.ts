@@ -1,0 +1,54 @@
+import { type Shape, sumTo, vjp } from '@wgops/core';
+import { sumToOperator } from '@wgops/core/kernel';
+import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import {
+  broadcastSources,
+  isFloat,
+  NUMERIC_DTYPES,
+  type NumericDType,
+  narrow,
+  randomValues,
+  SUM_TOLERANCE,
+  sumsOf,
+} from './arrays.js';
+
+interface SumCase extends Case {
+  readonly dtype: NumericDType;
+  readonly shapes: readonly [from: Shape, to: Shape];
+}
+
+// biome-ignore format: a table
+const SHAPES: Record<string, SumCase['shapes']> = {
+  'rank 0':                      [[], []],
+  'everything, in four passes':  [[40_001], []],
+  'along odd rows':              [[7, 33], [7, 1]],
+  'down odd columns':            [[1025, 3], [3]],
+  'alternate axes':              [[3, 5, 7, 9], [5, 1, 9]],
+  'nothing to sum':              [[3, 5], [3, 5]],
+  'no terms':                    [[0, 3], [3]],
+  'no sums':                     [[4, 0], [1, 0]],
+};
+
+function prepare({ dtype, shapes: [from, to] }: SumCase): Trial {
+  const [x, dOut] = [from, to].map((shape, seed) => randomValues(shape, dtype, seed));
+  const exact = sumsOf(x, from, to);
+  const values = isFloat(dtype) ? exact : exact.map((sum) => narrow(dtype, sum));
+  return {
+    expected: {
+      out: { values, tolerance: SUM_TOLERANCE[dtype], shape: to, dtype },
+      ...(isFloat(dtype) && { dx: { values: broadcastSources(to, from).map((at) => dOut[at]), shape: from, dtype } }),
+    },
+    run: (context) => {
+      const { output, pullback } = vjp((input) => sumTo(input, to), [context.tensor(x, from, dtype)]);
+      return { out: output, dx: pullback(context.tensor(dOut, to, dtype))[0] };
+    },
+  };
+}
+
+/** Its gradient is `broadcastTo`, which these cases therefore cover too. */
+export const sumToSuite: Suite<SumCase> = {
+  name: 'sumTo',
+  operator: sumToOperator,
+  cases: NUMERIC_DTYPES.flatMap((dtype) => Object.entries(SHAPES).map(([name, shapes]) => ({ name, dtype, shapes }))),
+  prepare,
+};
