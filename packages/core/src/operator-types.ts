@@ -79,6 +79,8 @@ export interface KernelKey {
 
 /** One call of an operator, with arguments that have been checked. */
 export interface OperatorCall<S extends Signature> extends KernelKey {
+  /** The public function that errors should name, where that is not the operator itself. */
+  readonly caller?: string;
   /** The tensors to read. */
   readonly inputs: S['inputs'];
   /** The shape and dtype of each result. */

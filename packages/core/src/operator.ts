@@ -1,10 +1,10 @@
-import { isTraced, type Partials, record, recordOpaque, specOf } from './autodiff/trace.js';
+import { recordCall } from './autodiff/operator-call.js';
+import { isTraced } from './autodiff/trace.js';
 import { mergeVerdicts } from './backend.js';
 import type { Context } from './context.js';
 import type { DType } from './dtype.js';
 import { WgopsError } from './errors.js';
 import type {
-  GradientCall,
   Kernel,
   KernelCall,
   KernelKey,
@@ -14,10 +14,7 @@ import type {
   Tensors,
 } from './operator-types.js';
 import { checkTensor, memoryOf, Tensor, type TensorSpec } from './tensor.js';
-
-function present<T>(record: Readonly<Record<string, T | undefined>>): [string, T][] {
-  return Object.entries(record).filter((entry): entry is [string, T] => entry[1] !== undefined);
-}
+import { present } from './tree.js';
 
 /** A named computation with its kernels and its gradient. Public functions check their arguments, then run one. */
 export class Operator<S extends Signature> {
@@ -64,17 +61,20 @@ export class Operator<S extends Signature> {
   /** Queues one call, and records it if it is being differentiated. */
   run(context: Context, call: OperatorCall<S>): S['outputs'] {
     const kernel = this.select(context, call);
+    const { caller = this.name } = call;
     const inputs = present(call.inputs);
-    for (const [name, input] of inputs) checkTensor(this.name, name, input, { context });
+    for (const [name, input] of inputs) checkTensor(caller, name, input, { context });
     const specs = present(call.outputs as Record<string, TensorSpec | undefined>);
     const into = new Map(present((call.into ?? {}) as Tensors));
     const sources = inputs.map(([, input]) => input);
-    const isDifferentiated = [...sources, ...into.values()].some((x) => x instanceof Tensor && isTraced(x));
-    this.checkDestinations(context, into, new Map(specs), isDifferentiated);
+    // A call that a kernel makes is covered by the gradient of that kernel's operator.
+    const isDifferentiated =
+      !context.executing && [...sources, ...into.values()].some((x) => x instanceof Tensor && isTraced(x));
+    this.checkDestinations(caller, context, into, new Map(specs), isDifferentiated);
 
     const outputs = context.scope(() => {
       const results: Record<string, Tensor> = {};
-      const own = context.execute(this.name, () => {
+      const own = context.execute(caller, () => {
         for (const [name, spec] of specs) {
           // A kernel may not read and write one block, so an update in place goes through a new one.
           const target = into.get(name);
@@ -83,8 +83,8 @@ export class Operator<S extends Signature> {
         }
         kernel.run({ context, inputs: call.inputs, outputs: results, attributes: call.attributes } as KernelCall<S>);
         for (const [name, target] of into) {
-          if (results[name] !== target)
-            context.engine.copy(memoryOf(results[name]), memoryOf(target), target.byteLength);
+          if (results[name] === target) continue;
+          context.engine.copy(memoryOf(results[name]), memoryOf(target), target.byteLength);
           results[name] = target;
         }
       });
@@ -93,69 +93,28 @@ export class Operator<S extends Signature> {
       for (const target of into.values()) target.storage.version++;
       return results;
     });
-    if (isDifferentiated) this.record(call, outputs, kernel.variant);
+    if (isDifferentiated) recordCall(this, call, outputs, kernel.variant);
     return outputs;
   }
 
   private checkDestinations(
+    caller: string,
     context: Context,
     into: ReadonlyMap<string, Tensor>,
     specs: ReadonlyMap<string, TensorSpec>,
     isDifferentiated: boolean,
   ): void {
-    const refuse = (detail: string): Error => new WgopsError('INVALID_ARGUMENT', this.name, detail);
+    const refuse = (detail: string): Error => new WgopsError('INVALID_ARGUMENT', caller, detail);
     for (const [name, target] of into) {
       const spec = specs.get(name);
       if (!spec) throw refuse(`${name} must be absent, since this call has no such result`);
-      checkTensor(this.name, name, target, { context, shape: spec.shape, dtypes: [spec.dtype] });
+      checkTensor(caller, name, target, { context, shape: spec.shape, dtypes: [spec.dtype] });
       if (isDifferentiated) throw refuse(`${name} must be absent in a call that is being differentiated`);
     }
     if (new Set([...into.values()].map((target) => target.storage)).size < into.size) {
       throw refuse(`${[...into.keys()].join(', ')} must not share memory`);
     }
   }
-
-  private record({ inputs, attributes }: OperatorCall<S>, outputs: Record<string, Tensor>, variant: string): void {
-    const { name, gradient } = this;
-    const sources = present(inputs);
-    const tensors = sources.map(([, input]) => input);
-    if (!gradient) {
-      const why = 'it has no gradient; if it is itself a gradient, the next order is not implemented';
-      recordOpaque(name, tensors, Object.values(outputs), why);
-      return;
-    }
-    const saved = [...sources, ...Object.entries(outputs)].filter(([key]) => gradient.saves?.includes(key));
-    // The closure below outlives the call, so it must not hold the tensors.
-    const [inputNames, outputNames, savedNames] = [
-      sources.map(([key]) => key),
-      Object.keys(outputs),
-      saved.map(([key]) => key),
-    ];
-    const specs = tensors.map(specOf);
-    record({
-      name,
-      inputs: tensors,
-      outputs: Object.values(outputs),
-      saved: saved.map(([, tensor]) => tensor),
-      backward: (cotangents, held, needed): Partials => {
-        const gradients = gradient.backward({
-          cotangents: named(outputNames, cotangents),
-          saved: named(savedNames, held),
-          wanted: named(
-            inputNames,
-            specs.map((spec, at) => (needed[at] ? spec : undefined)),
-          ),
-          attributes,
-          variant,
-        } as GradientCall<S>);
-        return inputNames.map((key) => gradients[key]);
-      },
-    });
-  }
-}
-
-function named<T>(names: readonly string[], values: readonly T[]): Record<string, T> {
-  return Object.fromEntries(names.map((name, at) => [name, values[at]]));
 }
 
 /** For kernels: a tensor with any contents, freed when the kernel returns. */
