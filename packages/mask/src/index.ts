@@ -10,6 +10,7 @@ export type {
 export * as masks from './builders/index.js';
 export type { GlobalWindow, QueryLengthOptions } from './builders/patterns.js';
 export type { RowIndexOptions } from './builders/row-indices.js';
+export { type TileKindOptions, tileKinds } from './kernel/tile-kinds.js';
 export { Mask, type MaskJson, type MaskPlane, type MaskShape } from './mask.js';
 export {
   type MaskDensity,

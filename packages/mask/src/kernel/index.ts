@@ -1,0 +1,8 @@
+/**
+ * For authors of kernels that read masks: the canonical form and the tile rule, on a tensor's device.
+ * @module
+ */
+export { checkRecordTensor } from './records.js';
+export { TILE_KIND_FUNCTION, TILE_KINDS, tileKind } from './rule.js';
+export { type MaskSummary, type Summarize, type SummaryOptions, summarizeMask, summaryOperator } from './summary.js';
+export { type ClassifyTiles, tileKindsOperator } from './tile-kinds.js';
