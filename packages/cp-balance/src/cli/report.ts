@@ -1,0 +1,42 @@
+import { max } from '../chunks.js';
+import type { Plan } from '../plan.js';
+import type { Input } from './input.js';
+import { formatCount } from './limits.js';
+
+const counted = (count: number, noun: string): string => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+const percent = (part: number, whole: number): string => `${(whole === 0 ? 0 : (100 * part) / whole).toFixed(1)}%`;
+
+function alignColumns(rows: readonly string[][]): string[] {
+  const widths = rows[0].map((_, column) => max(rows.map((row) => row[column].length)));
+  return rows.map((row) =>
+    row.map((cell, at) => (at === 0 ? cell.padEnd(widths[at]) : cell.padStart(widths[at]))).join('  '),
+  );
+}
+
+/** The table that compares `plans`, which share a mask and its chunks. */
+export function report({ documents }: Input, plans: readonly Plan[], chosen: Plan, showMachines: boolean): string {
+  const header = ['  solver', 'largest load', 'imbalance', 'keys moved', 'of all-gather', 'busiest rank'];
+  const rows = plans.map((plan) => {
+    const { total, allGather, received, crossMachine } = plan.traffic();
+    return [
+      `${plan === chosen ? '*' : ' '} ${plan.solver}`,
+      formatCount(max(plan.loads)),
+      plan.imbalance.toFixed(4),
+      formatCount(total),
+      percent(total, allGather),
+      formatCount(max(received)),
+      ...(showMachines ? [formatCount(crossMachine)] : []),
+    ];
+  });
+  const source = documents ? `in ${counted(documents.lengths.length, 'document')}` : 'of a saved mask';
+  const chunks = `${counted(chosen.scores.length, 'chunk')} of ${formatCount(chosen.chunkSize)}`;
+  return [
+    `${counted(chosen.length, 'token')} ${source}, as ${chunks} on ${counted(chosen.ranks, 'rank')}`,
+    '',
+    ...alignColumns([[...header, ...(showMachines ? ['across machines'] : [])], ...rows]),
+    '',
+    `Loads count ${chosen.cost}; no plan's largest is below ${formatCount(Math.ceil(chosen.lowerBound))}. Imbalance is the largest over the mean.`,
+    '"Busiest rank" is the most keys that one rank receives. * is the plan for --json and --svg.',
+    '',
+  ].join('\n');
+}
