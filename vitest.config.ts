@@ -1,8 +1,16 @@
+import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import tsconfig from './tsconfig.json' with { type: 'json' };
+
+// Tests run on the sources: tsconfig.json maps each package's name to its src folder. Vite's own `tsconfigPaths` would
+// skip the test files, which tsconfig.json excludes, and so give them a second copy of each package, from dist.
+const alias = Object.entries(tsconfig.compilerOptions.paths).map(([name, [path]]) => ({
+  find: new RegExp(`^${name.replace('*', '([^/]+)')}$`),
+  replacement: fileURLToPath(new URL(path, import.meta.url)).replace('*', '$$1'),
+}));
 
 export default defineConfig({
-  // Tests run on the sources: tsconfig.json maps each package's name to its src folder.
-  resolve: { tsconfigPaths: true },
+  resolve: { alias },
   test: {
     // Dawn aborts the process when it is loaded in a worker thread.
     pool: 'forks',
