@@ -38,8 +38,10 @@ export class TensorCache {
 
 /**
  * A new handle on the tensor that `make` gives for `key`. The context remembers the last 64 such tensors, within
- * 128 MiB (or one alone, if it is larger), and calls `make`, in a scope, only for others.
+ * 128 MiB (or one alone, if it is larger), and calls `make`, in a scope, only for others. A kernel may not call
+ * this: pass it the tensor as an input, so that a fault in making it reaches every result.
  */
 export function cachedTensor<T extends Tensor>(context: Context, key: string, make: () => T): T {
+  context.checkOutsideKernel('cachedTensor');
   return context.cache.lookUp(key, () => context.keep(context.scope(make))).alias() as T;
 }

@@ -37,8 +37,8 @@ export class Context<Name extends string = string> {
   readonly cache: TensorCache = new TensorCache();
   /** @internal */
   disposed = false;
-  /** The operator whose call is being queued. */
-  private executing: string | undefined;
+  /** @internal The operator whose call is being queued. */
+  executing: string | undefined;
   private unreported: Verdict;
 
   /** @internal */
@@ -103,6 +103,9 @@ export class Context<Name extends string = string> {
   ): Tensor<NoInfer<D>, S['length']> {
     const bytes = this.checkSpec('wrap', { shape, dtype });
     const memory = webgpuBackendOf('wrap', this.engine).borrow(buffer, bytes);
+    if (memory.proof && !this.heap.holds(memory)) {
+      throw new WgopsError('DISPOSED', 'wrap', 'buffer must be in use, got that of a tensor that has been disposed');
+    }
     // WebGPU cannot bind an empty buffer.
     if (bytes === 0) return this.zeros(shape, dtype);
     return new Tensor(this, this.heap.storageOf(memory, 0), { shape, dtype });
@@ -132,12 +135,14 @@ export class Context<Name extends string = string> {
   /** Submits the queued work now, so that what you submit to the device next comes after it. */
   flush(): void {
     checkContext('flush', this);
+    this.checkOutsideKernel('flush');
     this.engine.flush();
   }
 
   /** Waits for all queued work. Rejects with the first fault since the last `sync`, if there was one. */
   async sync(): Promise<void> {
     checkContext('sync', this);
+    this.checkOutsideKernel('sync');
     const verdict = this.unreported;
     this.unreported = undefined;
     const [fault, done] = await Promise.allSettled([verdict, this.engine.sync()]);
@@ -185,6 +190,12 @@ export class Context<Name extends string = string> {
     } finally {
       this.executing = undefined;
     }
+  }
+
+  /** @internal Throws if a kernel is running. Its work is not queued until it returns, and may yet be dropped. */
+  checkOutsideKernel(operator: string): void {
+    if (!this.executing) return;
+    throw new WgopsError('INVALID_ARGUMENT', operator, `a kernel may not call it, and that of ${this.executing} did`);
   }
 
   /** @internal A tensor with any contents. Only for use inside `execute`. */

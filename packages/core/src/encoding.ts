@@ -22,8 +22,8 @@ export function checkValues(operator: string, data: TensorData, dtype: DType): A
   const [min, max] = INTEGER_RANGES[dtype];
   for (let at = 0; at < values.length; at++) {
     const value = values[at];
-    if (Number.isInteger(value) ? value >= min && value <= max : dtype === 'bool' && typeof value === 'boolean')
-      continue;
+    const fits = Number.isInteger(value) && value >= min && value <= max;
+    if (fits || (dtype === 'bool' && typeof value === 'boolean')) continue;
     const expected = `an integer from ${min} to ${max} to fit ${dtype}`;
     throw argumentError('INVALID_ARGUMENT', operator, `data[${at}]`, expected, data[at]);
   }

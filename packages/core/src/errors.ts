@@ -87,6 +87,11 @@ export function checkInteger(
   throw argumentError('INVALID_ARGUMENT', operator, argument, `an integer ${range}`, value);
 }
 
+/** Throws unless `value` can be called. */
+export function checkFunction(operator: string, argument: string, value: unknown): void {
+  if (typeof value !== 'function') throw argumentError('INVALID_ARGUMENT', operator, argument, 'a function', value);
+}
+
 /** Throws unless `options` is an object with only `known` keys, so that a misspelt option is never ignored. */
 export function checkOptions(operator: string, options: unknown, known: readonly string[]): void {
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {

@@ -1,4 +1,4 @@
-import { argumentError, WgopsError } from './errors.js';
+import { checkFunction, WgopsError } from './errors.js';
 
 /** What a scope can own: a tensor, a pullback, a prepared mask. */
 export interface Resource {
@@ -47,8 +47,7 @@ export class Scope {
 
   /** Calls `work`, which must not be asynchronous. All that it makes, its result too, belongs to this scope. */
   run<T>(work: () => T): T {
-    if (typeof work !== 'function')
-      throw argumentError('INVALID_ARGUMENT', 'scope', 'the callback', 'a function', work);
+    checkFunction('scope', 'the callback', work);
     const result = this.enter(work);
     if (!isPromise(result)) return result;
     // Its tensors are about to be freed, so it will likely reject. The error below is the one that helps.

@@ -32,6 +32,10 @@ export class Heap {
     return storage;
   }
 
+  holds(memory: object): boolean {
+    return this.live.has(memory);
+  }
+
   dropHandle(storage: Storage): void {
     if (--storage.handles > 0) return;
     this.live.delete(storage.memory);

@@ -1,4 +1,5 @@
 import type { History } from './autodiff/trace.js';
+import { mergeVerdicts } from './backend.js';
 import type { Context } from './context.js';
 import { type ArrayOf, type BitsOf, checkDType, type DType, isHalf, wordCount } from './dtype.js';
 import { decode } from './encoding.js';
@@ -112,8 +113,22 @@ export class Tensor<D extends DType = DType, R extends number = number> {
     return new Tensor(this.context, this.storage, { shape, dtype: this.dtype });
   }
 
+  /** @internal The same value, to every trace too, on storage of its own. */
+  clone(): Tensor<D, R> {
+    const { context, storage } = this;
+    let copy!: Tensor;
+    const verdict = context.execute('copy', () => {
+      copy = context.allocate(this);
+      context.engine.copy(storage.memory, copy.storage.memory, this.byteLength);
+    });
+    copy.storage.verdict = mergeVerdicts([storage.verdict, verdict]);
+    copy.history = this.history;
+    return copy as Tensor<D, R>;
+  }
+
   private async readWords(): Promise<Uint32Array> {
     checkTensor('read', 'the tensor', this);
+    this.context.checkOutsideKernel('read');
     const { memory, verdict } = this.storage;
     const words = this.context.engine.read(memory, this.byteLength);
     // When the tensor itself is faulty the read fails too, but the verdict knows why.

@@ -52,3 +52,8 @@ export function matchTree(operator: string, path: string, model: unknown, tree: 
   if (extra !== undefined) throw stray(pathTo(extra), branch[extra]);
   return Object.keys(model).flatMap((key) => matchTree(operator, pathTo(key), model[key], branch[key]));
 }
+
+/** The entries of `record` that have a value. */
+export function present<T>(record: Readonly<Record<string, T | undefined>>): [string, T][] {
+  return Object.entries(record).filter((entry): entry is [string, T] => entry[1] !== undefined);
+}

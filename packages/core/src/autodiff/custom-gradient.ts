@@ -1,8 +1,7 @@
 import { argumentError, WgopsError } from '../errors.js';
-import type { Scope } from '../scope.js';
-import { checkTensor, nextSerial, type Tensor } from '../tensor.js';
+import { checkTensor, type Tensor } from '../tensor.js';
 import { mapTree, tensorsOf } from '../tree.js';
-import { contextOf, partialsFor } from './recording.js';
+import { contextOf, partialsFor, takeOver } from './recording.js';
 import { isTraced, type Partials, record, recordOpaque, tracedAlias } from './trace.js';
 import type { Cotangent } from './types.js';
 
@@ -79,14 +78,6 @@ export function customGradientAsync<Inputs extends unknown[], Output, Saved = un
       scope.dispose();
     }
   };
-}
-
-/** Awaits `work`, and gives `scope` the tensors in its result that did not exist before. */
-async function takeOver<T>(scope: Scope, work: () => Promise<T>): Promise<T> {
-  const first = nextSerial();
-  const result = await work();
-  scope.add(tensorsOf(result).filter((tensor) => tensor.serial >= first));
-  return result;
 }
 
 /** One call of a function with a custom gradient. */

@@ -1,7 +1,7 @@
 import { FLOAT_DTYPES, type FloatDType } from '../dtype.js';
-import { argumentError } from '../errors.js';
+import { argumentError, checkFunction } from '../errors.js';
 import { checkTensor, type Tensor } from '../tensor.js';
-import { contextOf } from './recording.js';
+import { contextOf, takeOver } from './recording.js';
 import type { Cotangent, Gradient, ValueAndGrad } from './types.js';
 import { vjpAs, vjpAsyncAs } from './vjp.js';
 
@@ -28,6 +28,7 @@ function evaluate<Input, Rest extends unknown[], Value extends Tensor<FloatDType
 export function grad<Input, Rest extends unknown[]>(
   f: (input: Input, ...rest: Rest) => Tensor<FloatDType>,
 ): (input: Input, ...rest: Rest) => Gradient<Input> {
+  checkFunction('grad', 'f', f);
   return (input, ...rest) => contextOf('grad', [input]).scope(() => evaluate('grad', f, input, rest).grad);
 }
 
@@ -35,6 +36,7 @@ export function grad<Input, Rest extends unknown[]>(
 export function valueAndGrad<Input, Rest extends unknown[], Value extends Tensor<FloatDType>>(
   f: (input: Input, ...rest: Rest) => Value,
 ): (input: Input, ...rest: Rest) => ValueAndGrad<Value, Input> {
+  checkFunction('valueAndGrad', 'f', f);
   return (input, ...rest) => contextOf('valueAndGrad', [input]).scope(() => evaluate('valueAndGrad', f, input, rest));
 }
 
@@ -43,13 +45,16 @@ export function valueAndGradAsync<Input, Rest extends unknown[], Value extends T
   f: (input: Input, ...rest: Rest) => Value | Promise<Value>,
 ): (input: Input, ...rest: Rest) => Promise<ValueAndGrad<Value, Input>> {
   const operator = 'valueAndGradAsync';
+  checkFunction(operator, 'f', f);
   return async (input, ...rest) => {
     const scope = contextOf(operator, [input]).createScope();
     try {
-      const { output, pullback } = await vjpAsyncAs<[Input], Value>(operator, (traced) => f(traced, ...rest), [input]);
+      const { output, pullback } = await takeOver(scope, () =>
+        vjpAsyncAs<[Input], Value>(operator, (traced) => f(traced, ...rest), [input]),
+      );
       scope.add(pullback);
       const [gradient] = await pullback(scope.run(() => seedFor(operator, output)));
-      return { value: output, grad: gradient };
+      return { value: scope.release(output), grad: gradient };
     } finally {
       scope.dispose();
     }

@@ -1,8 +1,8 @@
 import type { Context } from '../context.js';
 import { isFloat } from '../dtype.js';
-import { argumentError, WgopsError } from '../errors.js';
+import { argumentError, checkFunction, WgopsError } from '../errors.js';
 import { isKept, type Scope } from '../scope.js';
-import { checkTensor, type Tensor, type TensorSpec } from '../tensor.js';
+import { checkTensor, nextSerial, type Tensor, type TensorSpec } from '../tensor.js';
 import { mapTree, matchTree, tensorsOf } from '../tree.js';
 import { backpropagate, Cotangents, nodesToRun } from './backpropagate.js';
 import { type Origin, type Partials, specOf, Trace, tracedAlias } from './trace.js';
@@ -29,6 +29,14 @@ export function partialsFor(operator: string, name: string, model: unknown, tree
   });
 }
 
+/** Awaits `work`, and gives `scope` the tensors in its result that did not exist before. */
+export async function takeOver<T>(scope: Scope, work: () => Promise<T>): Promise<T> {
+  const first = nextSerial();
+  const result = await work();
+  scope.add(tensorsOf(result).filter((tensor) => tensor.serial >= first));
+  return result;
+}
+
 /** One run of a function under `vjp`: its traced inputs, its output, and the way back from one to the other. */
 export class Recording {
   readonly context: Context;
@@ -41,7 +49,7 @@ export class Recording {
   private disposed = false;
 
   constructor(operator: string, f: unknown, inputs: readonly unknown[]) {
-    if (typeof f !== 'function') throw argumentError('INVALID_ARGUMENT', operator, 'f', 'a function', f);
+    checkFunction(operator, 'f', f);
     this.context = contextOf(operator, inputs);
     this.inputs = mapTree(inputs, (tensor) => tensor);
   }
@@ -82,9 +90,7 @@ export class Recording {
     for (const { origin, term } of seeds) cotangents.add(origin, term);
     yield* backpropagate(this.context, nodes, cotangents);
     const gradients = scope.run(() =>
-      this.sources.map(
-        ({ origin, spec }) => origin && (cotangents.get(origin) ?? this.context.zeros(spec.shape, spec.dtype)),
-      ),
+      this.sources.map(({ origin, spec }) => origin && this.gradientFrom(cotangents.get(origin), spec)),
     );
     return mapTree(
       this.inputs,
@@ -97,6 +103,12 @@ export class Recording {
     this.disposed = true;
     this.freeMembers(new Set());
     this.trace.dispose();
+  }
+
+  /** A gradient shares no memory, so that updating one in place changes neither another nor the caller's cotangent. */
+  private gradientFrom(sum: Tensor | undefined, { shape, dtype }: TensorSpec): Tensor {
+    if (!sum) return this.context.zeros(shape, dtype);
+    return sum.storage.handles > 1 ? sum.clone() : sum;
   }
 
   private freeMembers(except: ReadonlySet<Tensor>): void {

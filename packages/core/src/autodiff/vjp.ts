@@ -71,11 +71,12 @@ export async function vjpAsyncAs<Inputs extends unknown[], Output>(
       try {
         const walk = recording.pullBack(scope, cotangent, true);
         let step = walk.next();
-        while (!step.done)
+        while (!step.done) {
           step = await step.value.then(
             (partials) => walk.next(partials),
             (error) => walk.throw(error),
           );
+        }
         // Wait for any scope that is running now to end: the results are the caller's.
         await undefined;
         return scope.release(step.value as Gradient<Inputs>);

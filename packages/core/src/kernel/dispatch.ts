@@ -1,6 +1,6 @@
 import type { Context } from '../context.js';
-import { WgopsError } from '../errors.js';
-import { memoryOf, type Tensor } from '../tensor.js';
+import { argumentError, checkInteger, WgopsError } from '../errors.js';
+import { checkTensor, memoryOf, type Tensor } from '../tensor.js';
 import { type BoundMemory, webgpuBackendOf } from '../webgpu/backend.js';
 import { FAULT_BINDING, type Shader, type UniformType } from './shader.js';
 
@@ -14,15 +14,33 @@ export interface Dispatch<B extends string, U extends string> {
   readonly groups: number;
 }
 
-function packUniforms(
-  types: Readonly<Record<string, UniformType>>,
-  values: Readonly<Record<string, number>>,
-): Uint32Array {
-  const fields = Object.entries(types);
+function packUniforms({ label, source }: Shader, values: Readonly<Record<string, number>>): Uint32Array {
+  const fields = Object.entries<UniformType>({ ...source.uniforms, groups: 'u32' });
   const words = new Uint32Array(4 * Math.ceil(fields.length / 4));
   const floats = new Float32Array(words.buffer);
-  for (const [at, [name, type]] of fields.entries()) (type === 'f32' ? floats : words)[at] = values[name];
+  for (const [at, [name, type]] of fields.entries()) {
+    if (values[name] === undefined) throw argumentError('INVALID_ARGUMENT', label, name, 'a number', undefined);
+    (type === 'f32' ? floats : words)[at] = values[name];
+  }
   return words;
+}
+
+/** Refuses here what WebGPU would answer by dropping a command buffer, and other calls' work with it. */
+function bind(context: Context, { label, storage }: Shader, tensors: Partial<Record<string, Tensor>>): BoundMemory[] {
+  const bound = storage.map(({ name }): BoundMemory => {
+    const tensor = tensors[name];
+    checkTensor(label, name, tensor, { context });
+    return { memory: memoryOf(tensor), bytes: tensor.byteLength };
+  });
+  const shared = storage.find(
+    ({ writable }, own) => writable && bound.some(({ memory }, at) => at !== own && memory === bound[own].memory),
+  );
+  if (!shared) return bound;
+  throw new WgopsError(
+    'INVALID_ARGUMENT',
+    label,
+    `${shared.name} is written, so no other binding may share its memory`,
+  );
 }
 
 /** For WebGPU kernels: queues one launch of a shader. */
@@ -31,18 +49,15 @@ export function dispatch<B extends string, U extends string>(
   shader: Shader<B, U>,
   { bindings, uniforms, groups }: Dispatch<NoInfer<B>, NoInfer<U>>,
 ): void {
+  if (!context.executing) throw new WgopsError('INVALID_ARGUMENT', 'dispatch', 'only a running kernel may call it');
+  checkInteger(shader.label, 'groups', groups, 0);
   if (groups === 0) return;
   const backend = webgpuBackendOf('dispatch', context.engine);
   const { fault } = shader.source;
-  const tensors: Partial<Record<string, Tensor>> = { ...bindings, [FAULT_BINDING]: fault && context.zeros([3], 'u32') };
-  const bound = shader.storage.map(({ name }): BoundMemory => {
-    const tensor = tensors[name];
-    if (!tensor) throw new WgopsError('INVALID_ARGUMENT', 'dispatch', `${shader.label} needs a tensor for ${name}`);
-    return { memory: memoryOf(tensor), bytes: tensor.byteLength };
-  });
+  const bound = bind(context, shader, { ...bindings, [FAULT_BINDING]: fault && context.zeros([3], 'u32') });
   // One dimension holds only 65,535 workgroups. The entry point puts the index together and drops the excess.
   const rows = Math.ceil(groups / backend.device.limits.maxComputeWorkgroupsPerDimension);
-  const words = packUniforms({ ...shader.source.uniforms, groups: 'u32' }, { ...uniforms, groups });
+  const words = packUniforms(shader, { ...uniforms, groups });
   backend.launch(shader, words, bound, [Math.ceil(groups / rows), rows]);
   if (fault) backend.report(bound[bound.length - 1], ([raised, a, b]) => (raised ? fault(a, b) : undefined));
 }

@@ -83,8 +83,10 @@ function cpuKernel<I extends string>(formula: Formula<I>): Kernel<Elementwise<I>
       const values = operands.map(loadElements);
       const walks = operands.map((operand) => broadcastAxes(operand.shape, out.shape));
       const result = new Float64Array(out.size);
+      const current = operands.map(() => 0);
       for (let index = 0; index < out.size; index++) {
-        result[index] = compute(...values.map((elements, at) => elements[offsetAt(walks[at], index)]));
+        for (let at = 0; at < current.length; at++) current[at] = values[at][offsetAt(walks[at], index)];
+        result[index] = compute(...current);
       }
       storeElements(out, result);
     },

@@ -27,6 +27,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   private readonly known = new WeakMap<GPUBuffer, GpuMemory>();
   /** The call being recorded, and what its shaders will have to say about their data. */
   private call = new Call();
+  private operator = '';
   private reports: ((operator: string) => Verdict)[] = [];
   /** Set once nothing more can run. */
   private end: Problem | undefined;
@@ -61,6 +62,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   execute(operator: string, work: () => void): Verdict {
     const call = new Call();
     this.call = call;
+    this.operator = operator;
     this.reports = [];
     work();
     this.queue.push(call);
@@ -86,6 +88,8 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   }
 
   copy(from: GpuMemory, to: GpuMemory, bytes: number): void {
+    checkUsage(from.buffer, COPY_SRC, this.operator, 'COPY_SRC to be copied');
+    checkUsage(to.buffer, COPY_DST, this.operator, 'COPY_DST to be updated in place');
     this.queueCopy(this.use(from).buffer, this.use(to).buffer, bytes);
   }
 
@@ -129,15 +133,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     if (typeof buffer?.mapAsync !== 'function') {
       throw argumentError('INVALID_ARGUMENT', 'wrap', 'buffer', 'a GPUBuffer', buffer);
     }
-    if (!(buffer.usage & STORAGE)) {
-      throw argumentError(
-        'INVALID_ARGUMENT',
-        'wrap',
-        "the buffer's usage",
-        `a set of flags with STORAGE`,
-        buffer.usage,
-      );
-    }
+    checkUsage(buffer, STORAGE, 'wrap', 'STORAGE');
     if (buffer.size < bytes) {
       throw argumentError('INVALID_SHAPE', 'wrap', "the buffer's size", `at least ${bytes} bytes`, buffer.size);
     }
@@ -173,19 +169,13 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   }
 
   private queueCopy(from: GPUBuffer, to: GPUBuffer, bytes: number): void {
-    if (!(from.usage & COPY_SRC && to.usage & COPY_DST)) {
-      throw new WgopsError(
-        'INVALID_ARGUMENT',
-        'wrap',
-        'a wrapped buffer needs COPY_SRC usage to be read, and COPY_DST to be updated in place',
-      );
-    }
     this.call.steps.push((encoder) => encoder.copyBufferToBuffer(from, 0, to, 0, bytes));
   }
 
   /** Queues a copy that the host can map, and returns the function that waits for it. */
   private download(memory: GpuMemory, bytes: number): (operator: string) => Promise<Uint32Array> {
     const { device, call } = this;
+    checkUsage(memory.buffer, COPY_SRC, 'read', 'COPY_SRC to be read');
     const { value: staging, proof } = prove(device, () =>
       device.createBuffer({ size: bytes, usage: MAP_READ | COPY_DST }),
     );
@@ -216,6 +206,12 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     const cause = this.end ?? problem;
     return cause && new WgopsError(cause.code, operator, cause.detail);
   }
+}
+
+/** Only a wrapped buffer can fail this: the pool's have every usage. */
+function checkUsage({ usage }: GPUBuffer, flag: number, operator: string, need: string): void {
+  if (usage & flag) return;
+  throw argumentError('INVALID_ARGUMENT', operator, "a wrapped buffer's usage", `a set of flags with ${need}`, usage);
 }
 
 /** Throws unless `backend` is WebGPU's. */

@@ -29,6 +29,11 @@ export class Call {
     return [...this.proofs].filter((proof) => proof.pending);
   }
 
+  /** Whether it could void a command buffer. An upload cannot: it has no steps. */
+  get awaitsProof(): boolean {
+    return this.steps.length > 0 && this.unproven.length > 0;
+  }
+
   get problem(): Problem | undefined {
     return [...this.proofs].find((proof) => proof.problem)?.problem;
   }
@@ -52,7 +57,7 @@ export class CallQueue {
 
   push(call: Call): void {
     this.calls.push(call);
-    const isFull = this.calls.length === BATCH_CALLS && this.calls.every((queued) => queued.unproven.length === 0);
+    const isFull = this.calls.length === BATCH_CALLS && !this.calls.some((queued) => queued.awaitsProof);
     // Retired buffers hold memory that a new allocation is about to need.
     if (isFull || this.retired.length > 0) this.flush();
     else this.drain();
@@ -80,7 +85,7 @@ export class CallQueue {
     for (const call of this.calls.splice(0)) {
       if (call.problem) {
         call.settle(call.problem);
-      } else if (call.steps.length > 0 && (call.borrows || call.unproven.length > 0)) {
+      } else if (call.borrows || call.awaitsProof) {
         this.submit(together);
         this.submit([call]);
         together = [];
