@@ -1,5 +1,6 @@
 import type { Suite } from '../../../tools/conformance/suite.js';
 import { addSuite } from './add.js';
+import { castSuite } from './cast.js';
 import { sumToSuite } from './sum-to.js';
 
-export const suites: readonly Suite[] = [addSuite, sumToSuite];
+export const suites: readonly Suite[] = [addSuite, castSuite, sumToSuite];

@@ -1,0 +1,31 @@
+import { createContext } from '@wgops/core';
+import { afterEach, expect, test, vi } from 'vitest';
+import { wgopsError } from '../../../tools/conformance/vitest.js';
+
+afterEach(() => {
+  vi.unstubAllGlobals();
+  vi.restoreAllMocks();
+});
+
+const withoutAdapter = () => vi.stubGlobal('navigator', { gpu: { requestAdapter: async () => null } });
+
+test('the default is WebGPU', async () => {
+  const ctx = await createContext();
+  expect(ctx.backend).toBe('webgpu');
+  expect(ctx.device.limits.maxBufferSize).toBeGreaterThanOrEqual(2 ** 28);
+  ctx.dispose();
+});
+
+test('with no adapter it is the CPU, with one warning that has the remedy', async () => {
+  withoutAdapter();
+  const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+  const contexts = [await createContext(), await createContext()];
+  expect(contexts.map(({ backend }) => backend)).toEqual(['cpu', 'cpu']);
+  expect(warn.mock.calls).toEqual([[expect.stringMatching(/CPU back end.*no adapter.*Install/)]]);
+  expect(() => contexts[0].device).toThrow(wgopsError('INVALID_ARGUMENT', /must be "webgpu", got "cpu"/));
+});
+
+test('a back end that is named never falls back', async () => {
+  withoutAdapter();
+  await expect(createContext({ backend: 'webgpu' })).rejects.toThrow(wgopsError('BACKEND_UNAVAILABLE', /no adapter/));
+});
