@@ -1,6 +1,7 @@
 import { classifyTiles, masks } from '@wgops/mask';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { countTiles, pieces } from '../test/count-tiles.js';
 import { SOLVERS } from './assign.js';
 import { range, sum } from './chunks.js';
 import { planBalance, planFromJSON } from './index.js';
@@ -38,8 +39,6 @@ const planesOf = (mask) => range(mask.batch).flatMap((batch) => range(mask.heads
 const elements = (mask, rows, keys) =>
   planesOf(mask).flatMap((plane) => rows.flatMap((row) => keys.map((key) => mask.isVisible(row, key, plane))));
 const dense = (mask) => elements(mask, range(mask.queryLength), range(mask.keyLength));
-const pieces = (items, size) =>
-  range(Math.ceil(items.length / size)).map((at) => items.slice(at * size, (at + 1) * size));
 
 describe('causal documents of 11 and 5 on two ranks', () => {
   const planWith = (solver) => planBalance(masks.causalDocument([11, 5]), { ranks: 2, chunkSize: 2, solver });
@@ -97,14 +96,7 @@ describe('scores', () => {
 
   test('count the tiles that no interval covers, for any chunk and tile size', () => {
     holds(fc.tuple(anyMask, anyOptions), ([mask, options]) => {
-      const intervals = pieces([...mask.canonical()], 4);
-      const keyTiles = pieces(intervals, mask.keyLength || 1).flatMap((plane) => pieces(plane, options.tileKeys));
-      const covered = (rows, keys) =>
-        [0, 2].some((slot) => keys.every((x) => x[slot] <= rows[0] && rows.at(-1) < x[slot + 1]));
-      const expected = pieces(range(mask.keyLength), options.chunkSize).map((chunk) =>
-        sum(pieces(chunk, options.tileRows).map((rows) => keyTiles.filter((keys) => !covered(rows, keys)).length)),
-      );
-      expect(planBalance(mask, { ...options, solver: 'greedy' }).scores).toEqual(expected);
+      expect(planBalance(mask, { ...options, solver: 'greedy' }).scores).toEqual(countTiles(mask, options));
     });
   });
 

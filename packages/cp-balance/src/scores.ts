@@ -26,6 +26,11 @@ export function tilingOf(operator: string, length: number, chunkSize: number, op
   return { length, chunkSize, tileRows, tileKeys };
 }
 
+/** The row tiles of a whole chunk. */
+export function rowTilesPerChunk(tiling: Tiling): number {
+  return Math.ceil(tokensIn(tiling, 0) / tiling.tileRows);
+}
+
 /** Every batch item and head of a mask. */
 export function planesOf(mask: Mask): MaskPlane[] {
   return range(mask.batch).flatMap((batch) => range(mask.heads).map((head) => ({ batch, head })));
@@ -79,7 +84,7 @@ export function tileScores(bounds: Int32Array, tiling: Tiling): number[] {
   const { length, chunkSize, tileRows } = tiling;
   const chunks = chunkCount(tiling);
   if (chunks === 0) return [];
-  const perChunk = Math.ceil(tokensIn(tiling, 0) / tileRows);
+  const perChunk = rowTilesPerChunk(tiling);
   const tilesStartingBefore = (row: number): number =>
     Math.floor(row / chunkSize) * perChunk + Math.ceil((row % chunkSize) / tileRows);
   const rowTiles = tilesStartingBefore(length);

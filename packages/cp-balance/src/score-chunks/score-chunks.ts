@@ -1,0 +1,64 @@
+import { type Tensor, WgopsError } from '@wgops/core';
+import { argumentError, checkOptions, type Kernel, loadElements, Operator, storeElements } from '@wgops/core/kernel';
+import { checkRecordTensor, summarizeMask } from '@wgops/mask/kernel';
+import { chunkCount } from '../chunks.js';
+import { rowTilesPerChunk, type TileSizeOptions, type Tiling, tileScores, tilingOf } from '../scores.js';
+import { webgpuScoreChunks } from './webgpu.js';
+
+/** Options of {@link scoreChunks}. */
+export interface ScoreChunksOptions extends TileSizeOptions {
+  /** Tokens in a chunk. */
+  readonly chunkSize: number;
+  /** Whether the records are in a causal format; false by default. */
+  readonly causal?: boolean;
+}
+
+export type ScoreChunks = {
+  inputs: { bounds: Tensor };
+  outputs: { scores: Tensor };
+  attributes: Tiling;
+};
+
+const cpuScoreChunks: Kernel<ScoreChunks> = {
+  backend: 'cpu',
+  dtypes: ['i32'],
+  variant: 'reference',
+  run({ inputs, outputs, attributes }): void {
+    storeElements(outputs.scores, tileScores(loadElements(inputs.bounds) as Int32Array, attributes));
+  },
+};
+
+export const scoreChunksOperator: Operator<ScoreChunks> = /* @__PURE__ */ new Operator({
+  name: 'scoreChunks',
+  kernels: [webgpuScoreChunks, cpuScoreChunks],
+});
+
+/**
+ * The tile scores of `planBalance` for a mask that lives in a tensor, computed on its device. Only the scores need to
+ * be read back, for `assignChunks`.
+ *
+ * @param mask - The records of a square mask, `[batch, heads, tokens, n]`. A negative one rejects the read.
+ */
+export function scoreChunks(mask: Tensor<'i32'>, options: ScoreChunksOptions): Tensor<'u32', 1> {
+  const operator = 'scoreChunks';
+  checkOptions(operator, options, ['chunkSize', 'causal', 'tileRows', 'tileKeys']);
+  const { causal = false } = options;
+  if (typeof causal !== 'boolean') throw argumentError('INVALID_ARGUMENT', operator, 'causal', 'a boolean', causal);
+  checkRecordTensor(operator, mask, causal);
+  const [batch, heads, length] = mask.shape;
+  const tiling = tilingOf(operator, length, options.chunkSize, options);
+  const tiles = batch * heads * Math.ceil(length / tiling.tileKeys) * rowTilesPerChunk(tiling);
+  if (tiles >= 2 ** 32) {
+    const detail = `a chunk has ${tiles} tiles, which a u32 score cannot count; use smaller chunks or larger tiles`;
+    throw new WgopsError('TOO_LARGE', operator, detail);
+  }
+  return mask.context.scope(() => {
+    const { bounds } = summarizeMask(operator, mask, { causal, queryLength: length, tileKeys: tiling.tileKeys });
+    return scoreChunksOperator.run(mask.context, {
+      dtype: 'i32',
+      inputs: { bounds },
+      outputs: { scores: { shape: [chunkCount(tiling)], dtype: 'u32' } },
+      attributes: tiling,
+    }).scores as Tensor<'u32', 1>;
+  });
+}

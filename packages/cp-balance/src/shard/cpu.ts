@@ -1,0 +1,54 @@
+import type { Tensor } from '@wgops/core';
+import { DTYPES, isHalf, type Kernel, memoryOf } from '@wgops/core/kernel';
+import { tokensIn } from '../chunks.js';
+import { rowLength, shardsWithChunks } from './geometry.js';
+import type { Placement, Shard, Shards, Unshard } from './operators.js';
+
+type Bits = Uint16Array | Uint32Array;
+
+/** A view of the stored bits, so that a copy keeps every NaN as it is. */
+function bitsOf(tensor: Tensor): Bits {
+  const words = memoryOf<Uint32Array>(tensor);
+  return isHalf(tensor.dtype) ? new Uint16Array(words.buffer, words.byteOffset, tensor.size) : words;
+}
+
+/** Calls `copy` with the two places of each chunk: in the whole sequence, and in its shard. */
+function forEachRun(
+  whole: Tensor,
+  shards: Shards,
+  placement: Placement,
+  copy: (inWhole: Bits, inShard: Bits) => void,
+): void {
+  const row = rowLength(whole, placement);
+  const wholeBits = bitsOf(whole);
+  for (const [shard, chunks] of shardsWithChunks(shards, placement)) {
+    const shardBits = bitsOf(shard);
+    for (let outer = 0, at = 0; at < shard.size; outer++) {
+      for (const chunk of chunks) {
+        const start = (outer * placement.length + chunk * placement.chunkSize) * row;
+        const size = tokensIn(placement, chunk) * row;
+        copy(wholeBits.subarray(start, start + size), shardBits.subarray(at, at + size));
+        at += size;
+      }
+    }
+  }
+}
+
+export const cpuShard: Kernel<Shard> = {
+  backend: 'cpu',
+  dtypes: DTYPES,
+  variant: 'reference',
+  run({ inputs, outputs, attributes }): void {
+    forEachRun(inputs.x, outputs, attributes, (inWhole, inShard) => inShard.set(inWhole));
+  },
+};
+
+export const cpuUnshard: Kernel<Unshard> = {
+  backend: 'cpu',
+  dtypes: DTYPES,
+  variant: 'reference',
+  run({ inputs, outputs, attributes }): void {
+    bitsOf(outputs.out).fill(0);
+    forEachRun(outputs.out, inputs, attributes, (inWhole, inShard) => inWhole.set(inShard));
+  },
+};
