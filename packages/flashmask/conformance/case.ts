@@ -1,0 +1,163 @@
+// What an attention case is, and how it becomes inputs and answers.
+import { type Context, type FloatDType, type Tensor, vjp } from '@wgops/core';
+import { type AttentionOptions, flashmaskAttention, flashmaskBackward, flashmaskForward } from '@wgops/flashmask';
+import { relativeError } from '../../../tools/conformance/compare.js';
+import { normals, roundTo } from '../../../tools/conformance/random.js';
+import type { Case, Expected, Results, Trial } from '../../../tools/conformance/suite.js';
+import { dropoutOf, isKept, keySalt, querySalt } from '../src/dropout.js';
+import { type Hiding, nothing } from './hiding.js';
+import { type ByElement, denseAttention, type Problem, type Sizes, type Solution, TOLERANCE } from './reference.js';
+
+type Operand = 'q' | 'k' | 'v' | 'dOut';
+type Result = keyof Solution;
+
+/** Replaces one element of an operand, which is a unit normal sample by default. */
+export type Edit = (value: number, at: { token: number; head: number; feature: number }) => number;
+
+/** A case, but for its dtype. Sizes that it leaves out are those of `DEFAULT_SIZES`. */
+export interface Scenario extends Partial<Sizes> {
+  readonly name: string;
+  readonly hide?: Hiding;
+  readonly scale?: number;
+  readonly sink?: readonly number[];
+  /** The sink has the operands' dtype, not f32. */
+  readonly narrowSink?: boolean;
+  /** `offsets` are the positions of the first row and the first key, which `hide` must give to `prepareMask`. */
+  readonly dropout?: { readonly dropout: number; readonly seed: number; readonly offsets?: readonly number[] };
+  readonly operands?: Partial<Record<Operand, Edit | readonly number[]>>;
+  /** A cotangent for `lse`: these values, or normal samples. */
+  readonly dLse?: readonly number[] | 'random';
+  /** Answers from elsewhere, which take the place of the reference's. */
+  readonly answers?: Partial<Record<Result, readonly number[]>>;
+  /** Checks no other results. */
+  readonly only?: readonly Result[];
+  /** Results that are zero, or nearly. Their error is measured against elements of 1. */
+  readonly vanishing?: readonly Result[];
+  /** The size of the scores, where it is far above 1. An f32 holds them only to a part in 2^24 of that. */
+  readonly scoreSize?: number;
+  /** The gradients fall among the dtype's subnormals, and are allowed the error of rounding them there. */
+  readonly subnormal?: boolean;
+  /** Runs the explicit forward and backward, not `vjp`, with gradients in the operands' dtype or in f32. */
+  readonly explicit?: 'narrow' | 'wide';
+}
+
+export interface AttentionCase extends Scenario, Case {
+  readonly dtype: FloatDType;
+}
+
+/** Most cases share one head size, since each costs several large shaders. */
+const DEFAULT_SIZES = { batch: 1, queryLength: 150, queryHeads: 1, headSize: 16 };
+
+/** The scenarios in each of the dtypes, under one heading. */
+export function casesOf(group: string, dtypes: readonly FloatDType[], scenarios: readonly Scenario[]): AttentionCase[] {
+  return dtypes.flatMap((dtype) => scenarios.map((scenario) => ({ ...scenario, group, dtype })));
+}
+
+function sizesOf(scenario: Partial<Sizes>): Sizes {
+  const { batch, queryLength, queryHeads, headSize } = { ...DEFAULT_SIZES, ...scenario };
+  const { keyLength = queryLength, keyHeads = queryHeads, valueSize = headSize } = scenario;
+  return { batch, queryLength, keyLength, queryHeads, keyHeads, headSize, valueSize };
+}
+
+function shapesOf(sizes: Sizes): Record<Operand | Result, number[]> {
+  const { batch, queryLength, keyLength, queryHeads, keyHeads, headSize, valueSize } = sizes;
+  const [q, out] = [headSize, valueSize].map((size) => [batch, queryLength, queryHeads, size]);
+  const [k, v] = [headSize, valueSize].map((size) => [batch, keyLength, keyHeads, size]);
+  return { q, k, v, out, dq: q, dk: k, dv: v, dOut: out, lse: [batch, queryHeads, queryLength], dSink: [queryHeads] };
+}
+
+function keepFactorOf({ dropout, seed, offsets = [0, 0] }: NonNullable<Scenario['dropout']>): ByElement<number> {
+  const pattern = dropoutOf(dropout, seed);
+  return (row, key, batch, head) => {
+    const salts = [querySalt(pattern, batch, head, offsets[0] + row), keySalt(pattern, offsets[1] + key)] as const;
+    return isKept(pattern, ...salts) ? 1 / (1 - dropout) : 0;
+  };
+}
+
+/** A case's inputs on the host, with the options that hide what they should. */
+export function problemOf(testCase: AttentionCase): Problem & Pick<ReturnType<Hiding>, 'options'> {
+  const { dtype, hide = nothing, scale, sink, dropout, operands, dLse } = testCase;
+  const sizes = sizesOf(testCase);
+  const shapes = shapesOf(sizes);
+  const [q, k, v, dOut] = (['q', 'k', 'v', 'dOut'] as const).map((name, seed) => {
+    const [batch, tokens, heads, features] = shapes[name];
+    const edit = operands?.[name];
+    return normals(batch * tokens * heads * features, seed, { dtype }).map((value, at) => {
+      if (typeof edit !== 'function') return edit ? roundTo(dtype, edit[at]) : value;
+      const vector = Math.floor(at / features);
+      const place = { token: Math.floor(vector / heads) % tokens, head: vector % heads, feature: at % features };
+      return roundTo(dtype, edit(value, place));
+    });
+  });
+  return {
+    ...sizes,
+    ...hide(sizes),
+    ...{ q, k, v, dOut, scale, sink },
+    dLse: dLse === 'random' ? normals(sizes.batch * sizes.queryHeads * sizes.queryLength, 4) : dLse,
+    keepFactor: dropout && keepFactorOf(dropout),
+  };
+}
+
+function dtypeOf(result: Result, { dtype, narrowSink, explicit }: AttentionCase): FloatDType {
+  if (result === 'out' || (result === 'dSink' && narrowSink)) return dtype;
+  return result === 'lse' || result === 'dSink' || explicit === 'wide' ? 'f32' : dtype;
+}
+
+function expectationsOf(testCase: AttentionCase, problem: Problem): Record<string, Expected> {
+  const { answers, vanishing, scoreSize = 0, subnormal, sink } = testCase;
+  const solution = { ...denseAttention(problem), ...answers };
+  const { only = (Object.keys(solution) as Result[]).filter((result) => sink || result !== 'dSink') } = testCase;
+  const entries = only.map((result): [string, Expected] => {
+    const [values, dtype] = [Float64Array.from(solution[result]), dtypeOf(result, testCase)];
+    const rounding = subnormal
+      ? relativeError(
+          values.map((value) => roundTo(dtype, value)),
+          values,
+        )
+      : 0;
+    const tolerance = TOLERANCE[testCase.dtype] + scoreSize * 2 ** -24 + rounding;
+    const floor = vanishing?.includes(result) ? Math.sqrt(values.length) : 0;
+    return [result, { values, tolerance, floor, dtype, shape: shapesOf(problem)[result] }];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Runs a case in both directions. Call it in a scope. */
+export function runAttention(
+  context: Context,
+  testCase: AttentionCase,
+  problem: ReturnType<typeof problemOf>,
+  variant?: string,
+): Results {
+  const { dtype, scale, dropout, explicit } = testCase;
+  const shapes = shapesOf(problem);
+  const [q, k, v, dOut] = (['q', 'k', 'v', 'dOut'] as const).map((name): Tensor<FloatDType> => {
+    return context.tensor(problem[name], shapes[name], dtype);
+  });
+  const dLse = problem.dLse && context.tensor(problem.dLse, shapes.lse);
+  const sink = problem.sink && context.tensor(problem.sink, shapes.dSink, dtypeOf('dSink', testCase));
+  const options: AttentionOptions = {
+    ...problem.options(context),
+    ...{ scale, variant, dropout: dropout?.dropout, seed: dropout?.seed },
+  };
+  if (explicit) {
+    const forward = flashmaskForward(q, k, v, { ...options, sink });
+    const [dq, dk, dv] = [q, k, v].map(({ shape }) => (explicit === 'wide' ? context.zeros(shape) : undefined));
+    const out = { dq, dk, dv };
+    return { ...forward, ...flashmaskBackward({ q, k, v, ...forward, dOut, dLse }, { ...options, sink, out }) };
+  }
+  const { output, pullback } = vjp(
+    (q, k, v, sink) => flashmaskAttention(q, k, v, { ...options, sink, returnLse: true }),
+    [q, k, v, sink],
+  );
+  const [dq, dk, dv, dSink] = pullback({ out: dOut, lse: dLse });
+  return { ...output, dq, dk, dv, dSink };
+}
+
+export function prepare(testCase: AttentionCase): Trial {
+  const problem = problemOf(testCase);
+  return {
+    expected: expectationsOf(testCase, problem),
+    run: (context, variant) => runAttention(context, testCase, problem, variant),
+  };
+}

@@ -1,0 +1,124 @@
+// Cases about sizes and options.
+import type { FloatDType } from '@wgops/core';
+import { type AttentionOptions, masks, prepareMask } from '@wgops/flashmask';
+import { type AttentionCase, casesOf, type Scenario } from './case.js';
+import { FAMILIES, LENGTH } from './families.js';
+import { band, causal, FORMATS, type Hiding, masked, randomRecords, records } from './hiding.js';
+
+const ALL: readonly FloatDType[] = ['f32', 'f16', 'bf16'];
+const documents = { queryLength: LENGTH, hide: masked(FAMILIES.causalDocument) };
+const sink = [0.5, -2, 3, 1];
+
+const shapes: Scenario[] = [
+  { name: 'grouped heads', batch: 2, queryLength: 70, keyLength: 133, queryHeads: 6, keyHeads: 2, hide: causal },
+  { name: 'one key head', queryHeads: 3, keyHeads: 1 },
+  { name: 'one key', queryLength: 5, keyLength: 1, vanishing: ['dq', 'dk'] },
+  { name: 'a negative scale', scale: -0.3, hide: causal },
+  { name: 'a scale of zero', scale: 0, hide: causal },
+  { name: 'no batch', batch: 0, queryHeads: 4, sink },
+  { name: 'no rows', queryLength: 0, keyLength: 5, hide: causal },
+  { name: 'no keys', queryLength: 5, keyLength: 0 },
+  { name: 'no keys, with sinks', queryLength: 5, keyLength: 0, queryHeads: 4, sink, dLse: 'random' },
+];
+
+const HEAD_SIZES: readonly [headSize: number, valueSize: number, dtypes: FloatDType[]][] = [
+  [21, 37, ['f32', 'bf16']],
+  [37, 3, ['f16']],
+  [64, 64, ['f16']],
+  [128, 128, ['f16']],
+  [192, 128, ['bf16']],
+  [256, 256, ['f32', 'f16']],
+];
+
+const headSizes = HEAD_SIZES.flatMap(([headSize, valueSize, dtypes]) => {
+  const name = `${headSize} and ${valueSize}`;
+  // Three heads put odd vectors of halves at both even and odd offsets.
+  const sizes = { headSize, valueSize, queryLength: 131, keyLength: 141, queryHeads: headSize % 2 ? 3 : 1 };
+  return casesOf('head sizes', dtypes, [{ name, ...sizes, hide: band({ windowSize: [200, 100] }) }]);
+});
+
+const decoding: Scenario[] = [
+  { name: 'one row', queryLength: 1, keyLength: 3000, queryHeads: 4, keyHeads: 2, hide: causal },
+  {
+    name: 'a few rows, with sinks',
+    batch: 2,
+    queryLength: 3,
+    keyLength: 1500,
+    queryHeads: 4,
+    keyHeads: 1,
+    hide: causal,
+    sink,
+  },
+  {
+    name: 'a window that hides most keys',
+    queryLength: 4,
+    keyLength: 5000,
+    hide: band({ causal: true, windowSize: 300 }),
+  },
+  {
+    name: 'a mask for each head',
+    queryLength: 6,
+    keyLength: 2100,
+    queryHeads: 2,
+    keyHeads: 1,
+    hide: masked(randomRecords(FORMATS[2], [1, 2])),
+  },
+  { name: 'a row that sees nothing', queryLength: 2, keyLength: 2100, hide: masked(records(FORMATS[0], () => [1])) },
+];
+
+const gradients: Scenario[] = [
+  { name: 'sinks, some rows empty', batch: 2, keyLength: 100, queryHeads: 4, keyHeads: 2, hide: causal, sink },
+  { name: "sinks in the operands' dtype", queryLength: 40, queryHeads: 4, sink, narrowSink: true },
+  { name: 'lse, some rows empty', ...documents, dLse: 'random' },
+  { name: 'lse alone', hide: causal, dLse: 'random', operands: { dOut: () => 0 } },
+  { name: 'the explicit backward', queryHeads: 4, keyHeads: 2, hide: causal, sink, dLse: 'random', explicit: 'narrow' },
+];
+
+const OFFSETS = [70_000, 300];
+
+/** Rows and keys that are a piece of a longer sequence. */
+const piece: Hiding = ({ queryLength, keyLength }) => ({
+  isVisible: () => true,
+  options(context): AttentionOptions {
+    const [queryPositions, keyPositions] = [queryLength, keyLength].map((length, side) =>
+      context.tensor(
+        Array.from({ length }, (_, at) => OFFSETS[side] + at),
+        [length],
+        'i32',
+      ),
+    );
+    return { mask: prepareMask(masks.full(keyLength, { queryLength }), { queryPositions, keyPositions }) };
+  },
+});
+
+const dropout: Scenario[] = [
+  { name: 'over documents', ...documents, dropout: { dropout: 0.1, seed: 0 } },
+  {
+    name: 'with grouped heads and sinks',
+    batch: 2,
+    queryHeads: 4,
+    keyHeads: 2,
+    sink,
+    dLse: 'random',
+    dropout: { dropout: 0.5, seed: 2 ** 53 - 1 },
+  },
+  { name: 'nearly everything', dropout: { dropout: 0.97, seed: 5 } },
+  {
+    name: 'while decoding',
+    queryLength: 2,
+    keyLength: 2100,
+    queryHeads: 2,
+    keyHeads: 1,
+    hide: causal,
+    dropout: { dropout: 0.3, seed: 6 },
+  },
+  { name: 'at given positions', keyLength: 133, hide: piece, dropout: { dropout: 0.3, seed: 7, offsets: OFFSETS } },
+];
+
+export const SHAPE_CASES: readonly AttentionCase[] = [
+  ...casesOf('shapes', ALL, shapes),
+  ...headSizes,
+  ...casesOf('decoding', ALL, decoding),
+  ...casesOf('gradients', ALL, gradients),
+  ...casesOf('dropout', ['f32', 'f16'], dropout),
+];
