@@ -1,0 +1,113 @@
+import type { Context, FloatDType, Tensor } from '@wgops/core';
+import { argumentError, checkContext, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { checkCall } from './arguments.js';
+import { forwardOperator } from './operators.js';
+import { type AttentionOptions, type AttentionResult, type AttentionVariant, OPTION_NAMES } from './options.js';
+
+/** Options of `flashmaskAttention`. */
+export interface FlashmaskOptions<D extends FloatDType = FloatDType> extends AttentionOptions {
+  /** Gives `{ out, lse }` in place of `out`. Both have gradients. */
+  readonly returnLse?: boolean;
+  /** Takes the result in place of a new tensor. Refused in a call that is being differentiated. */
+  readonly out?: Tensor<D>;
+}
+
+/** Options of `flashmaskForward`. */
+export interface ForwardOptions<D extends FloatDType = FloatDType> extends AttentionOptions {
+  /** Tensors that take the results in place of new ones. */
+  readonly out?: { readonly out?: Tensor<D>; readonly lse?: Tensor<'f32'> };
+}
+
+function forward<D extends FloatDType>(
+  name: string,
+  operands: Record<'q' | 'k' | 'v', Tensor>,
+  options: AttentionOptions,
+  into: NonNullable<ForwardOptions['out']>,
+): AttentionResult<D> {
+  const { context, dimensions, key, attributes, inputs } = checkCall(name, operands, options);
+  const { batch, queryLength, queryHeads, valueSize } = dimensions;
+  const outputs = {
+    out: { shape: [batch, queryLength, queryHeads, valueSize], dtype: key.dtype },
+    lse: { shape: [batch, queryHeads, queryLength], dtype: 'f32' as const },
+  };
+  for (const result of ['out', 'lse'] as const) {
+    const { shape, dtype } = outputs[result];
+    if (into[result] !== undefined) checkTensor(name, result, into[result], { context, shape, dtypes: [dtype] });
+  }
+  return context.scope(() =>
+    forwardOperator.run(context, { ...key, inputs: inputs(), outputs, into, attributes }),
+  ) as AttentionResult<D>;
+}
+
+/**
+ * Masked attention in memory linear in the length, with gradients for `q`, `k`, `v` and `sink`.
+ * @param q `[B, Sq, Hq, D]`, with `D` from 1 to 256.
+ * @param k `[B, Sk, Hkv, D]`. `Hkv` divides `Hq`, and neighbouring query heads share a key head.
+ * @param v `[B, Sk, Hkv, Dv]`.
+ * @returns `[B, Sq, Hq, Dv]`.
+ */
+export function flashmaskAttention<D extends FloatDType>(
+  q: Tensor<D>,
+  k: Tensor<NoInfer<D>>,
+  v: Tensor<NoInfer<D>>,
+  options?: FlashmaskOptions<NoInfer<D>> & { readonly returnLse?: false },
+): Tensor<D, 4>;
+/** The same, with each row's log-sum-exp. */
+export function flashmaskAttention<D extends FloatDType>(
+  q: Tensor<D>,
+  k: Tensor<NoInfer<D>>,
+  v: Tensor<NoInfer<D>>,
+  options: FlashmaskOptions<NoInfer<D>> & { readonly returnLse: true },
+): AttentionResult<D>;
+/** The same, where `returnLse` is known only at run time. */
+export function flashmaskAttention<D extends FloatDType>(
+  q: Tensor<D>,
+  k: Tensor<NoInfer<D>>,
+  v: Tensor<NoInfer<D>>,
+  options?: FlashmaskOptions<NoInfer<D>>,
+): Tensor<D, 4> | AttentionResult<D>;
+export function flashmaskAttention(
+  q: Tensor,
+  k: Tensor,
+  v: Tensor,
+  options: FlashmaskOptions = {},
+): Tensor | AttentionResult<FloatDType> {
+  const name = 'flashmaskAttention';
+  checkOptions(name, options, [...OPTION_NAMES, 'returnLse', 'out']);
+  const { returnLse = false, out } = options;
+  if (typeof returnLse !== 'boolean')
+    throw argumentError('INVALID_ARGUMENT', name, 'returnLse', 'a boolean', returnLse);
+  const result = forward(name, { q, k, v }, options, { out });
+  if (returnLse) return result;
+  result.lse.dispose();
+  return result.out;
+}
+
+/** Attention for a framework with its own autodiff: it gives all that `flashmaskBackward` needs. */
+export function flashmaskForward<D extends FloatDType>(
+  q: Tensor<D>,
+  k: Tensor<NoInfer<D>>,
+  v: Tensor<NoInfer<D>>,
+  options: ForwardOptions<NoInfer<D>> = {},
+): AttentionResult<D> {
+  const name = 'flashmaskForward';
+  checkOptions(name, options, [...OPTION_NAMES, 'out']);
+  return forward(name, { q, k, v }, options, checkDestinations(name, options.out, ['out', 'lse']));
+}
+
+/** The `out` option of a function with several results, checked to be an object with only their names. */
+export function checkDestinations<T extends object>(
+  name: string,
+  out: T | undefined,
+  results: readonly string[],
+): Partial<T> {
+  if (out === undefined) return {};
+  if (typeof out === 'object' && out !== null && Object.keys(out).every((key) => results.includes(key))) return out;
+  throw argumentError('INVALID_ARGUMENT', name, 'out', `an object with any of ${results.join(', ')}`, out);
+}
+
+/** The kernel that attention on this dtype runs in `context`, unless a call forces another. */
+export function attentionVariant(context: Context, dtype: FloatDType): AttentionVariant {
+  checkContext('attentionVariant', context);
+  return forwardOperator.select(context, { dtype }).variant;
+}

@@ -1,0 +1,96 @@
+import { type Elements, loadElements } from '@wgops/core/kernel';
+import { TILE_KINDS } from '@wgops/mask/kernel';
+import { type AttentionAttributes, type AttentionInputs, dimensionsOf } from '../attention/signatures.js';
+import { isKept, keySalt, querySalt } from '../dropout.js';
+import { kindAt } from '../plan/cpu.js';
+import { LINE_HEADER, MIXED, type PlanLayout, planeFor, type SideLayout, TILE } from '../plan/layout.js';
+
+/** One query row of one head, with the keys that it sees. The arrays are reused, and hold `count` entries. */
+export interface Row {
+  readonly head: number;
+  /** Its index among the rows of `q` and `out`, and among the elements of `lse`. */
+  readonly index: number;
+  readonly lseIndex: number;
+  readonly count: number;
+  /** Each visible key's index among the rows of `k` and `v`. */
+  readonly keys: Uint32Array;
+  readonly scores: Float64Array;
+  /** What dropout multiplies each weight by. */
+  readonly keep: Float64Array;
+}
+
+/** The dot product of two rows of `width` elements. */
+export function dot(a: Elements, rowA: number, b: Elements, rowB: number, width: number): number {
+  let sum = 0;
+  for (let at = 0, i = rowA * width, j = rowB * width; at < width; at++) sum += a[i + at] * b[j + at];
+  return sum;
+}
+
+/** Adds `factor` times a row of `from` to a row of `to`. */
+export function addRow(
+  to: Float64Array,
+  rowTo: number,
+  factor: number,
+  from: Elements,
+  rowFrom: number,
+  width: number,
+): void {
+  for (let at = 0, i = rowTo * width, j = rowFrom * width; at < width; at++) to[i + at] += factor * from[j + at];
+}
+
+/** Calls `visit` with each key that `query` sees in a slice of the plan. Skipped tiles cost nothing. */
+function forEachKey(
+  plan: Elements,
+  layout: PlanLayout,
+  slice: number,
+  query: number,
+  visit: (key: number) => void,
+): void {
+  const { tiles, slots, lines } = layout.query;
+  const rowTile = Math.floor(query / TILE);
+  const line = lines + (slice * tiles + rowTile) * (LINE_HEADER + slots);
+  const plane = plan[line + 1];
+  const bounds = plan.subarray(layout.bounds);
+  const hides = (at: number): boolean => plan[at] <= query && query < plan[at + 1];
+  for (let slot = 0; slot < slots; slot++) {
+    const run = plan[line + LINE_HEADER + slot];
+    if ((run & 3) === TILE_KINDS.skipped) continue;
+    const end = slot + 1 < slots ? plan[line + LINE_HEADER + slot + 1] >> 2 : layout.key.tiles;
+    for (let tile = run >> 2; tile < end; tile++) {
+      const kind = (run & 3) === MIXED ? kindAt(bounds, layout, plane, rowTile, tile) : run & 3;
+      if (kind === TILE_KINDS.skipped) continue;
+      for (let key = tile * TILE; key < Math.min((tile + 1) * TILE, layout.key.length); key++) {
+        const record = 4 * (plane * layout.key.length + key);
+        if (kind === TILE_KINDS.unmasked || !(hides(record) || hides(record + 2))) visit(key);
+      }
+    }
+  }
+}
+
+/** Calls `visit` for every query row of every head, with its scores. Memory is one row's worth. */
+export function forEachRow(inputs: AttentionInputs, attributes: AttentionAttributes, visit: (row: Row) => void): void {
+  const { batch, queryLength, keyLength, queryHeads, keyHeads, headSize } = dimensionsOf(inputs);
+  const { layout, scale, dropout } = attributes;
+  const [q, k, plan] = [inputs.q, inputs.k, inputs.plan].map(loadElements);
+  const positionOf = ({ positions }: SideLayout, at: number): number => (positions ? plan[positions + at] : at);
+  const keys = new Uint32Array(keyLength);
+  const scores = new Float64Array(keyLength);
+  const keep = new Float64Array(keyLength).fill(1);
+  for (let lseIndex = 0; lseIndex < batch * queryHeads * queryLength; lseIndex++) {
+    const query = lseIndex % queryLength;
+    const head = Math.floor(lseIndex / queryLength) % queryHeads;
+    const item = Math.floor(lseIndex / queryLength / queryHeads);
+    const index = (item * queryLength + query) * queryHeads + head;
+    const keyHead = Math.floor(head / (queryHeads / keyHeads));
+    const salt = dropout ? querySalt(dropout, item, head, positionOf(layout.query, query)) : 0;
+    let count = 0;
+    forEachKey(plan, layout, planeFor([layout.batch, layout.heads], item, head, queryHeads), query, (key) => {
+      keys[count] = (item * keyLength + key) * keyHeads + keyHead;
+      scores[count] = scale * dot(q, index, k, keys[count], headSize);
+      if (dropout)
+        keep[count] = isKept(dropout, salt, keySalt(dropout, positionOf(layout.key, key))) ? dropout.keepScale : 0;
+      count++;
+    });
+    visit({ head, index, lseIndex, count, keys, scores, keep });
+  }
+}

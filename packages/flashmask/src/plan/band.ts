@@ -1,0 +1,63 @@
+import type { Context, Tensor } from '@wgops/core';
+import { defineMap, type Kernel, Operator, storeElements, wgsl } from '@wgops/core/kernel';
+
+/** A mask with no records of its own, such as a causal one or a window: row `i` sees key `j` if `from ≤ i − j < to`. */
+export type Band = {
+  /** The least `i − j` that is visible. */
+  from: number;
+  /** One more than the greatest. */
+  to: number;
+};
+
+/** The signature of `bandOperator`. */
+export type BandRecords = {
+  /** It reads nothing. */
+  inputs: Record<string, never>;
+  /** `[1, 1, Sk, 2]`, not causal. */
+  outputs: { records: Tensor };
+  /** The band. */
+  attributes: Band;
+};
+
+const fill = /* @__PURE__ */ defineMap('bandRecords', () => ({
+  inputs: {},
+  output: 'i32',
+  uniforms: { first: 'i32', end: 'i32' },
+  element: wgsl`return max(i32(index / 2u) + select(params.end, params.first, index % 2u == 1u), 0);`,
+}));
+
+const webgpuKernel: Kernel<BandRecords> = {
+  backend: 'webgpu',
+  dtypes: ['i32'],
+  variant: 'portable',
+  run({ context, outputs, attributes: { from, to } }): void {
+    fill(context, undefined, { inputs: {}, output: outputs.records, uniforms: { first: from, end: to } });
+  },
+};
+
+const cpuKernel: Kernel<BandRecords> = {
+  backend: 'cpu',
+  dtypes: ['i32'],
+  variant: 'reference',
+  run({ outputs: { records }, attributes: { from, to } }): void {
+    const value = (_: unknown, index: number): number => Math.max((index >> 1) + (index % 2 ? from : to), 0);
+    storeElements(records, Int32Array.from({ length: records.size }, value));
+  },
+};
+
+/** Writes the records of a band on the device, so that a decoder, whose length grows at each step, uploads none. */
+export const bandOperator: Operator<BandRecords> = /* @__PURE__ */ new Operator({
+  name: 'bandRecords',
+  kernels: [webgpuKernel, cpuKernel],
+});
+
+/** The band that shows `left` keys before a row's own and `right` after it, anchored at the bottom right. */
+export function bandOf(queryLength: number, keyLength: number, left: number, right: number): Band {
+  const own = queryLength - keyLength;
+  return { from: Math.max(own - right, -keyLength), to: Math.min(own + left + 1, queryLength) };
+}
+
+export function bandRecords(caller: string, context: Context, keyLength: number, attributes: Band): Tensor {
+  const outputs = { records: { shape: [1, 1, keyLength, 2], dtype: 'i32' as const } };
+  return bandOperator.run(context, { caller, dtype: 'i32', inputs: {}, outputs, attributes }).records;
+}

@@ -1,0 +1,115 @@
+// A plan is all that the kernels know of a mask, in one u32 tensor because bindings are scarce. It is the same on
+// every back end. Its sections, each starting on a multiple of four words:
+//
+//   records    [mask planes, keys, 4]          the canonical form
+//   bounds     [mask planes, key tiles, 8]     its extremes over each key tile
+//   lines      [slices, tiles, line words]     for each side: what one tile meets along the other side
+//   order      [slices, tiles]                 for each side: its tiles, the one with the most work first
+//   positions  [queries], [keys]               if given: where dropout takes the rows and keys to be
+//
+// A slice is one batch item and head of the mask and the block mask together. A line is its work in tiles, its mask
+// plane, and then runs of tiles of one kind, each as `first tile << 2 | kind`. A run ends where the next begins, and
+// unused slots hold the number of tiles, shifted likewise.
+
+/** Rows and keys in a tile, and in a block of a block mask. */
+export const TILE = 128;
+
+/** Words in a line before its runs. */
+export const LINE_HEADER = 2;
+
+/**
+ * The kind of a line's last run when its runs do not fit. Its tiles are classified one by one as they come, from the
+ * bounds, so hidden ones are still not visited. This is what keeps a plan linear in the length for every mask.
+ */
+export const MIXED = 3;
+
+/** Runs in a line. A key tile has at most nine, and a row tile of any usual mask a handful. */
+const RUN_SLOTS = 62;
+
+/** Whose rows a workgroup owns. The other side streams past. */
+export type Side = 'query' | 'key';
+
+/** Where one side's sections lie in a plan, in words. */
+export interface SideLayout {
+  /** Rows on this side. */
+  readonly length: number;
+  /** Tiles on this side. */
+  readonly tiles: number;
+  /** Runs that each of its lines has room for. */
+  readonly slots: number;
+  /** The start of its lines. */
+  readonly lines: number;
+  /** The start of its order. */
+  readonly order: number;
+  /** The start of its positions, or 0 if each row's position is its index. */
+  readonly positions: number;
+}
+
+/** The dimensions of a plan, and where its sections lie, in words. The records start at 0. */
+export interface PlanLayout {
+  /** Batch items with a slice of their own: 1 if all share one. */
+  readonly batch: number;
+  /** Heads with a slice of their own. */
+  readonly heads: number;
+  /** The start of the bounds. */
+  readonly bounds: number;
+  /** The sections for the query side. */
+  readonly query: SideLayout;
+  /** The sections for the key side. */
+  readonly key: SideLayout;
+  /** The length of the whole. */
+  readonly words: number;
+}
+
+/** What a plan's layout follows from. */
+export interface PlanShape {
+  readonly lengths: Readonly<Record<Side, number>>;
+  /** The batch items and heads of the records, and of the block mask if there is one. */
+  readonly records: readonly number[];
+  readonly blocks: readonly number[] | undefined;
+  readonly hasPositions: Readonly<Record<Side, boolean>>;
+}
+
+export function otherSide(side: Side): Side {
+  return side === 'query' ? 'key' : 'query';
+}
+
+/** The size of two axes taken together, one of which is shared out over the other. */
+function joined(own: number, other = 1): number {
+  return own === 0 || other === 0 ? 0 : Math.max(own, other);
+}
+
+export function planLayout({ lengths, records, blocks, hasPositions }: PlanShape): PlanLayout {
+  let words = 0;
+  const section = (length: number): number => {
+    const start = words;
+    words += 4 * Math.ceil(length / 4);
+    return start;
+  };
+  const tilesOf = (side: Side): number => Math.ceil(lengths[side] / TILE);
+  const [batch, heads] = [joined(records[0], blocks?.[0]), joined(records[1], blocks?.[1])];
+  const planes = records[0] * records[1];
+  section(planes * lengths.key * 4);
+  const bounds = section(planes * tilesOf('key') * 8);
+  const [query, key] = (['query', 'key'] as const).map((side): SideLayout => {
+    const [tiles, across] = [tilesOf(side), tilesOf(otherSide(side))];
+    // A block mask has a value for every tile already, so with one there may as well be room for every run.
+    const slots = blocks ? across : Math.min(across, RUN_SLOTS);
+    const lines = section(batch * heads * tiles * (LINE_HEADER + slots));
+    const order = section(batch * heads * tiles);
+    return {
+      length: lengths[side],
+      tiles,
+      slots,
+      lines,
+      order,
+      positions: hasPositions[side] ? section(lengths[side]) : 0,
+    };
+  });
+  return { batch, heads, bounds, query, key, words };
+}
+
+/** The index, among `[ownBatch, ownHeads]`, of the plane that item `batch` and head `head` of `heads` use. */
+export function planeFor([ownBatch, ownHeads]: readonly number[], batch: number, head: number, heads: number): number {
+  return (ownBatch === 1 ? 0 : batch) * ownHeads + Math.floor(head / (heads / ownHeads));
+}

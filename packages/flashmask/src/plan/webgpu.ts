@@ -1,0 +1,151 @@
+import type { Context, Tensor } from '@wgops/core';
+import { defineShader, dispatch, type Kernel, reads, wgsl, workgroupScan, writes } from '@wgops/core/kernel';
+import { TILE_KIND_FUNCTION, TILE_KINDS } from '@wgops/mask/kernel';
+import { LINE_HEADER, MIXED, otherSide, type Side, TILE } from './layout.js';
+import type { BuildPlan } from './operator.js';
+
+const THREADS = 64;
+
+const sectionShader = /* @__PURE__ */ defineShader('planSection', () => ({
+  bindings: { section: reads('u32'), plan: writes('u32') },
+  uniforms: { start: 'u32', words: 'u32' },
+  threads: 256,
+  main: wgsl`
+    let word = group * 256u + thread;
+    if (word < params.words) { plan[params.start + word] = section[word]; }`,
+}));
+
+/** One workgroup for each line. Each thread takes a stretch of it, and a scan tells it which slots its runs go to. */
+const linesShader = /* @__PURE__ */ defineShader(
+  'planLines',
+  ({ side, hasBlocks }: { side: Side; hasBlocks: boolean }) => ({
+    bindings: { bounds: reads('vec4i'), blockMask: hasBlocks && reads('u32'), plan: writes('u32') },
+    uniforms: {
+      rows: 'u32',
+      tiles: 'u32',
+      across: 'u32',
+      slots: 'u32',
+      lines: 'u32',
+      heads: 'u32',
+      maskBatch: 'u32',
+      maskHeads: 'u32',
+      blockBatch: 'u32',
+      blockHeads: 'u32',
+    },
+    threads: THREADS,
+    declarations: wgsl`
+    ${TILE_KIND_FUNCTION}
+    ${workgroupScan('scan', 'u32', THREADS)}
+    fn planeFor(slice: u32, batch: u32, heads: u32) -> u32 {
+      return slice / params.heads % batch * heads + slice % params.heads / (params.heads / heads);
+    }
+    fn kindAt(line: u32, other: u32) -> u32 {
+      let slice = line / params.tiles;
+      let tile = vec2u(line % params.tiles, other).${side === 'query' ? 'xy' : 'yx'};
+      let tiles = vec2u(params.tiles, params.across).${side === 'query' ? 'xy' : 'yx'};
+      ${
+        hasBlocks &&
+        `let block = (planeFor(slice, params.blockBatch, params.blockHeads) * tiles.x + tile.x) * tiles.y + tile.y;
+        if (blockMask[block] == 0u) { return ${TILE_KINDS.skipped}u; }`
+      }
+      let at = 2u * (planeFor(slice, params.maskBatch, params.maskHeads) * tiles.y + tile.y);
+      return tileKind(bounds[at], bounds[at + 1u], i32(tile.x * ${TILE}u), i32(min((tile.x + 1u) * ${TILE}u, params.rows)));
+    }
+    fn startsRun(line: u32, other: u32) -> bool {
+      return other == 0u || kindAt(line, other) != kindAt(line, other - 1u);
+    }`,
+    main: wgsl`
+    let stretch = (params.across + ${THREADS - 1}u) / ${THREADS}u;
+    let end = min((thread + 1u) * stretch, params.across);
+    var starts = 0u;
+    var visited = 0u;
+    for (var other = thread * stretch; other < end; other++) {
+      starts += u32(startsRun(group, other));
+      visited += u32(kindAt(group, other) != ${TILE_KINDS.skipped}u);
+    }
+    let runs = scan(thread, starts);
+    let work = scan(thread, visited).total;
+    let line = params.lines + group * (${LINE_HEADER}u + params.slots);
+    if (thread == 0u) {
+      plan[line] = work;
+      plan[line + 1u] = planeFor(group / params.tiles, params.maskBatch, params.maskHeads);
+    }
+    var slot = runs.before;
+    for (var other = thread * stretch; other < end && slot < params.slots; other++) {
+      if (startsRun(group, other)) {
+        let overflows = slot + 1u == params.slots && runs.total > params.slots;
+        plan[line + ${LINE_HEADER}u + slot] = (other << 2u) | select(kindAt(group, other), ${MIXED}u, overflows);
+        slot++;
+      }
+    }
+    for (var unused = runs.total + thread; unused < params.slots; unused += ${THREADS}u) {
+      plan[line + ${LINE_HEADER}u + unused] = params.across << 2u;
+    }`,
+  }),
+);
+
+/** Sorts by counting: one workgroup for each line finds how many of its slice's lines go before it. */
+const orderShader = /* @__PURE__ */ defineShader('planOrder', () => ({
+  bindings: { plan: writes('u32') },
+  uniforms: { tiles: 'u32', slots: 'u32', lines: 'u32', order: 'u32' },
+  threads: THREADS,
+  declarations: wgsl`
+    ${workgroupScan('scan', 'u32', THREADS)}
+    fn workOf(line: u32) -> u32 {
+      return plan[params.lines + line * (${LINE_HEADER}u + params.slots)];
+    }`,
+  main: wgsl`
+    let tile = group % params.tiles;
+    let first = group - tile;
+    let own = workOf(group);
+    var ahead = 0u;
+    for (var other = thread; other < params.tiles; other += ${THREADS}u) {
+      let work = workOf(first + other);
+      ahead += u32(work > own || (work == own && other < tile));
+    }
+    let rank = scan(thread, ahead).total;
+    if (thread == 0u) { plan[params.order + first + rank] = tile; }`,
+}));
+
+function writeSection(context: Context, plan: Tensor, start: number, section: Tensor | undefined): void {
+  const words = section?.size ?? 0;
+  dispatch(context, sectionShader(undefined), {
+    bindings: { section, plan },
+    uniforms: { start, words },
+    groups: Math.ceil(words / 256),
+  });
+}
+
+export const webgpuPlan: Kernel<BuildPlan> = {
+  backend: 'webgpu',
+  dtypes: ['i32'],
+  variant: 'portable',
+  run({ context, inputs, outputs: { plan }, attributes: layout }): void {
+    const { bounds, blockMask } = inputs;
+    const [maskBatch, maskHeads] = bounds.shape;
+    const [blockBatch, blockHeads] = blockMask?.shape ?? [1, 1];
+    writeSection(context, plan, 0, inputs.canonical);
+    writeSection(context, plan, layout.bounds, bounds);
+    for (const side of ['query', 'key'] as const) {
+      const own = layout[side];
+      const groups = layout.batch * layout.heads * own.tiles;
+      const across = layout[otherSide(side)].tiles;
+      dispatch(context, linesShader({ side, hasBlocks: blockMask !== undefined }), {
+        bindings: { bounds, blockMask, plan },
+        uniforms: {
+          ...own,
+          across,
+          rows: layout.query.length,
+          heads: layout.heads,
+          maskBatch,
+          maskHeads,
+          blockBatch,
+          blockHeads,
+        },
+        groups,
+      });
+      dispatch(context, orderShader(undefined), { bindings: { plan }, uniforms: own, groups });
+      writeSection(context, plan, own.positions, inputs[`${side}Positions`]);
+    }
+  },
+};

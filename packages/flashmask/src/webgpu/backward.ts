@@ -1,0 +1,47 @@
+import type { FloatDType, Tensor } from '@wgops/core';
+import type { Kernel, KernelCall } from '@wgops/core/kernel';
+import { type Backward, dimensionsOf } from '../attention/signatures.js';
+import { launchSweep } from './launch.js';
+import { copyRows, padded, paddedLike } from './padding.js';
+import { measureRanges } from './ranges.js';
+import { rowStats, sinkGradient } from './stats.js';
+import { type Pass, ROLES } from './sweep/roles.js';
+import type { Variant } from './variant.js';
+
+function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<Backward>): void {
+  const { plan, sink, lse, dLse } = inputs;
+  const [q, k, v, out, dOut] = [inputs.q, inputs.k, inputs.v, inputs.out, inputs.dOut].map(padded);
+  const call = { ...dimensionsOf({ q, v }), ...attributes };
+  const { headSize, valueSize, keyHeads, dropout } = call;
+  const dtype = q.dtype as FloatDType;
+  // f16 operands are used as they are, and only the bound on ds needs the range of one.
+  const ranges = variant.needsRanges
+    ? measureRanges(context, keyHeads, dtype === 'bf16' ? { q, k, v } : { v })
+    : undefined;
+  const stats = rowStats(context, keyHeads, { out, dOut, lse, dLse, ranges });
+  if (outputs.dSink) sinkGradient(context, { sink, lse, stats, dSink: outputs.dSink });
+
+  const wanted = (['dq', 'dk', 'dv'] as const).filter((gradient) => outputs[gradient]);
+  const passes: Pass[] = outputs.dk && outputs.dv ? [...wanted.slice(0, -2), ...variant.keyPasses(call)] : wanted;
+  for (const pass of passes) {
+    const { side, sums } = ROLES[pass];
+    const targets = sums.map(({ result }) => [result, paddedLike(outputs[result as 'dq'] as Tensor)] as const);
+    const results = Object.fromEntries(targets.map(([result, target]) => [result, target.dtype]));
+    const sweep = variant.sweep(context, {
+      pass,
+      dtype,
+      results,
+      headSize,
+      valueSize,
+      hasDropout: dropout !== undefined,
+      hasSink: false,
+    });
+    launchSweep(context, call, side, sweep, { q, k, v, dOut, plan, stats, ranges, ...Object.fromEntries(targets) });
+    for (const [result, target] of targets) copyRows(context, target, outputs[result as 'dq'] as Tensor);
+  }
+}
+
+export function webgpuBackward(variant: Variant): Kernel<Backward> {
+  const { name, dtypes, obstacle } = variant;
+  return { backend: 'webgpu', dtypes, variant: name, obstacle, run: (call) => run(variant, call) };
+}

@@ -1,0 +1,67 @@
+import type { FloatDType } from '@wgops/core';
+import { type Kernel, type KernelCall, scratch } from '@wgops/core/kernel';
+import { dimensionsOf, type Forward } from '../attention/signatures.js';
+import { TILE } from '../plan/layout.js';
+import { foldOf, launchSweep, ownerGroups, type SweepCall } from './launch.js';
+import { mergeSplits } from './merge.js';
+import { copyRows, padded, paddedLike } from './padding.js';
+import { measureRanges } from './ranges.js';
+import type { Sweep, Variant } from './variant.js';
+
+/** WebGPU does not say how large a GPU is. This many threads fill the largest, and cost a small one little. */
+const THREADS_TO_FILL = 2 ** 17;
+/** Fewer tiles than this are not worth a workgroup's start and its share of the merge. */
+const TILES_PER_SPLIT = 2;
+
+/** Whether a call is a few queries against many keys. Only those are split, so training never compiles the merge. */
+function isDecoding({ queryLength, keyLength }: SweepCall): boolean {
+  return keyLength >= 4 * Math.max(queryLength, TILE);
+}
+
+function splitsOf(call: SweepCall, sweep: Sweep): number {
+  if (!isDecoding(call)) return 1;
+  const wanted = THREADS_TO_FILL / (ownerGroups(call, 'query', sweep) * sweep.tile.threads);
+  return Math.max(1, Math.floor(Math.min(wanted, call.layout.key.tiles / TILES_PER_SPLIT)));
+}
+
+function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<Forward>): void {
+  const { lse } = outputs;
+  if (lse.size === 0) return;
+  const { plan, sink } = inputs;
+  const [q, k, v] = [inputs.q, inputs.k, inputs.v].map(padded);
+  const out = paddedLike(outputs.out);
+  const call = { ...dimensionsOf({ q, v }), ...attributes };
+  const { headSize, valueSize, dropout } = call;
+  const dtype = q.dtype as FloatDType;
+  const sweep = variant.sweep(
+    context,
+    {
+      pass: 'forward',
+      dtype,
+      results: {},
+      headSize,
+      valueSize,
+      hasDropout: dropout !== undefined,
+      hasSink: sink !== undefined,
+    },
+    isDecoding(call) ? call.queryLength * foldOf(call, 'query') : undefined,
+  );
+  const ranges =
+    variant.needsRanges && dtype === 'bf16' ? measureRanges(context, call.keyHeads, { q, k, v }) : undefined;
+  const splits = splitsOf(call, sweep);
+  const operands = { q, k, v, plan, sink, ranges };
+  if (splits === 1) {
+    launchSweep(context, call, 'query', sweep, { ...operands, out, lse });
+  } else {
+    const sums = scratch(context, [lse.size, splits, valueSize], 'f32');
+    const scales = scratch(context, [lse.size, splits, 2], 'f32');
+    launchSweep(context, call, 'query', sweep, { ...operands, out: sums, lse: scales }, splits);
+    mergeSplits(context, { sums, scales }, { out, lse, sink });
+  }
+  copyRows(context, out, outputs.out);
+}
+
+export function webgpuForward(variant: Variant): Kernel<Forward> {
+  const { name, dtypes, obstacle } = variant;
+  return { backend: 'webgpu', dtypes, variant: name, obstacle, run: (call) => run(variant, call) };
+}

@@ -1,0 +1,34 @@
+// The sweeps take rows of whole 16-byte pieces. Other head sizes are copied to and from padded tensors, which keeps
+// odd rows of halves, where two rows share a word, out of every other shader.
+import type { Context, DType, Tensor } from '@wgops/core';
+import { defineMap, scratch, wgsl } from '@wgops/core/kernel';
+import { WIDTH_UNIT } from './sweep/roles.js';
+
+const resize = /* @__PURE__ */ defineMap('resizeRows', (dtype: DType) => ({
+  inputs: { x: dtype },
+  output: dtype,
+  uniforms: { oldWidth: 'u32', newWidth: 'u32' },
+  element: wgsl`
+    let column = index % params.newWidth;
+    if (column >= params.oldWidth) { return 0.0; }
+    return load_x(index / params.newWidth * params.oldWidth + column);`,
+}));
+
+/** Copies each row of `x` to one of `output`, cut or filled with zeros. It does nothing if the two are one tensor. */
+export function copyRows(context: Context, x: Tensor, output: Tensor): void {
+  if (x === output) return;
+  resize(context, x.dtype, { inputs: { x }, output, uniforms: { oldWidth: x.shape[3], newWidth: output.shape[3] } });
+}
+
+/** `like` itself if a sweep can take it, and otherwise scratch space with padded rows. */
+export function paddedLike(like: Tensor): Tensor {
+  const width = Math.ceil(like.shape[3] / WIDTH_UNIT) * WIDTH_UNIT;
+  return width === like.shape[3] ? like : scratch(like.context, like.shape.with(3, width), like.dtype);
+}
+
+/** `x`, with rows that a sweep can take. */
+export function padded(x: Tensor): Tensor {
+  const result = paddedLike(x);
+  copyRows(x.context, x, result);
+  return result;
+}

@@ -1,0 +1,18 @@
+import { defineShader, FLOAT_DTYPES } from '@wgops/core/kernel';
+import type { Variant } from '../variant.js';
+import { portableSource } from './shader.js';
+import { portableTile, portableTiling } from './tiling.js';
+
+const portableShader = /* @__PURE__ */ defineShader('attention portable', portableSource);
+
+/** f32 arithmetic in registers, within WebGPU's default limits. */
+export const portableVariant: Variant = {
+  name: 'portable',
+  dtypes: FLOAT_DTYPES,
+  needsRanges: false,
+  keyPasses: () => ['dkv'],
+  sweep(_context, config, ownedRows = Number.POSITIVE_INFINITY) {
+    const tiling = portableTiling(config, ownedRows <= 16);
+    return { shader: portableShader({ ...config, ...tiling }), tile: portableTile(tiling) };
+  },
+};

@@ -1,0 +1,80 @@
+// Notes are what a step must know of its streamed rows beside their elements. They come as vec4u words, for each
+// quad of four rows: a key's record each, or the four queries' lse and delta; and last, if needed, dropout's salts.
+import { wgsl } from '@wgops/core/kernel';
+import { TILE } from '../../plan/layout.js';
+import { ROLES, type SweepConfig } from './roles.js';
+
+export const LSE_NOTE = 0;
+export const DELTA_NOTE = 1;
+
+/** The number of words for each quad. */
+export function noteWords({ pass, hasDropout }: SweepConfig): number {
+  return (ROLES[pass].side === 'query' ? 4 : 2) + Number(hasDropout);
+}
+
+/** Declares `statsAt(batch, head, token)`, the index of the two words of `stats` for the quad that holds a query. */
+const STATS_AT = `
+  fn statsAt(batch: u32, head: u32, token: u32) -> u32 {
+    return 2u * ((batch * params.queryHeads + head) * tilesIn(params.queryLength) * ${TILE / 4}u + token / 4u);
+  }`;
+
+function keyNotes(hasDropout: boolean): string {
+  return wgsl`
+    ${hasDropout && 'if (word == 4u) { return keySalts(positionsOf(params.keyPositions, token + vec4u(0u, 1u, 2u, 3u))); }'}
+    if (token + word >= params.keyLength) { return vec4u(0u, params.queryLength, 0u, 0u); }
+    return plan[line.plane * params.keyLength + token + word];`;
+}
+
+function queryNotes(hasDropout: boolean): string {
+  return wgsl`
+    ${
+      hasDropout &&
+      `if (word == 2u) {
+        return querySalts(line.task.batch, line.head, positionsOf(params.queryPositions, token + vec4u(0u, 1u, 2u, 3u)));
+      }`
+    }
+    return stats[statsAt(line.task.batch, line.head, token) + word];`;
+}
+
+/** Declares `Owner` and `ownerOf(line, row)`: the same facts about an owned row. */
+function declareOwner({ pass, hasDropout }: SweepConfig): string {
+  const isQuery = ROLES[pass].side === 'query';
+  const salts = isQuery
+    ? 'querySalts(line.task.batch, row.head, positionsOf(params.queryPositions, vec4u(row.token)))'
+    : 'keySalts(positionsOf(params.keyPositions, vec4u(row.token)))';
+  return wgsl`
+    struct Owner {
+      token: u32,
+      record: vec4u,
+      lse: f32,
+      delta: f32,
+      salt: u32,
+    }
+    fn ownerOf(line: Line, row: Row) -> Owner {
+      var owner = Owner();
+      owner.token = row.token;
+      ${!isQuery && 'owner.record = plan[line.plane * params.keyLength + row.token];'}
+      ${
+        pass === 'dq' &&
+        `let at = statsAt(line.task.batch, row.head, row.token);
+        owner.lse = bitcast<f32>(stats[at + ${LSE_NOTE}u][row.token % 4u]);
+        owner.delta = bitcast<f32>(stats[at + ${DELTA_NOTE}u][row.token % 4u]);`
+      }
+      ${hasDropout && `owner.salt = ${salts}.x;`}
+      return owner;
+    }`;
+}
+
+/** Declares `fetchNote(line, token, word)` for the quad that starts at `token`, `ownerOf`, and `hides`. */
+export function noteDeclarations(config: SweepConfig): string {
+  const notes = ROLES[config.pass].side === 'query' ? keyNotes : queryNotes;
+  return wgsl`
+    ${config.pass !== 'forward' && STATS_AT}
+    fn fetchNote(line: Line, token: u32, word: u32) -> vec4u {
+      ${notes(config.hasDropout)}
+    }
+    ${declareOwner(config)}
+    fn hides(record: vec4u, query: u32) -> bool {
+      return ((record.x <= query) & (query < record.y)) | ((record.z <= query) & (query < record.w));
+    }`;
+}

@@ -1,0 +1,95 @@
+import {
+  type Binding,
+  type Code,
+  FLOAT_FUNCTIONS,
+  quadFunctions,
+  quadType,
+  reads,
+  type ShaderSource,
+  unroll,
+  wgsl,
+  writes,
+} from '@wgops/core/kernel';
+import { cursorDeclarations } from './cursor.js';
+import { noteDeclarations } from './notes.js';
+import { ROLES, type SweepConfig, streamedOf, type Tile } from './roles.js';
+import { storeDeclarations } from './store.js';
+import { SWEEP_UNIFORMS, type SweepUniform, taskDeclarations } from './task.js';
+import { unitDeclarations } from './units.js';
+import { weighDeclarations } from './weigh.js';
+
+/** A variant's part of a sweep. */
+export interface SweepParts {
+  readonly tile: Tile;
+  readonly usesMatrices: boolean;
+  /** The element type that streamed tensors are bound with. Owned ones are bound as quads. */
+  readonly streamedType: string;
+  readonly bindings?: Readonly<Record<string, Binding | false>>;
+  /** These include `WEIGHT_BIAS`, `RESCALE_SLACK` and `rangesOf`. */
+  readonly declarations: Code;
+  /** The index, within the workgroup's rows, of each row that this thread weighs. */
+  readonly threadRows: readonly string[];
+  /** Names that `threadRows` and all the rest use. */
+  readonly prelude: Code;
+  /** Loads the owned rows and clears their sums. */
+  readonly begin: Code;
+  /** Walks `line`. */
+  readonly walk: Code;
+  /** Stores the results. */
+  readonly end: Code;
+}
+
+function bindingsOf(config: SweepConfig, streamedType: string): Record<string, Binding | false> {
+  const roles = ROLES[config.pass];
+  const isForward = config.pass === 'forward';
+  return Object.fromEntries([
+    ...roles.products.map(({ owned }) => [owned, reads(quadType(config.dtype))]),
+    ...streamedOf(roles).map((streamed) => [streamed, reads(streamedType)]),
+    ...roles.sums.map(({ result }) => [result, writes('vec2u')]),
+    ['plan', reads('vec4u')],
+    ['stats', !isForward && reads('vec4u')],
+    ['lse', isForward && writes('u32')],
+    ['sink', config.hasSink && reads('f32')],
+  ]);
+}
+
+/** Puts a variant's parts into the frame that all sweeps share. */
+export function sweepSource(config: SweepConfig, parts: SweepParts): ShaderSource<string, SweepUniform> {
+  const { side } = ROLES[config.pass];
+  const rows = parts.threadRows.length;
+  const walkLine = (head: string): string => wgsl`
+    let line = lineOf(task, ${head});
+    ${unroll(rows, (row) => `let owner${row} = ownerOf(line, row${row});`)}
+    ${parts.walk}`;
+  return {
+    bindings: { ...bindingsOf(config, parts.streamedType), ...parts.bindings },
+    uniforms: SWEEP_UNIFORMS,
+    threads: parts.tile.threads,
+    usesMatrices: parts.usesMatrices,
+    declarations: [
+      FLOAT_FUNCTIONS,
+      quadFunctions(config.dtype),
+      taskDeclarations(config, parts.tile),
+      cursorDeclarations(side, parts.tile.step),
+      noteDeclarations(config),
+      unitDeclarations(config),
+      weighDeclarations(config),
+      storeDeclarations(config),
+      parts.declarations,
+    ],
+    main: wgsl`
+      let task = taskOf(group);
+      if (!rowOf(task, 0u).exists) { return; }
+      let units = unitsOf(task);
+      ${parts.prelude}
+      ${parts.threadRows.map((index, row) => `let row${row} = rowOf(task, ${index});`)}
+      ${config.pass === 'forward' && unroll(rows, (row) => `var reference${row} = LOWEST;\nvar total${row} = 0.0;`)}
+      ${parts.begin}
+      ${
+        side === 'query'
+          ? walkLine('task.head')
+          : `for (var head = task.head; head < task.head + params.fold; head++) {\n${walkLine('head')}\n}`
+      }
+      ${parts.end}`,
+  };
+}

@@ -1,0 +1,115 @@
+import { wgsl } from '@wgops/core/kernel';
+import { DROPOUT_FUNCTIONS } from '../../dropout.js';
+import { otherSide, type Side, TILE } from '../../plan/layout.js';
+import { ROLES, type SweepConfig, type Tile } from './roles.js';
+
+/** The uniforms of every sweep. Offsets into the plan are in words, and are those of the owning side. */
+export const SWEEP_UNIFORMS = {
+  queryLength: 'u32',
+  keyLength: 'u32',
+  queryHeads: 'u32',
+  keyHeads: 'u32',
+  /** Query heads that one workgroup handles. */
+  fold: 'u32',
+  /** Workgroups that share one tile's rows, and that share its line. */
+  blocks: 'u32',
+  splits: 'u32',
+  /** From a batch item's slices of the plan to the next one's, and query heads in a slice. */
+  sliceStride: 'u32',
+  sliceHeads: 'u32',
+  bounds: 'u32',
+  lines: 'u32',
+  slots: 'u32',
+  order: 'u32',
+  queryPositions: 'u32',
+  keyPositions: 'u32',
+  scale: 'f32',
+  keepScale: 'f32',
+  threshold: 'u32',
+  querySeed: 'u32',
+  keySeed: 'u32',
+} as const;
+
+export type SweepUniform = keyof typeof SWEEP_UNIFORMS;
+
+/** Declares `Task`, a workgroup's share of the work, and `taskOf(group)`. */
+function declareTask(side: Side, { rows }: Tile): string {
+  return wgsl`
+    struct Task {
+      batch: u32,
+      // The first of its query heads, and their key head.
+      head: u32,
+      keyHead: u32,
+      tile: u32,
+      firstRow: u32,
+      split: u32,
+    }
+    fn planWord(word: u32) -> u32 {
+      return plan[word / 4u][word % 4u];
+    }
+    fn tilesIn(count: u32) -> u32 {
+      return (count + ${TILE - 1}u) / ${TILE}u;
+    }
+    fn sliceOf(batch: u32, head: u32) -> u32 {
+      return batch * params.sliceStride + head / params.sliceHeads;
+    }
+    // Heads vary fastest and the heaviest tiles go first, so the last workgroups to start are the shortest.
+    fn taskOf(group: u32) -> Task {
+      let heads = params.queryHeads / params.fold;
+      let tiles = tilesIn(params.${side}Length);
+      let share = group / heads;
+      let block = share / params.splits;
+      let rank = block / params.blocks;
+      let batch = rank / tiles;
+      let head = group % heads * params.fold;
+      let tile = planWord(params.order + sliceOf(batch, head) * tiles + rank % tiles);
+      let keyHead = head / (params.queryHeads / params.keyHeads);
+      return Task(batch, head, keyHead, tile, block % params.blocks * ${rows}u, share % params.splits);
+    }`;
+}
+
+/**
+ * Declares `Row` and `rowOf(task, index)`. Query rows interleave the task's heads, so that a few queries still
+ * make a tile of rows that share their keys. A row past the end repeats the last one, and is not stored.
+ */
+function declareRow(side: Side): string {
+  const heads = `params.${side}Heads`;
+  return wgsl`
+    struct Row {
+      token: u32,
+      head: u32,
+      // Its index among the rows of the owning side's tensors.
+      index: u32,
+      exists: bool,
+    }
+    fn rowOf(task: Task, index: u32) -> Row {
+      let row = task.firstRow + index;
+      let offset = row${side === 'query' && ' / params.fold'};
+      let wanted = task.tile * ${TILE}u + offset;
+      let token = min(wanted, params.${side}Length - 1u);
+      let head = ${side === 'query' ? 'task.head + row % params.fold' : 'task.keyHead'};
+      return Row(token, head, (task.batch * params.${side}Length + token) * ${heads} + head, token == wanted && offset < ${TILE}u);
+    }
+    // The index of a streamed row. One past the end repeats the last, so that its weight of zero meets real data.
+    fn streamedIndex(task: Task, head: u32, token: u32) -> u32 {
+      let count = params.${otherSide(side)}Length;
+      return (task.batch * count + min(token, count - 1u)) * ${side === 'query' ? 'params.keyHeads + task.keyHead' : 'params.queryHeads + head'};
+    }`;
+}
+
+/** Declares `positionsOf(section, tokens)`: where dropout takes four rows or keys to be. */
+const POSITIONS = `
+  fn positionsOf(section: u32, tokens: vec4u) -> vec4u {
+    if (section == 0u) { return tokens; }
+    let at = section + tokens;
+    return vec4u(planWord(at.x), planWord(at.y), planWord(at.z), planWord(at.w));
+  }`;
+
+/** Declares what tells a workgroup its rows. */
+export function taskDeclarations(config: SweepConfig, tile: Tile): string {
+  const { side } = ROLES[config.pass];
+  return wgsl`
+    ${declareTask(side, tile)}
+    ${declareRow(side)}
+    ${config.hasDropout && [DROPOUT_FUNCTIONS, POSITIONS]}`;
+}

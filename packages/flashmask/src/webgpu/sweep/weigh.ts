@@ -1,0 +1,127 @@
+// The middle of a step: from products to weights. A thread does this for a few owned rows and a few quads of
+// streamed ones, all in registers. Where those come from and go to is up to the variant.
+import { unroll, wgsl } from '@wgops/core/kernel';
+import { DELTA_NOTE, LSE_NOTE, noteWords } from './notes.js';
+import { ROLES, type SweepConfig } from './roles.js';
+
+/** A thread's share of a step. `row` and `quad` count from 0 within the thread. */
+export interface WeighShare {
+  readonly rows: number;
+  readonly quads: number;
+  /** The first streamed row of a quad. */
+  token(quad: number): string;
+  /** Four elements of a product. */
+  product(product: number, row: number, quad: number): string;
+  /** One of a quad's notes. */
+  note(quad: number, word: number): string;
+  /** The greatest of `value` over the threads that share its row. */
+  rowMax(value: string): string;
+  /** The statement that hands on four weights for one of the pass's sums. */
+  put(sum: number, row: number, quad: number, value: string): string;
+}
+
+/**
+ * `LOWEST` marks a hidden score and a row that has seen nothing, since WGSL promises no infinities. It never enters
+ * a result: `baseOf` keeps the two apart, so a row whose scores are all very negative is still a softmax.
+ */
+export function weighDeclarations({ pass }: SweepConfig): string {
+  return wgsl`
+    const LOWEST = -0x1.fffffep127f;
+    ${
+      pass === 'forward'
+        ? `// Gives what the row's sums so far must be multiplied by. The reference moves only when a score passes it by
+          // more than RESCALE_SLACK, so on ordinary data this is nearly always 1.
+          fn raiseReference(reference: ptr<function, f32>, top: f32, unit: f32) -> f32 {
+            let old = *reference;
+            if (old == LOWEST) {
+              *reference = top;
+              return 1.0;
+            }
+            if ((top - old) * unit <= RESCALE_SLACK) { return 1.0; }
+            *reference = top;
+            return exp2((old - top) * unit);
+          }
+          fn baseOf(reference: f32) -> f32 {
+            return select(reference, 0.0, reference == LOWEST);
+          }
+          fn greatest(values: vec4f) -> f32 {
+            return max(max(values.x, values.y), max(values.z, values.w));
+          }`
+        : `// Rounding can leave lse below a huge score. The clamp is a select because min() would drop a NaN.
+          fn weightsOf(exponents: vec4f) -> vec4f {
+            return exp2(select(exponents, vec4f(), exponents > vec4f()) + WEIGHT_BIAS);
+          }`
+    }`;
+}
+
+function each(share: WeighShare, body: (row: number, quad: number, id: string) => string): string {
+  return unroll(share.quads, (quad) => unroll(share.rows, (row) => body(row, quad, `${row}_${quad}`)));
+}
+
+/** Replaces the hidden elements of every `score` by `LOWEST`, in steps that have any. */
+function maskScores({ pass }: SweepConfig, share: WeighShare): string {
+  const ownsQueries = ROLES[pass].side === 'query';
+  const hidden = (row: number, quad: number, at: number): string =>
+    ownsQueries
+      ? `hides(record${quad}_${at}, owner${row}.token)`
+      : `hides(owner${row}.record, ${share.token(quad)} + ${at}u)`;
+  const maskQuad = (quad: number): string => wgsl`
+    ${ownsQueries && unroll(4, (at) => `let record${quad}_${at} = ${share.note(quad, at)};`)}
+    ${unroll(share.rows, (row) => {
+      const flags = [0, 1, 2, 3].map((at) => hidden(row, quad, at)).join(', ');
+      return `score${row}_${quad} = select(score${row}_${quad}, vec4f(LOWEST), vec4(${flags}));`;
+    })}`;
+  return wgsl`
+    if (needsMask(at)) {
+      ${unroll(share.quads, maskQuad)}
+    }`;
+}
+
+/** `value`, with zeros where dropout drops. */
+function dropped(config: SweepConfig, share: WeighShare, row: number, quad: number, value: string): string {
+  if (!config.hasDropout) return value;
+  return `select(vec4f(), ${value}, areKept(owner${row}.salt, ${share.note(quad, noteWords(config) - 1)}))`;
+}
+
+/** The online softmax. It leaves `rescale0`, `rescale1`, ...: what each row's sum must be multiplied by first. */
+function updateSoftmax(config: SweepConfig, share: WeighShare): string {
+  const updateRow = (row: number): string => {
+    const scores = Array.from({ length: share.quads }, (_, quad) => `score${row}_${quad}`);
+    const top = share.rowMax(`greatest(${scores.reduce((most, score) => `max(${most}, ${score})`)})`);
+    return wgsl`
+      let rescale${row} = raiseReference(&reference${row}, ${top}, units.score);
+      ${scores.map((score, quad) => `let p${row}_${quad} = exp2((${score} - baseOf(reference${row})) * units.score + WEIGHT_BIAS);`)}
+      total${row} = total${row} * rescale${row} + dot(${scores.map((_, quad) => `p${row}_${quad}`).join(' + ')}, vec4f(1.0));`;
+  };
+  return wgsl`
+    ${each(share, (row, quad, id) => `var score${id} = ${share.product(0, row, quad)};`)}
+    ${maskScores(config, share)}
+    ${unroll(share.rows, updateRow)}
+    ${each(share, (row, quad, id) => share.put(0, row, quad, dropped(config, share, row, quad, `p${id}`)))}`;
+}
+
+/** `p` again from the saved lse, and `ds = p · (dOut·v − delta)`. */
+function weighGradients(config: SweepConfig, share: WeighShare): string {
+  const { side, sums } = ROLES[config.pass];
+  const stat = (name: 'lse' | 'delta', row: number, quad: number): string =>
+    side === 'query'
+      ? `owner${row}.${name}`
+      : `bitcast<vec4f>(${share.note(quad, name === 'lse' ? LSE_NOTE : DELTA_NOTE)})`;
+  const weigh = (row: number, quad: number, id: string): string => {
+    const kept = (value: string): string => dropped(config, share, row, quad, value);
+    const ds = (): string =>
+      `p${id} * (${kept(share.product(1, row, quad))} * units.dot - ${stat('delta', row, quad)} * units.delta)`;
+    return wgsl`
+      let p${id} = weightsOf(score${id});
+      ${sums.map(({ weights }, sum) => share.put(sum, row, quad, weights === 'p' ? kept(`p${id}`) : ds()))}`;
+  };
+  return wgsl`
+    ${each(share, (row, quad, id) => `var score${id} = ${share.product(0, row, quad)} * units.score - ${stat('lse', row, quad)};`)}
+    ${maskScores(config, share)}
+    ${each(share, weigh)}`;
+}
+
+/** The statements that weigh the step at `at`. */
+export function weighStep(config: SweepConfig, share: WeighShare): string {
+  return config.pass === 'forward' ? updateSoftmax(config, share) : weighGradients(config, share);
+}

@@ -1,0 +1,24 @@
+import type { Context, FloatDType } from '@wgops/core';
+import type { Shader } from '@wgops/core/kernel';
+import type { Pass, SweepConfig, Tile } from './sweep/roles.js';
+import type { SweepUniform } from './sweep/task.js';
+
+/** A sweep that is ready to launch. */
+export interface Sweep {
+  readonly shader: Shader<string, SweepUniform>;
+  readonly tile: Tile;
+}
+
+/** One way of multiplying. Everything else about the WebGPU kernels is shared. */
+export interface Variant {
+  readonly name: string;
+  readonly dtypes: readonly FloatDType[];
+  /** Why this device cannot run it, if it cannot. */
+  obstacle?(context: Context): string | undefined;
+  /** Whether its operands are f16, and so need the data's ranges measured. */
+  readonly needsRanges: boolean;
+  /** The passes that give `dk` and `dv`. */
+  keyPasses(sizes: Pick<SweepConfig, 'headSize' | 'valueSize'>): readonly Pass[];
+  /** `ownedRows` is how many rows there are to own, where they are few enough for a small tile to matter. */
+  sweep(context: Context, config: SweepConfig, ownedRows?: number): Sweep;
+}
