@@ -73,6 +73,12 @@ describe.each(['cpu', 'webgpu'])('on %s', async (target) => {
     expect(await read(await curvature(vector(2)))).toEqual([[12], [12]]);
   });
 
+  test('an outer function frees an inner gradient that is not a sum', async () => {
+    const slope = valueAndGradAsync(async (x, weight) => sum(multiply(x, weight)));
+    const outer = valueAndGradAsync(async (weight) => sum((await slope(weight, weight)).grad));
+    expect(await read(await outer(vector(2)))).toEqual([[2], [1]]);
+  });
+
   test('inputs and cotangents may be disposed while the work waits', async () => {
     const [x, cotangent] = [ctx.tensor([3], [1]), ctx.tensor([10], [1])];
     const pending = vjpAsync(async (y) => multiply(await delay()(y), y), [x]);

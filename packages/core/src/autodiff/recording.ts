@@ -5,7 +5,7 @@ import { isKept, type Scope } from '../scope.js';
 import { checkTensor, nextSerial, type Tensor, type TensorSpec } from '../tensor.js';
 import { mapTree, matchTree, tensorsOf } from '../tree.js';
 import { backpropagate, Cotangents, nodesToRun } from './backpropagate.js';
-import { type Origin, type Partials, specOf, Trace, tracedAlias } from './trace.js';
+import { enrol, type Origin, type Partials, specOf, Trace, tracedAlias } from './trace.js';
 
 /** The context of the tensors in a call's arguments, which must all be live and in the same one. */
 export function contextOf(operator: string, inputs: unknown): Context {
@@ -57,7 +57,7 @@ export class Recording {
   /** The arguments to call the function with. */
   begin(): unknown[] {
     return mapTree(this.inputs, (tensor) => {
-      const traced = isFloat(tensor.dtype) ? tracedAlias(tensor) : undefined;
+      const traced = isFloat(tensor.dtype) ? enrol(tracedAlias(tensor)) : undefined;
       this.sources.push({ origin: traced && this.trace.admit(traced), spec: specOf(tensor) });
       return traced ?? tensor;
     }) as unknown[];
@@ -108,7 +108,7 @@ export class Recording {
   /** A gradient shares no memory, so that updating one in place changes neither another nor the caller's cotangent. */
   private gradientFrom(sum: Tensor | undefined, { shape, dtype }: TensorSpec): Tensor {
     if (!sum) return this.context.zeros(shape, dtype);
-    return sum.storage.handles > 1 ? sum.clone() : sum;
+    return enrol(sum.storage.handles > 1 ? sum.clone() : sum);
   }
 
   private freeMembers(except: ReadonlySet<Tensor>): void {

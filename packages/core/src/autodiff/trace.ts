@@ -80,6 +80,12 @@ export function tracedAlias<T extends Tensor>(tensor: T): T {
   return alias as T;
 }
 
+/** Has the open traces that `tensor` is a value of free it with their other intermediates. Returns `tensor`. */
+export function enrol(tensor: Tensor): Tensor {
+  for (const { trace } of historyOf(tensor)) trace.members.push(tensor);
+  return tensor;
+}
+
 /** Records `step` in every open trace that one of its inputs is part of. Its outputs must be new handles. */
 export function record({ name, inputs, outputs, saved, isAsync, backward }: Step): void {
   const traces = [...new Set(inputs.flatMap((input) => historyOf(input).map((origin) => origin.trace)))];
