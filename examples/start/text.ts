@@ -1,0 +1,86 @@
+// From files to one sequence of documents. A token is a byte of UTF-8.
+import { createReadStream, readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+
+/** The longest sequence that the demo runs. */
+export const MAX_TOKENS = 65_536;
+
+/** Enough of a file for that many tokens, in any of the encodings. */
+const MAX_FILE_BYTES = 4 * MAX_TOKENS;
+
+/** Documents one after another. */
+export interface Sequence {
+  readonly tokens: Uint8Array;
+  readonly lengths: readonly number[];
+}
+
+/** The Markdown files of the repository at `root`. */
+export function ownMarkdown(root: string): string[] {
+  const list = (folder: string): string[] => {
+    if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return [];
+    return readdirSync(folder).map((name) => join(folder, name));
+  };
+  const folders = [root, join(root, 'docs'), join(root, 'rfcs'), ...list(join(root, 'packages'))];
+  const paths = folders.flatMap(list).filter((path) => path.endsWith('.md'));
+  return paths.sort();
+}
+
+/** UTF-16 if a byte-order mark says so, else UTF-8 if it is valid, else the Western encoding of Windows. */
+function decode(bytes: Buffer): string {
+  const mark = bytes.subarray(0, 2).toString('hex');
+  if (mark === 'fffe' || mark === 'feff')
+    return new TextDecoder(mark === 'fffe' ? 'utf-16le' : 'utf-16be').decode(bytes);
+  try {
+    // Where the file was cut, its last character may be incomplete.
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes, { stream: bytes.length === MAX_FILE_BYTES });
+  } catch {
+    return new TextDecoder('windows-1252').decode(bytes, { stream: true });
+  }
+}
+
+const REASONS: Readonly<Record<string, string>> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a folder; name the files in it',
+  EACCES: 'permission is denied',
+};
+
+async function readDocument(path: string): Promise<Uint8Array> {
+  const bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES - 1 })).catch((error) => {
+    throw new Error(`cannot read ${path}: ${REASONS[error.code] ?? error.message}`);
+  });
+  const text = decode(bytes);
+  if (text.includes('\0')) throw new Error(`cannot read ${path}: it is not text; save it as UTF-8`);
+  return new TextEncoder().encode(text.replace(/\r\n?/g, '\n').normalize('NFC').trim());
+}
+
+/** The tokens of each file that has any. They do not depend on its encoding or its line endings. */
+export async function readDocuments(paths: readonly string[]): Promise<Uint8Array[]> {
+  const documents: Uint8Array[] = [];
+  for (const path of paths) documents.push(await readDocument(path));
+  if (documents.some(({ length }) => length > 0)) return documents.filter(({ length }) => length > 0);
+  throw new Error(
+    paths.length > 0 ? `there is no text in ${paths.join(', ')}` : 'there is no Markdown here; name some files',
+  );
+}
+
+/** The number of tokens in all. */
+export function countTokens(documents: readonly Uint8Array[]): number {
+  return documents.reduce((sum, { length }) => sum + length, 0);
+}
+
+/** Packs the documents into at most `limit` tokens. If they do not fit, it takes the same share of the start of each. */
+export function pack(documents: readonly Uint8Array[], limit: number): Sequence {
+  const total = countTokens(documents);
+  const tokens = new Uint8Array(Math.min(total, limit));
+  const lengths: number[] = [];
+  let [read, written] = [0, 0];
+  for (const document of documents) {
+    read += document.length;
+    const length = Math.round((read * tokens.length) / total) - written;
+    tokens.set(document.subarray(0, length), written);
+    written += length;
+    if (length > 0) lengths.push(length);
+  }
+  return { tokens, lengths };
+}
