@@ -1,7 +1,8 @@
 // Imports are static, so that the script can be bundled. A test fails if a package is missing here.
 import { suites as core } from '../../packages/core/conformance/index.js';
+import { suites as cpBalance } from '../../packages/cp-balance/conformance/index.js';
 import { suites as flashmask } from '../../packages/flashmask/conformance/index.js';
 import type { Suite } from './suite.js';
 
 /** The suites of every package. */
-export const SUITES: readonly Suite[] = [...core, ...flashmask];
+export const SUITES: readonly Suite[] = [...core, ...cpBalance, ...flashmask];

@@ -93,16 +93,21 @@ export function records(
   };
 }
 
+/** One that gives every format tiles of all three kinds, which a test confirms. */
+const SEED = 12;
+
 /**
  * Records that are near one another within a key tile, so that tiles of all three kinds arise. Intervals overlap,
  * run backwards, cross the diagonal and pass the last row.
  */
 export function randomRecords(format: Format, planes?: readonly [number, number]): (sizes: Sizes) => Pattern {
   const recordOf = (key: number, plane: number, { queryLength }: Sizes): number[] => {
-    const [ofTile, ofKey] = [Math.floor(key / TILE), key + 100].map((seed) => uniformSource(1000 * plane + seed));
+    const [ofTile, ofKey] = [Math.floor(key / TILE), key + 100].map((seed) =>
+      uniformSource(SEED + 1000 * plane + seed),
+    );
     const values = Array.from({ length: format.width }, () => Math.floor(queryLength * (ofTile() + ofKey() / 5)));
-    // In this format the rows between the two values are the visible ones, and most keys should have some.
-    return format.width === 2 && !format.causal && key % 7 > 0 ? values.sort((a, b) => b - a) : values;
+    // In this format the rows between the two values are the visible ones, and most tiles should have some.
+    return format.width === 2 && !format.causal && Math.floor(key / TILE) !== 1 ? values.sort((a, b) => b - a) : values;
   };
   return records(format, recordOf, planes);
 }

@@ -1,0 +1,63 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { addOperator, sumToOperator } from '@wgops/core/kernel';
+import { expect, onTestFinished, test } from 'vitest';
+import { temporaryFolder, writeFiles } from '../temporary-folder.js';
+import { workspacePackages } from '../workspace.js';
+import { findOperators, missingGradientKernels, operatorsUnder } from './operators.js';
+import { titleOf } from './suite.js';
+import { SUITES } from './suites.js';
+import { SUPPORT_FILE, supportPage } from './support.js';
+import { contextForTests } from './vitest.js';
+
+const operators = (await findOperators()).map(({ operator }) => operator);
+const plainContext = await contextForTests('default-limits');
+const folder = temporaryFolder();
+
+test('the walk finds the very operators that the cases run', () => {
+  expect(SUITES.filter(({ operator }) => !operators.includes(operator)).map(({ name }) => name)).toEqual([]);
+});
+
+test('the walk refuses an operator that it cannot reach', async () => {
+  writeFiles(folder, {
+    'deep/hidden.ts': 'class Operator {}\nconst hidden = new Operator();\nexport const use = () => hidden;',
+  });
+  await expect(operatorsUnder(folder)).rejects.toThrow(/hidden.ts must export/);
+});
+
+test("every forward kernel has its gradient's kernels for the same key", () => {
+  expect(operators.flatMap(missingGradientKernels)).toEqual([]);
+});
+
+test.each([
+  ['cuda/f32/dense', { backend: 'cuda', dtypes: ['f32'] }],
+  ['cpu/bool/dense', { backend: 'cpu', dtypes: ['bool'] }],
+  ['cpu/f32/coo', { backend: 'cpu', dtypes: ['f32'], layout: 'coo' }],
+])('that check fires for a lone kernel for %s, until its gradient has one', (key, kernel) => {
+  onTestFinished(addOperator.register(kernel));
+  expect(missingGradientKernels(addOperator)).toEqual([expect.stringContaining(`${key}, but sumTo`)]);
+  onTestFinished(sumToOperator.register(kernel));
+  expect(missingGradientKernels(addOperator)).toEqual([]);
+});
+
+test("every package's suites are listed", async () => {
+  for (const { path } of workspacePackages().filter(({ path }) => existsSync(join(path, 'conformance')))) {
+    const { suites } = await import(join(path, 'conformance/index.ts'));
+    expect(suites.filter((suite) => !SUITES.includes(suite)).map(({ name }) => name)).toEqual([]);
+  }
+});
+
+test.each(SUITES)(
+  'the cases of $name have distinct titles, and cover every dtype that it has a kernel for',
+  (suite) => {
+    const titles = suite.cases.map(titleOf);
+    expect(titles.filter((title, at) => titles.indexOf(title) < at)).toEqual([]);
+    expect(new Set(suite.cases.map(({ dtype }) => dtype))).toEqual(
+      new Set(suite.operator.kernels.flatMap(({ dtypes }) => dtypes)),
+    );
+  },
+);
+
+test('docs/support.md is current; `npm run conformance -- --support` rewrites it', async () => {
+  expect(readFileSync(SUPPORT_FILE, 'utf8')).toBe(await supportPage(plainContext));
+});
