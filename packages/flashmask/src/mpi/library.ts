@@ -91,6 +91,9 @@ function identify(handle: LibraryHandle, path: string): Library['abi'] {
 /** Loads the library at `chosen`, or else the first that can be found. */
 export async function loadLibrary(chosen: string | undefined): Promise<Library> {
   const koffi = await loadKoffi();
+  // As it loads, UCX, a network layer of MPICH, tries out its memory hooks by growing the C heap by a page and shrinking
+  // it again. When V8's code lies directly above the heap the first step fails, and the second unmaps live memory.
+  process.env.UCX_MEM_EVENTS ??= 'no';
   const paths = chosen ? [chosen] : candidates();
   let firstFailure: unknown;
   for (const path of paths) {

@@ -1,0 +1,182 @@
+import { type Context, customGradientAsync, type FloatDType, type Tensor, WgopsError } from '@wgops/core';
+import { argumentError, cachedTensor, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { checkCall } from '../attention/arguments.js';
+import { flashmaskBackward } from '../attention/backward.js';
+import { flashmaskForward } from '../attention/forward.js';
+import type { AttentionOptions, AttentionResult } from '../attention/options.js';
+import { planLayout } from '../plan/layout.js';
+import { PreparedMask, prepareMask } from '../plan/prepare.js';
+import { formOf, type Terms } from './agreement.js';
+import { checked, deliver, gradientTerms } from './collective.js';
+import { checkPlan, type RankOptions, shareOf, sumRoute } from './routes.js';
+import type { Cargo } from './transfer.js';
+
+/** Options of {@link contextParallelAttention}. The mask is the plan's. All ranks must pass the same values. */
+export interface ContextParallelOptions
+  extends RankOptions,
+    Pick<AttentionOptions, 'scale' | 'sink' | 'dropout' | 'seed' | 'variant'> {
+  /** Gives `{ out, lse }` in place of `out`. Both have gradients. */
+  readonly returnLse?: boolean;
+}
+
+const NAME = 'contextParallelAttention';
+const OPTIONS = ['plan', 'communicator', 'scale', 'sink', 'dropout', 'seed', 'variant', 'returnLse'];
+
+type Float = Tensor<FloatDType>;
+type Operands = { readonly q: Float; readonly k: Float; readonly v: Float; readonly sink: Float | undefined };
+type Result = { readonly out: Float; readonly lse: Tensor<'f32'> };
+
+/** Checks this rank's arguments, and gives what the others' must have in common with them. */
+function check({ q, k, v, sink }: Operands, options: ContextParallelOptions): Terms {
+  checkOptions(NAME, options, OPTIONS);
+  checkPlan(NAME, options);
+  const { plan, communicator, returnLse = false, dropout = 0, seed, variant } = options;
+  if (typeof returnLse !== 'boolean') {
+    throw argumentError('INVALID_ARGUMENT', NAME, 'returnLse', 'a boolean', returnLse);
+  }
+  const { dimensions, attributes } = checkCall(NAME, { q, k, v }, options);
+  const { batch, queryHeads, keyHeads } = dimensions;
+  const rows = shareOf(plan, communicator.rank).positions.length;
+  for (const [name, operand] of Object.entries({ q, k })) {
+    checkTensor(NAME, `${name} on rank ${communicator.rank}`, operand, { shape: operand.shape.with(1, rows) });
+  }
+  const planes = [plan.mask.batch, plan.mask.heads];
+  if (![1, batch].includes(planes[0]) || ![1, keyHeads, queryHeads].includes(planes[1])) {
+    const expected = `[1 or ${batch}, 1 or ${keyHeads} or ${queryHeads}], like k and q`;
+    throw argumentError('INVALID_SHAPE', NAME, "the batch and heads of the plan's mask", expected, planes);
+  }
+  return {
+    'the call': NAME,
+    'the plan': plan.digest,
+    q: formOf(q, 1),
+    k: formOf(k, 1),
+    v: formOf(v, 1),
+    sink: sink?.toString(),
+    scale: attributes.scale,
+    dropout,
+    seed: dropout > 0 ? seed : undefined,
+    variant,
+    returnLse,
+  };
+}
+
+/** A new handle on this rank's compact mask, with global positions for dropout. The context caches its tile lists. */
+function preparedMask(context: Context, { plan, communicator: { rank } }: RankOptions): PreparedMask {
+  const { mask, positions, keyPositions } = shareOf(plan, rank);
+  const upload = (tokens: Int32Array): Tensor<'i32'> => context.tensor(tokens, [tokens.length], 'i32');
+  const tensor = cachedTensor(
+    context,
+    `flashmask rank ${rank} of plan ${plan.digest}`,
+    () => prepareMask(mask, { queryPositions: upload(positions), keyPositions: upload(keyPositions) }).plan.tensor,
+  );
+  const layout = planLayout({
+    lengths: { query: mask.queryLength, key: mask.keyLength },
+    records: mask.shape,
+    blocks: undefined,
+    hasPositions: { query: true, key: true },
+  });
+  return new PreparedMask({ tensor, layout }, mask.causal);
+}
+
+async function noSecondOrder(): Promise<never> {
+  throw new WgopsError('NO_GRADIENT', NAME, 'it has no second-order gradient');
+}
+
+function attend(operands: Operands, options: ContextParallelOptions, terms: Terms): Promise<Result> {
+  const { plan, communicator, scale, dropout, seed, variant } = options;
+  const { context, dtype } = operands.q;
+  const { fetch } = shareOf(plan, communicator.rank);
+  const call = { operator: NAME, communicator, context };
+  const backwardTerms = gradientTerms(NAME, communicator);
+  const localOptions = (sink: Float | undefined): AttentionOptions => {
+    return { mask: preparedMask(context, { plan, communicator }), sink, scale, dropout, seed, variant };
+  };
+
+  async function forward({ q, k, v, sink }: Operands): Promise<{ output: Result; saved: Operands & Result }> {
+    const scope = context.createScope();
+    try {
+      const load = (): Cargo[] => [k, v].map((x) => ({ x, axis: 1, route: fetch }));
+      const [keys, values] = scope.add(await deliver({ ...call, terms, load })) as Float[];
+      const output = scope.run(() => flashmaskForward(q, keys, values, localOptions(sink)));
+      return scope.release({ output, saved: { q, k: keys, v: values, sink, ...output } });
+    } finally {
+      scope.dispose();
+    }
+  }
+
+  async function gradients(cotangent: Result, { sink, ...saved }: Operands & Result): Promise<{ output: [Operands] }> {
+    const scope = context.createScope();
+    let dq!: Float;
+    const load = (): Cargo[] => {
+      // This rank's terms of sums over ranks stay f32, so that each sum is rounded once, by its owner.
+      const partial = (like: Tensor): Tensor<'f32'> => context.zeros(like.shape);
+      const out = { dk: partial(saved.k), dv: partial(saved.v), ...(sink && { dSink: partial(sink) }) };
+      const tensors = { ...saved, dOut: cotangent.out, dLse: cotangent.lse };
+      dq = scope.add(flashmaskBackward(tensors, { ...localOptions(sink), out }).dq);
+      const cargo: Cargo[] = [out.dk, out.dv].map((x) => ({ x, axis: 1, route: fetch.reversed, dtype }));
+      if (!sink || !out.dSink) return cargo;
+      return [...cargo, { x: out.dSink, axis: 0, route: sumRoute(communicator, sink.size), dtype: sink.dtype }];
+    };
+    try {
+      const [dk, dv, dSink] = (await deliver({ ...call, terms: backwardTerms, load })) as Float[];
+      return { output: [{ q: scope.release(dq), k: dk, v: dv, sink: dSink }] };
+    } finally {
+      scope.dispose();
+    }
+  }
+
+  // An outer trace would refuse the writes to the partial sums, so it must see the gradient as one opaque step.
+  const backward = customGradientAsync({ name: NAME, forward: gradients, backward: noSecondOrder });
+  return customGradientAsync({ name: NAME, forward, backward })(operands);
+}
+
+/**
+ * This rank's rows of attention over the whole of `plan.mask`. Every rank must call it, and it is differentiable with
+ * `vjpAsync`. The gradients of `k`, `v` and `sink` come back summed over all ranks.
+ *
+ * It rejects on every rank, before any data moves, if the ranks disagree or one has a bad argument. No scope owns the
+ * result: dispose of it, or add it to one.
+ *
+ * @param q `[B, rows, Hq, D]`, where the rows are the tokens `plan.positions(rank)`.
+ * @param k `[B, rows, Hkv, D]`, for the same tokens.
+ * @param v `[B, rows, Hkv, Dv]`, for the same tokens.
+ * @returns `[B, rows, Hq, Dv]`.
+ */
+export function contextParallelAttention<D extends FloatDType>(
+  q: Tensor<D>,
+  k: Tensor<NoInfer<D>>,
+  v: Tensor<NoInfer<D>>,
+  options: ContextParallelOptions & { readonly returnLse?: false },
+): Promise<Tensor<D, 4>>;
+/** The same, with the log-sum-exp of each of this rank's rows. */
+export function contextParallelAttention<D extends FloatDType>(
+  q: Tensor<D>,
+  k: Tensor<NoInfer<D>>,
+  v: Tensor<NoInfer<D>>,
+  options: ContextParallelOptions & { readonly returnLse: true },
+): Promise<AttentionResult<D>>;
+/** The same, where `returnLse` is known only at run time. */
+export function contextParallelAttention<D extends FloatDType>(
+  q: Tensor<D>,
+  k: Tensor<NoInfer<D>>,
+  v: Tensor<NoInfer<D>>,
+  options: ContextParallelOptions,
+): Promise<Tensor<D, 4> | AttentionResult<D>>;
+export async function contextParallelAttention(
+  q: Float,
+  k: Float,
+  v: Float,
+  options: ContextParallelOptions,
+): Promise<Float | Result> {
+  const operands = { q, k, v, sink: options?.sink };
+  const returnLse = options?.returnLse;
+  const result = await checked(
+    NAME,
+    options?.communicator,
+    () => check(operands, options),
+    (terms) => attend(operands, options, terms),
+  );
+  if (returnLse) return result;
+  result.lse.dispose();
+  return result.out;
+}

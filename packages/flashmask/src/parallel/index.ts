@@ -1,0 +1,9 @@
+/**
+ * Attention on a sequence that is split over ranks, and ranks that run in one process.
+ * @module
+ */
+export { type ContextParallelOptions, contextParallelAttention } from './attention.js';
+export type { Communicator } from './communicator.js';
+export { runInProcess } from './in-process.js';
+export { type LayoutOptions, toBalanced, toContiguous } from './layout.js';
+export type { RankOptions } from './routes.js';

@@ -1,0 +1,106 @@
+import type { DType, Tensor } from '@wgops/core';
+import { DTYPES, defineMap, type Kernel, loadElements, Operator, storeElements, wgsl } from '@wgops/core/kernel';
+
+/**
+ * Which rows add up to each row of the output. With `n` output rows, words `0 … n` are offsets into the table itself,
+ * and the terms of row `i` are the words from `table[i]` up to `table[i + 1]`. A term counts the rows of `held`, and
+ * then on through those of `received`.
+ */
+export type RowTable = Int32Array;
+
+type SumRows = {
+  /** `held` and `received` are `[outer, rows, inner]`, as `out` is, each with its own number of rows. */
+  inputs: { held: Tensor; received: Tensor; table: Tensor<'i32'> };
+  outputs: { out: Tensor };
+  attributes: undefined;
+};
+
+/** The table for `rows` output rows. `visit` must give the same terms both times that it is called. */
+export function rowTable(rows: number, visit: (add: (row: number, term: number) => void) => void): RowTable {
+  const next = new Int32Array(rows + 1);
+  next[0] = rows + 1;
+  visit((row) => next[row + 1]++);
+  for (let row = 0; row < rows; row++) next[row + 1] += next[row];
+  const table = new Int32Array(next[rows]);
+  table.set(next);
+  visit((row, term) => {
+    table[next[row]++] = term;
+  });
+  return table;
+}
+
+const launch = /* @__PURE__ */ defineMap('sumRows', ({ from, to }: { from: DType; to: DType }) => ({
+  inputs: { held: from, received: from, table: 'i32' },
+  output: to,
+  uniforms: { rows: 'u32', heldRows: 'u32', receivedRows: 'u32', inner: 'u32' },
+  declarations: wgsl`
+    alias Value = ${({ i32: 'i32', u32: 'u32', bool: 'u32' } as Record<string, string>)[from] ?? 'f32'};
+    fn term(at: u32, outer: u32, column: u32) -> Value {
+      let row = table[at];
+      if (row < params.heldRows) { return load_held((outer * params.heldRows + row) * params.inner + column); }
+      return load_received((outer * params.receivedRows + row - params.heldRows) * params.inner + column);
+    }`,
+  element: wgsl`
+    let column = index % params.inner;
+    let row = index / params.inner % params.rows;
+    let outer = index / params.inner / params.rows;
+    let end = table[row + 1u];
+    var at = table[row];
+    if (at == end) { return Value(); }
+    // Starting from the first term, not from zero, makes a lone term a copy: -0 stays -0.
+    var sum = term(at, outer, column);
+    for (at++; at < end; at++) { sum += term(at, outer, column); }
+    return sum;`,
+}));
+
+const webgpuKernel: Kernel<SumRows> = {
+  backend: 'webgpu',
+  dtypes: DTYPES,
+  variant: 'portable',
+  run({ context, inputs, outputs: { out } }): void {
+    const [, rows, inner] = out.shape;
+    const uniforms = { rows, heldRows: inputs.held.shape[1], receivedRows: inputs.received.shape[1], inner };
+    launch(context, { from: inputs.held.dtype, to: out.dtype }, { inputs, output: out, uniforms });
+  },
+};
+
+const cpuKernel: Kernel<SumRows> = {
+  backend: 'cpu',
+  dtypes: DTYPES,
+  variant: 'reference',
+  run({ inputs, outputs: { out } }): void {
+    const [outers, rows, inner] = out.shape;
+    const [heldRows, receivedRows] = [inputs.held.shape[1], inputs.received.shape[1]];
+    const [held, received, table] = [inputs.held, inputs.received, inputs.table].map(loadElements);
+    // Of the inputs' kind, so that each addition rounds or wraps as it does on a GPU.
+    const sums = new (held.constructor as Float32ArrayConstructor)(out.size);
+    for (let outer = 0, to = 0; outer < outers; outer++) {
+      for (let row = 0; row < rows; row++, to += inner) {
+        for (let at = table[row]; at < table[row + 1]; at++) {
+          const isHeld = table[at] < heldRows;
+          const from = inner * (isHeld ? outer * heldRows + table[at] : outer * receivedRows + table[at] - heldRows);
+          const term = (isHeld ? held : received).subarray(from, from + inner);
+          if (at === table[row]) sums.set(term, to);
+          else for (let column = 0; column < inner; column++) sums[to + column] += term[column];
+        }
+      }
+    }
+    storeElements(out, sums);
+  },
+};
+
+/** Gathers rows from two tensors and sums them in a given order. It packs messages, and unpacks and reduces them. */
+export const sumRowsOperator: Operator<SumRows> = /* @__PURE__ */ new Operator({
+  name: 'sumRows',
+  kernels: [webgpuKernel, cpuKernel],
+});
+
+/** The sums that `rowTable` describes. Floats are added in f32, and may be rounded to another float `dtype`. */
+export function sumRows(caller: string, held: Tensor, received: Tensor, table: RowTable, dtype: DType): Tensor {
+  const { context, shape } = held;
+  return context.scope(() => {
+    const inputs = { held, received, table: context.tensor(table, [table.length], 'i32') };
+    const outputs = { out: { shape: [shape[0], table[0] - 1, shape[2]], dtype } };
+    return sumRowsOperator.run(context, { caller, dtype: held.dtype, inputs, outputs, attributes: undefined }).out;
+  });
+}

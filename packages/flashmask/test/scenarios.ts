@@ -1,0 +1,165 @@
+// Problems that are solved on one device and over four ranks, in one process and under MPI.
+import { type Context, type FloatDType, type Tensor, vjpAsync } from '@wgops/core';
+import { type Plan, type PlanOptions, planBalance } from '@wgops/cp-balance';
+import { type Mask, masks } from '@wgops/mask';
+import { compare } from '../../../tools/conformance/compare.js';
+import { integers, normals } from '../../../tools/conformance/random.js';
+import { attentionVariant, flashmaskAttention } from '../src/index.js';
+import { type Communicator, contextParallelAttention } from '../src/parallel/index.js';
+import { metered, takeRows } from './ranks.js';
+
+export const RANKS = 4;
+
+export interface Scenario {
+  readonly name: string;
+  readonly mask: Mask;
+  readonly dtype?: FloatDType;
+  readonly valueSize?: number;
+  readonly plan?: Partial<PlanOptions>;
+  readonly options?: { readonly dropout?: number; readonly seed?: number; readonly scale?: number };
+}
+
+/** 19 chunks of 8, the last with 6 tokens: shards are uneven, and compact masks can span two tiles. */
+const S = 150;
+const DOCUMENTS = [70, 3, 41, 36];
+
+const FAMILIES: Record<string, Mask> = {
+  full: masks.full(S),
+  causal: masks.causal(S),
+  'sliding window': masks.slidingWindow(S, 11),
+  'causal document': masks.causalDocument(DOCUMENTS),
+  document: masks.document(DOCUMENTS),
+  'shared question': masks.sharedQuestion([
+    { question: 30, answers: [20, 35] },
+    { question: 15, answers: [9, 30, 11] },
+  ]),
+  'global window': masks.globalWindow(S, { global: 3, left: 9, right: 5 }),
+  'causal blockwise': masks.causalBlockwise(DOCUMENTS),
+  'prefix-LM causal': masks.prefixLmCausal(S, 61),
+  'prefix-LM document': masks.prefixLmDocument(DOCUMENTS.map((length) => ({ length, prefix: length >> 1 }))),
+  'QK-sparse': masks.qkSparse(S, [
+    [0, 20],
+    [50, 120],
+  ]),
+  eviction: masks.eviction(integers(S, 7, 1, 40).map((stay, key) => Math.min(key + stay, S))),
+};
+
+const { causal, document, eviction, 'causal document': packed, 'sliding window': window } = FAMILIES;
+
+export const SCENARIOS: readonly Scenario[] = [
+  ...Object.entries(FAMILIES).map(([name, mask]) => ({ name, mask })),
+  { name: 'a mask for each batch item', mask: masks.batch([packed, eviction]), options: { scale: 0.6 } },
+  { name: 'a mask for each key head', mask: masks.perHead([window, document]) },
+  { name: 'padding', mask: masks.causalDocument([20, 31], { totalLength: S }), plan: { solver: 'contiguous' } },
+  { name: 'a traffic-aware plan', mask: packed, plan: { tolerance: 0.1 } },
+  { name: 'nothing to send', mask: masks.document([16, 16, 16, 16]), plan: { solver: 'contiguous' } },
+  { name: 'ranks without rows', mask: masks.causal(11) },
+  { name: 'dropout', mask: packed, options: { dropout: 0.3, seed: 5 } },
+  { name: 'f16', mask: causal, dtype: 'f16' },
+  { name: 'bf16, with an odd value size', mask: packed, dtype: 'bf16', valueSize: 5 },
+];
+
+/** On WebGPU each process compiles shaders for itself, so there only the scenarios that share one set are run. */
+export function scenariosForProcesses(backend: string): readonly Scenario[] {
+  return SCENARIOS.filter(({ dtype, options }) => backend === 'cpu' || !(dtype || options?.dropout));
+}
+
+const [BATCH, QUERY_HEADS, KEY_HEADS, HEAD_SIZE] = [2, 4, 2, 8];
+const RESULTS = ['out', 'lse', 'dq', 'dk', 'dv', 'dSink'] as const;
+const TOLERANCE = { f32: 1e-5, f16: 2e-3, bf16: 1e-2 };
+
+type Float = Tensor<FloatDType>;
+type Results = Record<(typeof RESULTS)[number], Float32Array>;
+
+/** What one rank computed, and the bytes that each of its trades received. */
+export interface RankReport {
+  readonly results: Results;
+  readonly received: number[];
+}
+
+export function planOf({ mask, plan }: Scenario): Plan {
+  return planBalance(mask, { ranks: RANKS, chunkSize: 8, ...plan });
+}
+
+/** The whole sequence's shape for a tensor, and its axis of tokens. */
+function layoutOf(name: string, { mask, valueSize = HEAD_SIZE }: Scenario): [shape: number[], axis: number] {
+  const length = mask.keyLength;
+  if (/lse/i.test(name)) return [[BATCH, QUERY_HEADS, length], 2];
+  const heads = /^d?[kv]$/.test(name) ? KEY_HEADS : QUERY_HEADS;
+  return [[BATCH, length, heads, /^d?[qk]$/.test(name) ? HEAD_SIZE : valueSize], 1];
+}
+
+/** Differentiates `attend` on the scenario's data for `tokens`. */
+async function solve(
+  context: Context,
+  scenario: Scenario,
+  tokens: Int32Array,
+  attend: (q: Float, k: Float, v: Float, sink: Float) => unknown,
+): Promise<Results> {
+  const { dtype = 'f32' } = scenario;
+  const scope = context.createScope();
+  try {
+    const [q, k, v, out, lse] = ['q', 'k', 'v', 'dOut', 'dLse'].map((name, seed) => {
+      const [shape, axis] = layoutOf(name, scenario);
+      const own = name === 'dLse' ? 'f32' : dtype;
+      const size = shape.reduce((a, b) => a * b);
+      const data = takeRows(normals(size, seed, { dtype: own }), shape, axis, tokens);
+      return scope.add(context.tensor(data, shape.with(axis, tokens.length), own));
+    });
+    const sink = scope.add(context.tensor([0.5, -1, 2, 0], [QUERY_HEADS], dtype));
+    const { output, pullback } = scope.add(await vjpAsync(attend, [q, k, v, sink]));
+    const [dq, dk, dv, dSink] = scope.add(await pullback({ out, lse } as never));
+    const tensors = { ...(output as { out: Float; lse: Float }), dq, dk, dv, dSink };
+    return Object.fromEntries(await Promise.all(RESULTS.map(async (name) => [name, await tensors[name].read()])));
+  } finally {
+    scope.dispose();
+  }
+}
+
+export function solveOnOneDevice(context: Context, scenario: Scenario): Promise<Results> {
+  const { mask, options } = scenario;
+  const tokens = Int32Array.from({ length: mask.keyLength }, (_, token) => token);
+  return solve(context, scenario, tokens, (q, k, v, sink) =>
+    flashmaskAttention(q, k, v, { ...options, mask, sink, returnLse: true }),
+  );
+}
+
+export async function solveOnRank(context: Context, scenario: Scenario, link: Communicator): Promise<RankReport> {
+  // f16 takes the matrix units if there are any. A software driver is too slow to compile them for bf16 as well.
+  const variant = attentionVariant(context, scenario.dtype === 'f16' ? 'f16' : 'f32');
+  const [plan, communicator] = [planOf(scenario), metered(link)];
+  const results = await solve(context, scenario, plan.positions(link.rank), (q, k, v, sink) =>
+    contextParallelAttention(q, k, v, { ...scenario.options, plan, communicator, sink, variant, returnLse: true }),
+  );
+  return { results, received: communicator.received };
+}
+
+/** How the ranks' results differ from one device's, and their traffic from the plan's. Empty if all is well. */
+export function problemsWith(scenario: Scenario, reports: readonly RankReport[], whole: Results): string[] {
+  const { dtype = 'f32', valueSize = HEAD_SIZE } = scenario;
+  const plan = planOf(scenario);
+  const problems: string[] = [];
+  for (const [rank, { results }] of reports.entries()) {
+    for (const name of RESULTS) {
+      const values =
+        name === 'dSink' ? whole.dSink : takeRows(whole[name], ...layoutOf(name, scenario), plan.positions(rank));
+      const { problem } = compare(results[name], { values, tolerance: TOLERANCE[dtype] });
+      if (problem) problems.push(`${name} on rank ${rank} ${problem}`);
+    }
+    if (String(results.dSink) !== String(reports[0].results.dSink)) problems.push(`rank ${rank} has its own dSink`);
+  }
+
+  // The trades are: terms, k, v; then terms, dk, dv, dSink.
+  const traffic = plan.traffic();
+  const keyElements = BATCH * KEY_HEADS * (HEAD_SIZE + valueSize);
+  const expectBytes = (what: string, actual: number, planned: number): void => {
+    if (actual !== planned) problems.push(`${what} took ${actual} bytes, not ${planned}`);
+  };
+  for (const [rank, { received }] of reports.entries()) {
+    const planned = traffic.received[rank] * keyElements * (dtype === 'f32' ? 4 : 2);
+    expectBytes(`k and v to rank ${rank}`, received[1] + received[2], planned);
+  }
+  const returned = reports.reduce((total, { received }) => total + received[4] + received[5], 0);
+  expectBytes('dk and dv', returned, traffic.total * keyElements * 4);
+  return problems;
+}
