@@ -4,19 +4,22 @@ export function bruteForceLoad(scores: readonly number[], ranks: number): number
   const most = Math.ceil(scores.length / ranks);
   const loads = new Array<number>(ranks).fill(0);
   const counts = new Array<number>(ranks).fill(0);
-  const deal = (chunk: number): number => {
-    if (chunk === scores.length) return Math.min(...counts) < fewest ? Number.POSITIVE_INFINITY : Math.max(...loads);
-    let best = Number.POSITIVE_INFINITY;
+  let best = Number.POSITIVE_INFINITY;
+  const deal = (chunk: number): void => {
+    if (chunk === scores.length) {
+      if (Math.min(...counts) >= fewest) best = Math.min(best, Math.max(...loads));
+      return;
+    }
     // Ranks are interchangeable, so a chunk need only try the first of the empty ones.
     for (let rank = 0; rank < ranks && (rank === 0 || counts[rank - 1] > 0); rank++) {
-      if (counts[rank] === most) continue;
+      if (counts[rank] === most || loads[rank] + scores[chunk] >= best) continue;
       loads[rank] += scores[chunk];
       counts[rank]++;
-      best = Math.min(best, deal(chunk + 1));
+      deal(chunk + 1);
       loads[rank] -= scores[chunk];
       counts[rank]--;
     }
-    return best;
   };
-  return deal(0);
+  deal(0);
+  return best;
 }

@@ -120,6 +120,12 @@ describe('trafficAware', () => {
     expect(planBalance(pairs, { ranks: 4, chunkSize: 128, tolerance: 0 }).traffic().total).toBe(0);
   });
 
+  test('keeps a window contiguous when the tolerance allows it', () => {
+    const window = masks.slidingWindow(2 ** 15, 2 ** 11);
+    const moved = (options) => planBalance(window, { ranks: 32, ...options }).traffic().total;
+    expect(moved({ tolerance: 0.05 })).toBeLessThanOrEqual(moved({ solver: 'contiguous' }));
+  });
+
   test('keeps any tolerance that refined can, and never moves more than refined', () => {
     const lengths = fc.array(fc.integer({ min: 1, max: 40 }), { minLength: 1, maxLength: 8 });
     holds(

@@ -1,7 +1,7 @@
 import { type Buckets, max, range, sum } from '../chunks.js';
 import { needsOfBucket, type Runs } from '../needs.js';
 import { anneal, type TimeModel } from './anneal.js';
-import { heaviestFirst } from './baselines.js';
+import { contiguous, headTail, heaviestFirst } from './baselines.js';
 import { Footprint, reachOf } from './footprint.js';
 import { largestLoad, loadOf } from './loads.js';
 import { refine, refined } from './refined.js';
@@ -41,10 +41,10 @@ function annealInGroups(scores: readonly number[], needs: readonly Runs[], start
 }
 
 /**
- * Brings every load down to `limit` while disturbing few ranks. Where exchanges fail, the overloaded ranks are solved
- * afresh along with ever more of the lightest, short of all.
+ * Tries to bring every load down to `limit` while disturbing few ranks. Where exchanges fail, the overloaded ranks are
+ * solved afresh along with ever more of the lightest, short of all.
  */
-function enforceLimit(scores: readonly number[], start: Buckets, limit: number): Buckets | undefined {
+function enforceLimit(scores: readonly number[], start: Buckets, limit: number): Buckets {
   const buckets = [...refine(scores, start, limit)];
   const loads = buckets.map((bucket) => loadOf(scores, bucket));
   const overloaded = range(loads.length).filter((rank) => loads[rank] > limit);
@@ -57,9 +57,14 @@ function enforceLimit(scores: readonly number[], start: Buckets, limit: number):
     const solved = refined(chunkScores, ranks.length);
     if (largestLoad(chunkScores, solved) > limit) continue;
     for (const [at, rank] of ranks.entries()) buckets[rank] = solved[at].map((index) => chunks[index]);
-    return buckets;
+    break;
   }
-  return undefined;
+  return buckets;
+}
+
+function cheapest(candidates: readonly Buckets[], costOf: (buckets: Buckets) => number): Buckets {
+  const costs = candidates.map(costOf);
+  return candidates[costs.indexOf(Math.min(...costs))];
 }
 
 export function trafficAware(
@@ -72,17 +77,19 @@ export function trafficAware(
   if (ranks === 1 || max(scores) === 0) return balanced;
   const reach = reachOf(needs);
   const remoteOf = (bucket: readonly number[]): number => new Footprint(reach, bucket).remote;
-  const orBalanced = (found: Buckets, cost: (buckets: Buckets) => number): Buckets =>
-    cost(found) < cost(balanced) ? found : balanced;
+  // Annealing only comes near the plain layouts, which are hard to beat on a window or a single triangle.
+  const plain = [balanced, contiguous(scores, ranks), headTail(scores, ranks)];
 
   if ('tolerance' in goal) {
     const limit = Math.max(Math.floor(((1 + goal.tolerance) * sum(scores)) / ranks), largestLoad(scores, balanced));
     const annealed = annealInGroups(scores, needs, balanced, { weight: 0, limit: () => limit });
-    return orBalanced(enforceLimit(scores, annealed, limit) ?? balanced, (buckets) => sum(buckets.map(remoteOf)));
+    const allowed = [...plain, enforceLimit(scores, annealed, limit)].filter(
+      (each) => largestLoad(scores, each) <= limit,
+    );
+    return cheapest(allowed, (buckets) => sum(buckets.map(remoteOf)));
   }
   const weight = goal.communicationWeight;
   const annealed = annealInGroups(scores, needs, balanced, { weight, limit: (mean) => (1 + TIME_SLACK) * mean });
-  return orBalanced(annealed, (buckets) =>
-    max(buckets.map((bucket) => loadOf(scores, bucket) + weight * remoteOf(bucket))),
-  );
+  const timeOf = (bucket: readonly number[]): number => loadOf(scores, bucket) + weight * remoteOf(bucket);
+  return cheapest([...plain, annealed], (buckets) => max(buckets.map(timeOf)));
 }
