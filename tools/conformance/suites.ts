@@ -2,7 +2,8 @@
 import { suites as core } from '../../packages/core/conformance/index.js';
 import { suites as cpBalance } from '../../packages/cp-balance/conformance/index.js';
 import { suites as flashmask } from '../../packages/flashmask/conformance/index.js';
+import { suites as mask } from '../../packages/mask/conformance/index.js';
 import type { Suite } from './suite.js';
 
 /** The suites of every package. */
-export const SUITES: readonly Suite[] = [...core, ...cpBalance, ...flashmask];
+export const SUITES: readonly Suite[] = [...core, ...mask, ...cpBalance, ...flashmask];
