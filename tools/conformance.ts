@@ -1,8 +1,8 @@
 // Runs the conformance cases without a test runner. It can be bundled into one file for a host that has only Node.
 import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
-import { problemsOf, summaryLine } from './conformance/report.js';
-import { type Outcome, runCase } from './conformance/run.js';
+import { problemsOf, slowCasesNote, summaryLine } from './conformance/report.js';
+import { isSoftware, type Outcome, runCase } from './conformance/run.js';
 import { type Suite, titleOf } from './conformance/suite.js';
 import { SUITES } from './conformance/suites.js';
 import { SUPPORT_FILE, supportPage } from './conformance/support.js';
@@ -14,6 +14,7 @@ const USAGE = `Usage: npm run conformance -- [OPTION...]
   --case PATTERN   only the cases whose title, "group: name (dtype)", matches this regular expression
   --target NAME    only this target, which may be repeated: ${TARGET_NAMES.join(', ')}
   --variant NAME   only this variant, such as matrix or portable
+  --slow           on a software driver, also the cases whose shaders it takes minutes to compile
   --verbose        a line for each case, not for each group
   --support        write docs/support.md, and run nothing`;
 
@@ -22,6 +23,7 @@ const OPTIONS = {
   case: { type: 'string' },
   target: { type: 'string', multiple: true },
   variant: { type: 'string' },
+  slow: { type: 'boolean' },
   verbose: { type: 'boolean' },
   support: { type: 'boolean' },
   help: { type: 'boolean' },
@@ -40,7 +42,7 @@ async function runSuite(suite: Suite, targets: readonly Target[], options: Optio
   for (const heading of new Set(headings)) {
     const outcomes: Outcome[] = [];
     for (const testCase of cases.filter((_, at) => headings[at] === heading)) {
-      const own = await runCase(suite, testCase, targets, options.variant);
+      const own = await runCase(suite, testCase, targets, options);
       for (const problem of problemsOf(own)) console.log(`FAIL ${suite.name}, ${titleOf(testCase)} on ${problem}`);
       outcomes.push(...own);
     }
@@ -67,6 +69,7 @@ async function check(options: Options): Promise<void> {
   if (outcomes.length === 0) throw new Error(`no case that can run here matches these options\n\n${USAGE}`);
   const failed = outcomes.filter(({ problems }) => problems.length > 0).length;
   console.log(`\n${outcomes.length - failed} passed and ${failed} failed in ${process.uptime().toFixed(0)} s`);
+  if (!options.slow && targets.some(({ context }) => isSoftware(context))) console.log(slowCasesNote(SUITES));
   if (failed > 0) process.exitCode = 1;
 }
 

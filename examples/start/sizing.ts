@@ -1,4 +1,5 @@
 import type { Context } from '@wgops/core';
+import { isSoftware } from '../../tools/conformance/run.js';
 import { type Layer, runStep } from './step.js';
 import { countTokens, MAX_TOKENS, pack } from './text.js';
 
@@ -8,8 +9,7 @@ const LONG_ENOUGH_MS = 250;
 
 /** A layer like a real model's on a GPU, and a toy on a processor. */
 export function layerFor(context: Context): Layer {
-  const info = context.backend === 'webgpu' ? context.device.adapterInfo : undefined;
-  const isGpu = info !== undefined && !info.isFallbackAdapter && info.architecture !== 'software';
+  const isGpu = context.backend === 'webgpu' && !isSoftware(context);
   return isGpu ? { queryHeads: 8, keyHeads: 2, headSize: 128 } : { queryHeads: 2, keyHeads: 1, headSize: 16 };
 }
 

@@ -68,18 +68,34 @@ async function runTrial(trial: Trial, context: Context, variant: string): Promis
   };
 }
 
-/** Runs a case on every target and variant that has its key, or only on the variant named. */
+/** Which variants to run. */
+export interface RunOptions {
+  /** Only this one. */
+  readonly variant?: string;
+  /** Also those that a case marks as `slowInSoftware`, where the driver is software. */
+  readonly slow?: boolean;
+}
+
+/** Whether a context is on a WebGPU driver that runs on the processor. */
+export function isSoftware(context: Context): boolean {
+  if (context.backend !== 'webgpu') return false;
+  const { isFallbackAdapter, architecture } = context.device.adapterInfo;
+  return isFallbackAdapter || architecture === 'software';
+}
+
+/** Runs a case on every target and variant that has its key. */
 export async function runCase(
   suite: Suite,
   testCase: Case,
   targets: readonly Target[],
-  onlyVariant?: string,
+  options: RunOptions = {},
 ): Promise<Outcome[]> {
   const outcomes: Outcome[] = [];
   let trial: Trial | undefined;
   for (const { name, context } of targets) {
     for (const variant of variantsFor(suite, testCase, context)) {
-      if (variant !== (onlyVariant ?? variant)) continue;
+      if (variant !== (options.variant ?? variant)) continue;
+      if (testCase.slowInSoftware?.includes(variant) && isSoftware(context) && !options.slow) continue;
       trial ??= suite.prepare(testCase);
       outcomes.push({
         where: `${name}/${variant}`,

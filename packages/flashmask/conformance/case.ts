@@ -15,8 +15,7 @@ type Result = keyof Solution;
 export type Edit = (value: number, at: { token: number; head: number; feature: number }) => number;
 
 /** A case, but for its dtype. Sizes that it leaves out are those of `DEFAULT_SIZES`. */
-export interface Scenario extends Partial<Sizes> {
-  readonly name: string;
+export interface Scenario extends Partial<Sizes>, Omit<Case, 'dtype'> {
   readonly hide?: Hiding;
   readonly scale?: number;
   readonly sink?: readonly number[];
@@ -41,12 +40,15 @@ export interface Scenario extends Partial<Sizes> {
   readonly explicit?: 'narrow' | 'wide';
 }
 
-export interface AttentionCase extends Scenario, Case {
+export interface AttentionCase extends Scenario {
   readonly dtype: FloatDType;
 }
 
 /** Most cases share one head size, since each costs several large shaders. */
 const DEFAULT_SIZES = { batch: 1, queryLength: 150, queryHeads: 1, headSize: 16 };
+
+/** In `exp(score − lse)`, each of the two terms is rounded to f32 once when it is made and once when it is scaled. */
+const SCORE_ROUNDINGS = 4;
 
 /** The scenarios in each of the dtypes, under one heading. */
 export function casesOf(group: string, dtypes: readonly FloatDType[], scenarios: readonly Scenario[]): AttentionCase[] {
@@ -115,7 +117,7 @@ function expectationsOf(testCase: AttentionCase, problem: Problem): Record<strin
           values,
         )
       : 0;
-    const tolerance = TOLERANCE[testCase.dtype] + scoreSize * 2 ** -24 + rounding;
+    const tolerance = TOLERANCE[testCase.dtype] + SCORE_ROUNDINGS * scoreSize * 2 ** -24 + rounding;
     const floor = vanishing?.includes(result) ? Math.sqrt(values.length) : 0;
     return [result, { values, tolerance, floor, dtype, shape: shapesOf(problem)[result] }];
   });

@@ -34,7 +34,7 @@ export interface ShaderSource<B extends string, U extends string> {
   /** Enables f16, subgroups and subgroup matrices, and gives `main` its `subgroup` and `lane`. */
   readonly usesMatrices?: boolean;
   /** Declares `raiseFault(a: u32, b: u32)`, at the cost of one binding. This turns its arguments into the error. */
-  fault?(a: number, b: number): { code: ErrorCode; detail: string };
+  readonly fault?: (a: number, b: number) => { code: ErrorCode; detail: string };
   /** Types, workgroup variables and functions. */
   readonly declarations?: Code;
   /** The entry point's body. It has `group`, the workgroup's index in the launch, and `thread`, its own in that. */
