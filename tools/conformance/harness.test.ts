@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { addOperator } from '@wgops/core/kernel';
 import { buildSync } from 'esbuild';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { addSuite } from '../../packages/core/conformance/add.js';
 import { temporaryFolder } from '../temporary-folder.js';
 import { root } from '../workspace.js';
 import { compare } from './compare.js';
@@ -92,7 +93,13 @@ describe('the script, as one file outside the repository', () => {
     expect(status).toBe(0);
   });
 
-  test('fails if they pick none', () => {
+  test('runs each case once when it shares them out among processes', () => {
+    const { status, stdout } = run(['--suite', 'add', '--target', 'cpu', '--jobs', '3']);
+    expect(stdout).toContain(`\n${addSuite.cases.length} passed and 0 failed`);
+    expect(status).toBe(0);
+  });
+
+  test('fails if its filters pick none', () => {
     expect(run(['--target', 'cpu', '--suite', 'ad'])).toMatchObject({
       status: 2,
       stderr: expect.stringContaining('no case'),
