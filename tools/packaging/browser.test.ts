@@ -8,5 +8,11 @@ import { runInBrowser } from './browser.js';
 // A developer may have no Chromium, and then `npm test` says that this test was left out. CI may not.
 test.runIf(inCi || findChromium())('the built packages run on WebGPU in headless Chromium', async () => {
   const report = await runInBrowser(join(root, 'tools/packaging/browser-page.ts'));
-  expect(report).toEqual({ backend: 'webgpu', sum: [11, 22, 33] });
+  const passed = { where: ['webgpu/portable'], problems: [] };
+  expect(report).toEqual({
+    'every tie of f16 (f32)': passed,
+    'every value to f32 (f16)': passed,
+    'families: causalDocument (f16)': passed,
+    'families: globalWindow (f32)': passed,
+  });
 });
