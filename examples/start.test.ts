@@ -33,7 +33,7 @@ describe('the command', () => {
 
   // Only on Linux does hiding the Vulkan drivers leave no adapter.
   test.runIf(process.platform === 'linux')('with no adapter, runs the files given on the CPU and says so', () => {
-    const files = [file('a.txt', 'to be or not '.repeat(20).slice(0, 256)), file('b.txt', 'that is it'.repeat(10))];
+    const files = [file('a.txt', 'to be or not to.'.repeat(16)), file('b.txt', 'that is it'.repeat(10))];
     const none = join(folder, 'none.json');
     const { status, stdout, stderr } = start(files, { VK_DRIVER_FILES: none, VK_ICD_FILENAMES: none });
     expect(stderr).toContain('using the CPU back end');
