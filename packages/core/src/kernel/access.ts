@@ -26,7 +26,8 @@ export const FLOAT_FUNCTIONS: string = /* @__PURE__ */ wgsl`
     let bits = bitcast<vec2u>(pair);
     let magnitude = bits & vec2u(0x7fffffffu);
     let normal = min((magnitude - 0x37fff001u + ((magnitude >> vec2u(13u)) & vec2u(1u))) >> vec2u(13u), vec2u(0x7c00u));
-    let subnormal = vec2u(round(abs(pair) * 0x1p24f));
+    // Beside 0.5 the last bit of an f32 is worth 2^-24, so the addition itself rounds a subnormal.
+    let subnormal = bitcast<vec2u>(abs(pair) + 0.5) - 0x3f000000u;
     let finite = select(normal, subnormal, magnitude < vec2u(0x38800000u));
     let halves = select(finite, vec2u(0x7e00u), magnitude > vec2u(0x7f800000u)) | ((bits >> vec2u(16u)) & vec2u(0x8000u));
     return halves.x | (halves.y << 16u);

@@ -27,7 +27,11 @@ function writeSide(plan: Uint32Array, side: Side, { inputs, attributes: layout }
         side === 'query' ? kindOf(tile, other) : kindOf(other, tile),
       );
       const line = plan.subarray(lines + (slice * tiles + tile) * (LINE_HEADER + slots));
-      line.set([kinds.filter((kind) => kind !== TILE_KINDS.skipped).length, plane]);
+      const rowsIn = (other: number): number => Math.min(TILE, layout[otherSide(side)].length - other * TILE);
+      line.set([
+        kinds.reduce((rows, kind, other) => rows + (kind === TILE_KINDS.skipped ? 0 : rowsIn(other)), 0),
+        plane,
+      ]);
       writeRuns(kinds, line.subarray(LINE_HEADER, LINE_HEADER + slots));
       return line[0];
     });

@@ -7,8 +7,8 @@
 //   order      [slices, tiles]                 for each side: its tiles, the one with the most work first
 //   positions  [queries], [keys]               if given: where dropout takes the rows and keys to be
 //
-// A slice is one batch item and head of the mask and the block mask together. A line is its work in tiles, its mask
-// plane, and then runs of tiles of one kind, each as `first tile << 2 | kind`. A run ends where the next begins, and
+// A slice is one batch item and head of the mask and the block mask together. A line is the number of rows that it
+// visits, its mask plane, and then runs of tiles of one kind, each as `first tile << 2 | kind`. A run ends where the next begins, and
 // unused slots hold the number of tiles, shifted likewise.
 
 /** Rows and keys in a tile, and in a block of a block mask. */

@@ -24,6 +24,7 @@ const linesShader = /* @__PURE__ */ defineShader(
       rows: 'u32',
       tiles: 'u32',
       across: 'u32',
+      acrossLength: 'u32',
       slots: 'u32',
       lines: 'u32',
       heads: 'u32',
@@ -61,7 +62,7 @@ const linesShader = /* @__PURE__ */ defineShader(
     var visited = 0u;
     for (var other = thread * stretch; other < end; other++) {
       starts += u32(startsRun(group, other));
-      visited += u32(kindAt(group, other) != ${TILE_KINDS.skipped}u);
+      if (kindAt(group, other) != ${TILE_KINDS.skipped}u) { visited += min(${TILE}u, params.acrossLength - other * ${TILE}u); }
     }
     let runs = scan(thread, starts);
     let work = scan(thread, visited).total;
@@ -129,12 +130,13 @@ export const webgpuPlan: Kernel<BuildPlan> = {
     for (const side of ['query', 'key'] as const) {
       const own = layout[side];
       const groups = layout.batch * layout.heads * own.tiles;
-      const across = layout[otherSide(side)].tiles;
+      const { tiles: across, length: acrossLength } = layout[otherSide(side)];
       dispatch(context, linesShader({ side, hasBlocks: blockMask !== undefined }), {
         bindings: { bounds, blockMask, plan },
         uniforms: {
           ...own,
           across,
+          acrossLength,
           rows: layout.query.length,
           heads: layout.heads,
           maskBatch,

@@ -10,7 +10,9 @@ import type { Variant } from './variant.js';
 
 function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<Backward>): void {
   const { plan, sink, lse, dLse } = inputs;
-  const [q, k, v, out, dOut] = [inputs.q, inputs.k, inputs.v, inputs.out, inputs.dOut].map(padded);
+  const [q, k, v, out, dOut] = [inputs.q, inputs.k, inputs.v, inputs.out, inputs.dOut].map((x) =>
+    padded(x, variant.widthUnit),
+  );
   const call = { ...dimensionsOf({ q, v }), ...attributes };
   const { headSize, valueSize, keyHeads, dropout } = call;
   const dtype = q.dtype as FloatDType;
@@ -25,7 +27,9 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const passes: Pass[] = outputs.dk && outputs.dv ? [...wanted.slice(0, -2), ...variant.keyPasses(call)] : wanted;
   for (const pass of passes) {
     const { side, sums } = ROLES[pass];
-    const targets = sums.map(({ result }) => [result, paddedLike(outputs[result as 'dq'] as Tensor)] as const);
+    const targets = sums.map(
+      ({ result }) => [result, paddedLike(outputs[result as 'dq'] as Tensor, variant.widthUnit)] as const,
+    );
     const results = Object.fromEntries(targets.map(([result, target]) => [result, target.dtype]));
     const sweep = variant.sweep(context, {
       pass,

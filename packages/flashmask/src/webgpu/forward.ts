@@ -28,8 +28,8 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const { lse } = outputs;
   if (lse.size === 0) return;
   const { plan, sink } = inputs;
-  const [q, k, v] = [inputs.q, inputs.k, inputs.v].map(padded);
-  const out = paddedLike(outputs.out);
+  const [q, k, v] = [inputs.q, inputs.k, inputs.v].map((x) => padded(x, variant.widthUnit));
+  const out = paddedLike(outputs.out, variant.widthUnit);
   const call = { ...dimensionsOf({ q, v }), ...attributes };
   const { headSize, valueSize, dropout } = call;
   const dtype = q.dtype as FloatDType;

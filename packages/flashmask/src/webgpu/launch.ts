@@ -41,6 +41,7 @@ export function launchSweep(
     uniforms: {
       ...{ queryLength, keyLength, queryHeads, keyHeads, scale, lines, slots, order, splits },
       ...dropout,
+      alwaysOne: 1,
       fold: foldOf(call, side),
       blocks: blocksOf(call, side, sweep),
       sliceStride: layout.batch === 1 ? 0 : layout.heads,

@@ -1,8 +1,7 @@
-// The sweeps take rows of whole 16-byte pieces. Other head sizes are copied to and from padded tensors, which keeps
+// The sweeps take rows whose length is a multiple of their variant's unit. Other head sizes are copied to and from padded tensors, which keeps
 // odd rows of halves, where two rows share a word, out of every other shader.
 import type { Context, DType, Tensor } from '@wgops/core';
 import { defineMap, scratch, wgsl } from '@wgops/core/kernel';
-import { WIDTH_UNIT } from './sweep/roles.js';
 
 const resize = /* @__PURE__ */ defineMap('resizeRows', (dtype: DType) => ({
   inputs: { x: dtype },
@@ -21,14 +20,14 @@ export function copyRows(context: Context, x: Tensor, output: Tensor): void {
 }
 
 /** `like` itself if a sweep can take it, and otherwise scratch space with padded rows. */
-export function paddedLike(like: Tensor): Tensor {
-  const width = Math.ceil(like.shape[3] / WIDTH_UNIT) * WIDTH_UNIT;
+export function paddedLike(like: Tensor, unit: number): Tensor {
+  const width = Math.ceil(like.shape[3] / unit) * unit;
   return width === like.shape[3] ? like : scratch(like.context, like.shape.with(3, width), like.dtype);
 }
 
 /** `x`, with rows that a sweep can take. */
-export function padded(x: Tensor): Tensor {
-  const result = paddedLike(x);
+export function padded(x: Tensor, unit: number): Tensor {
+  const result = paddedLike(x, unit);
   copyRows(x.context, x, result);
   return result;
 }

@@ -70,7 +70,10 @@ const statsShader = /* @__PURE__ */ defineShader('attentionStats', ({ dtype, has
     let index = plane * params.tokens + token;
     let isEmpty = !exists || lse[index] == ${MINUS_INFINITY};
     let delta = select(part.x${hasLseCotangent && ' - dLse[index]'}, 0.0, isEmpty);
-    stats[lseAt(row)] = select(bitcast<f32>(lse[index]) * ${Math.LOG2E}, 1e38, isEmpty);
+    let exponent = bitcast<f32>(lse[index]) * ${Math.LOG2E};
+    // A huge lse has lost its fraction, and may lie below a score. Raising it keeps that weight from overflowing.
+    let margin = select(0.0, abs(exponent) * 0x1p-21f, abs(exponent) > 0x1p21f);
+    stats[lseAt(row)] = select(exponent + margin, 1e38, isEmpty);
     stats[lseAt(row) + 4u] = delta;
     ${
       measures &&

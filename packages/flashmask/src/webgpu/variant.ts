@@ -15,6 +15,8 @@ export interface Variant {
   readonly dtypes: readonly FloatDType[];
   /** Why this device cannot run it, if it cannot. */
   obstacle?(context: Context): string | undefined;
+  /** Head sizes are padded to a multiple of this. */
+  readonly widthUnit: number;
   /** Whether its operands are f16, and so need the data's ranges measured. */
   readonly needsRanges: boolean;
   /** The passes that give `dk` and `dv`. */

@@ -1,8 +1,9 @@
 import type { Context } from '@wgops/core';
 import { defineShader, type MatrixUnits, matrixUnitsOf } from '@wgops/core/kernel';
 import type { Pass, SweepConfig } from '../sweep/roles.js';
-import type { Variant } from '../variant.js';
-import { laneRows, type MatrixConfig, type MatrixTiling, matrixTile, workgroupBytes } from './geometry.js';
+import type { Sweep, Variant } from '../variant.js';
+import { laneRows, type MatrixConfig, type MatrixTiling, matrixTile, workgroupBytes } from './arena.js';
+import { dividesEvenly } from './jobs.js';
 import { matrixSource } from './shader.js';
 
 export const matrixShader = /* @__PURE__ */ defineShader('attention matrix', matrixSource);
@@ -11,18 +12,19 @@ export const matrixShader = /* @__PURE__ */ defineShader('attention matrix', mat
 const LEAST_LIMITS = { maxComputeWorkgroupStorageSize: 32768, maxStorageBuffersPerShaderStage: 9 } as const;
 
 function tiling(subgroups: number, bands: number, step: number, overlaps: boolean): MatrixTiling {
-  return { subgroups, bands, step, overlaps };
+  return { subgroups, team: 1, bands, step, overlaps };
 }
 
 function preferred(_config: SweepConfig, hasFewRows: boolean): MatrixTiling[] {
-  if (hasFewRows) return [tiling(2, 1, 32, true)];
-  return [tiling(8, 1, 32, true), tiling(8, 1, 16, true), tiling(8, 1, 16, false), tiling(4, 1, 16, false)];
+  if (hasFewRows) return [tiling(2, 1, 16, true)];
+  return [tiling(8, 1, 16, true), tiling(4, 1, 16, true)];
 }
 
 function fits(config: MatrixConfig, { limits }: GPUDevice): boolean {
   const { threads } = matrixTile(config);
   return (
     Number.isInteger(laneRows(config)) &&
+    dividesEvenly(config) &&
     workgroupBytes(config) <= limits.maxComputeWorkgroupStorageSize &&
     threads <= Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX)
   );
@@ -42,12 +44,13 @@ function obstacle(context: Context): string | undefined {
 export const matrixVariant: Variant = {
   name: 'matrix',
   dtypes: ['f16', 'bf16'],
+  widthUnit: 16,
   needsRanges: true,
   obstacle,
   keyPasses: ({ headSize, valueSize }): Pass[] => (headSize + valueSize <= 256 ? ['dkv'] : ['dk', 'dv']),
-  sweep(context, config, ownedRows = Number.POSITIVE_INFINITY) {
+  sweep(context, config, ownedRows = Number.POSITIVE_INFINITY): Sweep {
     const units = matrixUnitsOf(context) as MatrixUnits;
-    const smallest = tiling(2, Math.ceil(units.lanes / 2 / units.fragment), 16, false);
+    const smallest = tiling(2, Math.ceil(units.lanes / 2 / units.fragment), 16, config.pass === 'forward');
     const candidates = preferred(config, ownedRows <= 32).map((candidate) => ({ ...config, ...units, ...candidate }));
     const chosen = candidates.find((candidate) => fits(candidate, context.device)) ?? {
       ...config,

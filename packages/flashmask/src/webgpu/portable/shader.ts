@@ -5,7 +5,7 @@ import { type Code, quadType, type ShaderSource, unroll, wgsl } from '@wgops/cor
 import { type Operand, type Result, ROLES, type SweepConfig, streamedOf, widthOf } from '../sweep/roles.js';
 import { sweepSource } from '../sweep/shader.js';
 import { resultFactor } from '../sweep/store.js';
-import { streamOf } from '../sweep/stream.js';
+import { fetchAll, streamOf } from '../sweep/stream.js';
 import type { SweepUniform } from '../sweep/task.js';
 import { weighStep } from '../sweep/weigh.js';
 import { type PortableTiling, portableTile, sliceQuads } from './tiling.js';
@@ -72,7 +72,7 @@ function takeProducts(config: PortableConfig): string {
 }
 
 function weigh(config: PortableConfig): string {
-  const token = (quad: number): string => `at.token + ${4 * quad}u`;
+  const token = (quad: string): string => `at.token + 4u * ${quad}`;
   return weighStep(config, {
     rows: config.teamRows,
     quads: config.step / 4,
@@ -119,18 +119,18 @@ export function portableSource(config: PortableConfig): ShaderSource<string, Swe
   const { team, teamRows, pass } = config;
   const roles = ROLES[pass];
   const tile = portableTile(config);
+  const type = quadType(config.dtype);
+  // Where a team's slices reach past a row's end, the array stays zero, as WGSL starts it.
+  const strideOf = (tensor: Operand): number => team * sliceQuads(config, widthOf(config, tensor));
   const streams = streamedOf(roles).map((tensor) => {
-    const width = widthOf(config, tensor);
-    const stride = team * sliceQuads(config, width);
-    return streamOf(
-      { tensor, items: width / 4, stride, type: 'vec4f', buffers: 1, convert: (item) => `unpackQuad(${item})` },
-      tile,
-    );
+    const convert = (item: string): string => `unpackQuad(${item})`;
+    const items = widthOf(config, tensor) / 4;
+    return streamOf({ tensor, type, items, array: `${tensor}Step`, stride: strideOf(tensor), convert }, tile);
   });
-  const bringIn = (token: string, between: Code): string => wgsl`
-    ${streams.map((stream) => stream.fetch(token))}
+  const bringIn = (between: Code): string => wgsl`
+    ${fetchAll(streams.map((stream) => stream.fetch('next.token')))}
     ${between}
-    ${streams.map((stream) => stream.stage())}
+    ${streams.map((stream) => stream.stage('0u'))}
     workgroupBarrier();`;
   const step = wgsl`
     ${takeProducts(config)}
@@ -142,10 +142,10 @@ export function portableSource(config: PortableConfig): ShaderSource<string, Swe
   return sweepSource(config, {
     tile,
     usesMatrices: false,
-    streamedType: quadType(config.dtype),
+    operandType: type,
     declarations: wgsl`
       ${DECLARATIONS}
-      ${streams.map((stream) => stream.declaration)}
+      ${streams.map(({ tensor }) => `var<workgroup> ${tensor}Step: array<vec4f, ${tile.step * strideOf(tensor)}>;`)}
       var<workgroup> partials: array<vec4f, ${partialsAt(config, roles.products.length, 0, 0)}>;
       fn dotOnto(sum: f32, a: vec4f, b: vec4f) -> f32 {
         return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
@@ -160,12 +160,14 @@ export function portableSource(config: PortableConfig): ShaderSource<string, Swe
       roles.sums.map(({ result }) => eachOwned(config, result, (_, id) => `var ${result}${id}Sum = vec4f();`)),
     ],
     walk: wgsl`
-      var at = firstStep(line);
-      ${bringIn('at.token', '')}
-      while (!isDone(at)) {
-        let next = nextStep(line, at);
-        ${bringIn('next.token', step)}
-        at = next;
+      var next = firstStep(line);
+      ${streams.map((stream) => stream.registers)}
+      ${bringIn('')}
+      let steps = line.steps;
+      for (var count = 0u; count < steps; count++) {
+        let at = next;
+        advance(line, &next);
+        ${bringIn(step)}
       }`,
     end: roles.sums.map(({ result }) => storeSums(config, result)),
   });

@@ -1,5 +1,5 @@
 import { defineShader, FLOAT_DTYPES } from '@wgops/core/kernel';
-import type { Variant } from '../variant.js';
+import type { Sweep, Variant } from '../variant.js';
 import { portableSource } from './shader.js';
 import { portableTile, portableTiling } from './tiling.js';
 
@@ -9,9 +9,10 @@ const portableShader = /* @__PURE__ */ defineShader('attention portable', portab
 export const portableVariant: Variant = {
   name: 'portable',
   dtypes: FLOAT_DTYPES,
+  widthUnit: 4,
   needsRanges: false,
   keyPasses: () => ['dkv'],
-  sweep(_context, config, ownedRows = Number.POSITIVE_INFINITY) {
+  sweep(_context, config, ownedRows = Number.POSITIVE_INFINITY): Sweep {
     const tiling = portableTiling(config, ownedRows <= 16);
     return { shader: portableShader({ ...config, ...tiling }), tile: portableTile(tiling) };
   },

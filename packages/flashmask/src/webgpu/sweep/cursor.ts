@@ -2,7 +2,7 @@ import { wgsl } from '@wgops/core/kernel';
 import { TILE_KIND_FUNCTION, TILE_KINDS } from '@wgops/mask/kernel';
 import { LINE_HEADER, MIXED, otherSide, type Side, TILE } from '../../plan/layout.js';
 
-/** Only a row tile's line can overflow, and its last run is then classified as it comes. */
+/** Only a row tile's line can overflow, and its last run is then classified a tile at a time. */
 const CLASSIFY_MIXED = `
   if (kind == ${MIXED}u) {
     let at = params.bounds / 4u + 2u * (line.plane * tiles + tile);
@@ -12,8 +12,9 @@ const CLASSIFY_MIXED = `
   }`;
 
 /**
- * Declares the walk along a line of the plan, a step at a time: `lineOf`, `firstStep`, `nextStep` and `isDone`.
- * All of it is uniform in a workgroup. A line that is split deals its tiles out in turn, which balances any mask.
+ * Declares the walk along a line of the plan, which is uniform in a workgroup: `lineOf`, `firstStep`, and `advance`,
+ * which within a run is one addition. A line's splits take equal numbers of its visited tiles, whatever the mask.
+ * Past the last step, a cursor stays on a masked step of rows that do not exist, so such a step is harmless.
  */
 export function cursorDeclarations(side: Side, step: number): string {
   const length = `params.${otherSide(side)}Length`;
@@ -24,52 +25,65 @@ export function cursorDeclarations(side: Side, step: number): string {
       head: u32,
       runs: u32,
       plane: u32,
+      // Visited rows before this split's, and its steps.
+      skip: u32,
+      steps: u32,
     }
     struct Cursor {
-      // The step's first streamed row.
+      // The step's first streamed row, and the row at which its run ends.
       token: u32,
-      slot: u32,
-      // The tile at which the run ends.
       end: u32,
+      slot: u32,
       masked: bool,
     }
     fn lineOf(task: Task, head: u32) -> Line {
       let index = sliceOf(task.batch, head) * tilesIn(params.${side}Length) + task.tile;
       let start = params.lines + index * (${LINE_HEADER}u + params.slots);
-      return Line(task, head, start + ${LINE_HEADER}u, planWord(start + 1u));
+      let visited = min(planWord(start), ${length});
+      let share = (tilesIn(visited) + params.splits - 1u) / params.splits * ${TILE}u;
+      let skip = min(task.split * share, visited);
+      let steps = (min(share, visited - skip) + ${step - 1}u) / ${step}u;
+      return Line(task, head, start + ${LINE_HEADER}u, planWord(start + 1u), skip, steps);
     }
-    fn seek(line: Line, firstTile: u32, firstSlot: u32) -> Cursor {
+    // Moves to the first step that is \`skip\` visited rows past the end of the cursor's run.
+    fn seek(line: Line, cursor: ptr<function, Cursor>, skip: u32) {
       let tiles = tilesIn(${length});
-      var tile = firstTile;
-      var slot = firstSlot;
+      var tile = cursor.end / ${TILE}u;
+      var left = skip / ${TILE}u;
+      *cursor = Cursor(tiles * ${TILE}u, tiles * ${TILE}u, cursor.slot, true);
       while (tile < tiles) {
-        var end = tiles;
-        if (slot + 1u < params.slots) { end = min(planWord(line.runs + slot + 1u) >> 2u, tiles); }
-        if (tile >= end) {
-          slot++;
-          continue;
-        }
-        var kind = planWord(line.runs + slot) & 3u;
+        let runEnd = select(tiles, min(planWord(line.runs + cursor.slot + 1u) >> 2u, tiles), cursor.slot + 1u < params.slots);
+        var end = max(runEnd, tile);
+        var kind = planWord(line.runs + cursor.slot) & 3u;
         ${side === 'query' && CLASSIFY_MIXED}
-        if (kind != ${TILE_KINDS.skipped}u) { return Cursor(tile * ${TILE}u, slot, end, kind == ${TILE_KINDS.masked}u); }
-        tile += (end - tile + params.splits - 1u) / params.splits * params.splits;
+        cursor.slot += u32(end >= runEnd);
+        let visited = select(end - tile, 0u, kind == ${TILE_KINDS.skipped}u);
+        if (left < visited) {
+          *cursor = Cursor((tile + left) * ${TILE}u, end * ${TILE}u, cursor.slot, kind == ${TILE_KINDS.masked}u);
+          break;
+        }
+        left -= visited;
+        tile = end;
       }
-      return Cursor(${length}, 0u, 0u, false);
     }
     fn firstStep(line: Line) -> Cursor {
-      return seek(line, line.task.split, 0u);
+      var cursor = Cursor();
+      seek(line, &cursor, line.skip + select(0u, ${length} + ${TILE}u, line.steps == 0u));
+      return cursor;
     }
-    fn nextStep(line: Line, at: Cursor) -> Cursor {
-      var token = at.token + ${step}u;
-      if (token % ${TILE}u == 0u) { token += (params.splits - 1u) * ${TILE}u; }
-      if (token < at.end * ${TILE}u) { return Cursor(token, at.slot, at.end, at.masked); }
-      return seek(line, token / ${TILE}u, at.slot);
+    fn advance(line: Line, cursor: ptr<function, Cursor>) {
+      cursor.token += ${step}u;
+      if (cursor.token >= cursor.end) { seek(line, cursor, 0u); }
     }
-    fn isDone(at: Cursor) -> bool {
-      return at.token >= ${length};
+    // The index of an item of a step's row. Past the end the last row repeats, so that a weight of zero meets this
+    // batch item's own data. All but one product and the minimum is the same in every step.
+    fn streamedIndex(line: Line, token: u32, row: u32, item: u32, items: u32) -> u32 {
+      let stride = params.${otherSide(side)}Heads * items;
+      let first = line.task.batch * ${length} * stride + ${side === 'query' ? 'line.task.keyHead' : 'line.head'} * items + item;
+      return min(token * stride + (first + row * stride), first + (${length} - 1u) * stride);
     }
     // Keys past the end are hidden by their records. Queries past the end have a weight of zero by their lse.
     fn needsMask(at: Cursor) -> bool {
-      return at.masked${side === 'query' && ` || at.token + ${step}u > ${length}`};
+      return at.masked${side === 'query' && ` | (at.token + ${step}u > ${length})`};
     }`;
 }

@@ -33,6 +33,7 @@ function queryNotes(hasDropout: boolean): string {
         return querySalts(line.task.batch, line.head, positionsOf(params.queryPositions, token + vec4u(0u, 1u, 2u, 3u)));
       }`
     }
+    if (token >= params.queryLength) { return bitcast<vec4u>(vec4f(select(0.0, 1e38, word == ${LSE_NOTE}u))); }
     return stats[statsAt(line.task.batch, line.head, token) + word];`;
 }
 

@@ -15,9 +15,6 @@ export type Pass = 'forward' | 'dq' | 'dkv' | 'dk' | 'dv';
 export type Operand = 'q' | 'k' | 'v' | 'dOut';
 export type Result = 'out' | 'dq' | 'dk' | 'dv';
 
-/** Head sizes reach the shaders in multiples of this, so that every row starts on 16 bytes. */
-export const WIDTH_UNIT = 8;
-
 /** All that a sweep's text depends on, beside its tiling. */
 export interface SweepConfig {
   readonly pass: Pass;

@@ -3,7 +3,6 @@ import {
   type Code,
   FLOAT_FUNCTIONS,
   quadFunctions,
-  quadType,
   reads,
   type ShaderSource,
   unroll,
@@ -16,14 +15,14 @@ import { ROLES, type SweepConfig, streamedOf, type Tile } from './roles.js';
 import { storeDeclarations } from './store.js';
 import { SWEEP_UNIFORMS, type SweepUniform, taskDeclarations } from './task.js';
 import { unitDeclarations } from './units.js';
-import { weighDeclarations } from './weigh.js';
+import { WEIGH_DECLARATIONS } from './weigh.js';
 
 /** A variant's part of a sweep. */
 export interface SweepParts {
   readonly tile: Tile;
   readonly usesMatrices: boolean;
-  /** The element type that streamed tensors are bound with. Owned ones are bound as quads. */
-  readonly streamedType: string;
+  /** The element type that operands are bound with. */
+  readonly operandType: string;
   readonly bindings?: Readonly<Record<string, Binding | false>>;
   /** These include `WEIGHT_BIAS`, `RESCALE_SLACK` and `rangesOf`. */
   readonly declarations: Code;
@@ -39,12 +38,12 @@ export interface SweepParts {
   readonly end: Code;
 }
 
-function bindingsOf(config: SweepConfig, streamedType: string): Record<string, Binding | false> {
+function bindingsOf(config: SweepConfig, operandType: string): Record<string, Binding | false> {
   const roles = ROLES[config.pass];
   const isForward = config.pass === 'forward';
   return Object.fromEntries([
-    ...roles.products.map(({ owned }) => [owned, reads(quadType(config.dtype))]),
-    ...streamedOf(roles).map((streamed) => [streamed, reads(streamedType)]),
+    ...roles.products.map(({ owned }) => [owned, reads(operandType)]),
+    ...streamedOf(roles).map((streamed) => [streamed, reads(operandType)]),
     ...roles.sums.map(({ result }) => [result, writes('vec2u')]),
     ['plan', reads('vec4u')],
     ['stats', !isForward && reads('vec4u')],
@@ -62,7 +61,7 @@ export function sweepSource(config: SweepConfig, parts: SweepParts): ShaderSourc
     ${unroll(rows, (row) => `let owner${row} = ownerOf(line, row${row});`)}
     ${parts.walk}`;
   return {
-    bindings: { ...bindingsOf(config, parts.streamedType), ...parts.bindings },
+    bindings: { ...bindingsOf(config, parts.operandType), ...parts.bindings },
     uniforms: SWEEP_UNIFORMS,
     threads: parts.tile.threads,
     usesMatrices: parts.usesMatrices,
@@ -73,7 +72,7 @@ export function sweepSource(config: SweepConfig, parts: SweepParts): ShaderSourc
       cursorDeclarations(side, parts.tile.step),
       noteDeclarations(config),
       unitDeclarations(config),
-      weighDeclarations(config),
+      WEIGH_DECLARATIONS,
       storeDeclarations(config),
       parts.declarations,
     ],

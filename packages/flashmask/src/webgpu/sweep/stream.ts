@@ -4,56 +4,68 @@ import type { Operand, Tile } from './roles.js';
 /** How a variant holds one step of a streamed tensor in workgroup memory. */
 export interface StreamLayout {
   readonly tensor: Operand;
-  /** Elements of the binding in one row. Each becomes one element of the workgroup array. */
-  readonly items: number;
-  /** From one row to the next in the workgroup array. What lies past `items` stays zero, as WGSL starts it. */
-  readonly stride: number;
-  /** The element type of the workgroup array. */
+  /** The binding's element type, and its elements in one row. Each becomes one element of the workgroup array. */
   readonly type: string;
-  /** Steps that the array has room for. */
-  readonly buffers: number;
+  readonly items: number;
+  readonly array: string;
+  /** From one row to the next in the array. */
+  readonly stride: number;
   /** From an element of the binding to one of the array. */
   convert(item: string): string;
 }
 
-/** The two halves of bringing a step in. Work between them hides the latency of the loads. */
+/** Brings a step in, in two halves. The work between them hides the latency of the loads. */
 export interface Stream {
-  readonly array: string;
-  readonly declaration: string;
-  /** Loads the step that starts at `token` into registers. */
+  readonly tensor: Operand;
+  /** Declares the registers in between. */
+  readonly registers: string;
+  /** Loads the step that starts at `token` into them. */
   fetch(token: string): string;
-  /** Writes those registers to the array, from its element `start`. */
-  stage(start?: string): string;
+  /** Writes them to the array, from its element `start`. */
+  stage(start: string): string;
 }
 
 export function streamOf(
-  { tensor, items, stride, type, buffers, convert }: StreamLayout,
+  { tensor, type, items, array, stride, convert }: StreamLayout,
   { step, threads }: Tile,
 ): Stream {
-  const array = `${tensor}Step`;
   const count = step * items;
-  const rounds = Math.ceil(count / threads);
-  // Where threads outnumber the items of a round, the spare ones load some item again and store nothing.
-  const place = (round: number): { row: string; column: string } => {
-    if (threads % items === 0)
-      return { row: `(thread / ${items}u + ${(round * threads) / items}u)`, column: `thread % ${items}u` };
-    const item = `(thread + ${round * threads}u)`;
-    return { row: `${item} / ${items}u`, column: `${item} % ${items}u` };
-  };
+  const each = (
+    body: (register: string, row: string, column: string, isWhole: boolean, left: number) => string,
+  ): string =>
+    unroll(Math.ceil(count / threads), (round) => {
+      const done = round * threads;
+      // The first form shows the compiler that rounds are a constant apart.
+      const [row, column] =
+        threads % items === 0
+          ? [`(thread / ${items}u + ${done / items}u)`, `thread % ${items}u`]
+          : [`(thread + ${done}u) / ${items}u`, `(thread + ${done}u) % ${items}u`];
+      return body(`${tensor}Fetched${round}`, row, column, count - done >= threads, count - done);
+    });
   return {
-    array,
-    declaration: `var<workgroup> ${array}: array<${type}, ${buffers * step * stride}>;`,
+    tensor,
+    registers: each((register) => `var ${register} = ${type}();`),
+    // Threads that a last round has no item for load a later row, and store nothing.
     fetch: (token) =>
-      unroll(rounds, (round) => {
-        const { row, column } = place(round);
-        return `let ${tensor}Fetched${round} = ${tensor}[streamedIndex(task, line.head, ${token} + ${row}) * ${items}u + ${column}];`;
-      }),
+      each(
+        (register, row, column) =>
+          `${register} = ${tensor}[streamedIndex(line, ${token}, ${row}, ${column}, ${items}u)];`,
+      ),
     stage: (start) =>
-      unroll(rounds, (round) => {
-        const { row, column } = place(round);
-        const store = `${array}[${start ? `${start} + ` : ''}${row} * ${stride}u + ${column}] = ${convert(`${tensor}Fetched${round}`)};`;
-        const left = count - round * threads;
-        return left >= threads ? store : wgsl`if (thread < ${left}u) { ${store} }`;
+      each((register, row, column, isWhole, left) => {
+        const store = `${array}[${start} + ${row} * ${stride}u + ${column}] = ${convert(register)};`;
+        return isWhole ? store : `if (thread < ${left}u) { ${store} }`;
       }),
   };
+}
+
+/**
+ * Puts fetches under a condition that always holds. Without one, compilers move each load down to its use, and the
+ * step then waits out the whole latency.
+ */
+export function fetchAll(fetches: readonly string[]): string {
+  return wgsl`
+    if (params.alwaysOne == 1u) {
+      ${fetches}
+    }`;
 }

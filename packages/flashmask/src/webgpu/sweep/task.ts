@@ -1,6 +1,6 @@
 import { wgsl } from '@wgops/core/kernel';
 import { DROPOUT_FUNCTIONS } from '../../dropout.js';
-import { otherSide, type Side, TILE } from '../../plan/layout.js';
+import { type Side, TILE } from '../../plan/layout.js';
 import { ROLES, type SweepConfig, type Tile } from './roles.js';
 
 /** The uniforms of every sweep. Offsets into the plan are in words, and are those of the owning side. */
@@ -28,6 +28,8 @@ export const SWEEP_UNIFORMS = {
   threshold: 'u32',
   querySeed: 'u32',
   keySeed: 'u32',
+  /** A value that no compiler can know. */
+  alwaysOne: 'u32',
 } as const;
 
 export type SweepUniform = keyof typeof SWEEP_UNIFORMS;
@@ -89,11 +91,6 @@ function declareRow(side: Side): string {
       let token = min(wanted, params.${side}Length - 1u);
       let head = ${side === 'query' ? 'task.head + row % params.fold' : 'task.keyHead'};
       return Row(token, head, (task.batch * params.${side}Length + token) * ${heads} + head, token == wanted && offset < ${TILE}u);
-    }
-    // The index of a streamed row. One past the end repeats the last, so that its weight of zero meets real data.
-    fn streamedIndex(task: Task, head: u32, token: u32) -> u32 {
-      let count = params.${otherSide(side)}Length;
-      return (task.batch * count + min(token, count - 1u)) * ${side === 'query' ? 'params.keyHeads + task.keyHead' : 'params.queryHeads + head'};
     }`;
 }
 

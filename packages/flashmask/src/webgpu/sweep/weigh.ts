@@ -9,11 +9,11 @@ export interface WeighShare {
   readonly rows: number;
   readonly quads: number;
   /** The first streamed row of a quad. */
-  token(quad: number): string;
+  token(quad: string): string;
   /** Four elements of a product. */
   product(product: number, row: number, quad: number): string;
   /** One of a quad's notes. */
-  note(quad: number, word: number): string;
+  note(quad: string, word: number): string;
   /** The greatest of `value` over the threads that share its row. */
   rowMax(value: string): string;
   /** The statement that hands on four weights for one of the pass's sums. */
@@ -24,63 +24,53 @@ export interface WeighShare {
  * `LOWEST` marks a hidden score and a row that has seen nothing, since WGSL promises no infinities. It never enters
  * a result: `baseOf` keeps the two apart, so a row whose scores are all very negative is still a softmax.
  */
-export function weighDeclarations({ pass }: SweepConfig): string {
-  return wgsl`
-    const LOWEST = -0x1.fffffep127f;
-    ${
-      pass === 'forward'
-        ? `// Gives what the row's sums so far must be multiplied by. The reference moves only when a score passes it by
-          // more than RESCALE_SLACK, so on ordinary data this is nearly always 1.
-          fn raiseReference(reference: ptr<function, f32>, top: f32, unit: f32) -> f32 {
-            let old = *reference;
-            if (old == LOWEST) {
-              *reference = top;
-              return 1.0;
-            }
-            if ((top - old) * unit <= RESCALE_SLACK) { return 1.0; }
-            *reference = top;
-            return exp2((old - top) * unit);
-          }
-          fn baseOf(reference: f32) -> f32 {
-            return select(reference, 0.0, reference == LOWEST);
-          }
-          fn greatest(values: vec4f) -> f32 {
-            return max(max(values.x, values.y), max(values.z, values.w));
-          }`
-        : `// Rounding can leave lse below a huge score. The clamp is a select because min() would drop a NaN.
-          fn weightsOf(exponents: vec4f) -> vec4f {
-            return exp2(select(exponents, vec4f(), exponents > vec4f()) + WEIGHT_BIAS);
-          }`
-    }`;
-}
+export const WEIGH_DECLARATIONS: string = `
+  const LOWEST = -0x1.fffffep127f;
+  // Gives what the row's sums so far must be multiplied by. The reference moves only when a score passes it by
+  // more than RESCALE_SLACK, so on ordinary data this is nearly always 1.
+  fn raiseReference(reference: ptr<function, f32>, top: f32, unit: f32) -> f32 {
+    let old = *reference;
+    let rise = select((top - old) * unit, 0.0, old == LOWEST);
+    *reference = select(old, top, (rise > RESCALE_SLACK) | (old == LOWEST));
+    return select(1.0, exp2(-rise), rise > RESCALE_SLACK);
+  }
+  fn baseOf(reference: f32) -> f32 {
+    return select(reference, 0.0, reference == LOWEST);
+  }
+  fn greatest(values: vec4f) -> f32 {
+    return max(max(values.x, values.y), max(values.z, values.w));
+  }`;
 
 function each(share: WeighShare, body: (row: number, quad: number, id: string) => string): string {
   return unroll(share.quads, (quad) => unroll(share.rows, (row) => body(row, quad, `${row}_${quad}`)));
 }
 
-/** Replaces the hidden elements of every `score` by `LOWEST`, in steps that have any. */
+/**
+ * Replaces the hidden elements of every `score` by `LOWEST`, in steps that have any. The loop is there to be a loop:
+ * straight code this short would be predicated, and cost every step its issue slots.
+ */
 function maskScores({ pass }: SweepConfig, share: WeighShare): string {
-  const ownsQueries = ROLES[pass].side === 'query';
-  const hidden = (row: number, quad: number, at: number): string =>
-    ownsQueries
-      ? `hides(record${quad}_${at}, owner${row}.token)`
-      : `hides(owner${row}.record, ${share.token(quad)} + ${at}u)`;
-  const maskQuad = (quad: number): string => wgsl`
-    ${ownsQueries && unroll(4, (at) => `let record${quad}_${at} = ${share.note(quad, at)};`)}
-    ${unroll(share.rows, (row) => {
-      const flags = [0, 1, 2, 3].map((at) => hidden(row, quad, at)).join(', ');
-      return `score${row}_${quad} = select(score${row}_${quad}, vec4f(LOWEST), vec4(${flags}));`;
-    })}`;
+  const hidden = (row: number, at: number): string =>
+    ROLES[pass].side === 'query'
+      ? `hides(${share.note('quad', at)}, owner${row}.token)`
+      : `hides(owner${row}.record, ${share.token('quad')} + ${at}u)`;
+  const bitsOf = (row: number): string =>
+    [0, 1, 2, 3].map((at) => `select(0u, ${1 << at}u, ${hidden(row, at)})`).join(' | ');
   return wgsl`
     if (needsMask(at)) {
-      ${unroll(share.quads, maskQuad)}
+      ${unroll(share.rows, (row) => `var hidden${row} = 0u;`)}
+      let quads = ${share.quads}u * params.alwaysOne;
+      for (var quad = 0u; quad < quads; quad++) {
+        ${unroll(share.rows, (row) => `hidden${row} |= (${bitsOf(row)}) << (4u * quad);`)}
+      }
+      ${each(share, (row, quad, id) => `score${id} = select(score${id}, vec4f(LOWEST), (vec4u(hidden${row}) & (vec4u(1u, 2u, 4u, 8u) << vec4u(${4 * quad}u))) != vec4u());`)}
     }`;
 }
 
 /** `value`, with zeros where dropout drops. */
 function dropped(config: SweepConfig, share: WeighShare, row: number, quad: number, value: string): string {
   if (!config.hasDropout) return value;
-  return `select(vec4f(), ${value}, areKept(owner${row}.salt, ${share.note(quad, noteWords(config) - 1)}))`;
+  return `select(vec4f(), ${value}, areKept(owner${row}.salt, ${share.note(`${quad}u`, noteWords(config) - 1)}))`;
 }
 
 /** The online softmax. It leaves `rescale0`, `rescale1`, ...: what each row's sum must be multiplied by first. */
@@ -106,13 +96,13 @@ function weighGradients(config: SweepConfig, share: WeighShare): string {
   const stat = (name: 'lse' | 'delta', row: number, quad: number): string =>
     side === 'query'
       ? `owner${row}.${name}`
-      : `bitcast<vec4f>(${share.note(quad, name === 'lse' ? LSE_NOTE : DELTA_NOTE)})`;
+      : `bitcast<vec4f>(${share.note(`${quad}u`, name === 'lse' ? LSE_NOTE : DELTA_NOTE)})`;
   const weigh = (row: number, quad: number, id: string): string => {
     const kept = (value: string): string => dropped(config, share, row, quad, value);
     const ds = (): string =>
       `p${id} * (${kept(share.product(1, row, quad))} * units.dot - ${stat('delta', row, quad)} * units.delta)`;
     return wgsl`
-      let p${id} = weightsOf(score${id});
+      let p${id} = exp2(score${id} + WEIGHT_BIAS);
       ${sums.map(({ weights }, sum) => share.put(sum, row, quad, weights === 'p' ? kept(`p${id}`) : ds()))}`;
   };
   return wgsl`
