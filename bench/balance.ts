@@ -4,9 +4,8 @@ import { type Plan, type PlanOptions, planBalance } from '@wgops/cp-balance';
 import { type Mask, masks } from '@wgops/mask';
 import { bruteForceLoad } from './brute-force.js';
 import { documentLengths } from './documents.js';
+import { K, M, median, percent, print, tokenCount } from './report.js';
 
-const K = 2 ** 10;
-const M = 2 ** 20;
 const CHUNKS_PER_RANK = 16;
 const SEEDS = 9;
 const SMALL_SEEDS = 45;
@@ -17,10 +16,8 @@ type Size = readonly [tokens: number, ranks: number];
 // biome-ignore format: a table
 const SIZES: readonly Size[] = [[32 * K, 4], [64 * K, 8], [128 * K, 16], [512 * K, 32], [M, 64], [2 * M, 128], [4 * M, 256]];
 
-const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
 const largest = (plan: Plan): number => Math.max(...plan.loads);
-const percent = (share: number, digits: number = 1): string => `${(100 * share).toFixed(digits)}%`;
-const nameOf = ([tokens, ranks]: Size): string => `${tokens < M ? `${tokens / K}K` : `${tokens / M}M`} on ${ranks}`;
+const nameOf = ([tokens, ranks]: Size): string => `${tokenCount(tokens)} on ${ranks}`;
 
 function masksOf(tokens: number, seeds: number = SEEDS): Mask[] {
   return Array.from({ length: seeds }, (_, seed) => masks.causalDocument(documentLengths(tokens, seed)));
@@ -30,20 +27,10 @@ function planOn(mask: Mask, ranks: number, options: Partial<PlanOptions> = {}, c
   return planBalance(mask, { ranks, chunkSize: mask.keyLength / (ranks * chunks), ...options });
 }
 
-/** Prints a Markdown table, then whether each target is met. */
-function print(title: string, rows: readonly Record<string, string>[], targets: Record<string, boolean>): void {
-  const header = Object.keys(rows[0]);
-  const lines = [header, header.map(() => '---'), ...rows.map((row) => Object.values(row))];
-  const widths = header.map((_, column) => Math.max(...lines.map((cells) => cells[column].length)));
-  console.log(`\n${title}\n`);
-  for (const cells of lines) console.log(`| ${cells.map((cell, column) => cell.padEnd(widths[column])).join(' | ')} |`);
-  for (const [target, met] of Object.entries(targets)) console.log(`${met ? 'met' : 'MISSED'}: ${target}`);
-}
-
-function benchQuality(): void {
+function benchQuality(quick: boolean): void {
   let beatsGreedy = true;
   let nearBound = true;
-  const rows = SIZES.map((size) => {
+  const rows = (quick ? SIZES.slice(0, 3) : SIZES).map((size) => {
     const [tokens, ranks] = size;
     const cases = masksOf(tokens);
     const row: Record<string, string> = { 'tokens on ranks': nameOf(size) };
@@ -66,10 +53,11 @@ function benchQuality(): void {
       'worst gap': percent(Math.max(...gaps.map(({ share }) => share)), 3),
     };
   });
-  print('Largest load over the mean', rows, {
+  const targets = {
     'refined is never worse than greedy': beatsGreedy,
     'the median is within 0.1% or one tile of the lower bound, at 16 and at 64 chunks a rank': nearBound,
-  });
+  };
+  print('Largest load over the mean', rows, quick ? {} : targets);
 }
 
 function benchBruteForce(): void {
@@ -85,7 +73,7 @@ function benchBruteForce(): void {
     }
     return row;
   });
-  print('Against brute force', rows, {});
+  print('Against brute force', rows);
 }
 
 /** CPU time, since a busy machine stretches the wall's. */
@@ -157,10 +145,11 @@ function benchTraffic(): void {
   });
 }
 
-/** Measures the solvers' balance, time and traffic, and prints each beside its target. */
-export async function benchBalance(): Promise<void> {
+/** Measures the solvers' balance, time and traffic beside their targets. A quick run has only small cases of the first. */
+export async function benchBalance(quick: boolean = false): Promise<void> {
   console.log(`Planner, on ${cpus()[0]?.model.trim()} with Node ${process.versions.node}: medians of ${SEEDS} seeds`);
-  benchQuality();
+  benchQuality(quick);
+  if (quick) return;
   benchBruteForce();
   benchTime();
   benchTraffic();
