@@ -14,6 +14,7 @@ export default defineConfig({
   test: {
     // Dawn aborts the process when it is loaded in a worker thread.
     pool: 'forks',
+    setupFiles: ['tools/vitest-setup.ts'],
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },

@@ -31,8 +31,10 @@ export interface FragmentPlace {
 
 /** WGSL for the fragments of one size. */
 export interface MatrixSyntax {
-  /** An f32 fragment of zeros. */
-  readonly zero: string;
+  /** The type of an f16 left operand. */
+  readonly leftType: string;
+  /** The type of an f32 fragment. Write `resultType()` for zeros: Dawn does not clear a bare variable in a loop. */
+  readonly resultType: string;
   /** An f16 left operand. */
   left(place: FragmentPlace): string;
   /** An f16 right operand. */
@@ -56,7 +58,8 @@ export function matrixSyntax(fragment: number): MatrixSyntax {
     ({ array, offset, stride }: FragmentPlace): string =>
       `subgroupMatrixLoad<${type(role)}, ${order}>(&${array}, ${offset}, ${stride}u)`;
   return {
-    zero: `${type('result')}()`,
+    leftType: type('left'),
+    resultType: type('result'),
     left: load('left', 'row_major'),
     right: load('right', 'row_major'),
     rightTransposed: load('right', 'col_major'),
@@ -70,17 +73,15 @@ export function matrixSyntax(fragment: number): MatrixSyntax {
 /** Uses every form above once. */
 function probeShader({ fragment, lanes }: MatrixUnits): string {
   const matrix = matrixSyntax(fragment);
-  const place = (array: string): FragmentPlace => ({ array, offset: 'subgroup', stride: 4 });
+  const place = { array: 'arena', offset: 'subgroup', stride: 4 };
   return `${MATRIX_DIRECTIVES}
-    var<workgroup> pairs: array<vec2u, 128>;
-    var<workgroup> quads: array<vec4u, 128>;
-    var<workgroup> sums: array<vec4f, 128>;
+    var<workgroup> arena: array<vec4u, 128>;
     @compute @workgroup_size(${lanes})
     fn main(@builtin(subgroup_id) subgroup: u32) {
-      var sum = ${matrix.result(place('sums'))};
-      ${matrix.accumulate('sum', matrix.left(place('pairs')), matrix.right(place('quads')))}
-      ${matrix.accumulate('sum', matrix.left(place('pairs')), matrix.rightTransposed(place('quads')))}
-      ${matrix.store(place('sums'), 'sum')}
+      var sum = ${matrix.result(place)};
+      ${matrix.accumulate('sum', matrix.left(place), matrix.right(place))}
+      ${matrix.accumulate('sum', matrix.left(place), matrix.rightTransposed(place))}
+      ${matrix.store(place, 'sum')}
     }`;
 }
 

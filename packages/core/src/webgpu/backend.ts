@@ -111,6 +111,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     this.call.dependOn(pipeline.proof);
     const bindings = bound.map(({ memory, bytes }) => {
       const { buffer } = this.use(memory);
+      this.call.boundBytes += bytes;
       // WebGPU refuses a binding shorter than one element of its array, even if the shader never reads it.
       return { buffer, size: Math.min(Math.max(bytes, 16), buffer.size - (buffer.size % 4)) };
     });

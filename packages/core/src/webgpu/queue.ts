@@ -1,8 +1,12 @@
 import { type Step, StepEncoder } from './encoder.js';
 import type { Problem, Proof } from './proof.js';
 
-/** Calls to gather before submitting without waiting for the caller to yield, so that the GPU gets going. */
+/**
+ * A batch is submitted without waiting for the caller to yield once it has this many calls, or binds this many
+ * bytes. Either takes the GPU longer than a submission costs, and it then works while the caller queues more.
+ */
 const BATCH_CALLS = 128;
+const BATCH_BYTES = 64 * 2 ** 20;
 
 /** The work of one call of an operator. It runs whole or not at all. */
 export class Call {
@@ -11,6 +15,8 @@ export class Call {
   readonly proofs = new Set<Proof>();
   /** Whether the steps use someone else's buffer. Its owner may destroy or map it at any time, so it is never proven. */
   borrows = false;
+  /** What its launches bind. */
+  boundBytes = 0;
   /** Settles once the call has been submitted and accepted, or has failed. */
   readonly outcome: Promise<Problem | undefined>;
   settle!: (outcome: Problem | undefined | Promise<Problem | undefined>) => void;
@@ -47,6 +53,8 @@ export class CallQueue {
   /** The number of the batch being gathered. All earlier ones have been submitted. */
   batch = 1;
   private calls: Call[] = [];
+  private boundBytes = 0;
+  private awaitsProof = false;
   private retired: GPUBuffer[] = [];
   private readonly encoder: StepEncoder;
   private draining: Promise<void> | undefined;
@@ -57,7 +65,9 @@ export class CallQueue {
 
   push(call: Call): void {
     this.calls.push(call);
-    const isFull = this.calls.length === BATCH_CALLS && !this.calls.some((queued) => queued.awaitsProof);
+    this.boundBytes += call.boundBytes;
+    this.awaitsProof ||= call.awaitsProof;
+    const isFull = (this.calls.length >= BATCH_CALLS || this.boundBytes >= BATCH_BYTES) && !this.awaitsProof;
     // Retired buffers hold memory that a new allocation is about to need.
     if (isFull || this.retired.length > 0) this.flush();
     else this.drain();
@@ -95,6 +105,8 @@ export class CallQueue {
     }
     this.submit(together);
     this.batch++;
+    this.boundBytes = 0;
+    this.awaitsProof = false;
     for (const buffer of this.retired.splice(0)) buffer.destroy();
   }
 

@@ -20,7 +20,7 @@ function isDecoding({ queryLength, keyLength }: SweepCall): boolean {
 
 function splitsOf(call: SweepCall, sweep: Sweep): number {
   if (!isDecoding(call)) return 1;
-  const wanted = THREADS_TO_FILL / (ownerGroups(call, 'query', sweep) * sweep.tile.threads);
+  const wanted = THREADS_TO_FILL / (ownerGroups(call, 'query', sweep) * sweep.source.threads);
   return Math.max(1, Math.floor(Math.min(wanted, call.layout.key.tiles / TILES_PER_SPLIT)));
 }
 

@@ -1,7 +1,7 @@
 import type { Context, Tensor } from '@wgops/core';
 import { dispatch } from '@wgops/core/kernel';
 import type { AttentionAttributes, Dimensions } from '../attention/signatures.js';
-import { type Side, TILE } from '../plan/layout.js';
+import { otherSide, type Side, TILE } from '../plan/layout.js';
 import type { Sweep } from './variant.js';
 
 /** A call's lengths, with padded head sizes, and its settings. */
@@ -15,9 +15,25 @@ export function foldOf({ queryHeads, keyHeads, queryLength, layout }: SweepCall,
   return side === 'key' || (queryLength < TILE && layout.heads <= keyHeads) ? queryHeads / keyHeads : 1;
 }
 
-function blocksOf(call: SweepCall, side: Side, { tile }: Sweep): number {
+function blocksOf(call: SweepCall, side: Side, { source }: Sweep): number {
   const rows = Math.min(call.layout[side].length, TILE) * (side === 'query' ? foldOf(call, side) : 1);
-  return Math.ceil(rows / tile.rows);
+  return Math.ceil(rows / source.rows);
+}
+
+/** What a large GPU's cache keeps, of the rows that stream past. */
+const CACHE_BYTES = 2 ** 24;
+
+/** How many folds of heads start together: as many as share the cache, and a divisor of their number. */
+function togetherOf(call: SweepCall, side: Side): number {
+  const folds = (call.batch * call.queryHeads) / foldOf(call, side);
+  const streamed = otherSide(side);
+  const streamedBytes =
+    2 * call.batch * call[`${streamed}Length`] * call[`${streamed}Heads`] * (call.headSize + call.valueSize);
+  // With one tile no row streams twice, and neighbouring heads read neighbouring memory.
+  let together =
+    call.layout[side].tiles === 1 ? folds : Math.min(folds, Math.ceil((folds * CACHE_BYTES) / streamedBytes));
+  while (folds % together > 0) together--;
+  return together;
 }
 
 /** The workgroups that it takes to own every row once. */
@@ -36,12 +52,12 @@ export function launchSweep(
   const { layout, dropout = { keepScale: 1, threshold: 0, querySeed: 0, keySeed: 0 } } = call;
   const { queryLength, keyLength, queryHeads, keyHeads, scale } = call;
   const { lines, slots, order } = layout[side];
-  dispatch(context, sweep.shader, {
+  dispatch(context, sweep, {
     bindings,
     uniforms: {
       ...{ queryLength, keyLength, queryHeads, keyHeads, scale, lines, slots, order, splits },
       ...dropout,
-      alwaysOne: 1,
+      together: togetherOf(call, side),
       fold: foldOf(call, side),
       blocks: blocksOf(call, side, sweep),
       sliceStride: layout.batch === 1 ? 0 : layout.heads,

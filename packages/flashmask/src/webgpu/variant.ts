@@ -1,13 +1,11 @@
 import type { Context, FloatDType } from '@wgops/core';
 import type { Shader } from '@wgops/core/kernel';
-import type { Pass, SweepConfig, Tile } from './sweep/roles.js';
+import type { Pass, SweepConfig } from './sweep/roles.js';
+import type { SweepSource } from './sweep/shader.js';
 import type { SweepUniform } from './sweep/task.js';
 
 /** A sweep that is ready to launch. */
-export interface Sweep {
-  readonly shader: Shader<string, SweepUniform>;
-  readonly tile: Tile;
-}
+export type Sweep = Shader<string, SweepUniform> & { readonly source: SweepSource };
 
 /** One way of multiplying. Everything else about the WebGPU kernels is shared. */
 export interface Variant {

@@ -1,9 +1,9 @@
 // Subgroup matrices are opaque: no element access, and no way from a result to an operand. So each step goes through
 // workgroup memory twice: products are stored as f32, lanes weigh them there, and the weights come back as f16.
 //
-// All workgroup memory is one array of vec4u, `arena`, so that before and after the walk the owned rows can pass
-// through the whole of it. Offsets and strides count its elements. The strides keep every access free of bank
-// conflicts: an odd one for rows of f16, and twice an odd one for rows of f32.
+// Both live in one array of vec4u, `arena`, with the streamed rows, so that before and after the walk the owned rows
+// can pass through the whole of it. Offsets and strides count its elements. The strides keep every access of a step
+// free of bank conflicts: an odd one for rows of f16, and twice an odd one for the products.
 import type { MatrixUnits } from '@wgops/core/kernel';
 import { noteWords } from '../sweep/notes.js';
 import { type Operand, ROLES, type SweepConfig, streamedOf, type Tile, widthOf } from '../sweep/roles.js';
@@ -17,6 +17,8 @@ export interface MatrixTiling {
   readonly step: number;
   /** Whether one step's sums are taken together with the next one's products, which halves the barriers. */
   readonly overlaps: boolean;
+  /** Whether loops along a row are unrolled. A GPU needs it; a software driver would compile the result for minutes. */
+  readonly unrolls: boolean;
 }
 
 export type MatrixConfig = SweepConfig & MatrixTiling & MatrixUnits;
@@ -29,17 +31,17 @@ export interface Region {
   readonly density: 4 | 8;
 }
 
-/** The rows of one step of a streamed tensor. A second buffer, if there is one, follows the first. */
+/** The rows of one step of a streamed tensor. */
 export interface StreamRegion extends Region {
-  readonly buffers: number;
+  /** From its first buffer to its second: 0, if it has only one. */
+  readonly toSecond: number;
 }
 
 export interface Arena {
   readonly streams: ReadonlyMap<Operand, StreamRegion>;
-  /** A row for each owned row, with one step for each product, or for each sum, side by side. */
+  /** A row for each owned row, with one step for each product, or for each sum. */
   readonly products: Region;
   readonly weights: Region;
-  readonly notes: number;
   readonly length: number;
 }
 
@@ -47,15 +49,15 @@ export function matrixTile({ subgroups, team, bands, step, fragment, lanes }: Ma
   return { rows: (subgroups / team) * bands * fragment, step, threads: subgroups * lanes };
 }
 
-/** Rows that each lane weighs. Two lanes share a row, and take eight columns in turn. */
-export function laneRows(config: MatrixConfig): number {
+/** Owned rows for each pair of lanes. Where it is a half, only a team's first member has rows to weigh. */
+export function rowsPerPair(config: MatrixConfig): number {
   const { rows, threads } = matrixTile(config);
   return (2 * rows) / threads;
 }
 
-/** A region for rows of `columns` values, a multiple of 16. */
-export function regionAt(start: number, columns: number, density: 4 | 8): Region {
-  return { start, density, stride: (columns + 8) / density };
+/** Rows that each lane weighs. Two lanes share a row, and take eight columns in turn. */
+export function laneRows(config: MatrixConfig): number {
+  return Math.ceil(rowsPerPair(config));
 }
 
 /** Notes in a step. */
@@ -63,27 +65,36 @@ export function noteCount(config: MatrixConfig): number {
   return (config.step / 4) * noteWords(config);
 }
 
+/** Words that say what a step's keys hide from the owned queries. */
+export function hiddenWordCount(config: MatrixConfig): number {
+  return ROLES[config.pass].side === 'query' ? config.step * Math.ceil(matrixTile(config).rows / 32) : 0;
+}
+
 export function arenaOf(config: MatrixConfig): Arena {
   const roles = ROLES[config.pass];
   const { rows, step } = matrixTile(config);
-  let length = 0;
-  const take = (count: number, columns: number, density: 4 | 8): Region => {
-    const region = regionAt(length, columns, density);
-    length += count * region.stride;
-    return region;
+  // When steps overlap, a tensor that feeds both a product and a sum is needed for two steps at once.
+  const buffersOf = (tensor: Operand): number =>
+    config.overlaps ? [...roles.products, ...roles.sums].filter(({ streamed }) => streamed === tensor).length : 1;
+  const items = (tensor: Operand): number => widthOf(config, tensor) / 8;
+  const [first, second] = streamedOf(roles);
+  const secondStart = buffersOf(first) * items(first);
+  const streamStride = secondStart + buffersOf(second) * items(second) + 1;
+  const stream = (tensor: Operand, start: number): [Operand, StreamRegion] => [
+    tensor,
+    { start, stride: streamStride, density: 8, toSecond: (buffersOf(tensor) - 1) * items(tensor) },
+  ];
+  const products: Region = { start: step * streamStride, stride: (step * roles.products.length) / 4 + 2, density: 4 };
+  const weights: Region = {
+    start: products.start + rows * products.stride,
+    stride: (step * roles.sums.length) / 8 + 1,
+    density: 8,
   };
-  const streams = streamedOf(roles).map((tensor): [Operand, StreamRegion] => {
-    // When steps overlap, a tensor that feeds both a product and a sum is needed for two steps at once.
-    const uses = [...roles.products, ...roles.sums].filter(({ streamed }) => streamed === tensor);
-    const buffers = config.overlaps ? uses.length : 1;
-    return [tensor, { ...take(buffers * step, widthOf(config, tensor), 8), buffers }];
-  });
-  const products = take(rows, step * roles.products.length, 4);
-  const weights = take(rows, step * roles.sums.length, 8);
-  return { streams: new Map(streams), products, weights, notes: length, length: length + noteCount(config) };
+  const streams = new Map([stream(first, 0), stream(second, secondStart)]);
+  return { streams, products, weights, length: weights.start + rows * weights.stride };
 }
 
-/** The arena, and the flag that calls for a rescale. */
+/** The arena, the notes, and the flag that calls for a rescale. */
 export function workgroupBytes(config: MatrixConfig): number {
-  return 16 * (arenaOf(config).length + 1);
+  return 16 * (arenaOf(config).length + noteCount(config) + 1) + 4 * hiddenWordCount(config);
 }

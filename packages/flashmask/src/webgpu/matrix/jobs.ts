@@ -1,9 +1,9 @@
 // What each subgroup multiplies. A right operand costs about as much to load as to use once, so it pays to own more
 // rows; but rows cost registers. A team of two owns twice the rows for the same registers: where a pass has two
 // products or two sums each member takes one, and where it has one each takes half.
-import type { FragmentPlace } from '@wgops/core/kernel';
+import { type Code, type FragmentPlace, unroll, wgsl } from '@wgops/core/kernel';
 import { type Operand, type Result, ROLES, widthOf } from '../sweep/roles.js';
-import { arenaOf, type MatrixConfig, type Region, type StreamRegion } from './arena.js';
+import { arenaOf, type MatrixConfig, type Region, rowsPerPair, type StreamRegion } from './arena.js';
 
 /** Some columns of an owned tensor, which one subgroup of a team holds in fragments. */
 export interface Panel<T extends Operand | Result = Operand | Result> {
@@ -93,17 +93,37 @@ export function memberValue(jobs: readonly Job[], of: (job: Job) => number): str
   return first < second ? `${first}u + member * ${second - first}u` : `${second}u + (1u - member) * ${first - second}u`;
 }
 
-/** A fragment of the team's rows. `column` counts values, from where `start` puts this member. */
+/** `body` for each of `count` places along a row, with its index as a number or as the name of a loop's counter. */
+export function alongRow(
+  { unrolls }: MatrixConfig,
+  counter: string,
+  count: number,
+  body: (index: number | string) => Code,
+): string {
+  if (unrolls) return unroll(count, (index) => ['{', body(index), '}']);
+  // The bound is hidden from the compiler, which would otherwise unroll the loop itself.
+  return wgsl`
+    for (var ${counter} = 0u; ${counter} < ${count}u * min(params.groups, 1u); ${counter}++) {
+      ${body(counter)}
+    }`;
+}
+
+/** One of a subgroup's fragments of a panel. */
+export function fragmentOf({ name }: Work, shift: number, band: number, across: number | string): string {
+  return `${name}${shift}_${band}[${across}]`;
+}
+
+/** A fragment of the team's rows, counted in fragments down and across from where `start` puts this member. */
 export function teamPlace(
   { fragment }: MatrixConfig,
   { stride, density }: Region,
   start: string,
   band: number,
-  column: number,
+  across: number | string,
 ): FragmentPlace {
   return {
     array: 'arena',
-    offset: `teamRow * ${stride}u + ${start} + ${band * fragment * stride + column / density}u`,
+    offset: `(teamRow + ${band * fragment}u) * ${stride}u + ${start} + ${across} * ${fragment / density}u`,
     stride,
   };
 }
@@ -116,4 +136,9 @@ export function laneIndex(
   column: number,
 ): string {
   return `laneRow * ${stride}u + half * ${8 / density}u + ${start + ((row * lanes) / 2) * stride + column / density}u`;
+}
+
+/** `code`, for the lanes that have rows. */
+export function byLanesWithRows(config: MatrixConfig, code: Code): string {
+  return wgsl`${rowsPerPair(config) < 1 ? ['if (member == 0u) {', code, '}'] : code}`;
 }

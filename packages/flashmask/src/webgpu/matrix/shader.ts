@@ -1,10 +1,10 @@
-import { reads, type ShaderSource, wgsl } from '@wgops/core/kernel';
+import { reads, wgsl } from '@wgops/core/kernel';
 import { RANGE_SLOTS } from '../ranges.js';
 import type { Operand } from '../sweep/roles.js';
-import { sweepSource } from '../sweep/shader.js';
-import type { SweepUniform } from '../sweep/task.js';
-import { arenaOf, laneRows, type MatrixConfig, matrixTile } from './arena.js';
-import { clearSums, loadOwned, storeSums } from './transfer.js';
+import { type SweepSource, sweepSource } from '../sweep/shader.js';
+import { arenaOf, laneRows, type MatrixConfig, matrixTile, rowsPerPair } from './arena.js';
+import { sharedNoteDeclarations } from './notes.js';
+import { declareFragments, loadOwned, storeSums } from './transfer.js';
 import { walkInTurn, walkOverlapped } from './walk.js';
 
 /**
@@ -46,7 +46,11 @@ function laneDeclarations(config: MatrixConfig): string {
       return bitcast<vec4f>(arena[index]);
     }
     fn toHalves(values: vec4f) -> vec2u {
-      return vec2u(pack2x16float(values.xy), pack2x16float(values.zw));
+      return bitcast<vec2u>(vec4h(values));
+    }
+    // A conversion to f16 rounds to nearest even on every device with matrix units, unlike pack2x16float.
+    fn packResult(values: vec4f) -> vec2u {
+      return ${config.dtype === 'f16' ? 'toHalves' : 'packQuad'}(values);
     }
     fn toOperands(item: vec4u, factor: f32) -> vec4u {
       return vec4u(toHalves(unpackQuad(item.xy) * factor), toHalves(unpackQuad(item.zw) * factor));
@@ -60,7 +64,7 @@ function laneDeclarations(config: MatrixConfig): string {
     }`;
 }
 
-export function matrixSource(config: MatrixConfig): ShaderSource<string, SweepUniform> {
+export function matrixSource(config: MatrixConfig): SweepSource {
   const { subgroups, team, bands, fragment, lanes } = config;
   const { begin, walk, end } = (config.overlaps ? walkOverlapped : walkInTurn)(config);
   return sweepSource(config, {
@@ -68,16 +72,17 @@ export function matrixSource(config: MatrixConfig): ShaderSource<string, SweepUn
     usesMatrices: true,
     operandType: 'vec4u',
     bindings: { ranges: usesRanges(config) && reads('f32') },
-    declarations: [rangeDeclarations(config), laneDeclarations(config)],
+    declarations: [rangeDeclarations(config), laneDeclarations(config), sharedNoteDeclarations(config)],
     // Some of the remainders change nothing. They let the compiler see that every index is in bounds.
     prelude: wgsl`
       let member = subgroup % ${team}u;
       let teamRow = subgroup % ${subgroups}u / ${team}u * ${bands * fragment}u;
-      let laneRow = subgroup % ${subgroups}u * ${(bands * fragment) / team}u + lane % ${lanes / 2}u;
+      let laneRow = teamRow + member * ${(Math.floor(rowsPerPair(config)) * lanes) / 2}u + lane % ${lanes / 2}u;
       let half = lane / ${lanes / 2}u % 2u;
-      let flip = laneRow / 4u % 2u;`,
+      let flip = laneRow / 4u % 2u;
+      let firstToken = rowOf(task, 0u).token;`,
     threadRows: Array.from({ length: laneRows(config) }, (_, row) => `laneRow + ${(row * lanes) / 2}u`),
-    begin: [loadOwned(config), clearSums(config), begin],
+    begin: [declareFragments(config), loadOwned(config), begin],
     walk,
     end: [end, storeSums(config)],
   });

@@ -2,13 +2,18 @@
 import { type Code, type FragmentPlace, matrixSyntax, unroll, wgsl } from '@wgops/core/kernel';
 import { type Operand, type Result, ROLES, widthOf } from '../sweep/roles.js';
 import { resultFactor } from '../sweep/store.js';
-import { arenaOf, laneRows, type MatrixConfig, matrixTile, regionAt } from './arena.js';
-import { laneIndex, memberValue, productWork, sumWork, teamPlace, type Work } from './jobs.js';
-
-/** The name of one of a subgroup's fragments. */
-export function fragmentName({ name }: Work, shift: number, band: number, across: number): string {
-  return `${name}${shift}_${band}_${across}`;
-}
+import { arenaOf, laneRows, type MatrixConfig, matrixTile, type Region } from './arena.js';
+import {
+  alongRow,
+  byLanesWithRows,
+  fragmentOf,
+  laneIndex,
+  memberValue,
+  productWork,
+  sumWork,
+  teamPlace,
+  type Work,
+} from './jobs.js';
 
 /** Eight values of one of this lane's rows. */
 interface Piece<T> {
@@ -19,17 +24,22 @@ interface Piece<T> {
   readonly eighth: string;
 }
 
-/** One round of a transfer: some columns of every panel. */
+/** One round of a transfer: the same columns of every panel. */
 interface Round<T> {
-  fragments(body: (name: string, place: FragmentPlace) => Code): Code;
+  fragments(body: (fragment: string, place: FragmentPlace) => Code): Code;
   pieces(body: (piece: Piece<T>) => Code): Code;
 }
 
-/** The part of the arena that a transfer may use. */
-interface Room {
-  readonly start: number;
-  readonly length: number;
-  readonly density: 4 | 8;
+/** The part of the arena that a transfer may use: `columns` values for each owned row. */
+interface Room extends Region {
+  readonly columns: number;
+}
+
+/** The most columns of each panel that fit in the room, and that divide every panel. */
+function roundColumns({ panels }: Work, room: Room): number {
+  let columns = 16 * Math.floor(room.columns / panels.length / 16);
+  while (panels.some(({ width }) => width % columns > 0)) columns -= 16;
+  return columns;
 }
 
 function inRounds<T extends Operand | Result>(
@@ -40,121 +50,103 @@ function inRounds<T extends Operand | Result>(
 ): string {
   const { fragment, bands } = config;
   const { panels, shifts } = work;
-  const widest = Math.max(...panels.map(({ width }) => width));
-  const fitting = (Math.floor(room.length / matrixTile(config).rows) * room.density - 8) / panels.length;
-  const rounds = Math.ceil(widest / (16 * Math.floor(fitting / 16)));
-  const columns = 16 * Math.ceil(widest / rounds / 16);
-  const region = regionAt(room.start, columns * panels.length, room.density);
-  return unroll(rounds, (round) => {
-    const done = round * columns;
-    const countOf = (panel: number): number => Math.max(0, Math.min(columns, panels[panel].width - done));
-    return body({
-      fragments: (each) =>
-        shifts.map((jobs, shift) => {
-          const start = memberValue(jobs, ({ panel }) => region.start + (panel * columns) / region.density);
-          return unroll(bands, (band) =>
-            unroll(countOf(jobs[0].panel) / fragment, (at) =>
-              each(
-                fragmentName(work, shift, band, done / fragment + at),
-                teamPlace(config, region, start, band, at * fragment),
-              ),
+  const columns = roundColumns(work, room);
+  const rounds = Math.max(...panels.map(({ width }) => width)) / columns;
+  return alongRow(config, 'round', rounds, (round) => {
+    const ifLeft = (panel: number, code: Code): Code => {
+      const own = panels[panel].width / columns;
+      if (typeof round === 'number') return round < own && code;
+      return own < rounds ? [`if (${round} < ${own}u) {`, code, '}'] : code;
+    };
+    const fragments: Round<T>['fragments'] = (each) =>
+      shifts.map((jobs, shift) => {
+        const start = memberValue(jobs, ({ panel }) => room.start + (panel * columns) / room.density);
+        const column = (across: number | string): Code =>
+          unroll(bands, (band) =>
+            each(
+              fragmentOf(work, shift, band, `${round} * ${columns / fragment} + ${across}`),
+              teamPlace(config, room, start, band, across),
             ),
           );
-        }),
-      pieces: (each) =>
-        panels.map(
-          ({ tensor, first }, panel) => wgsl`
-          for (var pair = 0u; pair < ${countOf(panel) / 16}u; pair++) {
-            ${unroll(laneRows(config), (row) => {
-              const index = `${laneIndex(config, region, row, panel * columns)} + pair * ${16 / region.density}u`;
-              return each({ tensor, row, index, eighth: `(2u * pair + half + ${(first + done) / 8}u)` });
-            })}
-          }`,
-        ),
-    });
+        return ifLeft(jobs[0].panel, alongRow(config, 'across', columns / fragment, column));
+      });
+    const pieces: Round<T>['pieces'] = (each) =>
+      panels.map(({ tensor, first }, panel) => {
+        const piece = (row: number): Code => {
+          const index = `${laneIndex(config, room, row, panel * columns)} + pair * ${16 / room.density}u`;
+          return each({
+            tensor,
+            row,
+            index,
+            eighth: `(${first / 8}u + ${round} * ${columns / 8}u + 2u * pair + half)`,
+          });
+        };
+        const loop = [`for (var pair = 0u; pair < ${columns / 16}u; pair++) {`, unroll(laneRows(config), piece), '}'];
+        return ifLeft(panel, byLanesWithRows(config, loop));
+      });
+    return body({ fragments, pieces });
   });
 }
 
 function wholeArena(config: MatrixConfig, density: 4 | 8): Room {
-  return { start: 0, length: arenaOf(config).length, density };
+  const stride = (Math.floor(arenaOf(config).length / matrixTile(config).rows) - 1) | 1;
+  return { start: 0, stride, density, columns: (stride - 1) * density };
 }
 
-/** Declares the left operands, which stay in registers for the whole sweep. */
+/** Declares a subgroup's fragments of the owned rows and of their sums, which stay in registers for the whole sweep. */
+export function declareFragments(config: MatrixConfig): Code {
+  const { leftType, resultType } = matrixSyntax(config.fragment);
+  return [productWork(config), sumWork(config)].map(({ name, panels, shifts }) =>
+    shifts.map(([{ panel }], shift) => {
+      const type = `array<${name === 'owned' ? leftType : resultType}, ${panels[panel].width / config.fragment}>`;
+      return unroll(config.bands, (band) => `var ${name}${shift}_${band} = ${type}();`);
+    }),
+  );
+}
+
 export function loadOwned(config: MatrixConfig): string {
   const matrix = matrixSyntax(config.fragment);
   const load = ({ tensor, row, index, eighth }: Piece<Operand>): string =>
     `arena[${index}] = toOperands(${tensor}[row${row}.index * ${widthOf(config, tensor) / 8}u + ${eighth}], units.${tensor});`;
-  return inRounds(
-    config,
-    productWork(config),
-    wholeArena(config, 8),
-    (round) => wgsl`
-    ${round.pieces(load)}
+  const round = ({ pieces, fragments }: Round<Operand>): string => wgsl`
+    ${pieces(load)}
     workgroupBarrier();
-    ${round.fragments((name, place) => `let ${name} = ${matrix.left(place)};`)}
-    workgroupBarrier();`,
-  );
-}
-
-/** Declares the sums. */
-export function clearSums(config: MatrixConfig): Code {
-  const { zero } = matrixSyntax(config.fragment);
-  const work = sumWork(config);
-  return work.shifts.map(([{ panel }], shift) =>
-    unroll(config.bands, (band) =>
-      unroll(
-        work.panels[panel].width / config.fragment,
-        (across) => `var ${fragmentName(work, shift, band, across)} = ${zero};`,
-      ),
-    ),
-  );
+    ${fragments((fragment, place) => `${fragment} = ${matrix.left(place)};`)}
+    workgroupBarrier();`;
+  return inRounds(config, productWork(config), wholeArena(config, 8), round);
 }
 
 /** Multiplies each row of the forward's sums by its `pending` factor. Only the products' room is free for it. */
 export function rescaleSums(config: MatrixConfig): string {
   const matrix = matrixSyntax(config.fragment);
-  const { products, weights } = arenaOf(config);
-  const room = { ...products, length: weights.start - products.start };
   const scale = ({ row, index }: Piece<Result>): string =>
     unroll(2, (quad) => `arena[${index} + ${quad}u] = bitcast<vec4u>(floatsAt(${index} + ${quad}u) * pending${row});`);
-  return inRounds(
-    config,
-    sumWork(config),
-    room,
-    (round) => wgsl`
-    ${round.fragments((name, place) => matrix.store(place, name))}
+  const round = ({ pieces, fragments }: Round<Result>): string => wgsl`
+    ${fragments((fragment, place) => matrix.store(place, fragment))}
     workgroupBarrier();
-    ${round.pieces(scale)}
+    ${pieces(scale)}
     workgroupBarrier();
-    ${round.fragments((name, place) => `${name} = ${matrix.result(place)};`)}
-    workgroupBarrier();`,
-  );
+    ${fragments((fragment, place) => `${fragment} = ${matrix.result(place)};`)}
+    workgroupBarrier();`;
+  return inRounds(config, sumWork(config), { ...arenaOf(config).products, columns: config.step }, round);
 }
 
 export function storeSums(config: MatrixConfig): string {
   const matrix = matrixSyntax(config.fragment);
-  const factors = ROLES[config.pass].sums.map(({ result }) =>
-    unroll(
-      laneRows(config),
-      (row) =>
-        `let ${result}Factor${row} = ${resultFactor(result, row, `total${row} + partner(total${row})`, 'half == 0u')};`,
-    ),
-  );
+  const factorOf = (result: Result, row: number): string =>
+    `let ${result}Factor${row} = ${resultFactor(result, row, `total${row} + partner(total${row})`, 'half == 0u')};`;
   const store = ({ tensor, row, index, eighth }: Piece<Result>): string =>
     unroll(
       2,
       (quad) =>
         `store_${tensor}(task, row${row}, 2u * ${eighth} + ${quad}u, floatsAt(${index} + ${quad}u) * ${tensor}Factor${row});`,
     );
-  const rounds = inRounds(
-    config,
-    sumWork(config),
-    wholeArena(config, 4),
-    (round) => wgsl`
+  const round = ({ pieces, fragments }: Round<Result>): string => wgsl`
     workgroupBarrier();
-    ${round.fragments((name, place) => matrix.store(place, name))}
+    ${fragments((fragment, place) => matrix.store(place, fragment))}
     workgroupBarrier();
-    ${round.pieces(store)}`,
-  );
-  return wgsl`${[factors, rounds]}`;
+    ${pieces(store)}`;
+  return wgsl`
+    ${ROLES[config.pass].sums.map(({ result }) => unroll(laneRows(config), (row) => factorOf(result, row)))}
+    ${inRounds(config, sumWork(config), wholeArena(config, 4), round)}`;
 }

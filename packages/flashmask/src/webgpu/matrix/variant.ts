@@ -2,33 +2,16 @@ import type { Context } from '@wgops/core';
 import { defineShader, type MatrixUnits, matrixUnitsOf } from '@wgops/core/kernel';
 import type { Pass, SweepConfig } from '../sweep/roles.js';
 import type { Sweep, Variant } from '../variant.js';
-import { laneRows, type MatrixConfig, type MatrixTiling, matrixTile, workgroupBytes } from './arena.js';
-import { dividesEvenly } from './jobs.js';
 import { matrixSource } from './shader.js';
+import { type MatrixTarget, matrixConfig } from './tiling.js';
 
-export const matrixShader = /* @__PURE__ */ defineShader('attention matrix', matrixSource);
+const matrixShader = /* @__PURE__ */ defineShader(
+  'attention matrix',
+  (config: SweepConfig & { target: MatrixTarget }) => matrixSource(matrixConfig(config, config.target)),
+);
 
 /** What the smallest tiling needs at the largest head size, and what the backward binds. */
 const LEAST_LIMITS = { maxComputeWorkgroupStorageSize: 32768, maxStorageBuffersPerShaderStage: 9 } as const;
-
-function tiling(subgroups: number, bands: number, step: number, overlaps: boolean): MatrixTiling {
-  return { subgroups, team: 1, bands, step, overlaps };
-}
-
-function preferred(_config: SweepConfig, hasFewRows: boolean): MatrixTiling[] {
-  if (hasFewRows) return [tiling(2, 1, 16, true)];
-  return [tiling(8, 1, 16, true), tiling(4, 1, 16, true)];
-}
-
-function fits(config: MatrixConfig, { limits }: GPUDevice): boolean {
-  const { threads } = matrixTile(config);
-  return (
-    Number.isInteger(laneRows(config)) &&
-    dividesEvenly(config) &&
-    workgroupBytes(config) <= limits.maxComputeWorkgroupStorageSize &&
-    threads <= Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX)
-  );
-}
 
 function obstacle(context: Context): string | undefined {
   const units = matrixUnitsOf(context);
@@ -47,16 +30,18 @@ export const matrixVariant: Variant = {
   widthUnit: 16,
   needsRanges: true,
   obstacle,
-  keyPasses: ({ headSize, valueSize }): Pass[] => (headSize + valueSize <= 256 ? ['dkv'] : ['dk', 'dv']),
+  // Wider heads leave a subgroup no registers for both sums, and only equal ones can be shared out over a team.
+  keyPasses: ({ headSize, valueSize }): Pass[] =>
+    headSize + valueSize <= 256 || headSize === valueSize ? ['dkv'] : ['dk', 'dv'],
   sweep(context, config, ownedRows = Number.POSITIVE_INFINITY): Sweep {
-    const units = matrixUnitsOf(context) as MatrixUnits;
-    const smallest = tiling(2, Math.ceil(units.lanes / 2 / units.fragment), 16, config.pass === 'forward');
-    const candidates = preferred(config, ownedRows <= 32).map((candidate) => ({ ...config, ...units, ...candidate }));
-    const chosen = candidates.find((candidate) => fits(candidate, context.device)) ?? {
-      ...config,
-      ...units,
-      ...smallest,
+    const { limits, adapterInfo } = context.device;
+    const target = {
+      ...(matrixUnitsOf(context) as MatrixUnits),
+      maxBytes: limits.maxComputeWorkgroupStorageSize,
+      maxThreads: Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
+      isSoftware: adapterInfo.isFallbackAdapter,
+      hasFewRows: ownedRows <= 32,
     };
-    return { shader: matrixShader(chosen), tile: matrixTile(chosen) };
+    return matrixShader({ ...config, target }) as Sweep;
   },
 };

@@ -1,12 +1,11 @@
 // The portable sweep, in f32. A few neighbouring threads, a *team*, share some owned rows: each holds a slice of their
 // columns, as operands and as sums. So a value read from workgroup memory serves several rows, and all that a team
 // exchanges is its partial products. Every member then weighs the whole step for itself, which saves a barrier.
-import { type Code, quadType, type ShaderSource, unroll, wgsl } from '@wgops/core/kernel';
+import { type Code, quadType, unroll, wgsl } from '@wgops/core/kernel';
 import { type Operand, type Result, ROLES, type SweepConfig, streamedOf, widthOf } from '../sweep/roles.js';
-import { sweepSource } from '../sweep/shader.js';
+import { type SweepSource, sweepSource } from '../sweep/shader.js';
 import { resultFactor } from '../sweep/store.js';
 import { fetchAll, streamOf } from '../sweep/stream.js';
-import type { SweepUniform } from '../sweep/task.js';
 import { weighStep } from '../sweep/weigh.js';
 import { type PortableTiling, portableTile, sliceQuads } from './tiling.js';
 
@@ -72,13 +71,12 @@ function takeProducts(config: PortableConfig): string {
 }
 
 function weigh(config: PortableConfig): string {
-  const token = (quad: string): string => `at.token + 4u * ${quad}`;
   return weighStep(config, {
     rows: config.teamRows,
     quads: config.step / 4,
-    token,
+    column: (quad) => `${4 * quad}u`,
     product: (product, row, quad) => `teamSum(leader + ${partialsAt(config, product, row, quad)}u)`,
-    note: (quad, word) => `fetchNote(line, ${token(quad)}, ${word}u)`,
+    note: (quad, word) => `fetchNote(line, at.token + ${4 * quad}u, ${word}u)`,
     rowMax: (value) => value,
     put: (sum, row, quad, value) => `let weights${sum}_${row}_${quad} = ${value};`,
   });
@@ -115,7 +113,7 @@ function storeSums(config: PortableConfig, result: Result): string {
     ${eachOwned(config, result, (row, id, column) => `store_${result}(task, row${row}, ${column}, ${result}${id}Sum * ${result}Factor${row});`)}`;
 }
 
-export function portableSource(config: PortableConfig): ShaderSource<string, SweepUniform> {
+export function portableSource(config: PortableConfig): SweepSource {
   const { team, teamRows, pass } = config;
   const roles = ROLES[pass];
   const tile = portableTile(config);
@@ -147,6 +145,7 @@ export function portableSource(config: PortableConfig): ShaderSource<string, Swe
       ${DECLARATIONS}
       ${streams.map(({ tensor }) => `var<workgroup> ${tensor}Step: array<vec4f, ${tile.step * strideOf(tensor)}>;`)}
       var<workgroup> partials: array<vec4f, ${partialsAt(config, roles.products.length, 0, 0)}>;
+      ${config.dtype !== 'f32' && 'fn packResult(values: vec4f) -> vec2u { return packQuad(values); }'}
       fn dotOnto(sum: f32, a: vec4f, b: vec4f) -> f32 {
         return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
       }
@@ -163,8 +162,7 @@ export function portableSource(config: PortableConfig): ShaderSource<string, Swe
       var next = firstStep(line);
       ${streams.map((stream) => stream.registers)}
       ${bringIn('')}
-      let steps = line.steps;
-      for (var count = 0u; count < steps; count++) {
+      for (var taken = 0u; taken < line.steps; taken++) {
         let at = next;
         advance(line, &next);
         ${bringIn(step)}

@@ -41,5 +41,5 @@ export function portableTiling(config: SweepConfig, hasFewRows: boolean): Portab
     ? { team, teamRows: 1, threads: Math.max(32, 4 * team) }
     : { team, teamRows: 2, threads: Math.min(128, 32 * team) };
   const long = { ...shape, step: 8 };
-  return workgroupBytes(config, long) <= WORKGROUP_BYTES ? long : { ...shape, step: 4 };
+  return config.pass === 'forward' && workgroupBytes(config, long) <= WORKGROUP_BYTES ? long : { ...shape, step: 4 };
 }

@@ -1,7 +1,7 @@
 import { defineShader, FLOAT_DTYPES } from '@wgops/core/kernel';
 import type { Sweep, Variant } from '../variant.js';
 import { portableSource } from './shader.js';
-import { portableTile, portableTiling } from './tiling.js';
+import { portableTiling } from './tiling.js';
 
 const portableShader = /* @__PURE__ */ defineShader('attention portable', portableSource);
 
@@ -13,7 +13,6 @@ export const portableVariant: Variant = {
   needsRanges: false,
   keyPasses: () => ['dkv'],
   sweep(_context, config, ownedRows = Number.POSITIVE_INFINITY): Sweep {
-    const tiling = portableTiling(config, ownedRows <= 16);
-    return { shader: portableShader({ ...config, ...tiling }), tile: portableTile(tiling) };
+    return portableShader({ ...config, ...portableTiling(config, ownedRows <= 16) }) as Sweep;
   },
 };

@@ -14,7 +14,7 @@ const CLASSIFY_MIXED = `
 /**
  * Declares the walk along a line of the plan, which is uniform in a workgroup: `lineOf`, `firstStep`, and `advance`,
  * which within a run is one addition. A line's splits take equal numbers of its visited tiles, whatever the mask.
- * Past the last step, a cursor stays on a masked step of rows that do not exist, so such a step is harmless.
+ * Past the line's end, a cursor stays on a masked step of rows that do not exist.
  */
 export function cursorDeclarations(side: Side, step: number): string {
   const length = `params.${otherSide(side)}Length`;
@@ -68,7 +68,7 @@ export function cursorDeclarations(side: Side, step: number): string {
     }
     fn firstStep(line: Line) -> Cursor {
       var cursor = Cursor();
-      seek(line, &cursor, line.skip + select(0u, ${length} + ${TILE}u, line.steps == 0u));
+      seek(line, &cursor, line.skip);
       return cursor;
     }
     fn advance(line: Line, cursor: ptr<function, Cursor>) {

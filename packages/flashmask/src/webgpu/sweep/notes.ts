@@ -1,5 +1,5 @@
 // Notes are what a step must know of its streamed rows beside their elements. They come as vec4u words, for each
-// quad of four rows: a key's record each, or the four queries' lse and delta; and last, if needed, dropout's salts.
+// quad of four rows: if those are queries, their lse and delta; and last, if needed, dropout's salts.
 import { wgsl } from '@wgops/core/kernel';
 import { TILE } from '../../plan/layout.js';
 import { ROLES, type SweepConfig } from './roles.js';
@@ -9,7 +9,7 @@ export const DELTA_NOTE = 1;
 
 /** The number of words for each quad. */
 export function noteWords({ pass, hasDropout }: SweepConfig): number {
-  return (ROLES[pass].side === 'query' ? 4 : 2) + Number(hasDropout);
+  return (ROLES[pass].side === 'query' ? 0 : 2) + Number(hasDropout);
 }
 
 /** Declares `statsAt(batch, head, token)`, the index of the two words of `stats` for the quad that holds a query. */
@@ -18,12 +18,7 @@ const STATS_AT = `
     return 2u * ((batch * params.queryHeads + head) * tilesIn(params.queryLength) * ${TILE / 4}u + token / 4u);
   }`;
 
-function keyNotes(hasDropout: boolean): string {
-  return wgsl`
-    ${hasDropout && 'if (word == 4u) { return keySalts(positionsOf(params.keyPositions, token + vec4u(0u, 1u, 2u, 3u))); }'}
-    if (token + word >= params.keyLength) { return vec4u(0u, params.queryLength, 0u, 0u); }
-    return plan[line.plane * params.keyLength + token + word];`;
-}
+const KEY_NOTES = 'return keySalts(positionsOf(params.keyPositions, token + vec4u(0u, 1u, 2u, 3u)));';
 
 function queryNotes(hasDropout: boolean): string {
   return wgsl`
@@ -54,7 +49,7 @@ function declareOwner({ pass, hasDropout }: SweepConfig): string {
     fn ownerOf(line: Line, row: Row) -> Owner {
       var owner = Owner();
       owner.token = row.token;
-      ${!isQuery && 'owner.record = plan[line.plane * params.keyLength + row.token];'}
+      ${!isQuery && 'owner.record = recordOf(line, row.token);'}
       ${
         pass === 'dq' &&
         `let at = statsAt(line.task.batch, row.head, row.token);
@@ -66,13 +61,18 @@ function declareOwner({ pass, hasDropout }: SweepConfig): string {
     }`;
 }
 
-/** Declares `fetchNote(line, token, word)` for the quad that starts at `token`, `ownerOf`, and `hides`. */
+/** Declares `fetchNote(line, token, word)` for the quad that starts at `token`, `recordOf`, `ownerOf` and `hides`. */
 export function noteDeclarations(config: SweepConfig): string {
-  const notes = ROLES[config.pass].side === 'query' ? keyNotes : queryNotes;
   return wgsl`
     ${config.pass !== 'forward' && STATS_AT}
-    fn fetchNote(line: Line, token: u32, word: u32) -> vec4u {
-      ${notes(config.hasDropout)}
+    ${
+      noteWords(config) > 0 &&
+      `fn fetchNote(line: Line, token: u32, word: u32) -> vec4u {
+        ${ROLES[config.pass].side === 'query' ? KEY_NOTES : queryNotes(config.hasDropout)}
+      }`
+    }
+    fn recordOf(line: Line, key: u32) -> vec4u {
+      return select(plan[line.plane * params.keyLength + key], vec4u(0u, params.queryLength, 0u, 0u), key >= params.keyLength);
     }
     ${declareOwner(config)}
     fn hides(record: vec4u, query: u32) -> bool {

@@ -11,7 +11,7 @@ import {
 } from '@wgops/core/kernel';
 import { cursorDeclarations } from './cursor.js';
 import { noteDeclarations } from './notes.js';
-import { ROLES, type SweepConfig, streamedOf, type Tile } from './roles.js';
+import { type Result, ROLES, type SweepConfig, streamedOf, type Tile, widthOf } from './roles.js';
 import { storeDeclarations } from './store.js';
 import { SWEEP_UNIFORMS, type SweepUniform, taskDeclarations } from './task.js';
 import { unitDeclarations } from './units.js';
@@ -24,7 +24,7 @@ export interface SweepParts {
   /** The element type that operands are bound with. */
   readonly operandType: string;
   readonly bindings?: Readonly<Record<string, Binding | false>>;
-  /** These include `WEIGHT_BIAS`, `RESCALE_SLACK` and `rangesOf`. */
+  /** These include `WEIGHT_BIAS`, `RESCALE_SLACK`, `rangesOf`, and for halves `packResult`. */
   readonly declarations: Code;
   /** The index, within the workgroup's rows, of each row that this thread weighs. */
   readonly threadRows: readonly string[];
@@ -37,6 +37,9 @@ export interface SweepParts {
   /** Stores the results. */
   readonly end: Code;
 }
+
+/** A sweep's shader, with the number of rows that a workgroup owns. */
+export type SweepSource = ShaderSource<string, SweepUniform> & { readonly rows: number };
 
 function bindingsOf(config: SweepConfig, operandType: string): Record<string, Binding | false> {
   const roles = ROLES[config.pass];
@@ -52,8 +55,26 @@ function bindingsOf(config: SweepConfig, operandType: string): Record<string, Bi
   ]);
 }
 
+/** Ends a workgroup that has nothing to visit, without reading any operand. */
+function finishIfEmpty(config: SweepConfig, { rows, threads }: Tile): string {
+  const { side, sums } = ROLES[config.pass];
+  const clear = (result: Result): string =>
+    `for (var quad = 0u; quad < ${widthOf(config, result) / 4}u; quad++) { store_${result}(task, row, quad, vec4f()); }`;
+  return wgsl`
+    var steps = lineOf(task, task.head).steps;
+    ${side === 'key' && 'for (var head = 1u; head < params.fold && steps == 0u; head++) { steps = lineOf(task, task.head + head).steps; }'}
+    if (steps == 0u) {
+      for (var index = thread; index < ${rows}u; index += ${threads}u) {
+        let row = rowOf(task, index);
+        ${config.pass === 'forward' && '_ = finish_out(task, row, units, 0.0, 0.0, true);'}
+        ${sums.map(({ result }) => clear(result))}
+      }
+      return;
+    }`;
+}
+
 /** Puts a variant's parts into the frame that all sweeps share. */
-export function sweepSource(config: SweepConfig, parts: SweepParts): ShaderSource<string, SweepUniform> {
+export function sweepSource(config: SweepConfig, parts: SweepParts): SweepSource {
   const { side } = ROLES[config.pass];
   const rows = parts.threadRows.length;
   const walkLine = (head: string): string => wgsl`
@@ -64,6 +85,7 @@ export function sweepSource(config: SweepConfig, parts: SweepParts): ShaderSourc
     bindings: { ...bindingsOf(config, parts.operandType), ...parts.bindings },
     uniforms: SWEEP_UNIFORMS,
     threads: parts.tile.threads,
+    rows: parts.tile.rows,
     usesMatrices: parts.usesMatrices,
     declarations: [
       FLOAT_FUNCTIONS,
@@ -80,6 +102,7 @@ export function sweepSource(config: SweepConfig, parts: SweepParts): ShaderSourc
       let task = taskOf(group);
       if (!rowOf(task, 0u).exists) { return; }
       let units = unitsOf(task);
+      ${finishIfEmpty(config, parts.tile)}
       ${parts.prelude}
       ${parts.threadRows.map((index, row) => `let row${row} = rowOf(task, ${index});`)}
       ${config.pass === 'forward' && unroll(rows, (row) => `var reference${row} = LOWEST;\nvar total${row} = 0.0;`)}

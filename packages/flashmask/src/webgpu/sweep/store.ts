@@ -1,10 +1,10 @@
-import { isHalf, wgsl } from '@wgops/core/kernel';
+import { wgsl } from '@wgops/core/kernel';
 import { finishDeclarations } from '../finish.js';
 import { type Result, ROLES, type SweepConfig, widthOf } from './roles.js';
 
 /** The statements that store four values at quad `index` of an array of `vec2u`, in a dtype. */
 function storeQuad(result: Result, dtype: string): string {
-  if (isHalf(dtype as 'f16')) return `${result}[index] = vec2u(pack_${dtype}(values.xy), pack_${dtype}(values.zw));`;
+  if (dtype !== 'f32') return `${result}[index] = packResult(values);`;
   return wgsl`
     ${result}[2u * index] = bitcast<vec2u>(values.xy);
     ${result}[2u * index + 1u] = bitcast<vec2u>(values.zw);`;

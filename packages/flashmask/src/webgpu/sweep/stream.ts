@@ -60,12 +60,12 @@ export function streamOf(
 }
 
 /**
- * Puts fetches under a condition that always holds. Without one, compilers move each load down to its use, and the
- * step then waits out the whole latency.
+ * Fetches, unless the line is empty. The condition also pins the loads in place: without one, compilers move each
+ * down to its use, and the step then waits out the whole latency.
  */
 export function fetchAll(fetches: readonly string[]): string {
   return wgsl`
-    if (params.alwaysOne == 1u) {
+    if (line.steps > 0u) {
       ${fetches}
     }`;
 }

@@ -11,6 +11,8 @@ export const SWEEP_UNIFORMS = {
   keyHeads: 'u32',
   /** Query heads that one workgroup handles. */
   fold: 'u32',
+  /** Workgroups, one for each fold of heads, that start together. */
+  together: 'u32',
   /** Workgroups that share one tile's rows, and that share its line. */
   blocks: 'u32',
   splits: 'u32',
@@ -28,8 +30,6 @@ export const SWEEP_UNIFORMS = {
   threshold: 'u32',
   querySeed: 'u32',
   keySeed: 'u32',
-  /** A value that no compiler can know. */
-  alwaysOne: 'u32',
 } as const;
 
 export type SweepUniform = keyof typeof SWEEP_UNIFORMS;
@@ -55,15 +55,17 @@ function declareTask(side: Side, { rows }: Tile): string {
     fn sliceOf(batch: u32, head: u32) -> u32 {
       return batch * params.sliceStride + head / params.sliceHeads;
     }
-    // Heads vary fastest and the heaviest tiles go first, so the last workgroups to start are the shortest.
+    // Heads go a few at a time, so that what they stream stays in cache. Among those the heaviest tiles go first, so
+    // the last workgroups to start are the shortest.
     fn taskOf(group: u32) -> Task {
-      let heads = params.queryHeads / params.fold;
+      let folds = params.queryHeads / params.fold;
       let tiles = tilesIn(params.${side}Length);
-      let share = group / heads;
+      let share = group / params.together;
       let block = share / params.splits;
       let rank = block / params.blocks;
-      let batch = rank / tiles;
-      let head = group % heads * params.fold;
+      let fold = rank / tiles * params.together + group % params.together;
+      let batch = fold / folds;
+      let head = fold % folds * params.fold;
       let tile = planWord(params.order + sliceOf(batch, head) * tiles + rank % tiles);
       let keyHead = head / (params.queryHeads / params.keyHeads);
       return Task(batch, head, keyHead, tile, block % params.blocks * ${rows}u, share % params.splits);

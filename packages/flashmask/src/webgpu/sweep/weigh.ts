@@ -8,12 +8,14 @@ import { ROLES, type SweepConfig } from './roles.js';
 export interface WeighShare {
   readonly rows: number;
   readonly quads: number;
-  /** The first streamed row of a quad. */
-  token(quad: string): string;
+  /** Where in the step a quad starts. */
+  column(quad: number): string;
   /** Four elements of a product. */
   product(product: number, row: number, quad: number): string;
   /** One of a quad's notes. */
-  note(quad: string, word: number): string;
+  note(quad: number, word: number): string;
+  /** Whether an element is hidden, if the variant has a faster way to tell than from the records. */
+  readonly hides?: (row: number, column: string) => string;
   /** The greatest of `value` over the threads that share its row. */
   rowMax(value: string): string;
   /** The statement that hands on four weights for one of the pass's sums. */
@@ -45,32 +47,25 @@ function each(share: WeighShare, body: (row: number, quad: number, id: string) =
   return unroll(share.quads, (quad) => unroll(share.rows, (row) => body(row, quad, `${row}_${quad}`)));
 }
 
-/**
- * Replaces the hidden elements of every `score` by `LOWEST`, in steps that have any. The loop is there to be a loop:
- * straight code this short would be predicated, and cost every step its issue slots.
- */
+/** Replaces the hidden elements of every `score` by `LOWEST`, in steps that have any. */
 function maskScores({ pass }: SweepConfig, share: WeighShare): string {
-  const hidden = (row: number, at: number): string =>
+  const byRecord = (row: number, column: string): string =>
     ROLES[pass].side === 'query'
-      ? `hides(${share.note('quad', at)}, owner${row}.token)`
-      : `hides(owner${row}.record, ${share.token('quad')} + ${at}u)`;
-  const bitsOf = (row: number): string =>
-    [0, 1, 2, 3].map((at) => `select(0u, ${1 << at}u, ${hidden(row, at)})`).join(' | ');
+      ? `hides(recordOf(line, at.token + ${column}), owner${row}.token)`
+      : `hides(owner${row}.record, at.token + ${column})`;
+  const { hides = byRecord } = share;
+  const flags = (row: number, quad: number): string =>
+    [0, 1, 2, 3].map((at) => hides(row, `${share.column(quad)} + ${at}u`)).join(', ');
   return wgsl`
     if (needsMask(at)) {
-      ${unroll(share.rows, (row) => `var hidden${row} = 0u;`)}
-      let quads = ${share.quads}u * params.alwaysOne;
-      for (var quad = 0u; quad < quads; quad++) {
-        ${unroll(share.rows, (row) => `hidden${row} |= (${bitsOf(row)}) << (4u * quad);`)}
-      }
-      ${each(share, (row, quad, id) => `score${id} = select(score${id}, vec4f(LOWEST), (vec4u(hidden${row}) & (vec4u(1u, 2u, 4u, 8u) << vec4u(${4 * quad}u))) != vec4u());`)}
+      ${each(share, (row, quad, id) => `score${id} = select(score${id}, vec4f(LOWEST), vec4(${flags(row, quad)}));`)}
     }`;
 }
 
 /** `value`, with zeros where dropout drops. */
 function dropped(config: SweepConfig, share: WeighShare, row: number, quad: number, value: string): string {
   if (!config.hasDropout) return value;
-  return `select(vec4f(), ${value}, areKept(owner${row}.salt, ${share.note(`${quad}u`, noteWords(config) - 1)}))`;
+  return `select(vec4f(), ${value}, areKept(owner${row}.salt, ${share.note(quad, noteWords(config) - 1)}))`;
 }
 
 /** The online softmax. It leaves `rescale0`, `rescale1`, ...: what each row's sum must be multiplied by first. */
@@ -96,7 +91,7 @@ function weighGradients(config: SweepConfig, share: WeighShare): string {
   const stat = (name: 'lse' | 'delta', row: number, quad: number): string =>
     side === 'query'
       ? `owner${row}.${name}`
-      : `bitcast<vec4f>(${share.note(`${quad}u`, name === 'lse' ? LSE_NOTE : DELTA_NOTE)})`;
+      : `bitcast<vec4f>(${share.note(quad, name === 'lse' ? LSE_NOTE : DELTA_NOTE)})`;
   const weigh = (row: number, quad: number, id: string): string => {
     const kept = (value: string): string => dropped(config, share, row, quad, value);
     const ds = (): string =>

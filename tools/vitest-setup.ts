@@ -1,0 +1,3 @@
+import { pollGently } from './gentle-polling.js';
+
+pollGently(0.5);
