@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 import tsconfig from './tsconfig.json' with { type: 'json' };
@@ -14,6 +15,8 @@ export default defineConfig({
   test: {
     // Dawn aborts the process when it is loaded in a worker thread.
     pool: 'forks',
+    // Vitest would leave one core idle, and a software driver compiles shaders on one.
+    maxWorkers: Math.min(availableParallelism(), 8),
     setupFiles: ['tools/vitest-setup.ts'],
     testTimeout: 120_000,
     hookTimeout: 120_000,

@@ -3,6 +3,7 @@ import { parseArgs } from 'node:util';
 import { createContext } from '@wgops/core';
 import { attentionVariant } from '@wgops/flashmask';
 import { isSoftware } from '../tools/conformance/run.js';
+import { pollGently } from '../tools/gentle-polling.js';
 import { benchAttention } from './attention.js';
 import { benchBalance } from './balance.js';
 import { benchDecoding } from './decoding.js';
@@ -35,7 +36,8 @@ const SMOKE_NOTE = 'This is a smoke test at tiny sizes: the timings mean nothing
 
 async function openRig(quick: boolean): Promise<Rig> {
   const context = await createContext({ backend: 'webgpu' });
-  // A software driver takes minutes to compile the matrix variant.
+  pollGently(0.05);
+  // A software driver is slow to compile the matrix variant.
   const rig: Rig = isSoftware(context) ? { context, quick: true, variant: 'portable' } : { context, quick };
   const variant = rig.variant ?? attentionVariant(context, 'f16');
   console.log(`${context.description}; the ${variant} variant; Node ${process.versions.node}`);

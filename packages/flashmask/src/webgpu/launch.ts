@@ -1,7 +1,7 @@
 import type { Context, Tensor } from '@wgops/core';
 import { dispatch } from '@wgops/core/kernel';
 import type { AttentionAttributes, Dimensions } from '../attention/signatures.js';
-import { otherSide, type Side, TILE } from '../plan/layout.js';
+import { type Side, TILE } from '../plan/layout.js';
 import type { Sweep } from './variant.js';
 
 /** A call's lengths, with padded head sizes, and its settings. */
@@ -20,21 +20,8 @@ function blocksOf(call: SweepCall, side: Side, { source }: Sweep): number {
   return Math.ceil(rows / source.rows);
 }
 
-/** What a large GPU's cache keeps, of the rows that stream past. */
-const CACHE_BYTES = 2 ** 24;
-
-/** How many folds of heads start together: as many as share the cache, and a divisor of their number. */
-function togetherOf(call: SweepCall, side: Side): number {
-  const folds = (call.batch * call.queryHeads) / foldOf(call, side);
-  const streamed = otherSide(side);
-  const streamedBytes =
-    2 * call.batch * call[`${streamed}Length`] * call[`${streamed}Heads`] * (call.headSize + call.valueSize);
-  // With one tile no row streams twice, and neighbouring heads read neighbouring memory.
-  let together =
-    call.layout[side].tiles === 1 ? folds : Math.min(folds, Math.ceil((folds * CACHE_BYTES) / streamedBytes));
-  while (folds % together > 0) together--;
-  return together;
-}
+/** Workgroups of one head that start together, and so fetch each streamed row from memory once between them. */
+const COHORT = 32;
 
 /** The workgroups that it takes to own every row once. */
 export function ownerGroups(call: SweepCall, side: Side, sweep: Sweep): number {
@@ -51,13 +38,19 @@ export function launchSweep(
 ): void {
   const { layout, dropout = { keepScale: 1, threshold: 0, querySeed: 0, keySeed: 0 } } = call;
   const { queryLength, keyLength, queryHeads, keyHeads, scale } = call;
-  const { lines, slots, order } = layout[side];
+  const { tiles, lines, slots, order } = layout[side];
+  const folds = (call.batch * queryHeads) / foldOf(call, side);
+  const shares = tiles * blocksOf(call, side, sweep) * splits;
+  // Splits stream different rows, so there it is neighbouring heads, in neighbouring memory, that go together.
+  const cohorts = splits > 1 ? shares : Math.ceil(shares / COHORT);
+  const cohort = Math.ceil(shares / Math.max(cohorts, 1));
   dispatch(context, sweep, {
     bindings,
     uniforms: {
       ...{ queryLength, keyLength, queryHeads, keyHeads, scale, lines, slots, order, splits },
       ...dropout,
-      together: togetherOf(call, side),
+      folds,
+      cohort,
       fold: foldOf(call, side),
       blocks: blocksOf(call, side, sweep),
       sliceStride: layout.batch === 1 ? 0 : layout.heads,
@@ -66,6 +59,6 @@ export function launchSweep(
       queryPositions: layout.query.positions,
       keyPositions: layout.key.positions,
     },
-    groups: ownerGroups(call, side, sweep) * splits,
+    groups: folds * cohorts * cohort,
   });
 }

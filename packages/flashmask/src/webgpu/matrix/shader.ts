@@ -9,7 +9,7 @@ import { walkInTurn, walkOverlapped } from './walk.js';
 
 /**
  * Keeps operands within f16, whose largest power of two is 2^15. Weights are raised to just under that, so that the
- * smallest keep their precision: the forward's are at most 2^(6 + 8), and the backward's 2^14.
+ * smallest keep their precision: the forward's are at most 2^(3 + 12), and the backward's 2^14.
  */
 function rangeDeclarations({ pass, dtype }: MatrixConfig): string {
   const range = (slot: keyof typeof RANGE_SLOTS): string => `rangeOf(task, ${RANGE_SLOTS[slot]}u)`;
@@ -18,8 +18,8 @@ function rangeDeclarations({ pass, dtype }: MatrixConfig): string {
   // By Hölder's inequality, no |dOut·v − delta| is larger.
   const bound = `params.keepScale * ${range('dOutSum')} * ${range('v')} + ${range('delta')}`;
   return wgsl`
-    const WEIGHT_BIAS = ${pass === 'forward' ? '6.0' : '14.0'};
-    const RESCALE_SLACK = 8.0;
+    const WEIGHT_BIAS = ${pass === 'forward' ? '3.0' : '14.0'};
+    const RESCALE_SLACK = 12.0;
     ${
       usesRanges({ pass, dtype }) &&
       `fn rangeOf(task: Task, slot: u32) -> f32 {

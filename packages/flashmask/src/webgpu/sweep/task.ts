@@ -11,8 +11,9 @@ export const SWEEP_UNIFORMS = {
   keyHeads: 'u32',
   /** Query heads that one workgroup handles. */
   fold: 'u32',
-  /** Workgroups, one for each fold of heads, that start together. */
-  together: 'u32',
+  /** Such folds of heads in the whole batch, and workgroups of one fold that start together. */
+  folds: 'u32',
+  cohort: 'u32',
   /** Workgroups that share one tile's rows, and that share its line. */
   blocks: 'u32',
   splits: 'u32',
@@ -55,18 +56,19 @@ function declareTask(side: Side, { rows }: Tile): string {
     fn sliceOf(batch: u32, head: u32) -> u32 {
       return batch * params.sliceStride + head / params.sliceHeads;
     }
-    // Heads go a few at a time, so that what they stream stays in cache. Among those the heaviest tiles go first, so
-    // the last workgroups to start are the shortest.
+    // A fold's shares are ranked by their work, the heaviest first, so that the last workgroups to start are the
+    // shortest. They start a cohort at a time: the first cohort of every fold, then the second of every fold.
     fn taskOf(group: u32) -> Task {
-      let folds = params.queryHeads / params.fold;
       let tiles = tilesIn(params.${side}Length);
-      let share = group / params.together;
+      let turn = group / params.cohort;
+      let share = turn / params.folds * params.cohort + group % params.cohort;
       let block = share / params.splits;
       let rank = block / params.blocks;
-      let fold = rank / tiles * params.together + group % params.together;
-      let batch = fold / folds;
-      let head = fold % folds * params.fold;
-      let tile = planWord(params.order + sliceOf(batch, head) * tiles + rank % tiles);
+      let firstHead = turn % params.folds * params.fold;
+      let batch = firstHead / params.queryHeads;
+      let head = firstHead % params.queryHeads;
+      // What pads the last cohort gets a tile that does not exist.
+      let tile = select(planWord(params.order + sliceOf(batch, head) * tiles + rank), tiles, rank >= tiles);
       let keyHead = head / (params.queryHeads / params.keyHeads);
       return Task(batch, head, keyHead, tile, block % params.blocks * ${rows}u, share % params.splits);
     }`;
