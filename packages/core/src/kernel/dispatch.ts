@@ -2,7 +2,7 @@ import type { Context } from '../context.js';
 import { argumentError, checkInteger, WgopsError } from '../errors.js';
 import { checkTensor, memoryOf, type Tensor } from '../tensor.js';
 import { type BoundMemory, webgpuBackendOf } from '../webgpu/backend.js';
-import { FAULT_BINDING, type Shader, type UniformType } from './shader.js';
+import { FAULT_BINDING, type Shader } from './shader.js';
 
 /** The arguments of one launch. */
 export interface Dispatch<B extends string, U extends string> {
@@ -14,21 +14,29 @@ export interface Dispatch<B extends string, U extends string> {
   readonly groups: number;
 }
 
-function packUniforms({ label, source }: Shader, values: Readonly<Record<string, number>>): Uint32Array {
-  const fields = Object.entries<UniformType>({ ...source.uniforms, groups: 'u32' });
-  const words = new Uint32Array(4 * Math.ceil(fields.length / 4));
+/** The most workgroups that every device takes in one dimension. */
+const GRID_WIDTH = 65535;
+
+function packUniforms(
+  { label, source }: Shader,
+  values: Readonly<Record<string, number>>,
+  groups: number,
+): Uint32Array {
+  const names = Object.keys(source.uniforms);
+  const words = new Uint32Array(4 * Math.ceil((names.length + 1) / 4));
   const floats = new Float32Array(words.buffer);
-  for (const [at, [name, type]] of fields.entries()) {
+  names.forEach((name, at) => {
     if (values[name] === undefined) throw argumentError('INVALID_ARGUMENT', label, name, 'a number', undefined);
-    (type === 'f32' ? floats : words)[at] = values[name];
-  }
+    (source.uniforms[name] === 'f32' ? floats : words)[at] = values[name];
+  });
+  words[names.length] = groups;
   return words;
 }
 
 /** Refuses here what WebGPU would answer by dropping a command buffer, and other calls' work with it. */
 function bind(context: Context, { label, storage }: Shader, tensors: Partial<Record<string, Tensor>>): BoundMemory[] {
   const bound = storage.map(({ name }): BoundMemory => {
-    const tensor = tensors[name];
+    const tensor = name === FAULT_BINDING ? context.zeros([3], 'u32') : tensors[name];
     checkTensor(label, name, tensor, { context });
     return { memory: memoryOf(tensor), bytes: tensor.byteLength };
   });
@@ -54,10 +62,10 @@ export function dispatch<B extends string, U extends string>(
   if (groups === 0) return;
   const backend = webgpuBackendOf('dispatch', context.engine);
   const { fault } = shader.source;
-  const bound = bind(context, shader, { ...bindings, [FAULT_BINDING]: fault && context.zeros([3], 'u32') });
-  // One dimension holds only 65,535 workgroups. The entry point puts the index together and drops the excess.
-  const rows = Math.ceil(groups / backend.device.limits.maxComputeWorkgroupsPerDimension);
-  const words = packUniforms(shader, { ...uniforms, groups });
+  const bound = bind(context, shader, bindings);
+  // The entry point puts a workgroup's index together from its row and column, and drops the excess.
+  const rows = Math.ceil(groups / GRID_WIDTH);
+  const words = packUniforms(shader, uniforms, groups);
   backend.launch(shader, words, bound, [Math.ceil(groups / rows), rows]);
   if (fault) backend.report(bound[bound.length - 1], ([raised, a, b]) => (raised ? fault(a, b) : undefined));
 }

@@ -44,7 +44,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     this.maxTensorBytes =
       4 * Math.floor(Math.min(limits.maxBufferSize, limits.maxStorageBufferBindingSize, 2 ** 32 - 1) / 4);
     this.queue = new CallQueue(device);
-    this.pool = new BufferPool(device, (buffer) => this.queue.retire(buffer));
+    this.pool = new BufferPool(device, limits.maxBufferSize, (buffer) => this.queue.retire(buffer));
     this.pipelines = new PipelineCache(device);
     device.lost.then(({ message }) => {
       this.end ??= { code: 'DEVICE_LOST', detail: `the device was lost (${message}); make a new context` };
@@ -110,10 +110,10 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     const pipeline = this.pipelines.get(shader);
     this.call.dependOn(pipeline.proof);
     const bindings = bound.map(({ memory, bytes }) => {
-      const { buffer } = this.use(memory);
+      const { buffer, size } = this.use(memory);
       this.call.boundBytes += bytes;
       // WebGPU refuses a binding shorter than one element of its array, even if the shader never reads it.
-      return { buffer, size: Math.min(Math.max(bytes, 16), buffer.size - (buffer.size % 4)) };
+      return { buffer, size: Math.min(Math.max(bytes, 16), size - (size % 4)) };
     });
     this.call.steps.push({ pipeline, uniforms, bindings, grid });
   }
@@ -138,7 +138,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     if (buffer.size < bytes) {
       throw argumentError('INVALID_SHAPE', 'wrap', "the buffer's size", `at least ${bytes} bytes`, buffer.size);
     }
-    const memory = this.known.get(buffer) ?? { buffer, lastBatch: 0 };
+    const memory = this.known.get(buffer) ?? { buffer, size: buffer.size, lastBatch: 0 };
     this.known.set(buffer, memory);
     return memory;
   }

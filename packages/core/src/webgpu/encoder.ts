@@ -13,6 +13,9 @@ export interface Launch {
 /** A launch, or a command that goes between passes, such as a copy. */
 export type Step = Launch | ((encoder: GPUCommandEncoder) => void);
 
+/** What every device takes as the offset of a uniform binding. */
+const ALIGNMENT = 256;
+
 /** Turns steps into submissions. */
 export class StepEncoder {
   /** Every launch's uniforms, side by side. The device's queue orders each rewrite after the last submission. */
@@ -57,9 +60,8 @@ export class StepEncoder {
 
   private writeUniforms(launches: readonly Launch[]): GPUBufferBinding[] {
     if (launches.length === 0) return [];
-    const alignment = this.device.limits.minUniformBufferOffsetAlignment;
     const largest = launches.reduce((most, launch) => Math.max(most, launch.uniforms.byteLength), 0);
-    const stride = Math.ceil(largest / alignment) * alignment;
+    const stride = Math.ceil(largest / ALIGNMENT) * ALIGNMENT;
     const words = new Uint32Array((launches.length * stride) / 4);
     for (const [at, launch] of launches.entries()) words.set(launch.uniforms, (at * stride) / 4);
     if (!this.uniforms || this.uniforms.size < words.byteLength) {

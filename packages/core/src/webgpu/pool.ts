@@ -4,6 +4,8 @@ import { type Proof, prove } from './proof.js';
 /** A buffer that tensors can live in. */
 export interface GpuMemory {
   readonly buffer: GPUBuffer;
+  /** The buffer's size, kept here because each property of a WebGPU object is a call into native code. */
+  readonly size: number;
   /** Absent for a borrowed buffer, which the pool never holds. */
   readonly proof?: Proof;
   /** The number of the last batch that uses the buffer. */
@@ -32,13 +34,14 @@ export class BufferPool {
 
   constructor(
     private readonly device: GPUDevice,
+    private readonly maxBufferSize: number,
     /** Destroys a buffer once no queued work needs it. */
     private readonly retire: (buffer: GPUBuffer) => void,
   ) {}
 
   /** A buffer of at least `bytes`, which no batch after `latestBatch` uses. */
   take(bytes: number, latestBatch = Number.POSITIVE_INFINITY): GpuMemory {
-    const size = Math.min(sizeClass(bytes), this.device.limits.maxBufferSize);
+    const size = Math.min(sizeClass(bytes), this.maxBufferSize);
     this.usedBytes += size;
     this.peakUsedBytes = Math.max(this.peakUsedBytes, this.usedBytes);
     const idle = this.idle.get(size) ?? [];
@@ -47,7 +50,7 @@ export class BufferPool {
   }
 
   give(memory: GpuMemory): void {
-    const { size } = memory.buffer;
+    const { size } = memory;
     this.usedBytes -= size;
     const idle = this.idle.get(size) ?? [];
     this.idle.delete(size);
@@ -65,7 +68,7 @@ export class BufferPool {
     this.shrinkTo(HEADROOM.factor * this.peakUsedBytes + HEADROOM.bytes - size);
     const usage = STORAGE | COPY_SRC | COPY_DST;
     const { value: buffer, proof } = prove(this.device, () => this.device.createBuffer({ size, usage }));
-    const memory = { buffer, proof, lastBatch: 0 };
+    const memory = { buffer, size, proof, lastBatch: 0 };
     // After a failure, make room for the next attempt. That also drops this buffer, if it is idle by then.
     proof.settled.then(() => proof.problem && this.shrinkTo(0));
     this.all.add(memory);
@@ -81,7 +84,7 @@ export class BufferPool {
 
   private drop(memory: GpuMemory): void {
     this.all.delete(memory);
-    this.reservedBytes -= memory.buffer.size;
+    this.reservedBytes -= memory.size;
     this.retire(memory.buffer);
   }
 }

@@ -3,7 +3,8 @@ import type { Problem, Proof } from './proof.js';
 
 /**
  * A batch is submitted without waiting for the caller to yield once it has this many calls, or binds this many
- * bytes. Either takes the GPU longer than a submission costs, and it then works while the caller queues more.
+ * bytes, so that the GPU works while the caller queues more. A submission can cost the host as much as several
+ * calls, so until the caller yields each batch must bind twice the bytes of the one before.
  */
 const BATCH_CALLS = 128;
 const BATCH_BYTES = 64 * 2 ** 20;
@@ -54,6 +55,7 @@ export class CallQueue {
   batch = 1;
   private calls: Call[] = [];
   private boundBytes = 0;
+  private fullBytes = BATCH_BYTES;
   private awaitsProof = false;
   private retired: GPUBuffer[] = [];
   private readonly encoder: StepEncoder;
@@ -67,10 +69,11 @@ export class CallQueue {
     this.calls.push(call);
     this.boundBytes += call.boundBytes;
     this.awaitsProof ||= call.awaitsProof;
-    const isFull = (this.calls.length >= BATCH_CALLS || this.boundBytes >= BATCH_BYTES) && !this.awaitsProof;
+    const isFull = (this.calls.length >= BATCH_CALLS || this.boundBytes >= this.fullBytes) && !this.awaitsProof;
+    if (isFull) this.fullBytes *= 2;
     // Retired buffers hold memory that a new allocation is about to need.
     if (isFull || this.retired.length > 0) this.flush();
-    else this.drain();
+    this.drain();
   }
 
   /** Destroys `buffer` at the next flush, when no queued call can need it. */
@@ -85,6 +88,7 @@ export class CallQueue {
       .then(() => Promise.all(this.calls.flatMap((call) => call.unproven.map((proof) => proof.settled))))
       .then(() => {
         this.draining = undefined;
+        this.fullBytes = BATCH_BYTES;
         this.flush();
       });
     return this.draining;

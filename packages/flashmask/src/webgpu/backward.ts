@@ -31,15 +31,8 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
       ({ result }) => [result, paddedLike(outputs[result as 'dq'] as Tensor, variant.widthUnit)] as const,
     );
     const results = Object.fromEntries(targets.map(([result, target]) => [result, target.dtype]));
-    const sweep = variant.sweep(context, {
-      pass,
-      dtype,
-      results,
-      headSize,
-      valueSize,
-      hasDropout: dropout !== undefined,
-      hasSink: false,
-    });
+    const config = { pass, dtype, results, headSize, valueSize, hasDropout: dropout !== undefined, hasSink: false };
+    const sweep = variant.sweep(context, config, false);
     launchSweep(context, call, side, sweep, { q, k, v, dOut, plan, stats, ranges, ...Object.fromEntries(targets) });
     for (const [result, target] of targets) copyRows(context, target, outputs[result as 'dq'] as Tensor);
   }

@@ -44,18 +44,17 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
       hasDropout: dropout !== undefined,
       hasSink: sink !== undefined,
     },
-    isDecoding(call) ? call.queryLength * foldOf(call, 'query') : undefined,
+    isDecoding(call) && call.queryLength * foldOf(call, 'query') <= 16,
   );
   const ranges =
     variant.needsRanges && dtype === 'bf16' ? measureRanges(context, call.keyHeads, { q, k, v }) : undefined;
   const splits = splitsOf(call, sweep);
-  const operands = { q, k, v, plan, sink, ranges };
   if (splits === 1) {
-    launchSweep(context, call, 'query', sweep, { ...operands, out, lse });
+    launchSweep(context, call, 'query', sweep, { q, k, v, plan, sink, ranges, out, lse });
   } else {
     const sums = scratch(context, [lse.size, splits, valueSize], 'f32');
     const scales = scratch(context, [lse.size, splits, 2], 'f32');
-    launchSweep(context, call, 'query', sweep, { ...operands, out: sums, lse: scales }, splits);
+    launchSweep(context, call, 'query', sweep, { q, k, v, plan, sink, ranges, out: sums, lse: scales }, splits);
     mergeSplits(context, { sums, scales }, { out, lse, sink });
   }
   copyRows(context, out, outputs.out);

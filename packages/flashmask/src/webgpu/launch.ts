@@ -20,6 +20,8 @@ function blocksOf(call: SweepCall, side: Side, { source }: Sweep): number {
   return Math.ceil(rows / source.rows);
 }
 
+const NO_DROPOUT = { keepScale: 1, threshold: 0, querySeed: 0, keySeed: 0 };
+
 /** Workgroups of one head that start together, and so fetch each streamed row from memory once between them. */
 const COHORT = 32;
 
@@ -36,29 +38,37 @@ export function launchSweep(
   bindings: Readonly<Record<string, Tensor | undefined>>,
   splits = 1,
 ): void {
-  const { layout, dropout = { keepScale: 1, threshold: 0, querySeed: 0, keySeed: 0 } } = call;
-  const { queryLength, keyLength, queryHeads, keyHeads, scale } = call;
+  const { layout, dropout = NO_DROPOUT, queryHeads } = call;
   const { tiles, lines, slots, order } = layout[side];
-  const folds = (call.batch * queryHeads) / foldOf(call, side);
-  const shares = tiles * blocksOf(call, side, sweep) * splits;
+  const [fold, blocks] = [foldOf(call, side), blocksOf(call, side, sweep)];
+  const folds = (call.batch * queryHeads) / fold;
+  const shares = tiles * blocks * splits;
   // Splits stream different rows, so there it is neighbouring heads, in neighbouring memory, that go together.
   const cohorts = splits > 1 ? shares : Math.ceil(shares / COHORT);
   const cohort = Math.ceil(shares / Math.max(cohorts, 1));
-  dispatch(context, sweep, {
-    bindings,
-    uniforms: {
-      ...{ queryLength, keyLength, queryHeads, keyHeads, scale, lines, slots, order, splits },
-      ...dropout,
-      folds,
-      cohort,
-      fold: foldOf(call, side),
-      blocks: blocksOf(call, side, sweep),
-      sliceStride: layout.batch === 1 ? 0 : layout.heads,
-      sliceHeads: queryHeads / layout.heads,
-      bounds: layout.bounds,
-      queryPositions: layout.query.positions,
-      keyPositions: layout.key.positions,
-    },
-    groups: folds * cohorts * cohort,
-  });
+  const uniforms = {
+    queryLength: call.queryLength,
+    keyLength: call.keyLength,
+    queryHeads,
+    keyHeads: call.keyHeads,
+    fold,
+    folds,
+    cohort,
+    blocks,
+    splits,
+    sliceStride: layout.batch === 1 ? 0 : layout.heads,
+    sliceHeads: queryHeads / layout.heads,
+    bounds: layout.bounds,
+    lines,
+    slots,
+    order,
+    queryPositions: layout.query.positions,
+    keyPositions: layout.key.positions,
+    scale: call.scale,
+    keepScale: dropout.keepScale,
+    threshold: dropout.threshold,
+    querySeed: dropout.querySeed,
+    keySeed: dropout.keySeed,
+  };
+  dispatch(context, sweep, { bindings, uniforms, groups: folds * cohorts * cohort });
 }

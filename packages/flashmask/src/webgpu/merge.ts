@@ -85,7 +85,7 @@ export function mergeSplits(
   const { out, lse, sink } = tensors;
   const [, tokens, heads, width] = out.shape;
   dispatch(context, mergeShader({ dtype: out.dtype as FloatDType, hasSink: sink !== undefined }), {
-    bindings: { ...parts, ...tensors },
+    bindings: { sums: parts.sums, scales: parts.scales, sink, out, lse },
     uniforms: { splits: parts.sums.shape[1], quads: width / 4, heads, tokens },
     groups: lse.size,
   });

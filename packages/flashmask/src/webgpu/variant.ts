@@ -19,6 +19,6 @@ export interface Variant {
   readonly needsRanges: boolean;
   /** The passes that give `dk` and `dv`. */
   keyPasses(sizes: Pick<SweepConfig, 'headSize' | 'valueSize'>): readonly Pass[];
-  /** `ownedRows` is how many rows there are to own, where they are few enough for a small tile to matter. */
-  sweep(context: Context, config: SweepConfig, ownedRows?: number): Sweep;
+  /** With `hasFewRows`, there are at most 16 rows to own, as in decoding, and a small tile streams fastest. */
+  sweep(context: Context, config: SweepConfig, hasFewRows: boolean): Sweep;
 }

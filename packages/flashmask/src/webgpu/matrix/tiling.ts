@@ -3,12 +3,17 @@ import type { SweepConfig } from '../sweep/roles.js';
 import { type MatrixConfig, type MatrixTiling, matrixTile, rowsPerPair, workgroupBytes } from './arena.js';
 import { dividesEvenly } from './jobs.js';
 
-/** What a tiling is chosen for, beside the sweep itself. */
+/** What a device offers. */
 export interface MatrixTarget extends MatrixUnits {
   readonly maxBytes: number;
   readonly maxThreads: number;
   readonly isSoftware: boolean;
-  /** Whether there are at most 32 rows to own, as in decoding. */
+}
+
+/** What a tiling is chosen for. */
+export interface TilingChoice {
+  readonly config: SweepConfig;
+  readonly target: MatrixTarget;
   readonly hasFewRows: boolean;
 }
 
@@ -18,47 +23,24 @@ type Row = [subgroups: number, team: 1 | 2, bands: number, step: number, overlap
  * In order of preference, as timed on an H200. A team does not always divide a head evenly, and a device may have
  * less workgroup memory, so each list ends in plainer tilings. The forward always overlaps its steps.
  */
-function preferred({ pass, headSize, valueSize }: SweepConfig, { hasFewRows, isSoftware }: MatrixTarget): Row[] {
+// biome-ignore format: a table
+function preferred({ config: { pass, headSize, valueSize }, target: { isSoftware }, hasFewRows }: TilingChoice): Row[] {
   const width = headSize + valueSize;
   // On a software driver the shortest shader is the best, since compiling is most of the time.
   if (pass === 'forward') {
-    if (isSoftware)
-      return [
-        [16, 2, 1, 32, true],
-        [8, 1, 1, 16, true],
-      ];
-    if (hasFewRows)
-      return [
-        [4, 2, 2, 32, true],
-        [2, 1, 1, 16, true],
-      ];
-    if (width <= 128)
-      return [
-        [4, 2, 2, 32, true],
-        [4, 1, 1, 32, true],
-      ];
-    if (width <= 256)
-      return [
-        [8, 2, 2, 32, true],
-        [8, 1, 1, 32, true],
-        [8, 1, 1, 16, true],
-      ];
-    return [
-      [8, 1, 1, 16, true],
-      [4, 1, 1, 16, true],
-    ];
+    if (isSoftware) return [[16, 2, 1, 32, true], [8, 1, 1, 16, true]];
+    if (hasFewRows) return [[width <= 256 ? 1 : 4, 1, 1, 16, true]];
+    if (width <= 128) return [[4, 2, 2, 32, true], [4, 1, 1, 32, true]];
+    if (width <= 256) return [[8, 2, 2, 32, true], [8, 1, 1, 32, true], [8, 1, 1, 16, true]];
+    return [[8, 1, 1, 16, true], [4, 1, 1, 16, true]];
   }
-  if (isSoftware)
-    return [
-      [16, 2, 1, 16, false],
-      [8, 2, 1, 16, false],
-      [4, 1, 1, 16, false],
-    ];
+  if (isSoftware) return [[16, 2, 1, 16, false], [8, 2, 1, 16, false], [4, 1, 1, 16, false]];
   return [width <= 256 ? [4, 2, 2, 16, false] : [8, 2, 1, 16, false], [4, 1, 1, 16, false]];
 }
 
 /** The best tiling that the device can run. */
-export function matrixConfig(config: SweepConfig, target: MatrixTarget): MatrixConfig {
+export function matrixConfig(choice: TilingChoice): MatrixConfig {
+  const { config, target } = choice;
   const { fragment, lanes, isSoftware } = target;
   const configOf = ([subgroups, team, bands, step, overlaps]: Row): MatrixConfig => {
     const tiling: MatrixTiling = { subgroups, team, bands, step, overlaps, unrolls: !isSoftware };
@@ -71,5 +53,5 @@ export function matrixConfig(config: SweepConfig, target: MatrixTarget): MatrixC
     workgroupBytes(candidate) <= target.maxBytes &&
     matrixTile(candidate).threads <= target.maxThreads;
   const smallest: Row = [2, 1, Math.ceil(lanes / 2 / fragment), 16, config.pass === 'forward'];
-  return preferred(config, target).map(configOf).find(fits) ?? configOf(smallest);
+  return preferred(choice).map(configOf).find(fits) ?? configOf(smallest);
 }
