@@ -2,8 +2,8 @@
 import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { DEFAULT_JOBS, jobOf, OWN_JOB, type Receiver, runJobs, sendToParent } from './conformance/jobs.js';
-import { problemsOf, slowCasesNote, summaryLine } from './conformance/report.js';
-import { isSoftware, type Outcome, runCase } from './conformance/run.js';
+import { problemsOf, summaryLine } from './conformance/report.js';
+import { type Outcome, runCase } from './conformance/run.js';
 import { type Case, type Suite, titleOf } from './conformance/suite.js';
 import { SUITES } from './conformance/suites.js';
 import { SUPPORT_FILE, supportPage } from './conformance/support.js';
@@ -15,7 +15,6 @@ const USAGE = `Usage: npm run conformance -- [OPTION...]
   --case PATTERN   only the cases whose title, "group: name (dtype)", matches this regular expression
   --target NAME    only this target, which may be repeated: ${TARGET_NAMES.join(', ')}
   --variant NAME   only this variant, such as matrix or portable
-  --slow           on a software driver, also the cases whose shaders it takes minutes to compile
   --jobs N         run in N processes; here ${DEFAULT_JOBS} by default
   --verbose        a line for each case, not for each group
   --support        write docs/support.md, and run nothing`;
@@ -25,7 +24,6 @@ const OPTIONS = {
   case: { type: 'string' },
   target: { type: 'string', multiple: true },
   variant: { type: 'string' },
-  slow: { type: 'boolean' },
   jobs: { type: 'string' },
   verbose: { type: 'boolean' },
   support: { type: 'boolean' },
@@ -76,7 +74,6 @@ async function runShare(options: Options, targets: readonly Target[], receive: R
 async function runAndReport(options: Options, targets: readonly Target[]): Promise<void> {
   const [picks, jobs] = [pickCases(options), countJobs(options)];
   for (const { name, context } of targets) console.log(`${name}: ${context.description}`);
-  if (!options.slow && targets.some(({ context }) => isSoftware(context))) console.log(slowCasesNote(SUITES));
   console.log('\nThe worst relative error in each group, for f32, f16 and bf16:');
 
   const results = picks.map((): readonly Outcome[] | undefined => undefined);

@@ -1,6 +1,5 @@
 import { FLOAT_DTYPES } from '@wgops/core/kernel';
 import type { Outcome } from './run.js';
-import type { Suite } from './suite.js';
 
 /** The outcomes of one group of cases as a line: on each target and variant, the worst error in each float dtype. */
 export function summaryLine(heading: string, outcomes: readonly Outcome[]): string {
@@ -25,11 +24,4 @@ export function summaryLine(heading: string, outcomes: readonly Outcome[]): stri
 /** Every problem of a case, with where it arose. */
 export function problemsOf(outcomes: readonly Outcome[]): string[] {
   return outcomes.flatMap(({ where, problems }) => problems.map((problem) => `${where}: ${problem}`));
-}
-
-/** Says what a software driver leaves out. */
-export function slowCasesNote(suites: readonly Suite[]): string {
-  const slow = suites.flatMap(({ cases }) => cases).filter(({ slowInSoftware }) => slowInSoftware?.length);
-  const variants = [...new Set(slow.flatMap(({ slowInSoftware }) => slowInSoftware))].join(' and ');
-  return `A software driver leaves ${slow.length} large cases out of the ${variants} variant; \`npm run conformance -- --slow\` runs them.`;
 }

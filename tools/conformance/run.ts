@@ -72,8 +72,6 @@ async function runTrial(trial: Trial, context: Context, variant: string): Promis
 export interface RunOptions {
   /** Only this one. */
   readonly variant?: string;
-  /** Also those that a case marks as `slowInSoftware`, where the driver is software. */
-  readonly slow?: boolean;
 }
 
 /** Whether a context is on a WebGPU driver that runs on the processor. */
@@ -95,7 +93,6 @@ export async function runCase(
   for (const { name, context } of targets) {
     for (const variant of variantsFor(suite, testCase, context)) {
       if (variant !== (options.variant ?? variant)) continue;
-      if (testCase.slowInSoftware?.includes(variant) && isSoftware(context) && !options.slow) continue;
       trial ??= suite.prepare(testCase);
       outcomes.push({
         where: `${name}/${variant}`,

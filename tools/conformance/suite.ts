@@ -13,8 +13,6 @@ export interface Case {
   readonly layout?: Layout;
   /** Restricts a case that says nothing about the other back ends. */
   readonly backends?: readonly string[];
-  /** Variants whose shaders for this case take a software driver minutes to compile. It runs them only if asked. */
-  readonly slowInSoftware?: readonly string[];
 }
 
 /** One right answer, from a source other than the code under test. */

@@ -1,9 +1,6 @@
 // Lists the kernel variants that this machine's adapter cannot run, and so that no test has run. In CI that is a failure.
 import { inCi } from '../host/process.js';
 import { findOperators } from './operators.js';
-import { slowCasesNote } from './report.js';
-import { isSoftware } from './run.js';
-import { SUITES } from './suites.js';
 import { openTarget } from './targets.js';
 
 const { context, close } = await openTarget('webgpu');
@@ -15,10 +12,8 @@ const untested = (await findOperators()).flatMap(({ operator }) =>
       return obstacle === undefined ? [] : `  ${operator.name}, ${kernel.variant}: ${obstacle}`;
     }),
 );
-const slowCases = isSoftware(context) && slowCasesNote(SUITES);
 close();
 
 if (untested.length === 0) console.log(`Every kernel variant can run on ${context.description}.`);
 else console.log([`These variants could not run on ${context.description}:`, ...untested].join('\n'));
-if (slowCases) console.log(slowCases);
 process.exitCode = inCi && untested.length > 0 ? 1 : 0;

@@ -34,8 +34,7 @@ const headSizes = HEAD_SIZES.flatMap(([headSize, valueSize, dtypes]) => {
   const name = `${headSize} and ${valueSize}`;
   // Three heads put odd vectors of halves at both even and odd offsets.
   const sizes = { headSize, valueSize, queryLength: 131, keyLength: 141, queryHeads: headSize % 2 ? 3 : 1 };
-  const slowInSoftware = headSize + valueSize > 40 ? ['matrix'] : [];
-  return casesOf('head sizes', dtypes, [{ name, ...sizes, slowInSoftware, hide: band({ windowSize: [200, 100] }) }]);
+  return casesOf('head sizes', dtypes, [{ name, ...sizes, hide: band({ windowSize: [200, 100] }) }]);
 });
 
 const decoding: Scenario[] = [

@@ -29,33 +29,36 @@ const RUN_SLOTS = 62;
 /** Whose rows a workgroup owns. The other side streams past. */
 export type Side = 'query' | 'key';
 
-/** Where one side's sections lie in a plan, in words. */
+/** One side of a plan. Offsets are in words. */
 export interface SideLayout {
   /** Rows on this side. */
   readonly length: number;
-  /** Tiles on this side. */
+  /** @internal Tiles on this side. */
   readonly tiles: number;
-  /** Runs that each of its lines has room for. */
+  /** @internal Runs that each of its lines has room for. */
   readonly slots: number;
-  /** The start of its lines. */
+  /** @internal The start of its lines. */
   readonly lines: number;
-  /** The start of its order. */
+  /** @internal The start of its order. */
   readonly order: number;
-  /** The start of its positions, or 0 if each row's position is its index. */
+  /** @internal The start of its positions, or 0 if each row's position is its index. */
   readonly positions: number;
 }
 
-/** The dimensions of a plan, and where its sections lie, in words. The records start at 0. */
+/**
+ * The dimensions of a plan. What its words hold is between a back end's plan kernel and its attention kernels, and
+ * may change in ours. There is always room for the canonical records, their bounds, and any positions.
+ */
 export interface PlanLayout {
   /** Batch items with a slice of their own: 1 if all share one. */
   readonly batch: number;
   /** Heads with a slice of their own. */
   readonly heads: number;
-  /** The start of the bounds. */
+  /** @internal The start of the bounds. */
   readonly bounds: number;
-  /** The sections for the query side. */
+  /** The query side. */
   readonly query: SideLayout;
-  /** The sections for the key side. */
+  /** The key side. */
   readonly key: SideLayout;
   /** The length of the whole. */
   readonly words: number;
