@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { CHROMIUM_REMEDY, ensureChromium } from './host/chromium.js';
 import { ensureDriver } from './host/driver.js';
-import { ensureMpi, MPI_REMEDY } from './host/mpi.js';
+import { ensureMpi, MPI_REMEDY, STANDARD_ABI_REMEDY, standardAbiLibrary } from './host/mpi.js';
 import { inCi, runNode, runTypeScript, say } from './host/process.js';
 import { exitWith } from './host/setup-error.js';
 import { root, toolScript } from './workspace.js';
@@ -17,6 +17,7 @@ exitWith(() => {
   const variants = runTypeScript(join(root, 'tools/conformance/variants.ts'), [], options);
 
   if (!mpi) say(`the MPI tests could not run. ${MPI_REMEDY}`);
+  else if (!standardAbiLibrary(mpi)) say(`the standard MPI ABI was not tested. ${STANDARD_ABI_REMEDY}`);
   if (!chromium) say(`the browser test was left out. ${CHROMIUM_REMEDY}`);
   return tests || variants || (inCi && !(mpi && chromium) ? 1 : 0);
 });

@@ -10,6 +10,10 @@ import { SetupError } from './setup-error.js';
 export const MPI_REMEDY: string =
   'Install MPICH (on Debian, `sudo apt-get install mpich`) or micromamba, or set WGOPS_MPIEXEC and WGOPS_MPI_LIBRARY.';
 
+/** What to tell a user whose MPICH, like Debian's, has only an ABI of its own. */
+export const STANDARD_ABI_REMEDY: string =
+  "This MPICH has no libmpi_abi: install micromamba and leave WGOPS_MPIEXEC unset, to use conda-forge's.";
+
 /** Where MPICH's library lies under its prefix. Debian renames it, to let Open MPI be installed beside it. */
 const LIBRARIES: readonly string[] = [
   `lib/${machine()}-linux-gnu/libmpich.so.12`,
@@ -51,7 +55,20 @@ function condaMpich(): Variables | undefined {
   return prefix === undefined ? undefined : findMpich([join(prefix, 'bin/mpiexec')]);
 }
 
+/** The same MPI's library with the standard ABI, if it was built with one. */
+export function standardAbiLibrary({ WGOPS_MPI_LIBRARY }: Variables): string | undefined {
+  return ['libmpi_abi.so.1', 'libmpi_abi.so', 'libmpi_abi.dylib']
+    .map((name) => join(dirname(WGOPS_MPI_LIBRARY), name))
+    .find(existsSync);
+}
+
+/** An MPICH that can test both ABIs is worth an install, even where there is one that can test only its own. */
+function bestMpich(): Variables | undefined {
+  const system = systemMpich();
+  return system && standardAbiLibrary(system) ? system : (condaMpich() ?? system);
+}
+
 /** The variables that name an MPI launcher and its library, installing MPICH if there is none and it can be had. */
 export function ensureMpi(): Variables | undefined {
-  return chosenMpi() ?? systemMpich() ?? condaMpich() ?? (aptInstall('mpich') ? systemMpich() : undefined);
+  return chosenMpi() ?? bestMpich() ?? (aptInstall('mpich') ? systemMpich() : undefined);
 }

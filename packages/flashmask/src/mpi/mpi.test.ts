@@ -1,11 +1,12 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdtempSync, readFileSync, symlinkSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { mkdtempSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { deserialize } from 'node:v8';
 import { build } from 'esbuild';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { contextForTests, wgopsError } from '../../../../tools/conformance/vitest.js';
-import { ensureMpi, MPI_REMEDY } from '../../../../tools/host/mpi.js';
+import { ensureMpi, MPI_REMEDY, STANDARD_ABI_REMEDY, standardAbiLibrary } from '../../../../tools/host/mpi.js';
+import { inCi } from '../../../../tools/host/process.js';
 import { temporaryFolder } from '../../../../tools/temporary-folder.js';
 import { root } from '../../../../tools/workspace.js';
 import { problemsWith, RANKS, scenariosForProcesses, solveOnOneDevice } from '../../test/scenarios.js';
@@ -50,22 +51,28 @@ function resultsOf(ranks, ...rest) {
   return Array.from({ length: ranks || 1 }, (_, rank) => deserialize(readFileSync(join(results, String(rank)))));
 }
 
-function standardAbi() {
-  const library = join(dirname(mpi.WGOPS_MPI_LIBRARY), `libmpi_abi.${process.platform === 'darwin' ? 'dylib' : 'so'}`);
-  expect(existsSync(library), `${library} is missing: use an MPICH with the standard ABI, as conda-forge's`).toBe(true);
-  return { WGOPS_MPI_LIBRARY: library };
-}
+const standardLibrary = standardAbiLibrary(mpi);
+
+/** The libraries to test, each with the variables that choose it. */
+const LIBRARIES = [
+  ['MPICH', {}],
+  ...(standardLibrary ? [['the standard ABI', { WGOPS_MPI_LIBRARY: standardLibrary }]] : []),
+];
+
+test.runIf(standardLibrary || inCi)('the standard ABI is among the libraries tested', () => {
+  expect(standardLibrary, STANDARD_ABI_REMEDY).toBeDefined();
+});
 
 const cpu = await contextForTests('cpu');
 
 describe.each([
-  ['webgpu', 'MPICH', () => ({})],
-  ['cpu', 'the standard ABI', standardAbi],
+  ['webgpu', ...LIBRARIES[0]],
+  ['cpu', ...LIBRARIES.at(-1)],
 ])('attention in four processes, on %s through %s', (backend, _, variables) => {
   const scenarios = scenariosForProcesses(backend);
   let ranks = [];
   beforeAll(() => {
-    ranks = resultsOf(RANKS, 'attend', backend, variables());
+    ranks = resultsOf(RANKS, 'attend', backend, variables);
   }, 2 * PATIENCE);
 
   test.each(scenarios)('equals one device, and moves the planned bytes: $name', async (scenario) => {
@@ -83,17 +90,16 @@ test('processes that disagree on the plan end the job', () => {
 });
 
 describe('messages', () => {
-  test.each([
-    ['MPICH', () => ({})],
-    ['the standard ABI', standardAbi],
-    ['the library beside the launcher', () => ({ WGOPS_MPI_LIBRARY: '', PATH: folder })],
-  ])('arrive in order through %s', (_, variables) => {
-    const from = ['|||', '1|11|21|31', '2,3|12,13|22,23|32,33', '3,4,5|13,14,15|23,24,25|33,34,35'];
-    const again = 'runWithMpi: a process can start MPI only once';
-    expect(resultsOf(4, 'trade', '', variables())).toEqual(
-      from.map((first, rank) => ({ rank, size: 4, rounds: [first, from[3 - rank]], again })),
-    );
-  });
+  test.each([...LIBRARIES, ['the library beside the launcher', { WGOPS_MPI_LIBRARY: '', PATH: folder }]])(
+    'arrive in order through %s',
+    (_, variables) => {
+      const from = ['|||', '1|11|21|31', '2,3|12,13|22,23|32,33', '3,4,5|13,14,15|23,24,25|33,34,35'];
+      const again = 'runWithMpi: a process can start MPI only once';
+      expect(resultsOf(4, 'trade', '', variables)).toEqual(
+        from.map((first, rank) => ({ rank, size: 4, rounds: [first, from[3 - rank]], again })),
+      );
+    },
+  );
 
   test('of more than 2³¹ bytes arrive whole', () => {
     expect(resultsOf(2, 'large')[1]).toEqual({ length: 2 ** 31 + 5, marks: [1, 2, 3, 4, 5, 6] });
