@@ -73,7 +73,12 @@ function checkBand(name: string, windowSize: unknown, causal: boolean, { queryLe
 }
 
 /** Throws unless a mask with these batch items and heads can serve the call. */
-function checkPlanes(name: string, argument: string, [batch, heads]: readonly number[], dimensions: Dimensions): void {
+export function checkPlanes(
+  name: string,
+  argument: string,
+  [batch, heads]: readonly number[],
+  dimensions: Dimensions,
+): void {
   const check = (axis: string, actual: number, allowed: number[]): void => {
     if (allowed.includes(actual)) return;
     throw argumentError(

@@ -106,7 +106,7 @@ describe('when rank 1 differs', () => {
 
   test.each([
     ['INVALID_SHAPE', /q on rank 1 must be \[1, 4, 2, 3\]/, () => ({ tensors: operands('f32', [1, 12, 2, 3]) })],
-    ['INVALID_SHAPE', /heads of the plan's mask/, otherPlan(masks.batch([plan.mask, plan.mask]))],
+    ['INVALID_SHAPE', /the batch size of the plan's mask/, otherPlan(masks.batch([plan.mask, plan.mask]))],
     ['INVALID_ARGUMENT', /plan.ranks must be the communicator's 3, got 2/, otherPlan(plan.mask, { ranks: 2 })],
     ['INVALID_ARGUMENT', /plan must be a Plan/, () => ({ plan: plan.toJSON() })],
     ['INVALID_ARGUMENT', /each option must be .* got "mask"/, () => ({ mask: plan.mask })],

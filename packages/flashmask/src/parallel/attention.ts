@@ -1,6 +1,6 @@
 import { type Context, customGradientAsync, type FloatDType, type Tensor, WgopsError } from '@wgops/core';
 import { argumentError, cachedTensor, checkOptions, checkTensor } from '@wgops/core/kernel';
-import { checkCall } from '../attention/arguments.js';
+import { checkCall, checkPlanes } from '../attention/arguments.js';
 import { flashmaskBackward } from '../attention/backward.js';
 import { flashmaskForward } from '../attention/forward.js';
 import type { AttentionOptions, AttentionResult } from '../attention/options.js';
@@ -35,16 +35,11 @@ function check({ q, k, v, sink }: Operands, options: ContextParallelOptions): Te
     throw argumentError('INVALID_ARGUMENT', NAME, 'returnLse', 'a boolean', returnLse);
   }
   const { dimensions, attributes } = checkCall(NAME, { q, k, v }, options);
-  const { batch, queryHeads, keyHeads } = dimensions;
   const rows = shareOf(plan, communicator.rank).positions.length;
   for (const [name, operand] of Object.entries({ q, k })) {
     checkTensor(NAME, `${name} on rank ${communicator.rank}`, operand, { shape: operand.shape.with(1, rows) });
   }
-  const planes = [plan.mask.batch, plan.mask.heads];
-  if (![1, batch].includes(planes[0]) || ![1, keyHeads, queryHeads].includes(planes[1])) {
-    const expected = `[1 or ${batch}, 1 or ${keyHeads} or ${queryHeads}], like k and q`;
-    throw argumentError('INVALID_SHAPE', NAME, "the batch and heads of the plan's mask", expected, planes);
-  }
+  checkPlanes(NAME, "the plan's mask", plan.mask.shape, dimensions);
   return {
     'the call': NAME,
     'the plan': plan.digest,
