@@ -44,6 +44,14 @@ describe('reading lengths', () => {
     '[draft] Run 7\n\nn\n300\n2100\n700\n',
     'Document lengths\nlength\n300\n2100\nlength\n700\n',
     '300,\n2100,\n700,\n',
+    '300 # the first\r\n2100\r\n700  // the last\r\n',
+    'Corpus A, final\nExported today\na,300\nb,2100\nc,700\n',
+    'lengths: 300, 2100, 700\n',
+    'doc_lengths = [300, 2100, 700]\n',
+    '2024-05-01\n300\n2100\n700\n',
+    'Lengths\n=======\n300\n2100\n700\n',
+    '| doc | length |\n|:--|---:|\n| a | 300 |\n| b | 2100 |\n| c | 700 |\n',
+    'length,name\n300,Part 1 # 2\n2100,b\n700,c\n',
     '3.000000e+02\n2100.0\n+700\n',
     '300\n2 100\n700\n',
     'id,length\n1,300\n2,"2,100"\n3,700\n',
@@ -80,6 +88,14 @@ describe('reading lengths', () => {
   test.each([
     ['300\n\nabc\n700', /line 3: "abc" is not a whole number/],
     ['3OO\n700', /line 1: "3OO" is not a whole number/],
+    ['O300\n700', /line 1: "O300"/],
+    ['~300\n700', /line 1: "~300"/],
+    ['300 tokens\n2100\n700', /line 1: "300 tokens"/],
+    ['x\nNA\n700', /line 2: "NA"/],
+    ['name,n\na,#VALUE!\nb,700', /line 2: "#VALUE!"/],
+    ['name,n\na,\nb,2100\nc,700', /line 2: the length is missing/],
+    ['300\n---\n700', /line 2: "---"/],
+    ['300, 2,100, 700', /line 1: "2,100" is ambiguous/],
     ['-300\n700', /line 1: "-300" is negative/],
     ['NaN\n700', /line 1: "NaN"/],
     ['length\nabc\n700', /line 2: "abc"/],
@@ -120,6 +136,7 @@ describe('reading lengths', () => {
     })();
     expect((await command([], endless)).err).toMatch(/limit of 268,435,456 bytes/);
     expect((await command([], '1\n'.repeat(2 ** 21))).err).toMatch(/limit of 1,048,576 lines/);
+    expect((await command([], '1,'.repeat(2 ** 20 + 1))).err).toMatch(/limit of 1,048,576 values on a line/);
     expect((await command([], '['.repeat(100_000))).err).toMatch(/nested too deeply/);
   });
 });
@@ -159,6 +176,8 @@ describe('the command', () => {
     [[], /give document lengths or a file/],
     [[join(folder, 'absent.csv')], /absent.csv: no such file/],
     [['8', '--json', join(folder, 'absent', 'plan.json')], /plan.json: no such file/],
+    [['300', '2,100', '700'], /"2,100" is ambiguous/],
+    [['300;2,100'], /"2,100" is ambiguous/],
     [['8', '--ranks', '0'], /whole number above zero/],
     [['8', '--tolerance', '2'], /Write 2% or 0.02/],
     [['8', '--json', '--svg'], /take a file name/],

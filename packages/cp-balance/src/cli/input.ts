@@ -2,6 +2,7 @@ import { createReadStream, existsSync } from 'node:fs';
 import { WgopsError } from '@wgops/core';
 import { type Mask, masks } from '@wgops/mask';
 import { sum } from '../chunks.js';
+import { checkItems, namesLengths } from './length.js';
 import { checkLimit, LIMITS } from './limits.js';
 import { readJson } from './read-json.js';
 import { readTable, type TableLengths } from './read-table.js';
@@ -20,6 +21,20 @@ export interface Input {
 
 /** Comment lines and Markdown fences, which are blanked so that line numbers stay. `#N/A` and `#,length` are neither. */
 const REMARK = /^[ \t]*(#+([ \t].*)?|\/\/.*|```\w*)$/gm;
+
+/** A comment after the numbers on a line. After any other text, a `#` may be part of a name. */
+const END_REMARK = /^([\d ,;]*\d,?) +(?:#|\/\/)[^\t\r\n]*$/gm;
+
+/** What comes before the list in `lengths: 300, 700` or `lengths = [300, 700]`. */
+const LABEL = /^([\p{L}_ ]{1,40})[:=](?= *[\d[])/u;
+
+/** `text` without the remarks and the label that people put around their lengths. Every value stays on its line. */
+function withoutNotes(text: string): string {
+  return text
+    .replace(REMARK, '')
+    .replace(END_REMARK, '$1')
+    .replace(LABEL, (label, name) => (namesLengths(name, undefined) && !text.includes(label, 1) ? '' : label));
+}
 
 export const usageError = (detail: string): WgopsError => new WgopsError('INVALID_ARGUMENT', 'cp-balance', detail);
 
@@ -53,10 +68,9 @@ async function textOf(words: readonly string[], stdin: AsyncIterable<Buffer> | u
   if (words.length === 1 && (isPath(words[0]) || existsSync(words[0]))) return readText(createReadStream(words[0]));
   if (words.some((word) => isPath(word) && existsSync(word))) throw usageError('give one file, or lengths alone');
   // In a typed list, spaces and commas both separate.
-  return words
-    .join(' ')
-    .trim()
-    .replace(/\s*[,;]\s*|(?<!\[)\s+(?!\])/g, ',');
+  const list = words.join(' ').trim();
+  checkItems(list, 1);
+  return list.replace(/\s*[,;]\s*|(?<!\[)\s+(?!\])/g, ',');
 }
 
 /** Reads the mask from the command's arguments: lengths, a file's name, or nothing for standard input. */
@@ -65,17 +79,19 @@ export async function readInput(
   stdin: AsyncIterable<Buffer> | undefined,
   { column, bidirectional }: InputOptions,
 ): Promise<Input> {
-  const text = (await textOf(words, stdin)).replace(REMARK, '');
-  // A bracket that opens a title, like `[draft] lengths`, does not make a file JSON.
-  const isJson = /^\s*(\{|\[(?!\p{L}[^\n,]*\]))/u.test(text);
-  if (isJson && /"format"\s*:\s*"wgops-mask"/.test(text)) {
+  const source = await textOf(words, stdin);
+  const namesMask = /"format"\s*:\s*"wgops-mask"/.test(source);
+  if (!namesMask) checkLimit(source.length, LIMITS.lengthsBytes, 'bytes of lengths');
+  const text = withoutNotes(source);
+  if (namesMask) {
     if (bidirectional || column) throw usageError('--bidirectional and --column apply to lengths, not to a saved mask');
     const mask = masks.fromJSON(text);
     checkLimit(mask.keyLength, LIMITS.tokens, 'tokens');
     return { mask };
   }
 
-  checkLimit(text.length, LIMITS.lengthsBytes, 'bytes of lengths');
+  // A bracket that opens a title, like `[draft] lengths`, does not make a file JSON.
+  const isJson = /^\s*(\{|\[(?!\p{L}[^\n,]*\]))/u.test(text);
   const documents = isJson ? { lengths: readJson(text, column), skippedLines: [] } : readTable(text, column);
   const tokens = sum(documents.lengths);
   if (tokens === 0) throw usageError('the input holds no document lengths above zero');

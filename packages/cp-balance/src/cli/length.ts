@@ -15,6 +15,18 @@ const DECIMAL = /^\+?\d+([.,]\d+)?(e\+?\d+)?$/i;
 /** Whether `text` would read as one number with its thousands set apart. */
 export const isGrouped = (text: string): boolean => GROUPED.test(text);
 
+/** Throws if a list that sets its items apart with spaces or semicolons has one like `2,100`, which is one or two. */
+export function checkItems(list: string, line: number): void {
+  const items = list
+    .split(/,?\s+|;/)
+    .map((item) => item.replace(/^\[|\]$/g, ''))
+    .filter(Boolean);
+  const item = items.length > 1 && items.find((item) => item.includes(',') && isGrouped(item));
+  if (!item) return;
+  const fix = `write ${item.replaceAll(',', '')} if that is meant, or separate all lengths in the same way`;
+  throw lineError(line, `"${item}" is ambiguous, since its comma may mark thousands or separate lengths; ${fix}`);
+}
+
 /** Why `value` is no document length, if it is none. */
 export function faultOf(value: unknown): string | undefined {
   if (typeof value !== 'number' || !Number.isInteger(value)) return 'is not a whole number of tokens';

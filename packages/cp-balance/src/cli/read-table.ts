@@ -1,13 +1,15 @@
 import { describeValue } from '@wgops/core/kernel';
 import { CsvError, parse } from 'csv-parse/sync';
 import { range, sum } from '../chunks.js';
-import { isGrouped, lineError, namesIndex, namesLengths, parseLength } from './length.js';
+import { checkItems, isGrouped, lineError, namesIndex, namesLengths, parseLength } from './length.js';
 import { checkLimit, LIMITS } from './limits.js';
 
 /** A row that is not blank, without its trailing empty cells. */
 interface Row {
   readonly line: number;
   readonly cells: readonly string[];
+  /** The number of cells as written, empty ones included. */
+  readonly width: number;
 }
 
 /** The lengths in a file, and the lines that were passed over as a title, a header or a total. */
@@ -19,9 +21,17 @@ export interface TableLengths {
 /** How many rows are looked at to learn a file's form. */
 const SAMPLE = 50;
 
-/** Starts as a number does. Mistyped numbers must count, or a bad first value would pass for a header. */
-const looksNumeric = (cell: string = ''): boolean =>
-  /^[-+−]?[.,]?\d(?!.*\s\p{L})|^[-+]?(nan|inf(inity)?|null|none|#?n\/a)$/iu.test(cell);
+/** Starts as a number does, and is neither a date nor a phrase. */
+const NUMBER = /^(?!\d{4}-\d\d-\d\d)[-+−~≈<>']?[.,]?\p{Nd}(?!.*\s\p{L})|^[OIl]\d{2,}$|^\d+ [Tt]okens$/u;
+
+/** What Python, R and spreadsheets write where they have no number. */
+const NO_NUMBER = /^[-+]?(nan|inf(inity)?|null|none|#?n\/?a|#[a-z/0]+[!?])$/i;
+
+/** Mistyped and missing numbers must count, or a bad first value would pass for a header. */
+const looksNumeric = (cell: string = ''): boolean => NUMBER.test(cell) || NO_NUMBER.test(cell);
+
+/** The line under a title, or under the header of a Markdown table. */
+const isRule = ({ cells }: Row): boolean => cells.every((cell) => /^(:?[-=]{2,}:?)?$/.test(cell));
 
 /** The first separator that at least half of the last lines with a number have. */
 function findDelimiter(lines: readonly string[]): string | undefined {
@@ -39,11 +49,18 @@ function splitRows(lines: readonly string[], delimiter: string | undefined): Row
   let lastLine = 0;
   const keep = (record: string[], line: number): null => {
     const cells = record.map((cell) => cell.trim()).filter((cell) => cell !== '' || delimiter !== ' ');
+    const width = cells.length;
     while (cells.at(-1) === '') cells.pop();
-    if (cells.length > 0) rows.push({ line, cells });
+    checkLimit(cells.length, LIMITS.documents, 'values on a line');
+    if (cells.length > 0) rows.push({ line, cells, width });
     lastLine = line;
     return null;
   };
+  // The parser takes seconds over a million lines, and only quotes need it.
+  if (!lines.some((line) => line.includes('"'))) {
+    for (const [at, line] of lines.entries()) keep(line.split(delimiter ?? '\t'), at + 1);
+    return rows;
+  }
   try {
     parse(lines.join('\n'), {
       delimiter: delimiter ?? '\t',
@@ -77,7 +94,12 @@ function findData(rows: readonly Row[], numeric: readonly number[], column: stri
   const first = rows.slice(0, SAMPLE).findIndex((row) => isAllNumbers(row) || isHeader(row));
   // Under a title that happens to name the lengths, there may still be a header.
   if (first >= 0 && isHeader(rows[first])) return rows[first + 1] && isHeader(rows[first + 1]) ? first + 2 : first + 1;
-  return rows.findIndex((row) => isAllNumbers(row) || numeric.every((at) => looksNumeric(row.cells[at])));
+  const start = rows.findIndex((row) => isAllNumbers(row) || numeric.every((at) => looksNumeric(row.cells[at])));
+  // Under a header, a row that ends in an empty cell is data with its value missing, and no second header.
+  const width = rows[start]?.cells.length;
+  const header = rows.findLastIndex((row, at) => at < start && !(row.width === width && row.cells.length < width));
+  const isFullHeader = header >= 0 && rows[header].cells.length === width && !rows[header].cells.some(looksNumeric);
+  return isFullHeader ? header + 1 : start;
 }
 
 function chooseColumn(header: Row | undefined, data: readonly Row[], column: string | undefined): number {
@@ -150,7 +172,10 @@ export function readTable(text: string, column: string | undefined): TableLength
   const lines = text.split(/\r\n?|\n/, LIMITS.documents + 2 * SAMPLE);
   checkLimit(lines.length - SAMPLE, LIMITS.documents, 'lines');
   const delimiter = findDelimiter(lines);
-  const rows = splitRows(lines, delimiter);
+  const allRows = splitRows(lines, delimiter);
+  // Further down, dashes may stand for a missing value.
+  const firstNumber = allRows.findIndex(({ cells }) => cells.some(looksNumeric));
+  const rows = allRows.filter((row, at) => at > firstNumber || !isRule(row));
   if (rows.length === 0) return { lengths: [], skippedLines: [] };
 
   const numeric = numericColumns(rows);
@@ -171,6 +196,7 @@ export function readTable(text: string, column: string | undefined): TableLength
   const fitsHeader = header?.cells.length === cells.length && delimiter !== ' ';
   const isOneNumber = header !== undefined && isGrouped(cells.join(delimiter));
   const isList = data.length === 1 && column === undefined && !fitsHeader && !isOneNumber && looksNumeric(cells[0]);
+  if (isList) checkItems(lines[data[0].line - 1], data[0].line);
   if (isList || column === 'all') return { lengths: readList(data), skippedLines };
 
   const lengths = readColumn(header, data, chooseColumn(header, data, column), delimiter);
