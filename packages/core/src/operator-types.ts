@@ -75,12 +75,12 @@ export interface KernelKey {
   readonly layout?: Layout;
   /** Forces one variant. By default it is the first that the device can run. */
   readonly variant?: string;
+  /** The public function that errors should name, where that is not the operator itself. */
+  readonly caller?: string;
 }
 
 /** One call of an operator, with arguments that have been checked. */
 export interface OperatorCall<S extends Signature> extends KernelKey {
-  /** The public function that errors should name, where that is not the operator itself. */
-  readonly caller?: string;
   /** The tensors to read. */
   readonly inputs: S['inputs'];
   /** The shape and dtype of each result. */

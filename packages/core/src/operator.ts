@@ -16,6 +16,15 @@ import type {
 import { checkTensor, memoryOf, Tensor, type TensorSpec } from './tensor.js';
 import { present } from './tree.js';
 
+/** A call that has passed its checks, without the inputs and results that are absent. */
+interface AdmittedCall<S extends Signature> {
+  readonly kernel: Kernel<S>;
+  readonly sources: readonly Tensor[];
+  readonly specs: ReadonlyMap<string, TensorSpec>;
+  readonly into: ReadonlyMap<string, Tensor>;
+  readonly isDifferentiated: boolean;
+}
+
 /** A named computation with its kernels and its gradient. Public functions check their arguments, then run one. */
 export class Operator<S extends Signature> {
   /** The name in error messages. */
@@ -40,7 +49,7 @@ export class Operator<S extends Signature> {
   }
 
   /** The kernel that a call with this key runs. */
-  select(context: Context, { dtype, layout = 'dense', variant }: KernelKey): Kernel<S> {
+  select(context: Context, { dtype, layout = 'dense', variant, caller = this.name }: KernelKey): Kernel<S> {
     const candidates = this.kernels.filter(
       (kernel) =>
         kernel.backend === context.backend &&
@@ -55,23 +64,24 @@ export class Operator<S extends Signature> {
     const detail = candidates.length
       ? `this device cannot run the kernel for ${wanted}: ${candidates[0].obstacle?.(context)}`
       : `there is no kernel for ${wanted}`;
-    throw new WgopsError('NO_KERNEL', this.name, `${detail}; the kernels are ${keys.join(', ')}`);
+    throw new WgopsError('NO_KERNEL', caller, `${detail}; the kernels are ${keys.join(', ')}`);
+  }
+
+  /**
+   * Throws if `run` would refuse the call, and queues nothing. It is for a function that must queue other work to
+   * make some of the inputs, which it leaves out here.
+   */
+  check(
+    context: Context,
+    call: Omit<OperatorCall<S>, 'inputs' | 'attributes'> & { inputs: Partial<S['inputs']> },
+  ): void {
+    this.admit(context, call);
   }
 
   /** Queues one call, and records it if it is being differentiated. */
   run(context: Context, call: OperatorCall<S>): S['outputs'] {
-    const kernel = this.select(context, call);
     const { caller = this.name } = call;
-    const inputs = present(call.inputs);
-    for (const [name, input] of inputs) checkTensor(caller, name, input, { context });
-    const specs = present(call.outputs as Record<string, TensorSpec | undefined>);
-    const into = new Map(present((call.into ?? {}) as Tensors));
-    const sources = inputs.map(([, input]) => input);
-    // A call that a kernel makes is covered by the gradient of that kernel's operator.
-    const isDifferentiated =
-      !context.executing && [...sources, ...into.values()].some((x) => x instanceof Tensor && isTraced(x));
-    this.checkDestinations(caller, context, into, new Map(specs), isDifferentiated);
-
+    const { kernel, sources, specs, into, isDifferentiated } = this.admit(context, call);
     const outputs = context.scope(() => {
       const results: Record<string, Tensor> = {};
       const own = context.execute(caller, () => {
@@ -95,6 +105,21 @@ export class Operator<S extends Signature> {
     });
     if (isDifferentiated) recordCall(this, call, outputs, kernel.variant);
     return outputs;
+  }
+
+  private admit(context: Context, call: Parameters<Operator<S>['check']>[1]): AdmittedCall<S> {
+    const kernel = this.select(context, call);
+    const { caller = this.name } = call;
+    const inputs = present(call.inputs as Tensors);
+    for (const [name, input] of inputs) checkTensor(caller, name, input, { context });
+    const specs = new Map(present(call.outputs as Record<string, TensorSpec | undefined>));
+    const into = new Map(present((call.into ?? {}) as Tensors));
+    const sources = inputs.map(([, input]) => input);
+    // A call that a kernel makes is covered by the gradient of that kernel's operator.
+    const isDifferentiated =
+      !context.executing && [...sources, ...into.values()].some((x) => x instanceof Tensor && isTraced(x));
+    this.checkDestinations(caller, context, into, specs, isDifferentiated);
+    return { kernel, sources, specs, into, isDifferentiated };
   }
 
   private checkDestinations(

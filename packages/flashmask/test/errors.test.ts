@@ -80,6 +80,7 @@ describe.each(['cpu', 'default-limits'])('on %s', async (target) => {
     ['INVALID_DTYPE', /dtype of dLse must be f32/, backward({ dLse: ctx.zeros(lse.shape, 'f16') })],
     ['INVALID_SHAPE', /shape of dk/, backward({}, { out: { dk: q } })],
     ['INVALID_ARGUMENT', /out must be an object with any of dq, dk, dv/, backward({}, { out: { dSink: q } })],
+    ['INVALID_ARGUMENT', /dk, dv must not share memory/, backward({}, { mask: records(1, 1, 8, 2), out: { dk: k, dv: k } })],
   ])('%s: %s', (code, message, refused) => {
     const execute = vi.spyOn(ctx.engine, 'execute');
     onTestFinished(() => execute.mockRestore());
@@ -115,6 +116,25 @@ describe.each(['cpu', 'default-limits'])('on %s', async (target) => {
     const { output, pullback } = vjp((x) => flashmaskAttention(x, k, v), [q]);
     flashmaskForward(q, k, v, { out: { out: output } });
     expect(() => pullback(q)).toThrow(wgopsError('OVERWRITTEN', /^flashmaskAttention: /));
+  });
+
+  test('a destination that is refused while differentiating has queued nothing, and names the call', () => {
+    const [given, sink, dSink] = [records(1, 1, 8, 2), ctx.zeros([4]), ctx.zeros([4])];
+    const execute = vi.spyOn(ctx.engine, 'execute');
+    onTestFinished(() => execute.mockRestore());
+    expect(() => vjp((x) => flashmaskAttention(x, k, v, { mask: given, out: q }), [q])).toThrow(
+      wgopsError('INVALID_ARGUMENT', /^flashmaskAttention: out must be absent/),
+    );
+    expect(() => vjp((x) => backward({ q: x }, { sink, out: { dSink } })(), [q])).toThrow(
+      wgopsError('INVALID_ARGUMENT', /^flashmaskBackward: dSink must be absent/),
+    );
+    expect(execute).not.toHaveBeenCalled();
+  });
+
+  test('a missing kernel names the function that was called', () => {
+    const options = { variant: 'absent' };
+    expect(() => flashmaskForward(q, k, v, options)).toThrow(wgopsError('NO_KERNEL', /^flashmaskForward: /));
+    expect(backward({}, options)).toThrow(wgopsError('NO_KERNEL', /^flashmaskBackward: /));
   });
 
   test('without matrix units the choice is visible, and forcing them says why not', () => {

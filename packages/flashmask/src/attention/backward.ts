@@ -72,6 +72,12 @@ export function flashmaskBackward<D extends FloatDType, G extends D | 'f32' = D>
   };
   const outputs = { dq: specFor('dq', q), dk: specFor('dk', k), dv: specFor('dv', v) };
   const sinkSpec = sink && specFor('dSink', sink);
+  backwardOperator.check(context, {
+    ...key,
+    inputs: { ...tensors, sink },
+    outputs: { ...outputs, dSink: sinkSpec },
+    into,
+  });
   return context.scope(() => {
     const { dSink, ...gradients } = backwardOperator.run(context, {
       ...key,

@@ -1,5 +1,5 @@
 import type { Context, FloatDType, Tensor } from '@wgops/core';
-import { argumentError, checkContext, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { argumentError, checkContext, checkOptions } from '@wgops/core/kernel';
 import { checkCall } from './arguments.js';
 import { forwardOperator } from './operators.js';
 import { type AttentionOptions, type AttentionResult, type AttentionVariant, OPTION_NAMES } from './options.js';
@@ -30,10 +30,7 @@ function forward<D extends FloatDType>(
     out: { shape: [batch, queryLength, queryHeads, valueSize], dtype: key.dtype },
     lse: { shape: [batch, queryHeads, queryLength], dtype: 'f32' as const },
   };
-  for (const result of ['out', 'lse'] as const) {
-    const { shape, dtype } = outputs[result];
-    if (into[result] !== undefined) checkTensor(name, result, into[result], { context, shape, dtypes: [dtype] });
-  }
+  forwardOperator.check(context, { ...key, inputs: { ...operands, sink: options.sink }, outputs, into });
   return context.scope(() =>
     forwardOperator.run(context, { ...key, inputs: inputs(), outputs, into, attributes }),
   ) as AttentionResult<D>;
