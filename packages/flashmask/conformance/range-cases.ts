@@ -1,7 +1,8 @@
 // Cases about numbers far from 1.
 import type { FloatDType } from '@wgops/core';
+import { masks } from '@wgops/flashmask';
 import { type AttentionCase, casesOf, type Edit, type Scenario } from './case.js';
-import { causal } from './hiding.js';
+import { causal, masked, nothing, TILE, withBlocks } from './hiding.js';
 
 const ALL: readonly FloatDType[] = ['f32', 'f16', 'bf16'];
 
@@ -71,7 +72,38 @@ function smallCotangent(size: number): Scenario {
   return { name: `dOut near ${size.toExponential()}`, hide: causal, operands: { dOut: times(size) } };
 }
 
+/** What an unwritten part of a buffer may hold. */
+function hugeIn(isUnused: (tile: number, head: number) => boolean): Edit {
+  return (value, { token, head }) => (isUnused(Math.floor(token / TILE), head) ? 1e30 : value);
+}
+
+const hugePadding = hugeIn((tile) => tile === 2);
+const hugeKeys = hugeIn((tile, head) => tile === 2 * head);
+
+const hugeButSkipped: Scenario[] = [
+  {
+    name: 'huge values in padding',
+    queryLength: 2 * TILE + 9,
+    hide: masked({
+      mask: masks.document([2 * TILE], { totalLength: 2 * TILE + 9 }),
+      isVisible: (row, key) => row < 2 * TILE && key < 2 * TILE,
+    }),
+    operands: { q: hugePadding, k: hugePadding, v: hugePadding, dOut: hugePadding },
+  },
+  {
+    name: 'huge keys that no head of their group visits',
+    batch: 2,
+    queryLength: 20,
+    keyLength: 3 * TILE,
+    queryHeads: 4,
+    keyHeads: 2,
+    hide: withBlocks(nothing, [2, 4], (_, keys, plane) => keys === [1, 2, 0, 1][plane % 4]),
+    operands: { k: hugeKeys, v: hugeKeys },
+  },
+];
+
 const wideRange: Scenario[] = [
+  ...hugeButSkipped,
   smallCotangent(1e-6),
   smallCotangent(1e-20),
   { name: 'v near 1e5', hide: causal, operands: { v: times(1e5) } },
@@ -86,8 +118,22 @@ const narrowRange: Scenario[] = [
   { name: 'dOut and v near 100, so that their products pass 65,504', operands: { v: times(100), dOut: times(100) } },
 ];
 
+const zeros = (length: number): number[] => new Array<number>(length).fill(0);
+
+const infiniteSink: Scenario = {
+  name: 'a sink of +∞ takes all the weight',
+  queryLength: 2,
+  sink: [Number.POSITIVE_INFINITY],
+  dLse: [1, 2],
+  answers: {
+    ...Object.fromEntries(['out', 'dq', 'dk', 'dv'].map((result) => [result, zeros(2 * 16)])),
+    lse: [Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY],
+    dSink: [3],
+  },
+};
+
 export const RANGE_CASES: readonly AttentionCase[] = [
-  ...casesOf('scores', ALL, [...scores, abyss(15)]),
+  ...casesOf('scores', ALL, [...scores, abyss(15), infiniteSink]),
   ...casesOf('scores', ['f32', 'bf16'], [abyss(55)]),
   ...casesOf('NaN', ALL, nans),
   ...casesOf('NaN', ALL, [

@@ -16,7 +16,7 @@ export const cpuBackward: Kernel<Backward> = {
     forEachRow(inputs, attributes, ({ head, index, lseIndex, count, keys, scores, keep }) => {
       if (lse[lseIndex] === Number.NEGATIVE_INFINITY) return;
       // lse was rounded to f32, which for a huge score can leave it below that score.
-      const weightOf = (score: number): number => Math.exp(Math.min(score - lse[lseIndex], 0));
+      const weightOf = (score: number): number => (score >= lse[lseIndex] ? 1 : Math.exp(score - lse[lseIndex]));
       const delta = dot(dOut, index, out, index, valueSize) - (dLse?.[lseIndex] ?? 0);
       if (sinks) dSink[head] -= weightOf(sinks[head]) * delta;
       for (let at = 0; at < count; at++) {

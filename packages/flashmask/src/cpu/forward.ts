@@ -17,7 +17,9 @@ export const cpuForward: Kernel<Forward> = {
       const visible = scores.subarray(0, count);
       const top = visible.reduce((most, score) => Math.max(most, score), sink);
       if (top === Number.NEGATIVE_INFINITY) return;
-      const sum = visible.reduce((total, score) => total + Math.exp(score - top), Math.exp(sink - top));
+      // A sink of +∞ takes all the weight, where its difference from itself would be NaN.
+      const sinkWeight = sink === top ? 1 : Math.exp(sink - top);
+      const sum = visible.reduce((total, score) => total + Math.exp(score - top), sinkWeight);
       lse[lseIndex] = top + Math.log(sum);
       for (let at = 0; at < count; at++) {
         addRow(out, index, (keep[at] * Math.exp(scores[at] - top)) / sum, v, keys[at], valueSize);

@@ -14,17 +14,19 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
     padded(x, variant.widthUnit),
   );
   const call = { ...dimensionsOf({ q, v }), ...attributes };
-  const { headSize, valueSize, keyHeads, dropout } = call;
+  const { headSize, valueSize, keyHeads, layout, dropout } = call;
+  const visits = { plan, layout, keyHeads };
   const dtype = q.dtype as FloatDType;
   // f16 operands are used as they are, and only the bound on ds needs the range of one.
   const ranges = variant.needsRanges
-    ? measureRanges(context, keyHeads, dtype === 'bf16' ? { q, k, v } : { v })
+    ? measureRanges(context, visits, dtype === 'bf16' ? { q, k, v } : { v })
     : undefined;
-  const stats = rowStats(context, keyHeads, { out, dOut, lse, dLse, ranges });
+  const stats = rowStats(context, visits, { out, dOut, lse, dLse, ranges });
   if (outputs.dSink) sinkGradient(context, { sink, lse, stats, dSink: outputs.dSink });
 
-  const wanted = (['dq', 'dk', 'dv'] as const).filter((gradient) => outputs[gradient]);
-  const passes: Pass[] = outputs.dk && outputs.dv ? [...wanted.slice(0, -2), ...variant.keyPasses(call)] : wanted;
+  const wanted = (['dk', 'dv'] as const).filter((gradient) => outputs[gradient]);
+  const keyPasses = wanted.length === 2 ? variant.keyPasses(call) : wanted;
+  const passes: Pass[] = outputs.dq ? ['dq', ...keyPasses] : [...keyPasses];
   for (const pass of passes) {
     const { side, sums } = ROLES[pass];
     const targets = sums.map(

@@ -13,7 +13,7 @@ const THREADS_TO_FILL = 2 ** 17;
 /** Fewer tiles than this are not worth a workgroup's start and its share of the merge. */
 const TILES_PER_SPLIT = 2;
 
-/** Whether a call is a few queries against many keys. Only those are split, so training never compiles the merge. */
+/** Whether a call has far fewer queries than keys. Only those are split, so self-attention never compiles the merge. */
 function isDecoding({ queryLength, keyLength }: SweepCall): boolean {
   return keyLength >= 4 * Math.max(queryLength, TILE);
 }
@@ -31,7 +31,7 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const [q, k, v] = [inputs.q, inputs.k, inputs.v].map((x) => padded(x, variant.widthUnit));
   const out = paddedLike(outputs.out, variant.widthUnit);
   const call = { ...dimensionsOf({ q, v }), ...attributes };
-  const { headSize, valueSize, dropout } = call;
+  const { headSize, valueSize, keyHeads, layout, dropout } = call;
   const dtype = q.dtype as FloatDType;
   const sweep = variant.sweep(
     context,
@@ -47,7 +47,9 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
     isDecoding(call) && call.queryLength * foldOf(call, 'query') <= 16,
   );
   const ranges =
-    variant.needsRanges && dtype === 'bf16' ? measureRanges(context, call.keyHeads, { q, k, v }) : undefined;
+    variant.needsRanges && dtype === 'bf16'
+      ? measureRanges(context, { plan, layout, keyHeads }, { q, k, v })
+      : undefined;
   const splits = splitsOf(call, sweep);
   if (splits === 1) {
     launchSweep(context, call, 'query', sweep, { q, k, v, plan, sink, ranges, out, lse });

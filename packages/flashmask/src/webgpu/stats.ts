@@ -15,7 +15,7 @@ import {
   writes,
 } from '@wgops/core/kernel';
 import { TILE } from '../plan/layout.js';
-import { RANGE_FUNCTIONS, RANGE_SLOTS } from './ranges.js';
+import { IS_VISITED, RANGE_FUNCTIONS, RANGE_SLOTS, VISIT_UNIFORMS, type Visits, visitUniforms } from './ranges.js';
 
 const THREADS = 128;
 /** Threads that share a row, so that each load of theirs covers a whole memory transaction. */
@@ -38,12 +38,13 @@ const statsShader = /* @__PURE__ */ defineShader('attentionStats', ({ dtype, has
     lse: reads('u32'),
     dLse: hasLseCotangent && reads('f32'),
     stats: writes('f32'),
+    plan: measures && reads('u32'),
     ranges: measures && writes('atomic<u32>'),
   },
-  uniforms: { tokens: 'u32', paddedTokens: 'u32', heads: 'u32', keyHeads: 'u32', quads: 'u32' },
+  uniforms: { ...VISIT_UNIFORMS, tokens: 'u32', paddedTokens: 'u32', heads: 'u32', quads: 'u32' },
   threads: THREADS,
   declarations: wgsl`
-    ${[FLOAT_FUNCTIONS, quadFunctions(dtype), measures && RANGE_FUNCTIONS, LSE_AT]}
+    ${[FLOAT_FUNCTIONS, quadFunctions(dtype), measures && RANGE_FUNCTIONS, measures && IS_VISITED, LSE_AT]}
     // A thread's part of dOut·out, of the sum of |dOut|, and of its greatest.
     var<workgroup> parts: array<vec3f, ${THREADS}>;
     fn join(a: vec3f, b: vec3f) -> vec3f {
@@ -78,6 +79,7 @@ const statsShader = /* @__PURE__ */ defineShader('attentionStats', ({ dtype, has
     ${
       measures &&
       `let keyPlane = plane / (params.heads / params.keyHeads);
+      if (!isVisited(keyPlane, token / ${TILE}u)) { return; }
       widenRange(keyPlane, ${RANGE_SLOTS.dOutSum}u, vec4f(part.y));
       widenRange(keyPlane, ${RANGE_SLOTS.dOut}u, vec4f(part.z));
       widenRange(keyPlane, ${RANGE_SLOTS.delta}u, magnitudes(vec4f(delta)));`
@@ -87,7 +89,7 @@ const statsShader = /* @__PURE__ */ defineShader('attentionStats', ({ dtype, has
 /** Computes `stats`, and if `ranges` are given adds those of `dOut` and `delta`. */
 export function rowStats(
   context: Context,
-  keyHeads: number,
+  visits: Visits,
   tensors: { out: Tensor; dOut: Tensor; lse: Tensor; dLse?: Tensor; ranges?: Tensor },
 ): Tensor {
   const [batch, tokens, heads, width] = tensors.out.shape;
@@ -99,8 +101,8 @@ export function rowStats(
     measures: tensors.ranges !== undefined,
   };
   dispatch(context, statsShader(config), {
-    bindings: { ...tensors, stats },
-    uniforms: { tokens, paddedTokens, heads, keyHeads, quads: width / 4 },
+    bindings: { ...tensors, plan: visits.plan, stats },
+    uniforms: { ...visitUniforms(visits, 'query'), tokens, paddedTokens, heads, quads: width / 4 },
     groups: (batch * heads * paddedTokens * TEAM) / THREADS,
   });
   return stats;
@@ -119,7 +121,9 @@ const sinkShader = /* @__PURE__ */ defineShader('sinkGradient', () => ({
       let token = row % params.tokens;
       let own = lse[plane * params.tokens + token];
       if (bitcast<u32>(own) != ${MINUS_INFINITY}) {
-        sum -= exp(sink[group] - own) * stats[lseAt(plane * params.paddedTokens + token) + 4u];
+        // A sink of +∞ is its rows' lse, and the difference of the two would be NaN.
+        let weight = select(exp(sink[group] - own), 1.0, sink[group] == own);
+        sum -= weight * stats[lseAt(plane * params.paddedTokens + token) + 4u];
       }
     }
     sum = sumOf(thread, sum);
