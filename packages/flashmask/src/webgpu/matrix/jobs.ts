@@ -93,17 +93,21 @@ export function memberValue(jobs: readonly Job[], of: (job: Job) => number): str
   return first < second ? `${first}u + member * ${second - first}u` : `${second}u + (1u - member) * ${first - second}u`;
 }
 
+/** `count`, hidden from a compiler that should not unroll the loop. */
+export function loopBound({ unrolls }: MatrixConfig, count: number): string {
+  return unrolls ? `${count}u` : `${count}u * min(params.groups, 1u)`;
+}
+
 /** `body` for each of `count` places along a row, with its index as a number or as the name of a loop's counter. */
 export function alongRow(
-  { unrolls }: MatrixConfig,
+  config: MatrixConfig,
   counter: string,
   count: number,
   body: (index: number | string) => Code,
 ): string {
-  if (unrolls) return unroll(count, (index) => ['{', body(index), '}']);
-  // The bound is hidden from the compiler, which would otherwise unroll the loop itself.
+  if (config.unrolls) return unroll(count, (index) => ['{', body(index), '}']);
   return wgsl`
-    for (var ${counter} = 0u; ${counter} < ${count}u * min(params.groups, 1u); ${counter}++) {
+    for (var ${counter} = 0u; ${counter} < ${loopBound(config, count)}; ${counter}++) {
       ${body(counter)}
     }`;
 }

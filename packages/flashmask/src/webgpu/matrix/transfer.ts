@@ -8,6 +8,7 @@ import {
   byLanesWithRows,
   fragmentOf,
   laneIndex,
+  loopBound,
   memberValue,
   productWork,
   sumWork,
@@ -81,7 +82,11 @@ function inRounds<T extends Operand | Result>(
             eighth: `(${first / 8}u + ${round} * ${columns / 8}u + 2u * pair + half)`,
           });
         };
-        const loop = [`for (var pair = 0u; pair < ${columns / 16}u; pair++) {`, unroll(laneRows(config), piece), '}'];
+        const loop = [
+          `for (var pair = 0u; pair < ${loopBound(config, columns / 16)}; pair++) {`,
+          unroll(laneRows(config), piece),
+          '}',
+        ];
         return ifLeft(panel, byLanesWithRows(config, loop));
       });
     return body({ fragments, pieces });

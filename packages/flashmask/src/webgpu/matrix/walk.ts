@@ -3,7 +3,7 @@
 import { type Code, wgsl } from '@wgops/core/kernel';
 import { type Operand, ROLES, widthOf } from '../sweep/roles.js';
 import type { SweepParts } from '../sweep/shader.js';
-import { fetchAll, type Stream, streamOf } from '../sweep/stream.js';
+import { fetchAll, lateStreamOf, type Stream, streamOf } from '../sweep/stream.js';
 import { arenaOf, laneRows, type MatrixConfig, matrixTile } from './arena.js';
 import { streamRegion } from './jobs.js';
 import { bringNotes } from './notes.js';
@@ -16,7 +16,10 @@ function streamsOf(config: MatrixConfig): Stream[] {
   return [...arenaOf(config).streams].map(([tensor, { stride }]) => {
     const convert = (item: string): string => (config.dtype === 'f16' ? item : `toOperands(${item}, units.${tensor})`);
     const items = widthOf(config, tensor) / 8;
-    return streamOf({ tensor, type: 'vec4u', items, array: 'arena', stride, convert }, matrixTile(config));
+    return (config.unrolls ? streamOf : lateStreamOf)(
+      { tensor, type: 'vec4u', items, array: 'arena', stride, convert },
+      matrixTile(config),
+    );
   });
 }
 

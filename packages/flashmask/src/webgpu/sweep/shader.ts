@@ -58,17 +58,20 @@ function bindingsOf(config: SweepConfig, operandType: string): Record<string, Bi
 /** Ends a workgroup that has nothing to visit, without reading any operand. */
 function finishIfEmpty(config: SweepConfig, { rows, threads }: Tile): string {
   const { side, sums } = ROLES[config.pass];
-  const clear = (result: Result): string =>
-    `for (var quad = 0u; quad < ${widthOf(config, result) / 4}u; quad++) { store_${result}(task, row, quad, vec4f()); }`;
+  const clear = (result: Result): string => {
+    const quads = widthOf(config, result) / 4;
+    return wgsl`
+      for (var item = thread; item < ${rows * quads}u; item += ${threads}u) {
+        let row = rowOf(task, item / ${quads}u);
+        store_${result}(task, row, item % ${quads}u, vec4f());
+        ${result === 'out' && `_ = finish_out(task, row, units, 0.0, 0.0, item % ${quads}u == 0u);`}
+      }`;
+  };
   return wgsl`
     var steps = lineOf(task, task.head).steps;
     ${side === 'key' && 'for (var head = 1u; head < params.fold && steps == 0u; head++) { steps = lineOf(task, task.head + head).steps; }'}
     if (steps == 0u) {
-      for (var index = thread; index < ${rows}u; index += ${threads}u) {
-        let row = rowOf(task, index);
-        ${config.pass === 'forward' && '_ = finish_out(task, row, units, 0.0, 0.0, true);'}
-        ${sums.map(({ result }) => clear(result))}
-      }
+      ${sums.map(({ result }) => clear(result))}
       return;
     }`;
 }

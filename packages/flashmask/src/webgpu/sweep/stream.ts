@@ -59,6 +59,23 @@ export function streamOf(
   };
 }
 
+/** A stream that hides no latency and is short to compile: it remembers which step to fetch, and copies it in a loop. */
+export function lateStreamOf(
+  { tensor, type, items, array, stride, convert }: StreamLayout,
+  { step, threads }: Tile,
+): Stream {
+  return {
+    tensor,
+    registers: `var ${tensor}Token = 0u;`,
+    fetch: (token) => `${tensor}Token = ${token};`,
+    stage: (start) => wgsl`
+      for (var item = thread; item < ${step * items}u; item += ${threads}u) {
+        let fetched = ${tensor}[streamedIndex(line, ${tensor}Token, item / ${items}u, item % ${items}u, ${items}u)];
+        ${array}[${start} + item / ${items}u * ${stride}u + item % ${items}u] = ${convert(`select(${type}(), fetched, line.steps > 0u)`)};
+      }`,
+  };
+}
+
 /**
  * Fetches, unless the line is empty. The condition also pins the loads in place: without one, compilers move each
  * down to its use, and the step then waits out the whole latency.
