@@ -15,8 +15,6 @@ export interface MatrixTiling {
   /** Fragments of rows that each team owns. */
   readonly bands: number;
   readonly step: number;
-  /** Whether one step's sums are taken together with the next one's products, which halves the barriers. */
-  readonly overlaps: boolean;
   /** Whether loops along a row are unrolled. A GPU needs it; a software driver would compile the result for minutes. */
   readonly unrolls: boolean;
 }
@@ -31,14 +29,9 @@ export interface Region {
   readonly density: 4 | 8;
 }
 
-/** The rows of one step of a streamed tensor. */
-export interface StreamRegion extends Region {
-  /** From its first buffer to its second: 0, if it has only one. */
-  readonly toSecond: number;
-}
-
 export interface Arena {
-  readonly streams: ReadonlyMap<Operand, StreamRegion>;
+  /** One step of each streamed tensor, side by side. */
+  readonly streams: ReadonlyMap<Operand, Region>;
   /** A row for each owned row, with one step for each product, or for each sum. */
   readonly products: Region;
   readonly weights: Region;
@@ -73,24 +66,18 @@ export function hiddenWordCount(config: MatrixConfig): number {
 export function arenaOf(config: MatrixConfig): Arena {
   const roles = ROLES[config.pass];
   const { rows, step } = matrixTile(config);
-  // When steps overlap, a tensor that feeds both a product and a sum is needed for two steps at once.
-  const buffersOf = (tensor: Operand): number =>
-    config.overlaps ? [...roles.products, ...roles.sums].filter(({ streamed }) => streamed === tensor).length : 1;
-  const items = (tensor: Operand): number => widthOf(config, tensor) / 8;
   const [first, second] = streamedOf(roles);
-  const secondStart = buffersOf(first) * items(first);
-  const streamStride = secondStart + buffersOf(second) * items(second) + 1;
-  const stream = (tensor: Operand, start: number): [Operand, StreamRegion] => [
-    tensor,
-    { start, stride: streamStride, density: 8, toSecond: (buffersOf(tensor) - 1) * items(tensor) },
-  ];
+  const streamStride = (widthOf(config, first) + widthOf(config, second)) / 8 + 1;
+  const streams = new Map<Operand, Region>([
+    [first, { start: 0, stride: streamStride, density: 8 }],
+    [second, { start: widthOf(config, first) / 8, stride: streamStride, density: 8 }],
+  ]);
   const products: Region = { start: step * streamStride, stride: (step * roles.products.length) / 4 + 2, density: 4 };
   const weights: Region = {
     start: products.start + rows * products.stride,
     stride: (step * roles.sums.length) / 8 + 1,
     density: 8,
   };
-  const streams = new Map([stream(first, 0), stream(second, secondStart)]);
   return { streams, products, weights, length: weights.start + rows * weights.stride };
 }
 

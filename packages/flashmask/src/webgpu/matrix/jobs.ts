@@ -3,7 +3,7 @@
 // products or two sums each member takes one, and where it has one each takes half.
 import { type Code, type FragmentPlace, unroll, wgsl } from '@wgops/core/kernel';
 import { type Operand, type Result, ROLES, widthOf } from '../sweep/roles.js';
-import { arenaOf, type MatrixConfig, type Region, rowsPerPair, type StreamRegion } from './arena.js';
+import { arenaOf, type MatrixConfig, type Region, rowsPerPair } from './arena.js';
 
 /** Some columns of an owned tensor, which one subgroup of a team holds in fragments. */
 export interface Panel<T extends Operand | Result = Operand | Result> {
@@ -17,7 +17,7 @@ export interface Job {
   /** Which panel it reads or adds to. */
   readonly panel: number;
   readonly streamed: Operand;
-  /** Its first streamed element, from the start of a buffer. */
+  /** Its first streamed element, from the start of its stream. */
   readonly streamedAt: number;
   /** Streamed rows that it covers, and the column of the first among the products or the weights. */
   readonly tokens: number;
@@ -31,8 +31,8 @@ export interface Work<T extends Operand | Result = Operand | Result> {
   readonly shifts: readonly (readonly Job[])[];
 }
 
-export function streamRegion(config: MatrixConfig, tensor: Operand): StreamRegion {
-  return arenaOf(config).streams.get(tensor) as StreamRegion;
+export function streamRegion(config: MatrixConfig, tensor: Operand): Region {
+  return arenaOf(config).streams.get(tensor) as Region;
 }
 
 function inShifts({ team }: MatrixConfig, jobs: readonly Job[]): Job[][] {

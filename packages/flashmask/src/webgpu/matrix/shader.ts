@@ -5,7 +5,7 @@ import { type SweepSource, sweepSource } from '../sweep/shader.js';
 import { arenaOf, laneRows, type MatrixConfig, matrixTile, rowsPerPair } from './arena.js';
 import { sharedNoteDeclarations } from './notes.js';
 import { declareFragments, loadOwned, storeSums } from './transfer.js';
-import { walkInTurn, walkOverlapped } from './walk.js';
+import { backwardWalk, forwardWalk } from './walk.js';
 
 /**
  * Keeps operands within f16, whose largest power of two is 2^15. Weights are raised to just under that, so that the
@@ -66,7 +66,7 @@ function laneDeclarations(config: MatrixConfig): string {
 
 export function matrixSource(config: MatrixConfig): SweepSource {
   const { subgroups, team, bands, fragment, lanes } = config;
-  const { begin, walk, end } = (config.overlaps ? walkOverlapped : walkInTurn)(config);
+  const { begin, walk, end } = (config.pass === 'forward' ? forwardWalk : backwardWalk)(config);
   return sweepSource(config, {
     tile: matrixTile(config),
     usesMatrices: true,

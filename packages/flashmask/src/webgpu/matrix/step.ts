@@ -1,4 +1,4 @@
-// The stages of one step on the matrix units. `buffer` is an expression, 0 or 1, for streams that have two.
+// The stages of one step on the matrix units.
 import { type Code, type FragmentPlace, matrixSyntax, unroll, wgsl } from '@wgops/core/kernel';
 import { noteWords } from '../sweep/notes.js';
 import { weighStep } from '../sweep/weigh.js';
@@ -21,25 +21,17 @@ import { hiddenTest } from './notes.js';
 function streamedPlace(
   config: MatrixConfig,
   jobs: readonly Job[],
-  buffer: string,
   down: number,
   across: number | string,
 ): FragmentPlace {
   const { fragment } = config;
   const { stride } = streamRegion(config, jobs[0].streamed);
   const start = memberValue(jobs, ({ streamed, streamedAt }) => streamRegion(config, streamed).start + streamedAt);
-  const toSecond = memberValue(jobs, ({ streamed }) => streamRegion(config, streamed).toSecond);
-  const terms = [
-    start,
-    toSecond !== '0u' && `${buffer} * (${toSecond})`,
-    `${down * fragment * stride}u`,
-    `${across} * ${fragment / 8}u`,
-  ];
-  return { array: 'arena', offset: terms.filter(Boolean).join(' + '), stride };
+  return { array: 'arena', offset: `${start} + ${down * fragment * stride}u + ${across} * ${fragment / 8}u`, stride };
 }
 
 /** `products = owned · streamedᵀ`. All of a job's blocks advance together, which keeps several multiplications in flight. */
-export function takeProducts(config: MatrixConfig, buffer: string): Code {
+export function takeProducts(config: MatrixConfig): Code {
   const { bands, fragment } = config;
   const matrix = matrixSyntax(fragment);
   const { products } = arenaOf(config);
@@ -49,7 +41,7 @@ export function takeProducts(config: MatrixConfig, buffer: string): Code {
     const eachBlock = (body: (block: string, band: number, down: number) => string): string =>
       unroll(tokens / fragment, (down) => unroll(bands, (band) => body(`block${band}_${down}`, band, down)));
     const multiply = (across: number | string): string => wgsl`
-      ${unroll(tokens / fragment, (down) => `let right${down} = ${matrix.rightTransposed(streamedPlace(config, jobs, buffer, down, across))};`)}
+      ${unroll(tokens / fragment, (down) => `let right${down} = ${matrix.rightTransposed(streamedPlace(config, jobs, down, across))};`)}
       ${eachBlock((block, band, down) => matrix.accumulate(block, fragmentOf(work, shift, band, across), `right${down}`))}`;
     const start = memberValue(jobs, ({ column }) => products.start + column / products.density);
     return wgsl`
@@ -62,7 +54,7 @@ export function takeProducts(config: MatrixConfig, buffer: string): Code {
 }
 
 /** `sums += weights · streamed`. */
-export function addToSums(config: MatrixConfig, buffer: string): Code {
+export function addToSums(config: MatrixConfig): Code {
   const { bands, fragment, step } = config;
   const matrix = matrixSyntax(fragment);
   const { weights } = arenaOf(config);
@@ -71,7 +63,7 @@ export function addToSums(config: MatrixConfig, buffer: string): Code {
     unroll(step / fragment, (down) => {
       const start = memberValue(jobs, ({ column }) => weights.start + column / weights.density);
       const multiply = (across: number | string): string => wgsl`
-        let right = ${matrix.right(streamedPlace(config, jobs, buffer, down, across))};
+        let right = ${matrix.right(streamedPlace(config, jobs, down, across))};
         ${unroll(bands, (band) => matrix.accumulate(fragmentOf(work, shift, band, across), `left${band}`, 'right'))}`;
       return wgsl`
         {

@@ -17,33 +17,33 @@ export interface TilingChoice {
   readonly hasFewRows: boolean;
 }
 
-type Row = [subgroups: number, team: 1 | 2, bands: number, step: number, overlaps: boolean];
+type Row = [subgroups: number, team: 1 | 2, bands: number, step: number];
 
 /**
  * In order of preference, as timed on an H200. A team does not always divide a head evenly, and a device may have
- * less workgroup memory, so each list ends in plainer tilings. The forward always overlaps its steps.
+ * less workgroup memory, so each list ends in plainer tilings.
  */
 // biome-ignore format: a table
 function preferred({ config: { pass, headSize, valueSize }, target: { isSoftware }, hasFewRows }: TilingChoice): Row[] {
   const width = headSize + valueSize;
   // On a software driver the shortest shader is the best, since compiling is most of the time.
   if (pass === 'forward') {
-    if (isSoftware) return [[16, 2, 1, 32, true], [8, 1, 1, 16, true]];
-    if (hasFewRows) return [[width <= 256 ? 1 : 4, 1, 1, 16, true]];
-    if (width <= 128) return [[4, 2, 2, 32, true], [4, 1, 1, 32, true]];
-    if (width <= 256) return [[8, 2, 2, 32, true], [8, 1, 1, 32, true], [8, 1, 1, 16, true]];
-    return [[8, 1, 1, 16, true], [4, 1, 1, 16, true]];
+    if (isSoftware) return [[16, 2, 1, 32], [8, 1, 1, 16]];
+    if (hasFewRows) return [[width <= 256 ? 1 : 4, 1, 1, 16]];
+    if (width <= 128) return [[4, 2, 2, 32], [4, 1, 1, 32]];
+    if (width <= 256) return [[8, 2, 2, 32], [8, 1, 1, 32], [8, 1, 1, 16]];
+    return [[8, 1, 1, 16], [4, 1, 1, 16]];
   }
-  if (isSoftware) return [[16, 2, 1, 16, false], [8, 2, 1, 16, false], [4, 1, 1, 16, false]];
-  return [width <= 256 ? [4, 2, 2, 16, false] : [8, 2, 1, 16, false], [4, 1, 1, 16, false]];
+  if (isSoftware) return [[16, 2, 1, 16], [8, 2, 1, 16], [4, 1, 1, 16]];
+  return [width <= 256 ? [4, 2, 2, 16] : [8, 2, 1, 16], [4, 1, 1, 16]];
 }
 
 /** The best tiling that the device can run. */
 export function matrixConfig(choice: TilingChoice): MatrixConfig {
   const { config, target } = choice;
   const { fragment, lanes, isSoftware } = target;
-  const configOf = ([subgroups, team, bands, step, overlaps]: Row): MatrixConfig => {
-    const tiling: MatrixTiling = { subgroups, team, bands, step, overlaps, unrolls: !isSoftware };
+  const configOf = ([subgroups, team, bands, step]: Row): MatrixConfig => {
+    const tiling: MatrixTiling = { subgroups, team, bands, step, unrolls: !isSoftware };
     return { ...config, ...tiling, fragment, lanes };
   };
   const fits = (candidate: MatrixConfig): boolean =>
@@ -52,6 +52,6 @@ export function matrixConfig(choice: TilingChoice): MatrixConfig {
     dividesEvenly(candidate) &&
     workgroupBytes(candidate) <= target.maxBytes &&
     matrixTile(candidate).threads <= target.maxThreads;
-  const smallest: Row = [2, 1, Math.ceil(lanes / 2 / fragment), 16, config.pass === 'forward'];
+  const smallest: Row = [2, 1, Math.ceil(lanes / 2 / fragment), 16];
   return preferred(choice).map(configOf).find(fits) ?? configOf(smallest);
 }

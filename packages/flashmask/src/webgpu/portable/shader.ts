@@ -123,12 +123,12 @@ export function portableSource(config: PortableConfig): SweepSource {
   const streams = streamedOf(roles).map((tensor) => {
     const convert = (item: string): string => `unpackQuad(${item})`;
     const items = widthOf(config, tensor) / 4;
-    return streamOf({ tensor, type, items, array: `${tensor}Step`, stride: strideOf(tensor), convert }, tile);
+    return streamOf({ tensor, type, items, array: `${tensor}Step`, start: 0, stride: strideOf(tensor), convert }, tile);
   });
   const bringIn = (between: Code): string => wgsl`
     ${fetchAll(streams.map((stream) => stream.fetch('next.token')))}
     ${between}
-    ${streams.map((stream) => stream.stage('0u'))}
+    ${streams.map((stream) => stream.stage)}
     workgroupBarrier();`;
   const step = wgsl`
     ${takeProducts(config)}

@@ -8,7 +8,8 @@ export interface StreamLayout {
   readonly type: string;
   readonly items: number;
   readonly array: string;
-  /** From one row to the next in the array. */
+  /** Where its first row lies in the array, and how far on each next one. */
+  readonly start: number;
   readonly stride: number;
   /** From an element of the binding to one of the array. */
   convert(item: string): string;
@@ -21,12 +22,12 @@ export interface Stream {
   readonly registers: string;
   /** Loads the step that starts at `token` into them. */
   fetch(token: string): string;
-  /** Writes them to the array, from its element `start`. */
-  stage(start: string): string;
+  /** Writes them to the array. */
+  readonly stage: string;
 }
 
 export function streamOf(
-  { tensor, type, items, array, stride, convert }: StreamLayout,
+  { tensor, type, items, array, start, stride, convert }: StreamLayout,
   { step, threads }: Tile,
 ): Stream {
   const count = step * items;
@@ -51,27 +52,26 @@ export function streamOf(
         (register, row, column) =>
           `${register} = ${tensor}[streamedIndex(line, ${token}, ${row}, ${column}, ${items}u)];`,
       ),
-    stage: (start) =>
-      each((register, row, column, isWhole, left) => {
-        const store = `${array}[${start} + ${row} * ${stride}u + ${column}] = ${convert(register)};`;
-        return isWhole ? store : `if (thread < ${left}u) { ${store} }`;
-      }),
+    stage: each((register, row, column, isWhole, left) => {
+      const store = `${array}[${start}u + ${row} * ${stride}u + ${column}] = ${convert(register)};`;
+      return isWhole ? store : `if (thread < ${left}u) { ${store} }`;
+    }),
   };
 }
 
 /** A stream that hides no latency and is short to compile: it remembers which step to fetch, and copies it in a loop. */
 export function lateStreamOf(
-  { tensor, type, items, array, stride, convert }: StreamLayout,
+  { tensor, type, items, array, start, stride, convert }: StreamLayout,
   { step, threads }: Tile,
 ): Stream {
   return {
     tensor,
     registers: `var ${tensor}Token = 0u;`,
     fetch: (token) => `${tensor}Token = ${token};`,
-    stage: (start) => wgsl`
+    stage: wgsl`
       for (var item = thread; item < ${step * items}u; item += ${threads}u) {
         let fetched = ${tensor}[streamedIndex(line, ${tensor}Token, item / ${items}u, item % ${items}u, ${items}u)];
-        ${array}[${start} + item / ${items}u * ${stride}u + item % ${items}u] = ${convert(`select(${type}(), fetched, line.steps > 0u)`)};
+        ${array}[${start}u + item / ${items}u * ${stride}u + item % ${items}u] = ${convert(`select(${type}(), fetched, line.steps > 0u)`)};
       }`,
   };
 }
