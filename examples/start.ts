@@ -9,6 +9,8 @@ import { layerFor, tokensFor } from './start/sizing.js';
 import { runStep, type Step } from './start/step.js';
 import { countTokens, MAX_TOKENS, ownMarkdown, pack, readDocuments } from './start/text.js';
 
+const WARM_MS = 500;
+
 const USAGE = `Usage: npm start -- [--cpu] [--tokens N] [FILE...]
 
 Each text file is one document. With no files, the documents are this repository's Markdown.
@@ -54,9 +56,9 @@ async function demonstrate(context: Context, documents: readonly Uint8Array[], l
   print('layer', `${layer.queryHeads} query heads over ${layer.keyHeads} for keys, of size ${layer.headSize}, in f16`);
 
   const sequence = pack(documents, limit ?? (await tokensFor(context, documents, layer)));
-  // The first run at a length allocates its buffers, which a training loop does only once.
+  // The first run may compile shaders, which a training loop does only once.
   (await runStep(context, sequence, layer)).dispose();
-  const step = await runStep(context, sequence, layer);
+  const step = await runStep(context, sequence, layer, WARM_MS);
   printStep(step, countTokens(documents), layer.queryHeads);
 
   const errors = Object.entries(await checkStep(step, layer));

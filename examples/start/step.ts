@@ -1,6 +1,6 @@
 // One training step's worth of attention over a sequence.
-import { type Context, type Tensor, vjp } from '@wgops/core';
-import { flashmaskAttention, type Mask, masks } from '@wgops/flashmask';
+import { type Context, type Tensor, type VjpResult, vjp } from '@wgops/core';
+import { type AttentionResult, flashmaskAttention, type Mask, masks } from '@wgops/flashmask';
 import { normals } from '../../tools/conformance/random.js';
 import type { Sequence } from './text.js';
 
@@ -59,8 +59,8 @@ async function timed<T>(context: Context, work: () => T): Promise<[result: T, mi
   return [result, performance.now() - start];
 }
 
-/** Runs forward and backward. The times include planning the mask, and on a first call compiling the shaders. */
-export async function runStep(context: Context, sequence: Sequence, layer: Layer): Promise<Step> {
+/** Runs forward and backward, timed after `warmMs` of the same work, since an idle GPU is slow to raise its clock. */
+export async function runStep(context: Context, sequence: Sequence, layer: Layer, warmMs = 0): Promise<Step> {
   const { tokens, lengths } = sequence;
   const tables = await Promise.all(OPERANDS.map((operand) => embeddingBits(context, operand, layer)));
   const scope = context.createScope();
@@ -68,12 +68,15 @@ export async function runStep(context: Context, sequence: Sequence, layer: Layer
     const shape = [1, tokens.length, headsOf(operand, layer), layer.headSize];
     return scope.run(() => context.tensorFromBits(lookUp(tables[at], tokens), shape, 'f16'));
   });
-  context.resetPeakMemory();
-
   const mask = masks.causalDocument(lengths);
-  const [{ output, pullback }, forwardMs] = await timed(context, () =>
-    scope.run(() => vjp((q, k, v) => flashmaskAttention(q, k, v, { mask, returnLse: true }), [q, k, v])),
-  );
+  const forward = (): VjpResult<AttentionResult<'f16'>, Tensor[]> =>
+    vjp((q, k, v) => flashmaskAttention(q, k, v, { mask, returnLse: true }), [q, k, v]);
+  for (const until = performance.now() + warmMs; performance.now() < until; await context.sync()) {
+    context.scope(() => void forward().pullback({ out: dOut }));
+  }
+
+  context.resetPeakMemory();
+  const [{ output, pullback }, forwardMs] = await timed(context, () => scope.run(forward));
   const [[dq, dk, dv], backwardMs] = await timed(context, () => scope.run(() => pullback({ out: dOut })));
 
   return {

@@ -115,7 +115,9 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
       // WebGPU refuses a binding shorter than one element of its array, even if the shader never reads it.
       return { buffer, size: Math.min(Math.max(bytes, 16), size - (size % 4)) };
     });
-    this.call.steps.push({ pipeline, uniforms, bindings, grid });
+    const ids = bound.map(({ memory }, at) => `${memory.id}:${bindings[at].size}`);
+    const key = this.call.borrows ? undefined : `${pipeline.id} ${ids}`;
+    this.call.steps.push({ pipeline, uniforms, bindings, key, grid });
   }
 
   /** Reads a block back after the steps so far. What `judge` finds in it becomes the running call's fault. */

@@ -4,6 +4,8 @@ import { type Proof, prove } from './proof.js';
 
 /** A compiled shader. */
 export interface Pipeline {
+  /** Tells a device's pipelines apart. */
+  readonly id: number;
   readonly pipeline: GPUComputePipeline;
   readonly layout: GPUBindGroupLayout;
   readonly proof: Proof;
@@ -12,6 +14,7 @@ export interface Pipeline {
 /** Compiles each shader once for a device. */
 export class PipelineCache {
   private readonly pipelines = new WeakMap<Shader, Pipeline>();
+  private created = 0;
 
   constructor(private readonly device: GPUDevice) {}
 
@@ -19,13 +22,13 @@ export class PipelineCache {
     let found = this.pipelines.get(shader);
     if (!found || found.proof.problem) {
       const { value, proof } = prove(this.device, () => this.compile(shader));
-      found = { ...value, proof };
+      found = { ...value, id: this.created++, proof };
       this.pipelines.set(shader, found);
     }
     return found;
   }
 
-  private compile({ label, code, storage }: Shader): Omit<Pipeline, 'proof'> {
+  private compile({ label, code, storage }: Shader): Pick<Pipeline, 'pipeline' | 'layout'> {
     const { device } = this;
     // An explicit layout, since an automatic one leaves out the bindings that this configuration never reads.
     const types = storage.map(({ writable }): GPUBufferBindingType => (writable ? 'storage' : 'read-only-storage'));
@@ -33,7 +36,7 @@ export class PipelineCache {
       entries: ['uniform' as const, ...types].map((type, binding) => ({
         binding,
         visibility: COMPUTE_STAGE,
-        buffer: { type },
+        buffer: { type, hasDynamicOffset: type === 'uniform' },
       })),
     });
     const pipeline = device.createComputePipeline({

@@ -4,6 +4,8 @@ import { type Proof, prove } from './proof.js';
 /** A buffer that tensors can live in. */
 export interface GpuMemory {
   readonly buffer: GPUBuffer;
+  /** Tells the pool's buffers apart. Absent for a borrowed one. */
+  readonly id?: number;
   /** The buffer's size, kept here because each property of a WebGPU object is a call into native code. */
   readonly size: number;
   /** Absent for a borrowed buffer, which the pool never holds. */
@@ -26,6 +28,7 @@ function sizeClass(bytes: number): number {
 /** Keeps freed buffers for reuse, so that a training loop allocates nothing after its first step. */
 export class BufferPool {
   reservedBytes = 0;
+  private created = 0;
   private usedBytes = 0;
   private peakUsedBytes = 0;
   private readonly all = new Set<GpuMemory>();
@@ -68,7 +71,7 @@ export class BufferPool {
     this.shrinkTo(HEADROOM.factor * this.peakUsedBytes + HEADROOM.bytes - size);
     const usage = STORAGE | COPY_SRC | COPY_DST;
     const { value: buffer, proof } = prove(this.device, () => this.device.createBuffer({ size, usage }));
-    const memory = { buffer, size, proof, lastBatch: 0 };
+    const memory = { buffer, id: this.created++, size, proof, lastBatch: 0 };
     // After a failure, make room for the next attempt. That also drops this buffer, if it is idle by then.
     proof.settled.then(() => proof.problem && this.shrinkTo(0));
     this.all.add(memory);
