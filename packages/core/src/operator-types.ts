@@ -20,7 +20,7 @@ export interface Signature {
 
 /**
  * What a kernel is given. It must write all of every output, and no output shares memory with another tensor of
- * the call. Tensors that it makes are freed when it returns.
+ * the call unless the kernel is `inPlace`. Tensors that it makes are freed when it returns.
  */
 export type KernelCall<S extends Signature> = S & {
   /** The context that the tensors live in. */
@@ -37,6 +37,8 @@ export interface Kernel<S extends Signature> {
   readonly layout?: Layout;
   /** Its name among the kernels with the same key. */
   readonly variant: string;
+  /** Whether it also takes an output that shares its memory with inputs of the same size and dtype. */
+  readonly inPlace?: boolean;
   /** Why this device cannot run it, if it cannot. */
   obstacle?(context: Context): string | undefined;
   /** Queues the work. */

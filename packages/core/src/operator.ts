@@ -86,10 +86,9 @@ export class Operator<S extends Signature> {
       const results: Record<string, Tensor> = {};
       const own = context.execute(caller, () => {
         for (const [name, spec] of specs) {
-          // A kernel may not read and write one block, so an update in place goes through a new one.
+          // An update in place that the kernel cannot make goes through a new block.
           const target = into.get(name);
-          const isFree = target && !sources.some((source) => source.storage === target.storage);
-          results[name] = isFree ? target : context.allocate(spec);
+          results[name] = target && canWrite(kernel, target, sources) ? target : context.allocate(spec);
         }
         kernel.run({ context, inputs: call.inputs, outputs: results, attributes: call.attributes } as KernelCall<S>);
         for (const [name, target] of into) {
@@ -140,6 +139,17 @@ export class Operator<S extends Signature> {
       throw refuse(`${[...into.keys()].join(', ')} must not share memory`);
     }
   }
+}
+
+function canWrite(
+  { inPlace }: Pick<Kernel<Signature>, 'inPlace'>,
+  target: Tensor,
+  sources: readonly Tensor[],
+): boolean {
+  return sources.every(
+    ({ storage, size, dtype }) =>
+      storage !== target.storage || (inPlace && size === target.size && dtype === target.dtype),
+  );
 }
 
 /** For kernels: a tensor with any contents, freed when the kernel returns. */

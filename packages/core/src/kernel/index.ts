@@ -35,6 +35,7 @@ export { type Dispatch, dispatch } from './dispatch.js';
 export { type Elementwise, elementwiseKernels, type Formula } from './elementwise.js';
 export { defineMap, type MapArguments, type MapSource } from './map.js';
 export { type FragmentPlace, type MatrixSyntax, type MatrixUnits, matrixSyntax } from './matrix.js';
+export * from './primitives/index.js';
 export {
   type Binding,
   defineShader,
