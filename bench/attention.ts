@@ -2,7 +2,7 @@
 import { classifyTiles } from '@wgops/flashmask';
 import { type Accuracy, check, errorCell } from './check.js';
 import { familiesAt, maskOf } from './families.js';
-import { type PeerCase, type PeerReport, timePeer } from './peer.js';
+import { type PeerCase, type PeerReport, timePeer } from './flex.js';
 import { figure, K, percent, print, type Row, type Targets } from './report.js';
 import type { Rig } from './timing.js';
 import {

@@ -6,6 +6,7 @@ import { isSoftware } from '../tools/conformance/run.js';
 import { pollGently } from '../tools/gentle-polling.js';
 import { benchAttention } from './attention.js';
 import { benchBalance } from './balance.js';
+import { stopPeer } from './beside.js';
 import { benchDecoding } from './decoding.js';
 import { benchLong } from './long.js';
 import { benchRanks } from './ranks.js';
@@ -65,10 +66,12 @@ async function main(): Promise<void> {
       // The device may be lost, so the next section gets a new one.
       rig?.context.dispose();
       rig = undefined;
+      stopPeer();
     }
     console.log(`\n${name} took ${((performance.now() - start) / 1000).toFixed(0)} s.`);
   }
   rig?.context.dispose();
+  stopPeer();
 }
 
 await main().catch((error: Error) => {

@@ -1,15 +1,12 @@
-// PyTorch's side. Each distinct kernel gets a process, so that all compile at once; then they are timed in turn.
-import { spawn } from 'node:child_process';
-import { createInterface } from 'node:readline';
+// PyTorch's attention. Each distinct kernel gets a process, so that all compile at once; then they are timed in turn.
 import { TOLERANCE } from '../packages/flashmask/conformance/reference.js';
 import { type Accuracy, judge } from './check.js';
 import type { Predicate } from './families.js';
+import { startWorker } from './python.js';
 import { fail } from './report.js';
 import { FROM_IDLE, type Pace } from './timing.js';
 import type { Spec, Times } from './workload.js';
 
-/** From the repository's root, where npm runs its scripts: a bundle of this file has no folder of its own to go by. */
-const SCRIPT = 'bench/flex_attention.py';
 const COMPILE_LIMIT_MS = 150_000;
 const TIMING_LIMIT_MS = 30_000;
 /** The process before has only just left the GPU. */
@@ -35,44 +32,6 @@ export interface PeerReport {
 /** The answer to a list of cases. */
 type Ready = { readonly absent: string } | { readonly description: string; readonly errors: readonly number[] };
 
-interface Worker {
-  /** Sends a line of JSON and waits for one. It rejects if the process ends first, or takes longer than `limitMs`. */
-  ask<Answer>(request: unknown, limitMs: number): Promise<Answer>;
-  stop(): void;
-}
-
-function startWorker(): Worker {
-  // With a process for each kernel, pools of compilers and of threads would only fight over the cores.
-  const env = { ...process.env, TORCHINDUCTOR_COMPILE_THREADS: '1', OMP_NUM_THREADS: '1' };
-  const child = spawn(process.env.WGOPS_PYTHON ?? 'python3', [SCRIPT], { env });
-  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
-  let log = '';
-  let missing: Error | undefined;
-  child.stderr.on('data', (text) => {
-    log = `${log}${text}`.slice(-1500);
-  });
-  child.on('error', (error) => {
-    missing = error;
-  });
-  // A write to a process that has ended shows as a missing answer.
-  child.stdin.on('error', () => {});
-  const closed = new Promise((resolve) => child.on('close', resolve));
-  const stop = (): void => void child.kill('SIGKILL');
-  return {
-    stop,
-    async ask<Answer>(request: unknown, limitMs: number): Promise<Answer> {
-      const timer = setTimeout(stop, limitMs);
-      child.stdin.write(`${JSON.stringify(request)}\n`);
-      const line = await lines.next().finally(() => clearTimeout(timer));
-      if (!line.done) return JSON.parse(line.value);
-      if (child.killed) throw new Error(`no answer in ${limitMs / 1000} s\n${log}`);
-      await closed;
-      if (missing) return { absent: missing.message } as Answer;
-      throw new Error(`Python ended early\n${log}`);
-    },
-  };
-}
-
 function requestFor({ spec: { mask, batch, queryHeads, headSize }, predicate }: PeerCase): object {
   return { shape: [batch, queryHeads, mask.keyLength, headSize], predicate, hidden: Array.from(mask.canonical()) };
 }
@@ -88,7 +47,7 @@ function byKernel(cases: readonly PeerCase[]): PeerCase[][] {
 
 /** Compiles, checks and times the cases. Nothing else may use the GPU meanwhile. A process that fails loses only its own. */
 export async function timePeer(cases: readonly PeerCase[]): Promise<PeerReport> {
-  const jobs = byKernel(cases).map((group) => ({ group, worker: startWorker() }));
+  const jobs = byKernel(cases).map((group) => ({ group, worker: startWorker('flex_attention') }));
   const results = new Map<PeerCase, PeerResult>();
   let note = 'PyTorch was not timed: every process failed.';
   const start = performance.now();

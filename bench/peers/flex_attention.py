@@ -1,4 +1,4 @@
-"""Times PyTorch's attention for peer.ts, which speaks to it in lines of JSON.
+"""Times PyTorch's attention for flex.ts, which speaks to it in lines of JSON.
 
 The first line is a list of cases. They are compiled and checked, and the answer gives their errors. Each later line
 asks for the times of one case. Between lines the GPU is left alone.
@@ -6,17 +6,15 @@ asks for the times of one case. Between lines the GPU is left alone.
 
 import json
 import math
-import os
-import statistics
 import sys
-import time
+
+from harness import absence, answerer, describe, time_calls, torch
 
 try:
-    import torch
     import torch._functorch.config
     from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 except ImportError:
-    torch = None
+    flex_attention = None
 
 DEVICE = "cuda"
 CHECKED_ROWS = 1024
@@ -94,29 +92,10 @@ class Case:
         return errors.nan_to_num(nan=sys.float_info.max).max().item()
 
 
-def time_round(work, calls):
-    start = time.perf_counter()
-    for _ in range(calls):
-        work()
-    torch.cuda.synchronize()
-    return 1000 * (time.perf_counter() - start) / calls
-
-
-def time_calls(work, warm_ms, round_ms, rounds):
-    """The median milliseconds of a call, by the method of timing.ts."""
-    warm_until = time.perf_counter() + warm_ms / 1000
-    # The first call may have to allocate.
-    time_round(work, 1)
-    calls = max(1, round(round_ms / time_round(work, 1)))
-    while time.perf_counter() < warm_until:
-        calls = max(1, round(round_ms / time_round(work, calls)))
-    return statistics.median(time_round(work, calls) for _ in range(rounds))
-
-
 def serve(answer):
     requests = json.loads(sys.stdin.readline())
-    if torch is None or not torch.cuda.is_available():
-        return answer(absent=f"{sys.executable} has no {'CUDA device' if torch else 'PyTorch with FlexAttention'}")
+    if absence(DEVICE) or flex_attention is None:
+        return answer(absent=absence(DEVICE) or "this PyTorch has no FlexAttention")
     # A backward that reuses its saved tensors' memory cannot be run twice.
     torch._functorch.config.donated_buffer = False
     torch.manual_seed(0)
@@ -124,19 +103,12 @@ def serve(answer):
     errors = [case.error() for case in cases]
     torch.cuda.synchronize()
     torch.cuda.empty_cache()
-    answer(description=f"PyTorch {torch.__version__} on {torch.cuda.get_device_name()}", errors=errors)
+    answer(description=describe(DEVICE), errors=errors)
     for line in sys.stdin:
         request = json.loads(line)
         case, pace = cases[request["index"]], (request["roundMs"], request["rounds"])
         answer(forward=time_calls(case.forward, request["warmMs"], *pace), backward=time_calls(case.backward, 0, *pace))
 
 
-def main():
-    # Whatever PyTorch and its compilers print goes to the log, and not among the answers.
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    serve(lambda **fields: print(json.dumps(fields), file=answers, flush=True))
-
-
 if __name__ == "__main__":
-    main()
+    serve(answerer())
