@@ -42,8 +42,8 @@ export interface Backend<Memory extends object = object, Name extends string = s
   dispose(): void;
 }
 
-/** One verdict for several: the first fault among them. */
-export function mergeVerdicts(verdicts: readonly Verdict[]): Verdict {
-  const open = [...new Set(verdicts)].filter((verdict) => verdict !== undefined);
-  return open.length <= 1 ? open[0] : Promise.all(open).then((faults) => faults.find(Boolean));
+/** One verdict for two: the first fault among them. */
+export function mergeVerdicts(first: Verdict, second: Verdict): Verdict {
+  if (!first || !second || first === second) return first ?? second;
+  return first.then((fault) => fault ?? second);
 }

@@ -40,6 +40,8 @@ export class Context<Name extends string = string> {
   /** @internal The operator whose call is being queued. */
   executing: string | undefined;
   private unreported: Verdict;
+  /** The last verdict merged into that. A run of calls often shares one. */
+  private latest: Verdict;
 
   /** @internal */
   constructor(engine: Backend<object, Name>) {
@@ -144,7 +146,7 @@ export class Context<Name extends string = string> {
     checkContext('sync', this);
     this.checkOutsideKernel('sync');
     const verdict = this.unreported;
-    this.unreported = undefined;
+    this.unreported = this.latest = undefined;
     const [fault, done] = await Promise.allSettled([verdict, this.engine.sync()]);
     if (fault.status === 'fulfilled' && fault.value) throw fault.value;
     if (done.status === 'rejected') throw done.reason;
@@ -185,7 +187,8 @@ export class Context<Name extends string = string> {
     this.executing = operator;
     try {
       const verdict = this.engine.execute(operator, work);
-      this.unreported = mergeVerdicts([this.unreported, verdict]);
+      if (verdict !== this.latest) this.unreported = mergeVerdicts(this.unreported, verdict);
+      this.latest = verdict;
       return verdict;
     } finally {
       this.executing = undefined;

@@ -1,6 +1,6 @@
 import { recordCall } from './autodiff/operator-call.js';
 import { isTraced } from './autodiff/trace.js';
-import { mergeVerdicts } from './backend.js';
+import { mergeVerdicts, type Verdict } from './backend.js';
 import type { Context } from './context.js';
 import type { DType } from './dtype.js';
 import { WgopsError } from './errors.js';
@@ -16,14 +16,15 @@ import type {
 import { checkTensor, memoryOf, Tensor, type TensorSpec } from './tensor.js';
 import { present } from './tree.js';
 
-/** A call that has passed its checks, without the inputs and results that are absent. */
+/** A call that has passed its checks. */
 interface AdmittedCall<S extends Signature> {
   readonly kernel: Kernel<S>;
+  /** The inputs that are there. */
   readonly sources: readonly Tensor[];
-  readonly specs: ReadonlyMap<string, TensorSpec>;
-  readonly into: ReadonlyMap<string, Tensor>;
   readonly isDifferentiated: boolean;
 }
+
+type Specs = Readonly<Record<string, TensorSpec | undefined>>;
 
 /** A named computation with its kernels and its gradient. Public functions check their arguments, then run one. */
 export class Operator<S extends Signature> {
@@ -50,19 +51,18 @@ export class Operator<S extends Signature> {
 
   /** The kernel that a call with this key runs. */
   select(context: Context, { dtype, layout = 'dense', variant, caller = this.name }: KernelKey): Kernel<S> {
-    const candidates = this.kernels.filter(
-      (kernel) =>
-        kernel.backend === context.backend &&
-        kernel.dtypes.includes(dtype) &&
-        (kernel.layout ?? 'dense') === layout &&
-        (variant ?? kernel.variant) === kernel.variant,
-    );
-    const chosen = candidates.find((kernel) => kernel.obstacle?.(context) === undefined);
-    if (chosen) return chosen;
+    let obstacle: string | undefined;
+    for (const kernel of this.kernels) {
+      if (kernel.backend !== context.backend || (kernel.layout ?? 'dense') !== layout) continue;
+      if (!kernel.dtypes.includes(dtype) || (variant ?? kernel.variant) !== kernel.variant) continue;
+      const own = kernel.obstacle?.(context);
+      if (own === undefined) return kernel;
+      obstacle ??= own;
+    }
     const wanted = `${context.backend}/${dtype}/${layout}${variant === undefined ? '' : ` (${variant})`}`;
     const keys = this.kernels.map((k) => `${k.backend}/${k.dtypes.join('|')}/${k.layout ?? 'dense'} (${k.variant})`);
-    const detail = candidates.length
-      ? `this device cannot run the kernel for ${wanted}: ${candidates[0].obstacle?.(context)}`
+    const detail = obstacle
+      ? `this device cannot run the kernel for ${wanted}: ${obstacle}`
       : `there is no kernel for ${wanted}`;
     throw new WgopsError('NO_KERNEL', caller, `${detail}; the kernels are ${keys.join(', ')}`);
   }
@@ -80,64 +80,94 @@ export class Operator<S extends Signature> {
 
   /** Queues one call, and records it if it is being differentiated. */
   run(context: Context, call: OperatorCall<S>): S['outputs'] {
-    const { caller = this.name } = call;
-    const { kernel, sources, specs, into, isDifferentiated } = this.admit(context, call);
-    const outputs = context.scope(() => {
-      const results: Record<string, Tensor> = {};
-      const own = context.execute(caller, () => {
-        for (const [name, spec] of specs) {
+    const { kernel, sources, isDifferentiated } = this.admit(context, call);
+    const into = call.into as Tensors | undefined;
+    const results: Record<string, Tensor> = {};
+    let verdict: Verdict;
+    try {
+      verdict = context.execute(call.caller ?? this.name, () => {
+        const specs = call.outputs as Specs;
+        for (const name in specs) {
+          const [spec, target] = [specs[name], into?.[name]];
           // An update in place that the kernel cannot make goes through a new block.
-          const target = into.get(name);
-          results[name] = target && canWrite(kernel, target, sources) ? target : context.allocate(spec);
+          if (spec) results[name] = target && canWrite(kernel, target, sources) ? target : context.allocate(spec);
         }
-        kernel.run({ context, inputs: call.inputs, outputs: results, attributes: call.attributes } as KernelCall<S>);
-        for (const [name, target] of into) {
-          if (results[name] === target) continue;
-          context.engine.copy(memoryOf(results[name]), memoryOf(target), target.byteLength);
-          results[name] = target;
-        }
+        runKernel(kernel, { context, inputs: call.inputs, outputs: results, attributes: call.attributes });
+        if (into) deliver(results, into);
       });
-      const verdict = mergeVerdicts([...sources.map((source) => source.storage.verdict), own]);
-      for (const result of Object.values(results)) result.storage.verdict = verdict;
-      for (const target of into.values()) target.storage.version++;
-      return results;
-    });
-    if (isDifferentiated) recordCall(this, call, outputs, kernel.variant);
-    return outputs;
+    } catch (error) {
+      for (const name in results) if (results[name] !== into?.[name]) results[name].dispose();
+      throw error;
+    }
+    let inherited: Verdict;
+    for (const { storage } of sources) inherited = mergeVerdicts(inherited, storage.verdict);
+    verdict = mergeVerdicts(inherited, verdict);
+    for (const name in results) {
+      results[name].storage.verdict = verdict;
+      if (into?.[name]) results[name].storage.version++;
+    }
+    if (isDifferentiated) recordCall(this, call, results, kernel.variant);
+    return results;
   }
 
   private admit(context: Context, call: Parameters<Operator<S>['check']>[1]): AdmittedCall<S> {
     const kernel = this.select(context, call);
     const { caller = this.name } = call;
-    const inputs = present(call.inputs as Tensors);
-    for (const [name, input] of inputs) checkTensor(caller, name, input, { context });
-    const specs = new Map(present(call.outputs as Record<string, TensorSpec | undefined>));
-    const into = new Map(present((call.into ?? {}) as Tensors));
-    const sources = inputs.map(([, input]) => input);
+    const inputs = call.inputs as Tensors;
+    const sources: Tensor[] = [];
+    const rule = { context };
+    for (const name in inputs) {
+      const input = inputs[name];
+      if (input === undefined) continue;
+      checkTensor(caller, name, input, rule);
+      sources.push(input);
+    }
+    const targets = call.into ? present(call.into as Tensors) : [];
     // A call that a kernel makes is covered by the gradient of that kernel's operator.
     const isDifferentiated =
-      !context.executing && [...sources, ...into.values()].some((x) => x instanceof Tensor && isTraced(x));
-    this.checkDestinations(caller, context, into, specs, isDifferentiated);
-    return { kernel, sources, specs, into, isDifferentiated };
+      !context.executing && (sources.some(isTraced) || targets.some(([, x]) => x instanceof Tensor && isTraced(x)));
+    if (targets.length > 0) checkDestinations(caller, context, targets, call.outputs as Specs, isDifferentiated);
+    return { kernel, sources, isDifferentiated };
   }
+}
 
-  private checkDestinations(
-    caller: string,
-    context: Context,
-    into: ReadonlyMap<string, Tensor>,
-    specs: ReadonlyMap<string, TensorSpec>,
-    isDifferentiated: boolean,
-  ): void {
-    const refuse = (detail: string): Error => new WgopsError('INVALID_ARGUMENT', caller, detail);
-    for (const [name, target] of into) {
-      const spec = specs.get(name);
-      if (!spec) throw refuse(`${name} must be absent, since this call has no such result`);
-      checkTensor(caller, name, target, { context, shape: spec.shape, dtypes: [spec.dtype] });
-      if (isDifferentiated) throw refuse(`${name} must be absent in a call that is being differentiated`);
-    }
-    if (new Set([...into.values()].map((target) => target.storage)).size < into.size) {
-      throw refuse(`${[...into.keys()].join(', ')} must not share memory`);
-    }
+function checkDestinations(
+  caller: string,
+  context: Context,
+  targets: readonly (readonly [string, Tensor])[],
+  specs: Specs,
+  isDifferentiated: boolean,
+): void {
+  const refuse = (detail: string): Error => new WgopsError('INVALID_ARGUMENT', caller, detail);
+  for (const [name, target] of targets) {
+    const spec = specs[name];
+    if (!spec) throw refuse(`${name} must be absent, since this call has no such result`);
+    checkTensor(caller, name, target, { context, shape: spec.shape, dtypes: [spec.dtype] });
+    if (isDifferentiated) throw refuse(`${name} must be absent in a call that is being differentiated`);
+  }
+  if (new Set(targets.map(([, target]) => target.storage)).size < targets.length) {
+    throw refuse(`${targets.map(([name]) => name).join(', ')} must not share memory`);
+  }
+}
+
+/** Runs a kernel, and frees what it makes. */
+function runKernel<S extends Signature>(kernel: Kernel<S>, call: KernelCall<Signature>): void {
+  const scope = call.context.createScope();
+  try {
+    scope.enter(() => kernel.run(call as KernelCall<S>));
+  } finally {
+    scope.dispose();
+  }
+}
+
+/** Moves the results that the kernel could not write in place to the caller's tensors. */
+function deliver(results: Record<string, Tensor>, into: Tensors): void {
+  for (const [name, target] of present(into)) {
+    const result = results[name];
+    if (result === target) continue;
+    target.context.engine.copy(memoryOf(result), memoryOf(target), target.byteLength);
+    result.dispose();
+    results[name] = target;
   }
 }
 

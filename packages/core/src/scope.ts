@@ -6,17 +6,32 @@ export interface Resource {
   dispose(): void;
 }
 
-/** Who frees each resource: a scope, or the caller who asked to keep it. */
-const owners = new WeakMap<object, Scope | 'kept'>();
+/** A resource's place among the scopes of its context. */
+export interface Ownership {
+  readonly stack: ScopeStack;
+  /** Who frees it: a scope, or the caller who asked to keep it. */
+  owner: Scope | 'kept' | undefined;
+}
 
-/** Objects whose insides are not the caller's: a search for results must not pass through them into the context. */
-const leaves = new WeakSet<object>();
+/** Where a tensor holds its own. Every call makes tensors, and each entry of a weak map slows the garbage collector. */
+export const OWNERSHIP: unique symbol = Symbol('ownership');
+const otherOwnerships = new WeakMap<object, Ownership>();
+const contexts = new WeakSet<object>();
+
+function ownershipOf(item: object): Ownership | undefined {
+  return (item as { [OWNERSHIP]?: Ownership })[OWNERSHIP] ?? otherOwnerships.get(item);
+}
+
+/** Whether an object's insides are not the caller's: a search for results must not pass through into the context. */
+function isLeaf(item: object): boolean {
+  return ownershipOf(item) !== undefined || item instanceof Scope || contexts.has(item);
+}
 
 /** Every object and function that `value` leads to, through properties, maps and sets. */
 function reachable(value: unknown, found = new Set<object>()): Set<object> {
   if (Object(value) !== value || ArrayBuffer.isView(value) || found.has(value as object)) return found;
   found.add(value as object);
-  if (leaves.has(value as object)) return found;
+  if (isLeaf(value as object)) return found;
   const children = value instanceof Map || value instanceof Set ? value.values() : Object.values(value as object);
   for (const child of children) reachable(child, found);
   return found;
@@ -29,7 +44,7 @@ export function isPromise(value: unknown): value is PromiseLike<unknown> {
 
 /** Whether `resource` was exempted from scopes. */
 export function isKept(resource: Resource): boolean {
-  return owners.get(resource) === 'kept';
+  return ownershipOf(resource)?.owner === 'kept';
 }
 
 /**
@@ -37,13 +52,12 @@ export function isKept(resource: Resource): boolean {
  * stretch in `run`, and `add` what asynchronous functions return.
  */
 export class Scope {
-  private readonly owned = new Set<Resource>();
+  /** Made with its first member: the scopes of most kernels stay empty. */
+  private owned: Set<Resource> | undefined;
   private disposed = false;
 
   /** @internal */
-  constructor(private readonly stack: ScopeStack) {
-    leaves.add(this);
-  }
+  constructor(private readonly stack: ScopeStack) {}
 
   /** Calls `work`, which must not be asynchronous. All that it makes, its result too, belongs to this scope. */
   run<T>(work: () => T): T {
@@ -67,8 +81,9 @@ export class Scope {
 
   /** Hands what this scope owns in `value` to the running scope, or else to the caller. Returns `value`. */
   release<T>(value: T): T {
+    if (!this.owned || value === undefined) return value;
     for (const item of reachable(value)) {
-      if (owners.get(item) === this) this.stack.track(item as Resource);
+      if (ownershipOf(item)?.owner === this) this.stack.track(item as Resource);
     }
     return value;
   }
@@ -76,8 +91,9 @@ export class Scope {
   /** Frees all that the scope owns. */
   dispose(): void {
     this.disposed = true;
+    if (!this.owned) return;
     for (const resource of this.owned) resource.dispose();
-    this.owned.clear();
+    this.owned = undefined;
   }
 
   /** The same as `dispose`, for `using`. */
@@ -99,16 +115,17 @@ export class Scope {
 
   /** @internal */
   own(resource: Resource): void {
-    Scope.disown(resource);
-    owners.set(resource, this);
+    Scope.disown(resource, this);
+    this.owned ??= new Set();
     this.owned.add(resource);
   }
 
-  /** @internal */
-  static disown(resource: Resource): void {
-    const owner = owners.get(resource);
-    if (owner instanceof Scope) owner.owned.delete(resource);
-    owners.delete(resource);
+  /** @internal Takes `resource` from its owner, and names its `next`. */
+  static disown(resource: Resource, next?: Ownership['owner']): void {
+    const ownership = ownershipOf(resource);
+    if (!ownership) return;
+    if (ownership.owner instanceof Scope) ownership.owner.owned?.delete(resource);
+    ownership.owner = next;
   }
 
   private checkLive(): void {
@@ -119,20 +136,18 @@ export class Scope {
 /** The scopes that are running in one context. */
 export class ScopeStack {
   running: Scope | undefined;
-  private readonly resources = new WeakSet<object>();
 
   constructor(context: object) {
-    leaves.add(context);
+    contexts.add(context);
   }
 
   tracks(item: object): item is Resource {
-    return this.resources.has(item);
+    return ownershipOf(item)?.stack === this;
   }
 
   /** Gives `resource` to the running scope, or to no one. */
   track<T extends Resource>(resource: T): T {
-    this.resources.add(resource);
-    leaves.add(resource);
+    if (!ownershipOf(resource)) otherOwnerships.set(resource, { stack: this, owner: undefined });
     if (this.running) this.running.own(resource);
     else Scope.disown(resource);
     return resource;
@@ -140,9 +155,7 @@ export class ScopeStack {
 
   keep(value: unknown): void {
     for (const item of reachable(value)) {
-      if (!this.tracks(item)) continue;
-      Scope.disown(item);
-      owners.set(item, 'kept');
+      if (this.tracks(item)) Scope.disown(item, 'kept');
     }
   }
 }

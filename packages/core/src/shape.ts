@@ -5,7 +5,9 @@ export type Shape = readonly number[];
 
 /** The number of elements in a tensor of this shape. */
 export function sizeOf(shape: Shape): number {
-  return shape.reduce((size, length) => size * length, 1);
+  let size = 1;
+  for (let axis = 0; axis < shape.length; axis++) size *= shape[axis];
+  return size;
 }
 
 /** Whether two shapes are equal. */
@@ -20,7 +22,8 @@ export function formatShape(shape: readonly (number | string)[]): string {
 
 /** Throws unless `shape` is an array of non-negative integers. */
 export function checkShape(operator: string, argument: string, shape: unknown): asserts shape is Shape {
-  if (Array.isArray(shape) && [...shape].every((length) => Number.isSafeInteger(length) && length >= 0)) return;
+  // Unlike `every`, `findIndex` sees the holes of an array.
+  if (Array.isArray(shape) && shape.findIndex((length) => !Number.isSafeInteger(length) || length < 0) < 0) return;
   throw argumentError('INVALID_SHAPE', operator, argument, 'an array of non-negative integers', shape);
 }
 

@@ -4,7 +4,7 @@ import type { Context } from './context.js';
 import { type ArrayOf, type BitsOf, checkDType, type DType, isHalf, wordCount } from './dtype.js';
 import { decode } from './encoding.js';
 import { argumentError, WgopsError } from './errors.js';
-import { Scope } from './scope.js';
+import { OWNERSHIP, type Ownership, Scope } from './scope.js';
 import { formatShape, type Shape, sizeOf } from './shape.js';
 import type { Storage } from './storage.js';
 import { type GpuMemory, webgpuBackendOf } from './webgpu/backend.js';
@@ -40,16 +40,19 @@ export class Tensor<D extends DType = DType, R extends number = number> {
   readonly serial: number = tensorsMade++;
   /** @internal */
   history: History = [];
+  /** @internal */
+  readonly [OWNERSHIP]: Ownership;
   private freed = false;
 
   /** @internal */
   constructor(context: Context, storage: Storage, { shape, dtype }: TensorSpec<D>) {
     this.context = context;
-    this.shape = Object.freeze([...shape]) as typeof this.shape;
+    this.shape = (Object.isFrozen(shape) ? shape : Object.freeze([...shape])) as typeof this.shape;
     this.dtype = dtype;
     this.size = sizeOf(shape);
     this.storage = storage;
     storage.handles++;
+    this[OWNERSHIP] = { stack: context.scopes, owner: undefined };
     context.scopes.track(this);
   }
 
@@ -121,7 +124,7 @@ export class Tensor<D extends DType = DType, R extends number = number> {
       copy = context.allocate(this);
       context.engine.copy(storage.memory, copy.storage.memory, this.byteLength);
     });
-    copy.storage.verdict = mergeVerdicts([storage.verdict, verdict]);
+    copy.storage.verdict = mergeVerdicts(storage.verdict, verdict);
     copy.history = this.history;
     return copy as Tensor<D, R>;
   }
@@ -166,9 +169,7 @@ export function checkTensor(
     throw new WgopsError('CONTEXT_MISMATCH', operator, detail);
   }
   if (dtypes) checkDType(operator, `the dtype of ${argument}`, value.dtype, dtypes);
-  const fits = (length: number | string, axis: number): boolean =>
-    typeof length === 'string' || length === value.shape[axis];
-  if (shape && !(shape.length === value.shape.length && shape.every(fits))) {
+  if (shape && !fits(value.shape, shape)) {
     throw argumentError('INVALID_SHAPE', operator, `the shape of ${argument}`, formatShape(shape), value.shape);
   }
 }
@@ -176,4 +177,11 @@ export function checkTensor(
 /** The back end's handle on a tensor's memory. */
 export function memoryOf<Memory extends object>(tensor: Tensor): Memory {
   return tensor.storage.memory as Memory;
+}
+
+function fits(shape: Shape, pattern: readonly (number | string)[]): boolean {
+  return (
+    pattern.length === shape.length &&
+    pattern.every((length, axis) => typeof length === 'string' || length === shape[axis])
+  );
 }

@@ -49,18 +49,20 @@ export interface Shader<B extends string = string, U extends string = string> {
   readonly code: string;
   /** What it was made from. */
   readonly source: ShaderSource<B, U>;
+  /** Its uniforms, in their order in memory. */
+  readonly uniforms: readonly { readonly name: string; readonly type: UniformType }[];
   /** Its storage buffers, in the order of their binding numbers from 1. */
   readonly storage: readonly (Binding & { readonly name: string })[];
 }
 
-/** The binding that `raiseFault` writes: whether it was called, and the first call's arguments. */
-export const FAULT_BINDING = 'faultRecord';
+/** The last binding of a shader that can fault. The launch's record there starts at `params.faultAt`. */
+export const FAULT_BINDING = 'faultSheet';
 
-const RAISE_FAULT = wgsl`
+const RAISE_FAULT = /* @__PURE__ */ wgsl`
   fn raiseFault(a: u32, b: u32) {
-    if (atomicExchange(&${FAULT_BINDING}[0], 1u) == 0u) {
-      atomicStore(&${FAULT_BINDING}[1], a);
-      atomicStore(&${FAULT_BINDING}[2], b);
+    if (atomicExchange(&faultSheet[params.faultAt], 1u) == 0u) {
+      atomicStore(&faultSheet[params.faultAt + 1u], a);
+      atomicStore(&faultSheet[params.faultAt + 2u], b);
     }
   }`;
 
@@ -69,11 +71,13 @@ function assemble<B extends string, U extends string>(label: string, source: Sha
   const storage = Object.entries<Binding | false>(bindings).flatMap(([name, binding]) =>
     binding ? [{ name, ...binding }] : [],
   );
+  const uniforms = Object.entries<UniformType>(source.uniforms).map(([name, type]) => ({ name, type }));
   const code = formatWgsl(wgsl`
     ${source.usesMatrices && MATRIX_DIRECTIVES}
     struct Params {
-      ${Object.entries<UniformType>(source.uniforms).map(([name, type]) => `${name}: ${type},`)}
+      ${uniforms.map(({ name, type }) => `${name}: ${type},`)}
       groups: u32,
+      ${source.fault && 'faultAt: u32,'}
     }
     @group(0) @binding(0) var<uniform> params: Params;
     ${storage.map(({ name, element, writable }, at) => {
@@ -92,7 +96,7 @@ function assemble<B extends string, U extends string>(label: string, source: Sha
       if (group >= params.groups) { return; }
       ${source.main}
     }`);
-  return { label, code, source, storage };
+  return { label, code, source, uniforms, storage };
 }
 
 /**
@@ -106,7 +110,9 @@ export function defineShader<Config, B extends string, U extends string>(
   const shaders = new Map<string, Shader<B, U>>();
   return (config) => {
     const key = JSON.stringify(config) ?? '';
-    const shader = shaders.get(key) ?? assemble(`${name} ${key}`, declare(config));
+    const known = shaders.get(key);
+    if (known) return known;
+    const shader = assemble(`${name} ${key}`, declare(config));
     shaders.set(key, shader);
     return shader;
   };

@@ -1,20 +1,16 @@
-import { type Backend, mergeVerdicts, type Verdict } from '../backend.js';
+import type { Backend, Verdict } from '../backend.js';
 import { argumentError, WgopsError } from '../errors.js';
 import { findMatrixUnits, type MatrixUnits } from '../kernel/matrix.js';
 import type { Shader } from '../kernel/shader.js';
-import { COPY_DST, COPY_SRC, MAP_MODE_READ, MAP_READ, STORAGE } from './flags.js';
+import type { BoundMemory, Launch } from './encoder.js';
+import { COPY_DST, COPY_SRC, MAP_READ, STORAGE } from './flags.js';
 import { PipelineCache } from './pipelines.js';
 import { BufferPool, type GpuMemory } from './pool.js';
 import { type Problem, Proof, prove, watch } from './proof.js';
-import { Call, CallQueue } from './queue.js';
+import { Call, CallQueue, type Outcome } from './queue.js';
+import { readMapped } from './staging.js';
 
-export type { GpuMemory };
-
-/** The start of a block, bound to a shader. */
-export interface BoundMemory {
-  readonly memory: GpuMemory;
-  readonly bytes: number;
-}
+export type { BoundMemory, GpuMemory };
 
 /** Runs kernels as WebGPU compute shaders. */
 export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
@@ -24,11 +20,13 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   private readonly queue: CallQueue;
   private readonly pool: BufferPool;
   private readonly pipelines: PipelineCache;
-  private readonly known = new WeakMap<GPUBuffer, GpuMemory>();
-  /** The call being recorded, and what its shaders will have to say about their data. */
+  private readonly borrowed = new WeakMap<GPUBuffer, GpuMemory>();
+  /** The call being recorded. */
   private call = new Call();
   private operator = '';
-  private reports: ((operator: string) => Verdict)[] = [];
+  /** The last call's outcome, and its verdict for each operator whose calls share it. */
+  private outcome: Outcome | undefined;
+  private readonly verdicts = new Map<string, Verdict>();
   /** Set once nothing more can run. */
   private end: Problem | undefined;
 
@@ -63,11 +61,20 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     const call = new Call();
     this.call = call;
     this.operator = operator;
-    this.reports = [];
     work();
-    this.queue.push(call);
-    const submitted = call.outcome.then((problem) => this.explain(operator, problem));
-    return mergeVerdicts([submitted, ...this.reports.map((report) => report(operator))]);
+    const fallible = call.steps.filter((step): step is Launch => typeof step !== 'function' && !!step.fault);
+    const outcome = this.queue.push(call);
+    if (outcome !== this.outcome) this.verdicts.clear();
+    this.outcome = outcome;
+    let verdict = this.verdicts.get(operator);
+    if (!verdict) {
+      verdict = outcome.then((problem) => this.explain(operator, problem));
+      this.verdicts.set(operator, verdict);
+    }
+    for (const launch of fallible) {
+      verdict = verdict.then(async (error) => error ?? this.explain(operator, await launch.finding));
+    }
+    return verdict;
   }
 
   allocate(bytes: number): GpuMemory {
@@ -98,37 +105,35 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   }
 
   async read(memory: GpuMemory, bytes: number): Promise<Uint32Array> {
-    let collect!: (operator: string) => Promise<Uint32Array>;
-    this.execute('read', () => {
-      collect = this.download(memory, bytes);
-    });
-    return collect('read');
+    const { device } = this;
+    checkUsage(memory.buffer, COPY_SRC, 'read', 'COPY_SRC to be read');
+    const { value: staging, proof } = prove(device, () =>
+      device.createBuffer({ size: bytes, usage: MAP_READ | COPY_DST }),
+    );
+    try {
+      const refusal = await this.execute('read', () => {
+        this.call.dependOn(proof);
+        this.queueCopy(this.use(memory).buffer, staging, bytes);
+      });
+      if (refusal) throw refusal;
+      const words = await readMapped(staging, bytes);
+      const error = this.explain('read', words instanceof Uint32Array ? undefined : words);
+      if (error) throw error;
+      return words as Uint32Array;
+    } finally {
+      staging.destroy();
+    }
   }
 
-  /** Queues a shader on `grid` workgroups. */
-  launch(shader: Shader, uniforms: Uint32Array, bound: readonly BoundMemory[], grid: readonly [number, number]): void {
+  /** Queues a shader on a grid of workgroups. */
+  launch(shader: Shader, uniforms: number[], bound: readonly BoundMemory[], columns: number, rows: number): void {
     const pipeline = this.pipelines.get(shader);
     this.call.dependOn(pipeline.proof);
-    const bindings = bound.map(({ memory, bytes }) => {
-      const { buffer, size } = this.use(memory);
+    for (const { memory, bytes } of bound) {
+      this.use(memory);
       this.call.boundBytes += bytes;
-      // WebGPU refuses a binding shorter than one element of its array, even if the shader never reads it.
-      return { buffer, size: Math.min(Math.max(bytes, 16), size - (size % 4)) };
-    });
-    const ids = bound.map(({ memory }, at) => `${memory.id}:${bindings[at].size}`);
-    const key = this.call.borrows ? undefined : `${pipeline.id} ${ids}`;
-    this.call.steps.push({ pipeline, uniforms, bindings, key, grid });
-  }
-
-  /** Reads a block back after the steps so far. What `judge` finds in it becomes the running call's fault. */
-  report({ memory, bytes }: BoundMemory, judge: (words: Uint32Array) => Problem | undefined): void {
-    const collect = this.download(memory, bytes);
-    this.reports.push((operator) =>
-      collect(operator).then(
-        (words) => this.explain(operator, judge(words)),
-        (error: Error) => error,
-      ),
-    );
+    }
+    this.call.steps.push({ pipeline, uniforms, bound, columns, rows, fault: shader.source.fault, finding: undefined });
   }
 
   /** Memory on a buffer that someone else owns. */
@@ -140,8 +145,10 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     if (buffer.size < bytes) {
       throw argumentError('INVALID_SHAPE', 'wrap', "the buffer's size", `at least ${bytes} bytes`, buffer.size);
     }
-    const memory = this.known.get(buffer) ?? { buffer, size: buffer.size, lastBatch: 0 };
-    this.known.set(buffer, memory);
+    const known = this.pool.memoryOn(buffer) ?? this.borrowed.get(buffer);
+    if (known) return known;
+    const memory = { buffer, size: buffer.size, lastBatch: 0 };
+    this.borrowed.set(buffer, memory);
     return memory;
   }
 
@@ -165,7 +172,6 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
 
   private use(memory: GpuMemory): GpuMemory {
     memory.lastBatch = this.queue.batch;
-    this.known.set(memory.buffer, memory);
     if (memory.proof) this.call.dependOn(memory.proof);
     else this.call.borrows = true;
     return memory;
@@ -173,36 +179,6 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
 
   private queueCopy(from: GPUBuffer, to: GPUBuffer, bytes: number): void {
     this.call.steps.push((encoder) => encoder.copyBufferToBuffer(from, 0, to, 0, bytes));
-  }
-
-  /** Queues a copy that the host can map, and returns the function that waits for it. */
-  private download(memory: GpuMemory, bytes: number): (operator: string) => Promise<Uint32Array> {
-    const { device, call } = this;
-    checkUsage(memory.buffer, COPY_SRC, 'read', 'COPY_SRC to be read');
-    const { value: staging, proof } = prove(device, () =>
-      device.createBuffer({ size: bytes, usage: MAP_READ | COPY_DST }),
-    );
-    call.dependOn(proof);
-    this.queueCopy(this.use(memory).buffer, staging, bytes);
-    return async (operator) => {
-      try {
-        const problem = (await call.outcome) ?? (await this.map(staging));
-        const error = this.explain(operator, problem);
-        if (error) throw error;
-        return new Uint32Array(staging.getMappedRange().slice(0));
-      } finally {
-        staging.destroy();
-      }
-    };
-  }
-
-  private async map(staging: GPUBuffer): Promise<Problem | undefined> {
-    try {
-      await staging.mapAsync(MAP_MODE_READ);
-    } catch (error) {
-      // A valid buffer fails to map only when the device has gone, which may not have been announced yet.
-      return { code: 'DEVICE_LOST', detail: `the device was lost (${(error as Error).message}); make a new context` };
-    }
   }
 
   private explain(operator: string, problem: Problem | undefined): Error | undefined {

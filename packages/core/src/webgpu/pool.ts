@@ -32,6 +32,7 @@ export class BufferPool {
   private usedBytes = 0;
   private peakUsedBytes = 0;
   private readonly all = new Set<GpuMemory>();
+  private readonly byBuffer = new WeakMap<GPUBuffer, GpuMemory>();
   /** Idle buffers by size, the size that was freed longest ago first. */
   private readonly idle = new Map<number, GpuMemory[]>();
 
@@ -62,6 +63,11 @@ export class BufferPool {
     else idle.push(memory);
   }
 
+  /** The block of `buffer`, if the pool made it. */
+  memoryOn(buffer: GPUBuffer): GpuMemory | undefined {
+    return this.byBuffer.get(buffer);
+  }
+
   dispose(): void {
     for (const memory of this.all) this.drop(memory);
     this.idle.clear();
@@ -75,6 +81,7 @@ export class BufferPool {
     // After a failure, make room for the next attempt. That also drops this buffer, if it is idle by then.
     proof.settled.then(() => proof.problem && this.shrinkTo(0));
     this.all.add(memory);
+    this.byBuffer.set(buffer, memory);
     this.reservedBytes += size;
     return memory;
   }

@@ -13,37 +13,43 @@ const BATCH_BYTES = 64 * 2 ** 20;
 export class Call {
   readonly steps: Step[] = [];
   /** Of the buffers and pipelines that the steps use, those not known to be sound. */
-  readonly proofs = new Set<Proof>();
+  readonly proofs: Proof[] = [];
   /** Whether the steps use someone else's buffer. Its owner may destroy or map it at any time, so it is never proven. */
   borrows = false;
   /** What its launches bind. */
   boundBytes = 0;
-  /** Settles once the call has been submitted and accepted, or has failed. */
-  readonly outcome: Promise<Problem | undefined>;
-  settle!: (outcome: Problem | undefined | Promise<Problem | undefined>) => void;
-
-  constructor() {
-    this.outcome = new Promise((resolve) => {
-      this.settle = resolve;
-    });
-  }
 
   dependOn(proof: Proof): void {
-    if (proof.pending || proof.problem) this.proofs.add(proof);
+    if ((proof.pending || proof.problem) && !this.proofs.includes(proof)) this.proofs.push(proof);
+  }
+
+  /** Whether nothing of its own can make it fail. */
+  get isProven(): boolean {
+    return !this.borrows && this.proofs.length === 0;
   }
 
   get unproven(): Proof[] {
-    return [...this.proofs].filter((proof) => proof.pending);
+    return this.proofs.filter((proof) => proof.pending);
   }
 
   /** Whether it could void a command buffer. An upload cannot: it has no steps. */
   get awaitsProof(): boolean {
-    return this.steps.length > 0 && this.unproven.length > 0;
+    return this.steps.length > 0 && this.proofs.some((proof) => proof.pending);
   }
 
   get problem(): Problem | undefined {
-    return [...this.proofs].find((proof) => proof.problem)?.problem;
+    return this.proofs.find((proof) => proof.problem)?.problem;
   }
+}
+
+/** Settles once a call has been submitted and accepted, or has failed. */
+export type Outcome = Promise<Problem | undefined>;
+
+/** A call in the queue. Proven calls that follow a proven one join it, and so need no promise of their own. */
+interface Queued {
+  readonly call: Call;
+  readonly outcome: Outcome;
+  settle(outcome: Problem | undefined | Outcome): void;
 }
 
 /**
@@ -53,7 +59,8 @@ export class Call {
 export class CallQueue {
   /** The number of the batch being gathered. All earlier ones have been submitted. */
   batch = 1;
-  private calls: Call[] = [];
+  private queued: Queued[] = [];
+  private calls = 0;
   private boundBytes = 0;
   private fullBytes = BATCH_BYTES;
   private awaitsProof = false;
@@ -65,15 +72,17 @@ export class CallQueue {
     this.encoder = new StepEncoder(device);
   }
 
-  push(call: Call): void {
-    this.calls.push(call);
+  push(call: Call): Outcome {
+    const outcome = this.enqueue(call);
+    this.calls++;
     this.boundBytes += call.boundBytes;
     this.awaitsProof ||= call.awaitsProof;
-    const isFull = (this.calls.length >= BATCH_CALLS || this.boundBytes >= this.fullBytes) && !this.awaitsProof;
+    const isFull = (this.calls >= BATCH_CALLS || this.boundBytes >= this.fullBytes) && !this.awaitsProof;
     if (isFull) this.fullBytes *= 2;
     // Retired buffers hold memory that a new allocation is about to need.
     if (isFull || this.retired.length > 0) this.flush();
     this.drain();
+    return outcome;
   }
 
   /** Destroys `buffer` at the next flush, when no queued call can need it. */
@@ -85,7 +94,7 @@ export class CallQueue {
   /** Flushes as soon as the caller yields and the proofs are in. */
   drain(): Promise<void> {
     this.draining ??= Promise.resolve()
-      .then(() => Promise.all(this.calls.flatMap((call) => call.unproven.map((proof) => proof.settled))))
+      .then(() => Promise.all(this.queued.flatMap(({ call }) => call.unproven.map((proof) => proof.settled))))
       .then(() => {
         this.draining = undefined;
         this.fullBytes = BATCH_BYTES;
@@ -95,20 +104,22 @@ export class CallQueue {
   }
 
   flush(): void {
-    let together: Call[] = [];
-    for (const call of this.calls.splice(0)) {
+    let together: Queued[] = [];
+    for (const queued of this.queued.splice(0)) {
+      const { call, settle } = queued;
       if (call.problem) {
-        call.settle(call.problem);
+        settle(call.problem);
       } else if (call.borrows || call.awaitsProof) {
         this.submit(together);
-        this.submit([call]);
+        this.submit([queued]);
         together = [];
       } else {
-        together.push(call);
+        together.push(queued);
       }
     }
     this.submit(together);
     this.batch++;
+    this.calls = 0;
     this.boundBytes = 0;
     this.awaitsProof = false;
     for (const buffer of this.retired.splice(0)) buffer.destroy();
@@ -119,14 +130,28 @@ export class CallQueue {
     this.encoder.dispose();
   }
 
-  private submit(calls: readonly Call[]): void {
-    const steps = calls.flatMap((call) => call.steps);
+  private enqueue(call: Call): Outcome {
+    const last = this.queued.at(-1);
+    if (call.isProven && last?.call.isProven) {
+      for (const step of call.steps) last.call.steps.push(step);
+      return last.outcome;
+    }
+    let settle!: Queued['settle'];
+    const outcome: Outcome = new Promise((resolve) => {
+      settle = resolve;
+    });
+    this.queued.push({ call, outcome, settle });
+    return outcome;
+  }
+
+  private submit(queued: readonly Queued[]): void {
+    const steps = queued.flatMap(({ call }) => call.steps);
     const accepted = steps.length > 0 ? this.encoder.submit(steps) : undefined;
-    for (const call of calls) {
+    for (const { call, settle } of queued) {
       const outcome = call.steps.length > 0 ? accepted : undefined;
       const proofs = call.unproven.map((proof) => proof.settled);
       // A failed proof is the cause, and the refused submission only its effect.
-      call.settle(proofs.length > 0 ? Promise.all(proofs).then(() => call.problem ?? outcome) : outcome);
+      settle(proofs.length > 0 ? Promise.all(proofs).then(() => call.problem ?? outcome) : outcome);
     }
   }
 }
