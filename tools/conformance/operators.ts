@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { type AnyOperator, Operator } from '@wgops/core/kernel';
+import type { DType } from '@wgops/core';
+import { type AnyOperator, DTYPES, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { workspacePackages } from '../workspace.js';
 
 /** An operator, and the package that defines it. */
@@ -36,9 +37,11 @@ export async function findOperators(): Promise<FoundOperator[]> {
   return found;
 }
 
-function keysOf({ kernels }: AnyOperator): Set<string> {
+function keysOf({ kernels }: AnyOperator, among: readonly DType[] = DTYPES): Set<string> {
   return new Set(
-    kernels.flatMap(({ backend, dtypes, layout = 'dense' }) => dtypes.map((dtype) => `${backend}/${dtype}/${layout}`)),
+    kernels.flatMap(({ backend, dtypes, layout = 'dense' }) =>
+      dtypes.filter((dtype) => among.includes(dtype)).map((dtype) => `${backend}/${dtype}/${layout}`),
+    ),
   );
 }
 
@@ -46,7 +49,8 @@ function keysOf({ kernels }: AnyOperator): Set<string> {
 export function missingGradientKernels(operator: AnyOperator): string[] {
   return (operator.gradient?.uses() ?? []).flatMap((used) => {
     const present = keysOf(used);
-    return [...keysOf(operator)]
+    // No gradient flows through integers and bools.
+    return [...keysOf(operator, FLOAT_DTYPES)]
       .filter((key) => !present.has(key))
       .map((key) => `${operator.name} has a kernel for ${key}, but ${used.name}, which its gradient runs, has none`);
   });

@@ -31,7 +31,7 @@ test("every forward kernel has its gradient's kernels for the same key", () => {
 
 test.each([
   ['cuda/f32/dense', { backend: 'cuda', dtypes: ['f32'] }],
-  ['cpu/bool/dense', { backend: 'cpu', dtypes: ['bool'] }],
+  ['cuda/bf16/dense', { backend: 'cuda', dtypes: ['bf16', 'i32'] }],
   ['cpu/f32/coo', { backend: 'cpu', dtypes: ['f32'], layout: 'coo' }],
 ])('that check fires for a lone kernel for %s, until its gradient has one', (key, kernel) => {
   onTestFinished(addOperator.register(kernel));

@@ -87,7 +87,7 @@ export class Context<Name extends string = string> {
   ): Tensor<NoInfer<D>, S['length']> {
     const spec = { shape, dtype };
     const bytes = this.checkSpec('zeros', spec);
-    return this.make('zeros', spec, () => {
+    return this.make('zeros', spec, 0, () => {
       const memory = this.engine.allocate(bytes);
       this.engine.zero(memory, bytes);
       return memory;
@@ -221,12 +221,14 @@ export class Context<Name extends string = string> {
     }
     const words = new Uint32Array(bytes / 4);
     fill(words);
-    return this.make(operator, spec, () => this.engine.upload(words));
+    const trueCount = spec.dtype === 'bool' ? words.reduce((count, word) => count + (word ? 1 : 0), 0) : 0;
+    return this.make(operator, spec, trueCount, () => this.engine.upload(words));
   }
 
   private make<D extends DType, R extends number>(
     operator: string,
     spec: TensorSpec<D>,
+    trueCount: number,
     fill: () => object,
   ): Tensor<D, R> {
     let memory!: object;
@@ -235,6 +237,7 @@ export class Context<Name extends string = string> {
     });
     const storage = this.heap.storageOf(memory, 4 * wordCount(spec.dtype, sizeOf(spec.shape)));
     storage.verdict = verdict;
+    if (spec.dtype === 'bool') storage.census = { size: sizeOf(spec.shape), trueCount };
     return new Tensor(this, storage, spec);
   }
 

@@ -6,6 +6,8 @@ export type ErrorCode =
   | 'INVALID_SHAPE'
   /** A tensor has the wrong dtype. */
   | 'INVALID_DTYPE'
+  /** An index lies outside the axis that it is for. */
+  | 'INDEX_OUT_OF_RANGE'
   /** A mask has an unknown record format or a negative value, or cannot be written as two intervals a key. */
   | 'INVALID_MASK'
   /** Stored or typed-in data cannot be read: malformed, ambiguous, or of an unknown version. */

@@ -10,6 +10,8 @@ export interface Storage {
   version: number;
   /** The verdict of the call that wrote the block and of all that call's ancestors. */
   verdict: Verdict;
+  /** For bools that came from the host: how many there were, and how many of them true. */
+  census?: { readonly size: number; readonly trueCount: number };
 }
 
 /** Counts the handles on a context's storage, and the bytes that they keep alive. */

@@ -7,6 +7,7 @@ import { argumentError, WgopsError } from './errors.js';
 import { OWNERSHIP, type Ownership, Scope } from './scope.js';
 import { formatShape, type Shape, sizeOf } from './shape.js';
 import type { Storage } from './storage.js';
+import type { Structure } from './structure.js';
 import { type GpuMemory, webgpuBackendOf } from './webgpu/backend.js';
 
 /** What there is to know about a tensor before it exists. */
@@ -94,6 +95,7 @@ export class Tensor<D extends DType = DType, R extends number = number> {
     this.freed = true;
     Scope.disown(this);
     this.context.heap.dropHandle(this.storage);
+    this.structure?.release(this);
   }
 
   /** The same as `dispose`, for `using`. */
@@ -113,7 +115,9 @@ export class Tensor<D extends DType = DType, R extends number = number> {
 
   /** @internal Another handle on the same storage, with no history. */
   alias(shape: Shape = this.shape): Tensor<D, R> {
-    return new Tensor(this.context, this.storage, { shape, dtype: this.dtype });
+    const alias = new Tensor<D, R>(this.context, this.storage, { shape, dtype: this.dtype });
+    this.structure?.bind(alias);
+    return alias;
   }
 
   /** @internal The same value, to every trace too, on storage of its own. */
@@ -177,6 +181,14 @@ export function checkTensor(
 /** The back end's handle on a tensor's memory. */
 export function memoryOf<Memory extends object>(tensor: Tensor): Memory {
   return tensor.storage.memory as Memory;
+}
+
+/**
+ * How many elements of a bool tensor are true, if the host knows: it made the tensor, and no operator has written to
+ * it since. Other WebGPU code may have, so a kernel must stay in bounds whatever it finds.
+ */
+export function knownTrueCount({ storage, size }: Tensor<'bool'>): number | undefined {
+  return storage.version === 0 && storage.census?.size === size ? storage.census.trueCount : undefined;
 }
 
 function fits(shape: Shape, pattern: readonly (number | string)[]): boolean {

@@ -1,7 +1,8 @@
 import { argumentError } from './errors.js';
+import { Structured } from './structure.js';
 import { Tensor } from './tensor.js';
 
-/** The branches of a tree are arrays and plain objects. Anything else is a leaf. */
+/** A tree's branches are arrays and plain objects. A `Structured` stands for its values, and all else is a leaf. */
 function isBranch(value: unknown): value is Record<string, unknown> {
   if (typeof value !== 'object' || value === null) return false;
   return Array.isArray(value) || [Object.prototype, null].includes(Object.getPrototypeOf(value));
@@ -14,6 +15,10 @@ export function mapTree(
   other: (leaf: unknown) => unknown = (leaf) => leaf,
 ): unknown {
   if (tree instanceof Tensor) return replace(tree);
+  if (tree instanceof Structured) {
+    const values = replace(tree.values);
+    return values instanceof Tensor ? Structured.rebuild(tree, values) : values;
+  }
   if (Array.isArray(tree)) return tree.map((child) => mapTree(child, replace, other));
   if (!isBranch(tree)) return other(tree);
   return Object.fromEntries(Object.entries(tree).map(([key, child]) => [key, mapTree(child, replace, other)]));
@@ -22,6 +27,7 @@ export function mapTree(
 /** The tensors of a tree, depth first. */
 export function tensorsOf(tree: unknown): Tensor[] {
   if (tree instanceof Tensor) return [tree];
+  if (tree instanceof Structured) return [tree.values];
   return isBranch(tree) ? Object.values(tree).flatMap(tensorsOf) : [];
 }
 
@@ -37,6 +43,12 @@ export interface Match {
  */
 export function matchTree(operator: string, path: string, model: unknown, tree: unknown): Match[] {
   if (model instanceof Tensor) return [{ path, value: tree ?? undefined }];
+  if (model instanceof Structured) {
+    if (!(tree instanceof Structured)) return matchTree(operator, path, model.values, tree);
+    if (tree.values.structure === model.values.structure) return [{ path, value: tree.values }];
+    const expected = `a tensor that shares the indices of ${model}, or its values alone`;
+    throw argumentError('INVALID_ARGUMENT', operator, path, expected, tree);
+  }
   const stray = (where: string, value: unknown): Error =>
     argumentError('INVALID_ARGUMENT', operator, where, 'absent, since no tensor corresponds to it', value);
   if (!isBranch(model)) {

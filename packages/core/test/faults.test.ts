@@ -68,6 +68,16 @@ describe.each(['cpu', 'webgpu'])("a kernel's fault on %s", async (target) => {
     expect(await valuesOf(root(ctx.tensor([4, 16], [2])))).toEqual([2, 4]);
   });
 
+  test('is told from those of the other calls in its batch, however many there are', async () => {
+    const [sound, unsound] = [ctx.tensor([4, 9], [2]), ctx.tensor([4, -1], [2])];
+    for (const count of [3, 500, 3]) {
+      const results = Array.from({ length: count }, (_, at) => root(at % 3 === 1 ? unsound : sound));
+      const outcomes = await Promise.all(results.map((result) => valuesOf(result).catch((fault) => fault)));
+      expect(outcomes).toEqual(results.map((_, at) => (at % 3 === 1 ? error : [2, 3])));
+      await expect(ctx.sync()).rejects.toThrow(error);
+    }
+  });
+
   test('reaches gradients, and ends when its tensor is overwritten', async () => {
     const x = ctx.tensor([1, 2], [2]);
     const faulty = bad();

@@ -1,24 +1,26 @@
 import type { DType, FloatDType } from '../dtype.js';
+import type { Structured } from '../structure.js';
 import type { Tensor } from '../tensor.js';
 
 /** The gradient of a tree: the same form, with `undefined` for each leaf that is not a float tensor. */
-export type Gradient<T> =
-  T extends Tensor<infer D extends DType>
-    ? D extends FloatDType
-      ? T
-      : undefined
-    : T extends object
-      ? { -readonly [K in keyof T]: Gradient<T[K]> }
-      : undefined;
+export type Gradient<T> = T extends Tensor<infer D extends DType> | Structured<infer D extends DType>
+  ? D extends FloatDType
+    ? T
+    : undefined
+  : T extends object
+    ? { -readonly [K in keyof T]: Gradient<T[K]> }
+    : undefined;
 
 /** A cotangent for a tree: the same form, in which any part may be absent and is then zero. */
 export type Cotangent<T> =
   | undefined
   | (T extends Tensor<infer D extends DType>
       ? Tensor<D>
-      : T extends object
-        ? { readonly [K in keyof T]?: Cotangent<T[K]> }
-        : never);
+      : T extends Structured<infer D extends DType>
+        ? T | Tensor<D>
+        : T extends object
+          ? { readonly [K in keyof T]?: Cotangent<T[K]> }
+          : never);
 
 /** Turns a cotangent of a function's output into the gradients of its inputs. It can be called many times. */
 export interface Pullback<Output, Result> {

@@ -65,6 +65,12 @@ export function dispatch<B extends string, U extends string>(
   const bound = bind(context, shader, bindings);
   // The entry point puts a workgroup's index together from its row and column, and drops the excess.
   const rows = Math.ceil(groups / GRID_WIDTH);
-  const words = packUniforms(shader, uniforms, groups);
-  backend.launch(shader, words, bound, Math.ceil(groups / rows), rows);
+  const { fault } = shader.source;
+  backend.launch(shader, {
+    uniforms: packUniforms(shader, uniforms, groups),
+    bound,
+    columns: Math.ceil(groups / rows),
+    rows,
+    fault: fault && ((a, b) => fault(a, b, uniforms)),
+  });
 }

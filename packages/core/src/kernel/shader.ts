@@ -33,8 +33,11 @@ export interface ShaderSource<B extends string, U extends string> {
   readonly threads: number;
   /** Enables f16, subgroups and subgroup matrices, and gives `main` its `subgroup` and `lane`. */
   readonly usesMatrices?: boolean;
-  /** Declares `raiseFault(a: u32, b: u32)`, at the cost of one binding. This turns its arguments into the error. */
-  readonly fault?: (a: number, b: number) => { code: ErrorCode; detail: string };
+  /**
+   * Declares `raiseFault(a: u32, b: u32)`, at the cost of one binding. This makes the error from its
+   * arguments and the launch's uniforms.
+   */
+  fault?(a: number, b: number, uniforms: Readonly<Record<NoInfer<U>, number>>): { code: ErrorCode; detail: string };
   /** Types, workgroup variables and functions. */
   readonly declarations?: Code;
   /** The entry point's body. It has `group`, the workgroup's index in the launch, and `thread`, its own in that. */

@@ -126,14 +126,14 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   }
 
   /** Queues a shader on a grid of workgroups. */
-  launch(shader: Shader, uniforms: number[], bound: readonly BoundMemory[], columns: number, rows: number): void {
+  launch(shader: Shader, { uniforms, bound, columns, rows, fault }: Omit<Launch, 'pipeline' | 'finding'>): void {
     const pipeline = this.pipelines.get(shader);
     this.call.dependOn(pipeline.proof);
     for (const { memory, bytes } of bound) {
       this.use(memory);
       this.call.boundBytes += bytes;
     }
-    this.call.steps.push({ pipeline, uniforms, bound, columns, rows, fault: shader.source.fault, finding: undefined });
+    this.call.steps.push({ pipeline, uniforms, bound, columns, rows, fault, finding: undefined });
   }
 
   /** Memory on a buffer that someone else owns. */

@@ -1,0 +1,115 @@
+import { mergeVerdicts } from './backend.js';
+import type { Context } from './context.js';
+import type { DType } from './dtype.js';
+import { Tensor } from './tensor.js';
+
+/**
+ * Tensors that give meaning to the elements of others, as a sparse tensor's indices do. No scope frees them: they
+ * last as long as something holds the structure. The values of a `Structured` do, and so does every further handle
+ * on those values or on the structure's own tensors, such as a pullback saves.
+ */
+export class Structure {
+  /** The context that its tensors live in. */
+  readonly context: Context;
+  // These are hidden from a scope's search for results, which must not get from one holder to the others.
+  readonly #holders = new Set<object>();
+  readonly #derived = new Map<string, { readonly value: unknown; free(): void }>();
+  readonly #free: () => void;
+  #freed = false;
+
+  /** Takes over `tensors`, which must be new results of operators. */
+  constructor(context: Context, tensors: readonly Tensor[]) {
+    this.context = context;
+    this.#free = this.own(tensors, []);
+  }
+
+  /** Whether the last holder has gone. */
+  get disposed(): boolean {
+    return this.#freed || this.context.disposed;
+  }
+
+  /**
+   * What `make` gives, which is called once for each key, in a scope. The new tensors and the structures among the
+   * properties of its result last as long as this structure. A kernel may not call this.
+   */
+  derive<T extends object>(key: string, make: () => T): T {
+    const known = this.#derived.get(key);
+    if (known) return known.value as T;
+    this.context.checkOutsideKernel('derive');
+    const value = this.context.scope(make);
+    const parts = Object.values(value);
+    const tensors = parts.filter((part) => part instanceof Tensor && !part.structure);
+    const structures = parts.filter((part) => part instanceof Structure);
+    const free = this.own(tensors, structures);
+    const entry = { value, free };
+    this.#derived.set(key, entry);
+    // One failed allocation must not fail every later call.
+    const verdicts = tensors.map(({ storage }) => storage.verdict);
+    verdicts.reduce(mergeVerdicts, undefined)?.then((fault) => {
+      if (fault && this.#derived.get(key) === entry && this.#derived.delete(key)) free();
+    });
+    return value;
+  }
+
+  /** @internal Makes `tensor` hold this structure, in place of any other. */
+  bind(tensor: Tensor): void {
+    const former = tensor.structure;
+    if (former === this) return;
+    tensor.structure = this;
+    this.#holders.add(tensor);
+    former?.release(tensor);
+  }
+
+  /** @internal */
+  release(holder: object): void {
+    if (!this.#holders.delete(holder) || this.#holders.size > 0 || this.#freed) return;
+    this.#freed = true;
+    for (const { free } of this.#derived.values()) free();
+    this.#derived.clear();
+    this.#free();
+  }
+
+  /** Gives the function that lets go again. Its own handles do not hold a structure, or it would never be freed. */
+  private own(tensors: readonly Tensor[], others: readonly Structure[]): () => void {
+    const holder = {};
+    for (const tensor of this.context.keep(tensors)) tensor.structure = this;
+    for (const other of others) other.#holders.add(holder);
+    return () => {
+      for (const tensor of tensors) tensor.dispose();
+      for (const other of others) other.release(holder);
+    };
+  }
+}
+
+/**
+ * Values with a structure, such as a sparse tensor. It lives exactly as long as its values. Autodiff takes it
+ * wherever it takes a tensor, differentiates the values, and gives the gradient the same structure.
+ */
+export abstract class Structured<D extends DType = DType> {
+  /** The elements that are stored, as a dense tensor. */
+  readonly values: Tensor<D>;
+
+  /** Takes over the handle `values`. */
+  protected constructor(structure: Structure, values: Tensor<D>) {
+    this.values = values;
+    structure.bind(values);
+  }
+
+  /** Frees the values, and the structure unless something else holds it. A second call does nothing. */
+  dispose(): void {
+    this.values.dispose();
+  }
+
+  /** The same as `dispose`, for `using`. */
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  /** For autodiff: the same structure around the handle `values`, which it takes over. */
+  protected abstract around(values: Tensor): Structured;
+
+  /** @internal */
+  static rebuild(model: Structured, values: Tensor): Structured {
+    return values === model.values ? model : model.around(values);
+  }
+}
