@@ -1,4 +1,4 @@
-import { mergeVerdicts } from './backend.js';
+import { mergeVerdicts, type Verdict } from './backend.js';
 import type { Context } from './context.js';
 import type { DType } from './dtype.js';
 import { Tensor } from './tensor.js';
@@ -45,7 +45,7 @@ export class Structure {
     this.#derived.set(key, entry);
     // One failed allocation must not fail every later call.
     const verdicts = tensors.map(({ storage }) => storage.verdict);
-    verdicts.reduce(mergeVerdicts, undefined)?.then((fault) => {
+    verdicts.reduce<Verdict>(mergeVerdicts, undefined)?.then((fault) => {
       if (fault && this.#derived.get(key) === entry && this.#derived.delete(key)) free();
     });
     return value;

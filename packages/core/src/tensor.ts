@@ -43,6 +43,8 @@ export class Tensor<D extends DType = DType, R extends number = number> {
   history: History = [];
   /** @internal */
   readonly [OWNERSHIP]: Ownership;
+  /** @internal */
+  structure: Structure | undefined;
   private freed = false;
 
   /** @internal */
