@@ -23,7 +23,7 @@ export function workgroupReduce(name: string, type: string, threads: number, com
 }
 
 /** Declares `name(thread, value)`, which gives `.before`, the sum of the earlier threads' integers, and `.total`. */
-export function workgroupScan(name: string, type: 'u32' | 'i32', threads: number): string {
+export function workgroupScan(name: string, type: 'u32' | 'i32' | 'vec2u', threads: number): string {
   return wgsl`
     struct ${name}Result {
       before: ${type},

@@ -1,1 +1,6 @@
-export {};
+export { type PrefixSumOptions, prefixSum } from './scan/prefix-sum.js';
+export { reduceSegmentsOnCpu } from './segments/cpu.js';
+export { segmentOffsets } from './segments/offsets.js';
+export { defineSegmentedReduce } from './segments/reduce.js';
+export type { SegmentArguments, SegmentFormula, SegmentLayout, SegmentSource } from './segments/types.js';
+export { radixSort, type SortedKeys, type SortOptions } from './sort/radix-sort.js';

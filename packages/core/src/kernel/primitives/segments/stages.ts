@@ -1,0 +1,165 @@
+// The three stages of a segmented reduction. Pieces are aligned blocks of positions, in a tree. The first stage
+// combines the terms of each piece that lies within one segment, the second builds a level of the tree from the one
+// below, and in the third each segment combines the largest pieces that it covers with the terms at its two ends.
+import { type DType, isHalf } from '../../../dtype.js';
+import { elementLoader, FLOAT_FUNCTIONS, scalarType } from '../../access.js';
+import { type Binding, reads, type ShaderSource, writes } from '../../shader.js';
+import { wgsl } from '../../wgsl.js';
+import { type Mapping, PLAN_UNIFORMS } from './plan.js';
+import { countBelow } from './search.js';
+import { eachSlot, runCombiner, teamFunctions } from './team.js';
+import type { SegmentSource } from './types.js';
+import { type Arithmetic, packValue, storedType, valueFunctions, valueLoader } from './values.js';
+
+type Stage = ShaderSource<string, string>;
+
+export function arithmeticOf({ output, combine = 'sum' }: SegmentSource): Arithmetic {
+  return { type: scalarType(output), combine };
+}
+
+/** Whether a word of the output holds two values, which one team must then work out in turn. */
+export function takesPairs(output: DType, { vector }: Mapping): boolean {
+  return vector === 1 && isHalf(output);
+}
+
+function inputBindings({ inputs, wideInputs = {} }: SegmentSource, { vector }: Mapping): Record<string, Binding> {
+  return Object.fromEntries([
+    ['segmentStarts', reads('u32')],
+    ...Object.keys(inputs).map((name) => [name, reads('u32')]),
+    ...Object.entries(wideInputs).map(([name, dtype]) => [name, reads(storedType(dtype, vector))]),
+  ]);
+}
+
+/** Declares the caller's code, and `combineTerms(run, segment)`. */
+function termFunctions(source: SegmentSource, mapping: Mapping): string {
+  const { vector } = mapping;
+  return wgsl`
+    ${FLOAT_FUNCTIONS}
+    ${valueFunctions(arithmeticOf(source), vector)}
+    ${Object.entries(source.inputs).map(([name, dtype]) => elementLoader(name, dtype))}
+    ${Object.entries(source.wideInputs ?? {}).map(([name, dtype]) => valueLoader(name, dtype, vector))}
+    ${source.declarations}
+    fn segmentTerm(outer: u32, segment: u32, position: u32, column: u32) -> Value {
+      ${source.term}
+    }
+    ${teamFunctions(mapping)}
+    ${runCombiner('combineTerms', mapping, (at, place) => `segmentTerm(${place}.outer, given, ${at}, ${place}.column * ${vector}u)`)}`;
+}
+
+/** Declares `combinePieces(run, levelStart)`. */
+function pieceCombiner(mapping: Mapping): string {
+  return runCombiner('combinePieces', mapping, (at, place) => `pieceTotals[pieceIndex(given + ${at}, ${place})]`);
+}
+
+function storePiece(mapping: Mapping, piece: string, isWanted = 'true'): string {
+  return wgsl`
+    ${mapping.teams && 'combineLanes(thread);'}
+    if (${isWanted} && teamLane == 0u) {
+      ${eachSlot(mapping, (total, place) => `if (${place}.isInside) { pieceTotals[pieceIndex(${piece}, ${place})] = ${total}; }`)}
+    }`;
+}
+
+export function piecesStage(source: SegmentSource, mapping: Mapping): Stage {
+  return {
+    bindings: { ...inputBindings(source, mapping), pieceTotals: writes('Value') },
+    uniforms: { ...source.uniforms, ...PLAN_UNIFORMS },
+    threads: mapping.threads,
+    declarations: [termFunctions(source, mapping), countBelow('segmentStarts')],
+    main: wgsl`
+      let piece = takeItem(joinTeam(group, thread), params.positions >> params.pieceShift);
+      let run = wholeRun(piece << params.pieceShift, 1u << params.pieceShift);
+      let next = countBelow(run.first + 1u, 0u, params.segments);
+      let isWhole = slotPlace0.isInside && next > 0u && segmentStarts[next] >= run.first + run.count;
+      if (isWhole) { combineTerms(run, next - 1u); }
+      ${storePiece(mapping, 'piece', 'isWhole')}`,
+  };
+}
+
+/** A piece that spans segments gets whatever the scratch memory adds up to. No segment reads it. */
+export function levelStage(arithmetic: Arithmetic, mapping: Mapping): Stage {
+  return {
+    bindings: { pieceTotals: writes('Value') },
+    uniforms: { ...PLAN_UNIFORMS, startBelow: 'u32', start: 'u32', pieces: 'u32' },
+    threads: mapping.threads,
+    declarations: [valueFunctions(arithmetic, mapping.vector), teamFunctions(mapping), pieceCombiner(mapping)],
+    main: wgsl`
+      let piece = takeItem(joinTeam(group, thread), params.pieces);
+      if (slotPlace0.isInside) { combinePieces(wholeRun(piece << params.fanShift, 1u << params.fanShift), params.startBelow); }
+      ${storePiece(mapping, 'params.start + piece')}`,
+  };
+}
+
+const COMBINE_SEGMENT = /* @__PURE__ */ wgsl`
+  // Narrows a range to the pieces of the next level that it covers, and gives the rest of it.
+  fn peelEnds(range: ptr<function, vec2u>, shift: u32, isTop: bool) -> Run {
+    let whole = *range;
+    let covered = vec2u(whole.x + (1u << shift) - 1u, whole.y) >> vec2u(shift);
+    *range = select(covered, vec2u(), isTop || covered.x >= covered.y);
+    let gap = (range.y - range.x) << shift;
+    return Run(whole.x, whole.y - whole.x - gap, (covered.x << shift) - whole.x, gap);
+  }
+  // Gives the number of the segment's terms.
+  fn combineSegment(segment: u32) -> u32 {
+    let end = select(0u, min(segmentStarts[segment + 1u], params.positions), slotPlace0.isInside);
+    var range = vec2u(min(segmentStarts[segment], end), end);
+    let count = range.y - range.x;
+    combineTerms(peelEnds(&range, params.pieceShift, params.pieceLevels == 0u), segment);
+    var levelStart = 0u;
+    var pieces = params.positions >> params.pieceShift;
+    for (var level = 1u; range.x < range.y; level++) {
+      combinePieces(peelEnds(&range, params.fanShift, level == params.pieceLevels), levelStart);
+      levelStart += pieces;
+      pieces >>= params.fanShift;
+    }
+    return count;
+  }`;
+
+export function segmentsStage(source: SegmentSource, mapping: Mapping): Stage {
+  const { vector, teams } = mapping;
+  const { output, finish = 'return total;' } = source;
+  const reduce = (team: string): string => wgsl`
+    let segment = takeItem(${team}, params.segments);
+    let count = combineSegment(segment);
+    ${teams && 'combineLanes(thread);'}`;
+  const store = (total: string, place: string): string => wgsl`
+    if (${place}.isInside && teamLane == 0u) {
+      let result = finishAt(${total}, ${place}, segment, count);
+      segmentResults[valueIndex(segment, ${place})] = ${packValue('result', output, vector)};
+    }`;
+  const reducePair = wgsl`
+    let word = joinTeam(group, thread);
+    var pair = vec2f();
+    for (var side = 0u; side < 2u; side++) {
+      ${teams && 'workgroupBarrier();'}
+      ${reduce('2u * word + side')}
+      pair = vec2f(pair.y, 0.0);
+      if (slotPlace0.isInside && teamLane == 0u) { pair.y = finishAt(slotTotal0, slotPlace0, segment, count); }
+    }
+    if (2u * word < params.outerValues * params.segments * params.width && teamLane == 0u) {
+      segmentResults[word] = pack_${output}(pair);
+    }`;
+  return {
+    bindings: {
+      ...inputBindings(source, mapping),
+      pieceTotals: reads('Value'),
+      segmentResults: writes(storedType(output, vector)),
+    },
+    uniforms: { ...source.uniforms, ...PLAN_UNIFORMS },
+    threads: mapping.threads,
+    declarations: wgsl`
+      ${termFunctions(source, mapping)}
+      ${pieceCombiner(mapping)}
+      ${COMBINE_SEGMENT}
+      fn finishSegment(total: Value, outer: u32, segment: u32, column: u32, index: u32, count: u32) -> Value {
+        ${finish}
+      }
+      fn valueIndex(segment: u32, place: SlotPlace) -> u32 {
+        return (place.outer * params.segments + segment) * params.rowValues + place.column;
+      }
+      fn finishAt(total: Value, place: SlotPlace, segment: u32, count: u32) -> Value {
+        let index = valueIndex(segment, place) * ${vector}u;
+        return finishSegment(total, place.outer, segment, place.column * ${vector}u, index, count);
+      }`,
+    main: takesPairs(output, mapping) ? reducePair : [reduce('joinTeam(group, thread)'), eachSlot(mapping, store)],
+  };
+}

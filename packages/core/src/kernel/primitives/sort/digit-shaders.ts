@@ -1,0 +1,165 @@
+// One pass of the radix sort. A workgroup takes a tile of one row, and has a thread for each value of a digit.
+// Counts are laid out as [row, tile, digit].
+import { defineShader, reads, writes } from '../../shader.js';
+import { unroll, wgsl } from '../../wgsl.js';
+import { workgroupScan } from '../../workgroup.js';
+
+export const DIGIT_BITS = 8;
+export const DIGITS: number = 2 ** DIGIT_BITS;
+const THREADS = DIGITS;
+/** The words that hold one bit for each thread. */
+const WORDS = THREADS / 32;
+
+interface Config {
+  readonly keysPerThread: number;
+  readonly staged?: boolean;
+}
+
+const UNIFORMS = { length: 'u32', tiles: 'u32', shift: 'u32', mask: 'u32' } as const;
+
+function tileFunctions({ keysPerThread }: Config): string {
+  const size = keysPerThread * THREADS;
+  return wgsl`
+    struct Tile {
+      // Its number among its row's tiles.
+      number: u32,
+      // The indices of its row's first key and of its own.
+      row: u32,
+      first: u32,
+      size: u32,
+    }
+    fn tileOf(group: u32) -> Tile {
+      let number = group % params.tiles;
+      let row = group / params.tiles * params.length;
+      return Tile(number, row, row + number * ${size}u, min(${size}u, params.length - number * ${size}u));
+    }
+    fn digitOf(key: u32) -> u32 {
+      return (key >> params.shift) & params.mask;
+    }`;
+}
+
+/** `body` for each of a thread's keys, with the expression for that key's slot in the tile. */
+function eachKey({ keysPerThread }: Config, body: (key: number, slot: string) => string): string {
+  return unroll(keysPerThread, (key) => body(key, `thread + ${key * THREADS}u`));
+}
+
+export const countShader = /* @__PURE__ */ defineShader('countDigits', (config: Config) => ({
+  bindings: { keys: reads('u32'), counts: writes('u32') },
+  uniforms: UNIFORMS,
+  threads: THREADS,
+  declarations: [`var<workgroup> tally: array<atomic<u32>, ${DIGITS}>;`, tileFunctions(config)],
+  main: wgsl`
+    let tile = tileOf(group);
+    ${eachKey(config, (key, slot) => `let key${key} = keys[tile.first + ${slot}];`)}
+    ${eachKey(config, (key, slot) => `if (${slot} < tile.size) { atomicAdd(&tally[digitOf(key${key})], 1u); }`)}
+    workgroupBarrier();
+    counts[group * ${DIGITS}u + thread] = atomicLoad(&tally[thread]);`,
+}));
+
+const TALLY_DIGIT = /* @__PURE__ */ wgsl`
+  // How many keys have a digit: in the row's earlier tiles, in this tile, and in the whole row.
+  struct Tally {
+    earlier: u32,
+    here: u32,
+    total: u32,
+  }
+  fn countIn(first: u32, tile: u32) -> u32 {
+    return select(0u, counts[first + tile * ${DIGITS}u], tile < params.tiles);
+  }
+  fn tallyDigit(group: u32, tile: u32, digit: u32) -> Tally {
+    let first = (group - tile) * ${DIGITS}u + digit;
+    var tally = Tally(0u, countIn(first, tile), 0u);
+    if (params.countsAreRunning != 0u) {
+      if (tile > 0u) { tally.earlier = countIn(first, tile - 1u); }
+      return Tally(tally.earlier, tally.here - tally.earlier, countIn(first, params.tiles - 1u));
+    }
+    for (var other = 0u; other < params.tiles; other += 8u) {
+      ${unroll(8, (at) => `let count${at} = countIn(first, other + ${at}u);`)}
+      ${unroll(8, (at) => `tally.earlier += select(0u, count${at}, other + ${at}u < tile);\ntally.total += count${at};`)}
+    }
+    return tally;
+  }`;
+
+/**
+ * Gives each thread's key the next free slot of its digit, in the order of the threads. Threads with the same digit
+ * find each other by setting their bits in that digit's mask, which stands in for a subgroup's ballot.
+ */
+const CLAIM_SLOT = /* @__PURE__ */ wgsl`
+  // For each digit: its first free slot, and a byte for each word of its mask with the bits set in the words before.
+  var<workgroup> freeSlots: array<u32, ${DIGITS}>;
+  var<workgroup> bitsBefore: array<u32, ${(WORDS / 4) * DIGITS}>;
+  // The first free slot of the digit that this thread keeps the books for.
+  var<private> nextFree: u32;
+  fn claimSlot(thread: u32, digit: u32, isInside: bool) -> u32 {
+    let word = thread / 32u;
+    let bit = 1u << (thread % 32u);
+    if (isInside) { atomicOr(&board[word * ${DIGITS}u + digit], bit); }
+    workgroupBarrier();
+    let peers = atomicLoad(&board[word * ${DIGITS}u + digit]);
+    let bits0 = 0u;
+    ${unroll(WORDS, (word) => `let bits${word + 1} = bits${word} + countOneBits(atomicLoad(&board[${word * DIGITS}u + thread]));`)}
+    ${unroll(WORDS / 4, (quad) => {
+      const bytes = [0, 1, 2, 3].map((byte) => `(bits${4 * quad + byte} << ${8 * byte}u)`);
+      return `bitsBefore[${quad * DIGITS}u + thread] = ${bytes.join(' | ')};`;
+    })}
+    freeSlots[thread] = nextFree;
+    nextFree += bits${WORDS};
+    workgroupBarrier();
+    // Each thread clears its own bit, so the next round's may be set before all have done so.
+    if (isInside) { atomicAnd(&board[word * ${DIGITS}u + digit], ~bit); }
+    let before = (bitsBefore[word / 4u * ${DIGITS}u + digit] >> (word % 4u * 8u)) & 0xffu;
+    return freeSlots[digit] + before + countOneBits(peers & (bit - 1u));
+  }`;
+
+/** Puts the tile in order in workgroup memory first, so that neighbouring threads store to neighbouring places. */
+function storeInOrder(config: Config): string {
+  const shuffle = (name: string): string => wgsl`
+    workgroupBarrier();
+    ${eachKey(config, (key, slot) => `if (${slot} < tile.size) { atomicStore(&board[slot${key}], ${name}${key}); }`)}
+    workgroupBarrier();
+    ${eachKey(config, (key, slot) => `let ${name}InOrder${key} = atomicLoad(&board[${slot}]);`)}`;
+  return wgsl`
+    ${shuffle('key')}
+    ${shuffle('position')}
+    ${eachKey(config, (key, slot) => `if (${slot} < tile.size) { store(${slot}, keyInOrder${key}, positionInOrder${key}); }`)}`;
+}
+
+export const scatterShader = /* @__PURE__ */ defineShader('scatterDigits', (config: Config) => ({
+  bindings: {
+    keys: reads('u32'),
+    positions: reads('u32'),
+    counts: reads('u32'),
+    sorted: writes('u32'),
+    order: writes('u32'),
+  },
+  uniforms: { ...UNIFORMS, countsAreRunning: 'u32' },
+  threads: THREADS,
+  declarations: wgsl`
+    // The digits' masks, as [word, digit]; and afterwards the tile in order.
+    var<workgroup> board: array<atomic<u32>, ${Math.max(WORDS, config.keysPerThread) * DIGITS}>;
+    // What to add to the slot of a key with each digit, for its index in the result.
+    var<workgroup> destinations: array<u32, ${DIGITS}>;
+    ${tileFunctions(config)}
+    ${workgroupScan('scanDigits', 'vec2u', THREADS)}
+    ${TALLY_DIGIT}
+    ${CLAIM_SLOT}
+    fn positionOf(tile: Tile, slot: u32) -> u32 {
+      if (params.shift == 0u) { return tile.first - tile.row + slot; }
+      return positions[tile.first + slot];
+    }
+    fn store(slot: u32, key: u32, position: u32) {
+      let index = destinations[digitOf(key)] + slot;
+      sorted[index] = key;
+      order[index] = position;
+    }`,
+  main: wgsl`
+    let tile = tileOf(group);
+    ${eachKey(config, (key, slot) => `let key${key} = keys[tile.first + ${slot}];`)}
+    ${eachKey(config, (key, slot) => `let position${key} = positionOf(tile, ${slot});`)}
+    let tally = tallyDigit(group, tile.number, thread);
+    let smaller = scanDigits(thread, vec2u(tally.here, tally.total)).before;
+    nextFree = smaller.x;
+    destinations[thread] = tile.row + smaller.y + tally.earlier - smaller.x;
+    ${eachKey(config, (key, slot) => `let slot${key} = claimSlot(thread, digitOf(key${key}), ${slot} < tile.size);`)}
+    ${config.staged ? storeInOrder(config) : eachKey(config, (key, slot) => `if (${slot} < tile.size) { store(slot${key}, key${key}, position${key}); }`)}`,
+}));
