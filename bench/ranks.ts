@@ -13,7 +13,12 @@ const SEEDS = 9;
 /** How far a measured ratio between plans may be from the predicted one, as a share of it. */
 const AGREEMENT = 0.25;
 /** A plan has many shares, and they keep the GPU busy between them. */
-const NEXT_SHARE: Pace = { warmMs: 0, roundMs: 20, rounds: 3 };
+const NEXT_SHARE: Pace = { warmMs: 0, roundMs: 20, rounds: 1 };
+/**
+ * The largest of many short timings is most likely a stall of the host. So the shares that seem slowest are timed
+ * again, at length, until the slowest is one of those.
+ */
+const CONTENDER: Pace = { warmMs: 50, roundMs: 40, rounds: 5 };
 
 interface Measured extends Accuracy {
   readonly plan: Plan;
@@ -36,18 +41,23 @@ function typicalPlans(tokens: number, ranks: number): Plan[] {
 async function measure(rig: Rig, plan: Plan): Promise<Measured> {
   const shares: Mask[] = plan.loads.map((_, rank) => plan.compactMask(rank).mask);
   const specs = shares.map((mask) => ({ ...layerOf(rig, HEADS), mask }));
-  const times: number[] = [];
-  for (const spec of specs) {
-    const ms = await withWorkload(rig, spec, (workload) => {
+  const timeShare = (rank: number, pace: Pace): Promise<number> =>
+    withWorkload(rig, specs[rank], (workload) => {
       // Plans the mask, and compiles what is new.
       rig.context.scope(() => void step(workload));
-      return timeCalls(rig, () => step(workload), times.length === 0 ? FROM_IDLE : NEXT_SHARE);
+      return timeCalls(rig, () => step(workload), pace);
     });
-    times.push(ms);
+  const times: number[] = [];
+  for (const rank of specs.keys()) times.push(await timeShare(rank, rank === 0 ? FROM_IDLE : NEXT_SHARE));
+  const slowest = (): number => times.indexOf(Math.max(...times));
+  for (const settled = new Set<number>(); !settled.has(slowest()); ) {
+    const rank = slowest();
+    times[rank] = await timeShare(rank, CONTENDER);
+    settled.add(rank);
   }
   const slowestMs = Math.max(...times);
   // All shares run the same kernels, so only the slowest is checked. Its inputs, drawn again, give the same bits.
-  const accuracy = await withWorkload(rig, specs[times.indexOf(slowestMs)], (workload) => {
+  const accuracy = await withWorkload(rig, specs[slowest()], (workload) => {
     const results = workload.hold(() => step(workload));
     return check(`${plan.solver} on ${plan.ranks} ranks`, workload, results);
   });
