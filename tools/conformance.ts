@@ -11,7 +11,7 @@ import { openTarget, openTargets, TARGET_NAMES, type Target, type TargetName } f
 
 const USAGE = `Usage: npm run conformance -- [OPTION...]
 
-  --suite NAME     only this suite: ${SUITES.map(({ name }) => name).join(', ')}
+  --suite NAME     only this suite, which may be repeated: ${SUITES.map(({ name }) => name).join(', ')}
   --case PATTERN   only the cases whose title, "group: name (dtype)", matches this regular expression
   --target NAME    only this target, which may be repeated: ${TARGET_NAMES.join(', ')}
   --variant NAME   only this variant, such as matrix or portable
@@ -20,7 +20,7 @@ const USAGE = `Usage: npm run conformance -- [OPTION...]
   --support        write docs/support.md, and run nothing`;
 
 const OPTIONS = {
-  suite: { type: 'string' },
+  suite: { type: 'string', multiple: true },
   case: { type: 'string' },
   target: { type: 'string', multiple: true },
   variant: { type: 'string' },
@@ -41,7 +41,9 @@ interface Chosen {
 
 function pickCases(options: Options): Chosen[] {
   const pattern = new RegExp(options.case ?? '');
-  return SUITES.filter(({ name }) => name === (options.suite ?? name)).flatMap((suite) =>
+  const stranger = options.suite?.find((name) => !SUITES.some((suite) => suite.name === name));
+  if (stranger !== undefined) throw new Error(`there is no suite "${stranger}"\n\n${USAGE}`);
+  return SUITES.filter(({ name }) => options.suite?.includes(name) ?? true).flatMap((suite) =>
     suite.cases
       .filter((testCase) => pattern.test(titleOf(testCase)))
       .map((testCase) => {
