@@ -6,7 +6,7 @@ export type { Backend, Verdict } from '../backend.js';
 export { cachedTensor } from '../cache.js';
 export { backendOf, checkContext, trackResource } from '../context.js';
 export { loadElements, raiseFault, storeElements } from '../cpu/access.js';
-export { DTYPES, FLOAT_DTYPES, isHalf } from '../dtype.js';
+export { checkDType, DTYPES, FLOAT_DTYPES, isFloat, isHalf, NUMERIC_DTYPES } from '../dtype.js';
 export type { Elements } from '../encoding.js';
 export { argumentError, checkInteger, checkOptions, describeValue } from '../errors.js';
 export { Operator, scratch } from '../operator.js';
@@ -23,13 +23,14 @@ export type {
   Tensors,
 } from '../operator-types.js';
 export { addOperator } from '../ops/add/add.js';
-export { broadcastToOperator } from '../ops/broadcast-to/broadcast-to.js';
+export { broadcastTo, broadcastToOperator } from '../ops/broadcast-to/broadcast-to.js';
 export { castOperator } from '../ops/cast/cast.js';
-export { sumToOperator } from '../ops/sum-to/sum-to.js';
+export { sumToOperator, sumToShape } from '../ops/sum-to/sum-to.js';
 export type { Resource } from '../scope.js';
-export { broadcastShapes } from '../shape.js';
-export { checkTensor, memoryOf, type TensorRule, type TensorSpec } from '../tensor.js';
-export { elementLoader, FLOAT_FUNCTIONS, quadFunctions, quadType } from './access.js';
+export { broadcastShapes, broadcastsTo, checkShape, formatShape, sameShape, sizeOf } from '../shape.js';
+export { Structure, Structured } from '../structure.js';
+export { checkTensor, knownTrueCount, memoryOf, type TensorRule, type TensorSpec } from '../tensor.js';
+export { elementLoader, FLOAT_FUNCTIONS, quadFunctions, quadType, scalarType } from './access.js';
 export { matrixUnitsOf } from './device.js';
 export { type Dispatch, dispatch } from './dispatch.js';
 export { type Elementwise, elementwiseKernels, type Formula } from './elementwise.js';
