@@ -2,5 +2,12 @@ export { type PrefixSumOptions, prefixSum } from './scan/prefix-sum.js';
 export { reduceSegmentsOnCpu } from './segments/cpu.js';
 export { segmentOffsets } from './segments/offsets.js';
 export { defineSegmentedReduce } from './segments/reduce.js';
-export type { SegmentArguments, SegmentFormula, SegmentLayout, SegmentSource } from './segments/types.js';
+export type {
+  SegmentArguments,
+  SegmentFormula,
+  SegmentLayout,
+  SegmentSource,
+  SegmentsByKeys,
+  SegmentsByOffsets,
+} from './segments/types.js';
 export { radixSort, type SortedKeys, type SortOptions } from './sort/radix-sort.js';

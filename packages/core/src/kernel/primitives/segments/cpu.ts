@@ -1,5 +1,6 @@
 import { loadElements, storeElements } from '../../../cpu/access.js';
 import { type DType, isFloat } from '../../../dtype.js';
+import { offsetsOnCpu } from './offsets.js';
 import type { SegmentFormula, SegmentLayout } from './types.js';
 
 function leastOf(dtype: DType): number {
@@ -8,11 +9,15 @@ function leastOf(dtype: DType): number {
 
 /** For CPU kernels: what `defineSegmentedReduce` does on WebGPU. */
 export function reduceSegmentsOnCpu(
-  { offsets, positions, width, output }: SegmentLayout,
+  layout: SegmentLayout,
   { combine = 'sum', term, finish = (total) => total }: SegmentFormula,
 ): void {
-  const bounds = loadElements(offsets).map((offset) => Math.min(offset >>> 0, positions));
-  const segments = offsets.size - 1;
+  const { width, output } = layout;
+  const bounds =
+    'keys' in layout
+      ? offsetsOnCpu(layout.keys, layout.segments + 1)
+      : loadElements(layout.offsets).map((offset) => Math.min(offset >>> 0, layout.positions));
+  const segments = bounds.length - 1;
   const add = isFloat(output.dtype) ? (a: number, b: number) => a + b : (a: number, b: number) => (a + b) | 0;
   const [merge, identity] = combine === 'sum' ? [add, 0] : [Math.max, leastOf(output.dtype)];
   const results = Float64Array.from({ length: output.size }, (_, index) => {

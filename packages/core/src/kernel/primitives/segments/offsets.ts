@@ -34,16 +34,20 @@ const shader = /* @__PURE__ */ defineShader('segmentOffsets', () => ({
 export function segmentOffsets(context: Context, sorted: Tensor, offsets: Tensor): void {
   const { size } = offsets;
   if (context.backend === 'cpu') {
-    const keys = loadElements(sorted);
-    let below = 0;
-    const starts = Uint32Array.from({ length: size }, (_, key) => {
-      while (below < keys.length && keys[below] >>> 0 < key) below++;
-      return below;
-    });
-    storeElements(offsets, starts);
+    storeElements(offsets, offsetsOnCpu(sorted, size));
     return;
   }
   const perGroup = THREADS * Math.min(Math.ceil((size + 1) / (THREADS * BUSY_GROUPS)), MOST_PER_THREAD);
   const uniforms = { keys: sorted.size, size, perGroup };
   dispatch(context, shader(undefined), { bindings: { sorted, offsets }, uniforms, groups: Math.ceil(size / perGroup) });
+}
+
+export function offsetsOnCpu(sorted: Tensor, size: number): Uint32Array {
+  const keys = loadElements(sorted);
+  const offsets = new Uint32Array(size);
+  for (let key = 0, below = 0; key < size; key++) {
+    while (below < keys.length && keys[below] >>> 0 < key) below++;
+    offsets[key] = below;
+  }
+  return offsets;
 }

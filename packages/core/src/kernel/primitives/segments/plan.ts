@@ -32,6 +32,8 @@ export interface Mapping {
   readonly batch: number;
   /** Whether several threads, the lanes of a team, share the terms of each value. */
   readonly teams: boolean;
+  /** Whether the output is first filled as if every segment were empty, and then only those with a key are visited. */
+  readonly sparse: boolean;
 }
 
 export interface SegmentPlan {
@@ -61,14 +63,21 @@ export const PLAN_UNIFORMS = {
 
 /** Neighbouring threads that it takes for a row's loads to be whole cache lines. */
 const COALESCED = 8;
+/** With this many segments a position, and fewer elements a segment than this, their offsets would outweigh the work. */
+const SPARSE = { segmentsPerPosition: 4, elementsPerSegment: 16 };
 
-export function planSegments({ offsets, positions, width, output, scalar }: SegmentArguments): SegmentPlan {
+export function planSegments(args: SegmentArguments): SegmentPlan {
   const tiling = SEGMENT_TILING;
   const { threads, busyThreads } = tiling;
-  const segments = offsets.size - 1;
+  const { width, output, scalar } = args;
+  const [positions, segments] =
+    'keys' in args ? [args.keys.size, args.segments] : [args.positions, args.offsets.size - 1];
   const vector = width % 4 === 0 && !scalar ? 4 : 1;
   const [outerValues, rowValues] = [output.size / (segments * width), width / vector];
   const values = output.size / vector;
+
+  const isMostlyEmpty = segments >= Math.max(busyThreads, SPARSE.segmentsPerPosition * positions);
+  const sparse = 'keys' in args && isMostlyEmpty && output.size < SPARSE.elementsPerSegment * segments;
 
   // Teams make up for rows that are too narrow to coalesce, or too few to fill the GPU, if segments are long enough.
   const wanted = Math.max(rowValues < COALESCED ? tiling.mostLanes / rowValues : 1, busyThreads / values);
@@ -78,7 +87,7 @@ export function planSegments({ offsets, positions, width, output, scalar }: Segm
   const spread = rowValues >= COALESCED * tiling.slots ? 'columns' : 'outer';
   const sharesWords = vector === 1 && isHalf(output.dtype);
   const hasRoom = values >= busyThreads * tiling.slots && (spread === 'columns' || outerValues >= tiling.slots);
-  const slots = hasRoom && !teams && !sharesWords ? tiling.slots : 1;
+  const slots = hasRoom && !teams && !sharesWords && !sparse ? tiling.slots : 1;
   const outerTeams = Math.ceil(outerValues / (spread === 'outer' ? slots : 1));
   const rowTeams = Math.ceil(rowValues / (spread === 'columns' ? slots : 1));
 
@@ -94,7 +103,7 @@ export function planSegments({ offsets, positions, width, output, scalar }: Segm
   const laneStrideShift = Math.min(ceilLog2(rowTeams), floorLog2(threads) - laneShift);
   const batch = slots > 1 ? tiling.slotsBatch : tiling.batch;
   return {
-    mapping: { threads, vector, slots, spread: slots > 1 ? spread : 'columns', batch, teams },
+    mapping: { threads, vector, slots, spread: slots > 1 ? spread : 'columns', batch, teams, sparse },
     // biome-ignore format: as the declaration groups them
     uniforms: {
       positions, segments, width,

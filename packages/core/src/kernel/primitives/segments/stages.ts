@@ -4,9 +4,9 @@
 import { type DType, isHalf } from '../../../dtype.js';
 import { elementLoader, FLOAT_FUNCTIONS, scalarType } from '../../access.js';
 import { type Binding, reads, type ShaderSource, writes } from '../../shader.js';
-import { wgsl } from '../../wgsl.js';
+import { unroll, wgsl } from '../../wgsl.js';
+import { boundsFunctions } from './bounds.js';
 import { type Mapping, PLAN_UNIFORMS } from './plan.js';
-import { countBelow } from './search.js';
 import { eachSlot, runCombiner, teamFunctions } from './team.js';
 import type { SegmentSource } from './types.js';
 import { type Arithmetic, packValue, storedType, valueFunctions, valueLoader } from './values.js';
@@ -24,7 +24,7 @@ export function takesPairs(output: DType, { vector }: Mapping): boolean {
 
 function inputBindings({ inputs, wideInputs = {} }: SegmentSource, { vector }: Mapping): Record<string, Binding> {
   return Object.fromEntries([
-    ['segmentStarts', reads('u32')],
+    ['segmentTable', reads('u32')],
     ...Object.keys(inputs).map((name) => [name, reads('u32')]),
     ...Object.entries(wideInputs).map(([name, dtype]) => [name, reads(storedType(dtype, vector))]),
   ]);
@@ -43,6 +43,7 @@ function termFunctions(source: SegmentSource, mapping: Mapping): string {
       ${source.term}
     }
     ${teamFunctions(mapping)}
+    ${boundsFunctions(mapping)}
     ${runCombiner('combineTerms', mapping, (at, place) => `segmentTerm(${place}.outer, given, ${at}, ${place}.column * ${vector}u)`)}`;
 }
 
@@ -64,13 +65,13 @@ export function piecesStage(source: SegmentSource, mapping: Mapping): Stage {
     bindings: { ...inputBindings(source, mapping), pieceTotals: writes('Value') },
     uniforms: { ...source.uniforms, ...PLAN_UNIFORMS },
     threads: mapping.threads,
-    declarations: [termFunctions(source, mapping), countBelow('segmentStarts')],
+    declarations: termFunctions(source, mapping),
     main: wgsl`
       let piece = takeItem(joinTeam(group, thread), params.positions >> params.pieceShift);
       let run = wholeRun(piece << params.pieceShift, 1u << params.pieceShift);
-      let next = countBelow(run.first + 1u, 0u, params.segments);
-      let isWhole = slotPlace0.isInside && next > 0u && segmentStarts[next] >= run.first + run.count;
-      if (isWhole) { combineTerms(run, next - 1u); }
+      let segment = segmentHolding(run.first, run.first + run.count);
+      let isWhole = slotPlace0.isInside && segment < params.segments;
+      if (isWhole) { combineTerms(run, segment); }
       ${storePiece(mapping, 'piece', 'isWhole')}`,
   };
 }
@@ -100,8 +101,8 @@ const COMBINE_SEGMENT = /* @__PURE__ */ wgsl`
   }
   // Gives the number of the segment's terms.
   fn combineSegment(segment: u32) -> u32 {
-    let end = select(0u, min(segmentStarts[segment + 1u], params.positions), slotPlace0.isInside);
-    var range = vec2u(min(segmentStarts[segment], end), end);
+    if (!slotPlace0.isInside) { return 0u; }
+    var range = boundsOf(segment);
     let count = range.y - range.x;
     combineTerms(peelEnds(&range, params.pieceShift, params.pieceLevels == 0u), segment);
     var levelStart = 0u;
@@ -114,30 +115,59 @@ const COMBINE_SEGMENT = /* @__PURE__ */ wgsl`
     return count;
   }`;
 
-export function segmentsStage(source: SegmentSource, mapping: Mapping): Stage {
-  const { vector, teams } = mapping;
-  const { output, finish = 'return total;' } = source;
-  const reduce = (team: string): string => wgsl`
+/** Declares the caller's `finishSegment`. */
+function finisher({ finish = 'return total;' }: SegmentSource): string {
+  return wgsl`
+    fn finishSegment(total: Value, outer: u32, segment: u32, column: u32, index: u32, count: u32) -> Value {
+      ${finish}
+    }`;
+}
+
+function reduceSegment({ teams }: Mapping, team: string): string {
+  return wgsl`
     let segment = takeItem(${team}, params.segments);
     let count = combineSegment(segment);
     ${teams && 'combineLanes(thread);'}`;
+}
+
+function reduceValues(output: DType, mapping: Mapping): string {
   const store = (total: string, place: string): string => wgsl`
     if (${place}.isInside && teamLane == 0u) {
       let result = finishAt(${total}, ${place}, segment, count);
-      segmentResults[valueIndex(segment, ${place})] = ${packValue('result', output, vector)};
+      segmentResults[valueIndex(segment, ${place})] = ${packValue('result', output, mapping.vector)};
     }`;
-  const reducePair = wgsl`
-    let word = joinTeam(group, thread);
+  return wgsl`
+    ${reduceSegment(mapping, 'team')}
+    ${eachSlot(mapping, store)}`;
+}
+
+function reducePair(output: DType, mapping: Mapping): string {
+  const { teams, sparse } = mapping;
+  return wgsl`
+    let word = team${sparse && ' / 2u'};
     var pair = vec2f();
     for (var side = 0u; side < 2u; side++) {
       ${teams && 'workgroupBarrier();'}
-      ${reduce('2u * word + side')}
+      ${reduceSegment(mapping, '2u * word + side')}
+      ${sparse && '// If both halves have terms, the word belongs to the first.\nif (2u * word + side < team && count > 0u) { return; }'}
       pair = vec2f(pair.y, 0.0);
       if (slotPlace0.isInside && teamLane == 0u) { pair.y = finishAt(slotTotal0, slotPlace0, segment, count); }
     }
     if (2u * word < params.outerValues * params.segments * params.width && teamLane == 0u) {
       segmentResults[word] = pack_${output}(pair);
     }`;
+}
+
+/** Threads start as [outer, position, column]. Those at the head of a run take on its segment, and the rest are done. */
+const TEAM_OF_RUN = /* @__PURE__ */ wgsl`
+  let position = takeItem(joinTeam(group, thread), params.positions);
+  let key = segmentTable[position];
+  if (!slotPlace0.isInside || key >= params.segments || (position > 0u && segmentTable[position - 1u] == key)) { return; }
+  let team = valueIndex(key, slotPlace0);`;
+
+export function segmentsStage(source: SegmentSource, mapping: Mapping): Stage {
+  const { vector, sparse } = mapping;
+  const { output } = source;
   return {
     bindings: {
       ...inputBindings(source, mapping),
@@ -150,9 +180,7 @@ export function segmentsStage(source: SegmentSource, mapping: Mapping): Stage {
       ${termFunctions(source, mapping)}
       ${pieceCombiner(mapping)}
       ${COMBINE_SEGMENT}
-      fn finishSegment(total: Value, outer: u32, segment: u32, column: u32, index: u32, count: u32) -> Value {
-        ${finish}
-      }
+      ${finisher(source)}
       fn valueIndex(segment: u32, place: SlotPlace) -> u32 {
         return (place.outer * params.segments + segment) * params.rowValues + place.column;
       }
@@ -160,6 +188,38 @@ export function segmentsStage(source: SegmentSource, mapping: Mapping): Stage {
         let index = valueIndex(segment, place) * ${vector}u;
         return finishSegment(total, place.outer, segment, place.column * ${vector}u, index, count);
       }`,
-    main: takesPairs(output, mapping) ? reducePair : [reduce('joinTeam(group, thread)'), eachSlot(mapping, store)],
+    main: [
+      sparse ? TEAM_OF_RUN : 'let team = joinTeam(group, thread);',
+      (takesPairs(output, mapping) ? reducePair : reduceValues)(output, mapping),
+    ],
+  };
+}
+
+/** The stores that each thread of `fillStage` makes. */
+export const FILLS_PER_THREAD = 8;
+
+/** For a sparse mapping: writes the whole output as if no segment had terms. */
+export function fillStage(source: SegmentSource, mapping: Mapping): Stage {
+  const { vector, threads } = mapping;
+  const { output } = source;
+  const stored = takesPairs(output, mapping)
+    ? `pack_${output}(vec2f(emptyAt(2u * at), emptyAt(min(2u * at + 1u, params.lastValue))))`
+    : packValue('emptyAt(at)', output, vector);
+  return {
+    bindings: { ...inputBindings(source, mapping), segmentResults: writes(storedType(output, vector)) },
+    uniforms: { ...source.uniforms, ...PLAN_UNIFORMS, lastValue: 'u32', stores: 'u32' },
+    threads,
+    declarations: wgsl`
+      ${termFunctions(source, mapping)}
+      ${finisher(source)}
+      fn emptyAt(value: u32) -> Value {
+        let row = value / params.rowValues;
+        let column = value % params.rowValues * ${vector}u;
+        return finishSegment(noTerms(), row / params.segments, row % params.segments, column, value * ${vector}u, 0u);
+      }
+      fn fillAt(at: u32) {
+        if (at < params.stores) { segmentResults[at] = ${stored}; }
+      }`,
+    main: unroll(FILLS_PER_THREAD, (at) => `fillAt((group * ${FILLS_PER_THREAD}u + ${at}u) * ${threads}u + thread);`),
   };
 }

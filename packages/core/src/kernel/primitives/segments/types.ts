@@ -3,20 +3,32 @@ import type { Tensor } from '../../../tensor.js';
 import type { UniformType } from '../../shader.js';
 import type { Code } from '../../wgsl.js';
 
-/**
- * The geometry of a segmented reduction. Its output is `[outer, segments, width]`, and each element of that combines
- * one term for each position from `offsets[segment]` up to `offsets[segment + 1]`.
- */
-export interface SegmentLayout {
+/** Segments given by where they start, as the rows of a CSR matrix are. */
+export interface SegmentsByOffsets {
   /** `segments + 1` positions, u32 or i32, that never fall. Positions outside them belong to no segment. */
   readonly offsets: Tensor;
   /** The number of positions: no offset is greater. */
   readonly positions: number;
+}
+
+/** Segments given by each position's. There may be far more segments than positions. */
+export interface SegmentsByKeys {
+  /** The segment of each position, u32 or i32, rising as unsigned numbers. One past the last segment or more is none. */
+  readonly keys: Tensor;
+  /** The number of segments. */
+  readonly segments: number;
+}
+
+/**
+ * The geometry of a segmented reduction. Its output is `[outer, segments, width]`, and each element of that combines
+ * one term for each position in its segment.
+ */
+export type SegmentLayout = (SegmentsByOffsets | SegmentsByKeys) & {
   /** The length of the output's last axis. */
   readonly width: number;
   /** Every element of it is written, those of empty segments too. Its size gives `outer`; its shape is not read. */
   readonly output: Tensor;
-}
+};
 
 /**
  * The WGSL of a segmented reduction. Its functions return a `Value`, which is the output's scalar type for one column,
@@ -45,14 +57,14 @@ export interface SegmentSource {
 }
 
 /** The tensors and scalars of one launch of a segmented reduction. */
-export interface SegmentArguments extends SegmentLayout {
+export type SegmentArguments = SegmentLayout & {
   /** By the names in the source's `inputs` and `wideInputs`. */
   readonly inputs: Readonly<Record<string, Tensor>>;
   /** By the names in the source. */
   readonly uniforms?: Readonly<Record<string, number>>;
   /** Keeps `Value` a scalar at every width, for code that cannot give four columns at once. */
   readonly scalar?: boolean;
-}
+};
 
 /** A `SegmentSource` for the CPU. */
 export interface SegmentFormula extends Pick<SegmentSource, 'combine'> {
