@@ -100,9 +100,13 @@ describe('the script, as one file outside the repository', () => {
   });
 
   test('fails if its filters pick none', () => {
-    expect(run(['--target', 'cpu', '--suite', 'ad'])).toMatchObject({
+    expect(run(['--target', 'cpu', '--case', 'no such title'])).toMatchObject({
       status: 2,
       stderr: expect.stringContaining('no case'),
+    });
+    expect(run(['--suite', 'add', '--suite', 'ad'])).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining('no suite "ad"'),
     });
   });
 
