@@ -4,6 +4,7 @@ import { suites as cpBalance } from '../../packages/cp-balance/conformance/index
 import { suites as elementwise } from '../../packages/elementwise/conformance/index.js';
 import { suites as flashmask } from '../../packages/flashmask/conformance/index.js';
 import { suites as indexing } from '../../packages/indexing/conformance/index.js';
+import { suites as linalg } from '../../packages/linalg/conformance/index.js';
 import { suites as mask } from '../../packages/mask/conformance/index.js';
 import { suites as norm } from '../../packages/norm/conformance/index.js';
 import { suites as sparse } from '../../packages/sparse/conformance/index.js';
@@ -19,4 +20,5 @@ export const SUITES: readonly Suite[] = [
   ...sparse,
   ...elementwise,
   ...norm,
+  ...linalg,
 ];

@@ -1,0 +1,3 @@
+import type { Suite } from '../../../tools/conformance/suite.js';
+
+export const suites: readonly Suite[] = [];
