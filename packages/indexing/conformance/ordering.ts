@@ -1,0 +1,6 @@
+import type { Suite } from '../../../tools/conformance/suite.js';
+import { cumsumSuite } from './cumsum.js';
+import { nonzeroSuite } from './nonzero.js';
+import { argsortSuite, sortSuite } from './sort.js';
+
+export const orderingSuites: readonly Suite[] = [argsortSuite, sortSuite, cumsumSuite, nonzeroSuite];

@@ -1,0 +1,67 @@
+import type { DType, Tensor } from '@wgops/core';
+import { checkOptions, checkTensor, DTYPES, type Kernel, Operator, prefixSum } from '@wgops/core/kernel';
+import { checkAxis } from '../axis.js';
+import { checkFlag } from '../sort/flag.js';
+
+/** The dtype of the running sums of dtype `D`: the same, except that bools are counted in i32. */
+export type CumsumDType<D extends DType> = D extends 'bool' ? 'i32' : D;
+
+/** Options of `cumsum`, whose result has dtype `D`. */
+export interface CumsumOptions<D extends DType = DType> {
+  /** The axis to sum along; the last by default. */
+  readonly axis?: number;
+  /** Leaves each element out of its own sum, so that the first sum is zero. */
+  readonly exclusive?: boolean;
+  /** Sums from the far end. */
+  readonly reverse?: boolean;
+  /** A tensor to write the result to. */
+  readonly out?: Tensor<D>;
+}
+
+/** The signature of `cumsumOperator`. */
+export type Cumsum = {
+  /** The terms. */
+  inputs: { x: Tensor };
+  /** Their running sums. */
+  outputs: { out: Tensor };
+  /** The axis is counted from the front. */
+  attributes: Required<Omit<CumsumOptions, 'out'>>;
+};
+
+const run: Kernel<Cumsum>['run'] = ({ context, inputs, outputs, attributes }) =>
+  prefixSum(context, inputs.x, outputs.out, attributes);
+
+/** The operator behind `cumsum`. */
+export const cumsumOperator: Operator<Cumsum> = /* @__PURE__ */ new Operator({
+  name: 'cumsum',
+  kernels: [
+    { backend: 'webgpu', dtypes: DTYPES, variant: 'portable', run },
+    { backend: 'cpu', dtypes: DTYPES, variant: 'reference', run },
+  ],
+  gradient: {
+    uses: () => [cumsumOperator],
+    backward: ({ cotangents, attributes }) => ({
+      x: cumsum(cotangents.out as Tensor, { ...attributes, reverse: !attributes.reverse }),
+    }),
+  },
+});
+
+/** The running sums of `x` along an axis. Floats are added in f32 in a fixed order, and rounded once. Integers wrap. */
+export function cumsum<D extends DType, R extends number>(
+  x: Tensor<D, R>,
+  options: CumsumOptions<NoInfer<CumsumDType<D>>> = {},
+): Tensor<CumsumDType<D>, R> {
+  checkTensor('cumsum', 'x', x);
+  checkOptions('cumsum', options, ['axis', 'exclusive', 'reverse', 'out']);
+  const { axis = -1, exclusive = false, reverse = false, out } = options;
+  checkFlag('cumsum', 'exclusive', exclusive);
+  checkFlag('cumsum', 'reverse', reverse);
+  const { context, shape, dtype } = x;
+  return cumsumOperator.run(context, {
+    dtype,
+    inputs: { x },
+    outputs: { out: { shape, dtype: dtype === 'bool' ? 'i32' : dtype } },
+    into: { out },
+    attributes: { axis: checkAxis('cumsum', axis, shape.length), exclusive, reverse },
+  }).out as Tensor<CumsumDType<D>, R>;
+}

@@ -1,0 +1,67 @@
+import type { DType, Tensor } from '@wgops/core';
+import {
+  DTYPES,
+  defineMap,
+  isFloat,
+  isHalf,
+  type Kernel,
+  loadElements,
+  Operator,
+  prefixSum,
+  scratch,
+  storeElements,
+} from '@wgops/core/kernel';
+
+/** The signature of `countNonzeroOperator`. */
+export type CountNonzero = {
+  /** Taken as flat. */
+  inputs: { x: Tensor };
+  /** How many elements are not zero: up to and with each, and in all. */
+  outputs: { running: Tensor; total: Tensor };
+  /** It has none. */
+  attributes: undefined;
+};
+
+/** Tests the bits, because a GPU may take a subnormal for zero. */
+const markNonzero = /* @__PURE__ */ defineMap('markNonzero', (dtype: DType) => {
+  const [bits, sign] = isHalf(dtype) ? ['load_x(index / 2u) >> (index % 2u * 16u)', 15] : ['load_x(index)', 31];
+  const mask = isFloat(dtype) ? 2 ** sign - 1 : 0xffffffff;
+  return { inputs: { x: 'u32' }, output: 'bool', element: `return u32(((${bits}) & ${mask}u) != 0u);` };
+});
+
+const takeLast = /* @__PURE__ */ defineMap('takeLast', () => ({
+  inputs: { x: 'u32' },
+  output: 'u32',
+  uniforms: { length: 'u32' },
+  element: 'return select(load_x(params.length - 1u), 0u, params.length == 0u);',
+}));
+
+const webgpu: Kernel<CountNonzero> = {
+  backend: 'webgpu',
+  dtypes: DTYPES,
+  variant: 'portable',
+  run({ context, inputs: { x }, outputs: { running, total } }): void {
+    const flags = x.dtype === 'bool' ? x : scratch(context, [x.size], 'bool');
+    if (flags !== x) markNonzero(context, x.dtype, { inputs: { x }, output: flags });
+    prefixSum(context, flags, running);
+    takeLast(context, undefined, { inputs: { x: running }, output: total, uniforms: { length: x.size } });
+  },
+};
+
+const cpu: Kernel<CountNonzero> = {
+  backend: 'cpu',
+  dtypes: DTYPES,
+  variant: 'reference',
+  run({ inputs: { x }, outputs: { running, total } }): void {
+    let count = 0;
+    const counts = Uint32Array.from(loadElements(x), (value) => (value === 0 ? count : ++count));
+    storeElements(running, counts);
+    storeElements(total, [count]);
+  },
+};
+
+/** The first half of `nonzero`, after which the host learns the size of the result. */
+export const countNonzeroOperator: Operator<CountNonzero> = /* @__PURE__ */ new Operator({
+  name: 'countNonzero',
+  kernels: [webgpu, cpu],
+});

@@ -1,0 +1,28 @@
+// Keys are unsigned integers in the order of the values. All NaNs share the greatest, and both zeros share one.
+import type { DType } from '@wgops/core';
+import { isFloat, isHalf, wgsl } from '@wgops/core/kernel';
+
+const INFINITY_BITS = { f32: '0x7f800000u', f16: '0x7c00u', bf16: '0x7f80u' };
+
+/** The greatest key of a dtype. Halves take half the passes to sort, and bools a quarter. */
+export function maxKeyOf(dtype: DType): number {
+  return dtype === 'bool' ? 1 : isHalf(dtype) ? 0xffff : 0xffffffff;
+}
+
+/** Declares `keyAt(index)`, from `load_x`, which must give the words of `x`. */
+export function keyFunction(dtype: DType): string {
+  const sign = isHalf(dtype) ? '0x8000u' : '0x80000000u';
+  const ofInteger = { i32: `bits ^ ${sign}`, u32: 'bits', bool: 'min(bits, 1u)' };
+  return wgsl`
+    fn keyAt(index: u32) -> u32 {
+      let bits = ${isHalf(dtype) ? '(load_x(index / 2u) >> (index % 2u * 16u)) & 0xffffu' : 'load_x(index)'};
+      ${
+        isFloat(dtype)
+          ? wgsl`
+            let magnitude = bits & (${sign} - 1u);
+            if (magnitude > ${INFINITY_BITS[dtype]}) { return ${maxKeyOf(dtype)}u; }
+            return select(${sign} + magnitude, ${sign} - magnitude, bits >= ${sign});`
+          : `return ${ofInteger[dtype]};`
+      }
+    }`;
+}
