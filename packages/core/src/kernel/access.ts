@@ -39,15 +39,15 @@ export const FLOAT_FUNCTIONS: string = /* @__PURE__ */ wgsl`
     return halves.x | (halves.y << 16u);
   }`;
 
-/** Declares `load_name(index: u32)`, which reads one element from the binding `name`, an array of `u32`. */
-export function elementLoader(name: string, dtype: DType): string {
+/** Declares `load_name(index: u32)`, which reads one element from the binding `buffer`, an array of `u32`. */
+export function elementLoader(name: string, dtype: DType, buffer: string = name): string {
   const type = scalarType(dtype);
   return wgsl`
     fn load_${name}(index: u32) -> ${type} {
       ${
         isHalf(dtype)
-          ? `let pair = unpack_${dtype}(${name}[index / 2u]);\nreturn select(pair.x, pair.y, index % 2u == 1u);`
-          : `return bitcast<${type}>(${name}[index]);`
+          ? `let pair = unpack_${dtype}(${buffer}[index / 2u]);\nreturn select(pair.x, pair.y, index % 2u == 1u);`
+          : `return bitcast<${type}>(${buffer}[index]);`
       }
     }`;
 }

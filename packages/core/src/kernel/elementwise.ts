@@ -1,9 +1,9 @@
-import { loadElements, storeElements } from '../cpu/access.js';
 import type { DType } from '../dtype.js';
 import type { Kernel } from '../operator-types.js';
 import type { Tensor } from '../tensor.js';
-import { defineMap } from './map.js';
-import { broadcastAxes, offsetAt, offsetFunction, offsetUniforms, offsetValues } from './strides.js';
+import { scalarType } from './access.js';
+import { broadcastKernels, defineBroadcast } from './broadcast/broadcast.js';
+import type { Broadcast } from './broadcast/types.js';
 import { wgsl } from './wgsl.js';
 
 /** The signature of an elementwise operator whose inputs are named `I`. They broadcast to the shape of `out`. */
@@ -30,65 +30,34 @@ export interface Formula<I extends string> {
   cpu(dtypes: Readonly<Record<I | 'out', DType>>): (...values: number[]) => number;
 }
 
+function specialize<I extends string>(formula: Formula<I>, inputs: readonly Tensor[], out: Tensor): Broadcast {
+  const named = formula.inputs.map((name, at) => [name, inputs[at].dtype]);
+  const dtypes = { ...Object.fromEntries(named), out: out.dtype };
+  const compute = formula.cpu(dtypes);
+  const parameters = formula.inputs.map((name, at) => `${name}: ${scalarType(inputs[at].dtype)}`);
+  return defineBroadcast({
+    name: formula.name,
+    inputs: inputs.map(({ dtype }) => dtype),
+    outputs: [out.dtype],
+    declarations: wgsl`
+      fn formula(${parameters.join(', ')}) -> ${scalarType(out.dtype)} {
+        return ${formula.wgsl(dtypes)};
+      }`,
+    results: [`formula(${inputs.map((_, at) => `x${at}`).join(', ')})`],
+    cpu(operands, results): void {
+      results[0] = compute(...operands);
+    },
+  });
+}
+
 /** The WebGPU and CPU kernels of a formula, with broadcasting and every dtype's loads and stores supplied. */
 export function elementwiseKernels<I extends string>(formula: Formula<I>): Kernel<Elementwise<I>>[] {
-  return [webgpuKernel(formula), cpuKernel(formula)];
-}
-
-function dtypesOf<I extends string>({ inputs, outputs }: Elementwise<I>): Record<I | 'out', DType> {
-  const entries = Object.entries<Tensor>({ ...inputs, ...outputs }).map(([name, { dtype }]) => [name, dtype]);
-  return Object.fromEntries(entries);
-}
-
-function webgpuKernel<I extends string>(formula: Formula<I>): Kernel<Elementwise<I>> {
-  const names = formula.inputs;
-  const launch = defineMap(
-    formula.name,
-    ({ dtypes, ranks }: { dtypes: Record<I | 'out', DType>; ranks: number[] }) => ({
-      inputs: Object.fromEntries(names.map((name) => [name, dtypes[name]])),
-      output: dtypes.out,
-      uniforms: Object.assign({}, ...names.map((name, at) => offsetUniforms(`${name}Offset`, ranks[at]))),
-      declarations: names.map((name, at) => offsetFunction(`${name}Offset`, ranks[at])),
-      element: wgsl`
-      ${names.map((name) => `let ${name} = load_${name}(${name}Offset(index));`)}
-      return ${formula.wgsl(dtypes)};`,
-    }),
-  );
-  return {
-    backend: 'webgpu',
-    dtypes: formula.dtypes,
-    variant: 'portable',
-    run(call): void {
-      const { context, inputs, outputs } = call;
-      const walks = names.map((name) => broadcastAxes(inputs[name].shape, outputs.out.shape));
-      const uniforms = Object.assign({}, ...names.map((name, at) => offsetValues(`${name}Offset`, walks[at])));
-      launch(
-        context,
-        { dtypes: dtypesOf(call), ranks: walks.map((walk) => walk.length) },
-        { inputs, output: outputs.out, uniforms },
-      );
-    },
-  };
-}
-
-function cpuKernel<I extends string>(formula: Formula<I>): Kernel<Elementwise<I>> {
-  return {
-    backend: 'cpu',
-    dtypes: formula.dtypes,
-    variant: 'reference',
-    run(call): void {
-      const { out } = call.outputs;
-      const compute = formula.cpu(dtypesOf(call));
-      const operands = formula.inputs.map((name) => call.inputs[name]);
-      const values = operands.map(loadElements);
-      const walks = operands.map((operand) => broadcastAxes(operand.shape, out.shape));
-      const result = new Float64Array(out.size);
-      const current = operands.map(() => 0);
-      for (let index = 0; index < out.size; index++) {
-        for (let at = 0; at < current.length; at++) current[at] = values[at][offsetAt(walks[at], index)];
-        result[index] = compute(...current);
-      }
-      storeElements(out, result);
-    },
-  };
+  const known = new Map<string, Broadcast>();
+  return broadcastKernels<Elementwise<I>>(formula.dtypes, ({ context, inputs: named, outputs: { out } }) => {
+    const inputs = formula.inputs.map((name) => named[name]);
+    const key = inputs.reduce<string>((dtypes, { dtype }) => dtypes + dtype, out.dtype);
+    const broadcast = known.get(key) ?? specialize(formula, inputs, out);
+    known.set(key, broadcast);
+    broadcast(context, { shape: out.shape, inputs, outputs: [out] });
+  });
 }

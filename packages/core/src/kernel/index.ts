@@ -31,6 +31,8 @@ export { broadcastShapes, broadcastsTo, checkShape, formatShape, sameShape, size
 export { Structure, Structured } from '../structure.js';
 export { checkTensor, knownTrueCount, memoryOf, type TensorRule, type TensorSpec } from '../tensor.js';
 export { elementLoader, FLOAT_FUNCTIONS, quadFunctions, quadType, scalarType } from './access.js';
+export { broadcastKernels, defineBroadcast } from './broadcast/broadcast.js';
+export type { Broadcast, BroadcastCall, BroadcastSource } from './broadcast/types.js';
 export { matrixUnitsOf } from './device.js';
 export { type Dispatch, dispatch } from './dispatch.js';
 export { type Elementwise, elementwiseKernels, type Formula } from './elementwise.js';

@@ -1,5 +1,6 @@
 import { NUMERIC_DTYPES } from '../../dtype.js';
-import { type Elementwise, elementwiseKernels } from '../../kernel/elementwise.js';
+import { broadcastKernels, copyOf } from '../../kernel/broadcast/broadcast.js';
+import type { Elementwise } from '../../kernel/elementwise.js';
 import { Operator } from '../../operator.js';
 import type { Shape } from '../../shape.js';
 import type { Tensor } from '../../tensor.js';
@@ -8,13 +9,9 @@ import { sumToOperator, sumToShape } from '../sum-to/sum-to.js';
 /** Repeats a tensor along the axes that it is broadcast on. It and `sumTo` are each other's gradient. */
 export const broadcastToOperator: Operator<Elementwise<'x'>> = /* @__PURE__ */ new Operator({
   name: 'broadcastTo',
-  kernels: /* @__PURE__ */ elementwiseKernels({
-    name: 'broadcastTo',
-    dtypes: NUMERIC_DTYPES,
-    inputs: ['x'],
-    wgsl: () => 'x',
-    cpu: () => (x) => x,
-  }),
+  kernels: /* @__PURE__ */ broadcastKernels<Elementwise<'x'>>(NUMERIC_DTYPES, ({ context, inputs: { x }, outputs: { out } }) =>
+    copyOf(x.dtype, x.dtype)(context, { shape: out.shape, inputs: [x], outputs: [out] }),
+  ),
   gradient: {
     uses: () => [sumToOperator],
     backward: ({ cotangents, wanted }) => ({ x: wanted.x && sumToShape(cotangents.out as Tensor, wanted.x.shape) }),

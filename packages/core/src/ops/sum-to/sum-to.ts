@@ -1,17 +1,18 @@
 import { type DType, NUMERIC_DTYPES } from '../../dtype.js';
 import { argumentError, checkOptions } from '../../errors.js';
+import { broadcastKernels, copyOf } from '../../kernel/broadcast/broadcast.js';
 import type { Elementwise } from '../../kernel/elementwise.js';
 import { Operator } from '../../operator.js';
 import { broadcastsTo, checkShape, formatShape, type Shape, sameShape } from '../../shape.js';
 import { checkTensor, type Tensor } from '../../tensor.js';
 import { broadcastTo, broadcastToOperator } from '../broadcast-to/broadcast-to.js';
-import { cpuSumTo } from './cpu.js';
-import { webgpuSumTo } from './webgpu.js';
 
 /** The operator behind `sumTo`. */
 export const sumToOperator: Operator<Elementwise<'x'>> = /* @__PURE__ */ new Operator({
   name: 'sumTo',
-  kernels: [webgpuSumTo, cpuSumTo],
+  kernels: /* @__PURE__ */ broadcastKernels<Elementwise<'x'>>(NUMERIC_DTYPES, ({ context, inputs: { x }, outputs: { out } }) =>
+    copyOf(x.dtype, x.dtype)(context, { shape: x.shape, inputs: [x], outputs: [out] }),
+  ),
   gradient: {
     uses: () => [broadcastToOperator],
     backward: ({ cotangents, wanted }) => ({ x: wanted.x && broadcastTo(cotangents.out as Tensor, wanted.x.shape) }),

@@ -1,0 +1,66 @@
+import type { DType } from '../../dtype.js';
+import type { Kernel, Signature } from '../../operator-types.js';
+import { sizeOf } from '../../shape.js';
+import { runOnCpu } from './cpu.js';
+import { aliasOf } from './layout.js';
+import { mapPlanner } from './map.js';
+import { sumPlanner } from './sum.js';
+import type { Broadcast, BroadcastCall, BroadcastSource } from './types.js';
+
+/** Past this many geometries of one source, its plans are made afresh. Its shaders stay. */
+const MAX_PLANS = 256;
+
+/** All that a plan depends on. Where nothing is broadcast, that is the size and which inputs are overwritten. */
+function geometryOf({ shape, inputs, outputs }: BroadcastCall, size: number): string | number {
+  let details = outputs[0].size === size ? '' : `>${outputs[0].shape}`;
+  for (let at = 0; at < inputs.length; at++) {
+    const alias = aliasOf(inputs[at], outputs);
+    if (inputs[at].size !== size) details += ` ${at}:${inputs[at].shape}`;
+    else if (alias >= 0) details += ` ${at}=${alias}`;
+  }
+  return details ? `${shape}${details}` : size;
+}
+
+/**
+ * Supplies broadcasting, every dtype's loads and stores, 16-byte accesses, updates in place and sums around
+ * the arithmetic of one element. Keep the result: it remembers its shaders, and its plan for each geometry.
+ */
+export function defineBroadcast(source: BroadcastSource): Broadcast {
+  const planMap = mapPlanner(source);
+  const planSum = sumPlanner(source, copyOf);
+  const plans = new Map<string | number, Broadcast>();
+  return (context, call) => {
+    if (call.outputs[0].size === 0) return;
+    if (context.backend === 'cpu') return runOnCpu(source, call);
+    const size = sizeOf(call.shape);
+    const geometry = geometryOf(call, size);
+    let plan = plans.get(geometry);
+    if (!plan) {
+      if (plans.size === MAX_PLANS) plans.clear();
+      plan = call.outputs[0].size === size ? planMap(call) : planSum(call);
+      plans.set(geometry, plan);
+    }
+    plan(context, call);
+  };
+}
+
+/** The WebGPU and the CPU kernel of an operator whose `run` does all its work through `defineBroadcast`. */
+export function broadcastKernels<S extends Signature>(dtypes: readonly DType[], run: Kernel<S>['run']): Kernel<S>[] {
+  return [
+    { backend: 'webgpu', dtypes, variant: 'portable', inPlace: true, run },
+    { backend: 'cpu', dtypes, variant: 'reference', inPlace: true, run },
+  ];
+}
+
+export const copies = /* @__PURE__ */ new Map<string, Broadcast>();
+
+/** No arithmetic at all, between dtypes with one scalar type: a broadcast into a larger output, a sum into a smaller. */
+export function copyOf(from: DType, to: DType): Broadcast {
+  const key = from === to ? from : `${from} ${to}`;
+  const cpu: BroadcastSource['cpu'] = (operands, results) => {
+    results[0] = operands[0];
+  };
+  const copy = copies.get(key) ?? defineBroadcast({ name: 'copy', inputs: [from], outputs: [to], results: ['x0'], cpu });
+  copies.set(key, copy);
+  return copy;
+}

@@ -1,0 +1,110 @@
+// The part that the map and the sum share: the inputs' bindings, and `evaluate`, which loads and computes a vector.
+import { type DType, isHalf } from '../../dtype.js';
+import type { Tensor } from '../../tensor.js';
+import { elementLoader, FLOAT_FUNCTIONS, scalarType } from '../access.js';
+import { dispatch } from '../dispatch.js';
+import { type Binding, reads, type Shader, type UniformType } from '../shader.js';
+import { offsetFunction, offsetUniforms } from '../strides.js';
+import { type Code, unroll, wgsl } from '../wgsl.js';
+import { type Access, type Layout, wordsOf } from './layout.js';
+import type { BroadcastSource, Broadcast } from './types.js';
+
+/** `count` pieces of code, separated by commas. */
+export function listOf(count: number, item: (at: number) => string): string {
+  return Array.from({ length: count }, (_, at) => item(at)).join(', ');
+}
+
+/** The element type of a binding that is accessed by vectors. */
+export function vectorType(dtype: DType, lanes: number): string {
+  return lanes > 2 ? `vec${wordsOf(dtype, lanes)}u` : 'u32';
+}
+
+/** The code that reads one input: what it declares, what it loads for a vector, and each lane's element. */
+interface Reader {
+  readonly binding: Binding | false;
+  readonly declarations: Code;
+  readonly load: Code;
+  lane(lane: number): string;
+}
+
+function readerOf(at: number, dtype: DType, { loads, rank, alias }: Access, lanes: number): Reader {
+  const buffer = alias === undefined ? `input${at}` : `output${alias}`;
+  const loaded = `loaded${at}`;
+  const offset = (position: string): string => (rank === undefined ? position : `offset${at}(${position})`);
+  const walk = rank !== undefined && offsetFunction(`offset${at}`, rank);
+  if (loads === 'vector') {
+    const word = (index: number): string => (lanes > 2 ? `${loaded}[${index}]` : loaded);
+    return {
+      binding: alias === undefined && reads(vectorType(dtype, lanes)),
+      declarations: walk,
+      load: `let ${loaded} = ${buffer}[${offset('first')} / ${lanes}u];`,
+      lane: (lane) =>
+        isHalf(dtype)
+          ? `unpack_${dtype}(${word(lane >> 1)})[${lane & 1}]`
+          : `bitcast<${scalarType(dtype)}>(${word(lane)})`,
+    };
+  }
+  return {
+    binding: alias === undefined && reads('u32'),
+    declarations: [walk, elementLoader(`input${at}`, dtype, buffer)],
+    load: loads === 'one' && `let ${loaded} = load_input${at}(${offset('first')});`,
+    lane: (lane) => (loads === 'one' ? loaded : `load_input${at}(${offset(`first + ${lane}u`)})`),
+  };
+}
+
+/** What a shader adds to its own source to have `evaluate`. */
+export interface Evaluation {
+  readonly bindings: Record<string, Binding | false>;
+  readonly uniforms: Record<string, UniformType>;
+  readonly declarations: Code;
+}
+
+/** Declares `evaluate(first)`, which gives an `Element` for each lane from position `first` on. */
+export function evaluation(source: BroadcastSource, { lanes, inputs }: Layout): Evaluation {
+  const { numbers = [], outputs, results } = source;
+  const readers = inputs.map((access, at) => readerOf(at, source.inputs[at], access, lanes));
+  return {
+    bindings: Object.fromEntries(readers.map(({ binding }, at) => [`input${at}`, binding])),
+    uniforms: Object.assign(
+      Object.fromEntries(numbers.map((type, at) => [`n${at}`, type])),
+      ...inputs.map(({ rank = 0 }, at) => offsetUniforms(`offset${at}`, rank)),
+    ),
+    declarations: wgsl`
+      ${FLOAT_FUNCTIONS}
+      ${source.declarations}
+      ${readers.map(({ declarations }) => declarations)}
+      struct Element {
+        ${outputs.map((dtype, at) => `y${at}: ${scalarType(dtype)},`)}
+      }
+      fn element(${source.inputs.map((dtype, at) => `x${at}: ${scalarType(dtype)}`).join(', ')}) -> Element {
+        ${unroll(numbers.length, (at) => `let n${at} = params.n${at};`)}
+        ${source.statements}
+        return Element(${results.join(', ')});
+      }
+      fn evaluate(first: u32) -> array<Element, ${lanes}> {
+        ${readers.map(({ load }) => load)}
+        return array(
+          ${unroll(lanes, (lane) => `element(${readers.map((reader) => reader.lane(lane)).join(', ')}),`)}
+        );
+      }`,
+  };
+}
+
+function namesOf(prefix: string, count: number): string[] {
+  return Array.from({ length: count }, (_, at) => `${prefix}${at}`);
+}
+
+/** The plan that is one dispatch of a shader with `evaluate`. */
+export function launchOf(source: BroadcastSource, shader: Shader, uniforms: Record<string, number>, groups: number): Broadcast {
+  const inputNames = namesOf('input', source.inputs.length);
+  const outputNames = namesOf('output', source.outputs.length);
+  const numberNames = namesOf('n', source.numbers?.length ?? 0);
+  return (context, { inputs, outputs, numbers = [] }) => {
+    const bindings: Record<string, Tensor> = {};
+    for (let at = 0; at < inputNames.length; at++) bindings[inputNames[at]] = inputs[at];
+    for (let at = 0; at < outputNames.length; at++) bindings[outputNames[at]] = outputs[at];
+    // The record can be reused, because `dispatch` copies its values at once.
+    for (let at = 0; at < numberNames.length; at++) uniforms[numberNames[at]] = numbers[at];
+    dispatch(context, shader, { bindings, uniforms, groups });
+  };
+}

@@ -1,0 +1,89 @@
+// One result for each position. Wide vectors cover all that they can, and narrow ones what is left.
+import { type DType, isHalf } from '../../dtype.js';
+import { sizeOf } from '../../shape.js';
+import { defineShader, type ShaderSource, writes } from '../shader.js';
+import { type Code, unroll, wgsl } from '../wgsl.js';
+import { evaluation, launchOf, listOf, vectorType } from './evaluate.js';
+import { isPacked, type Layout, layoutOf, walksOf, walkValues, wideLanes, wordsOf } from './layout.js';
+import { PACKS } from './packs.js';
+import { TUNE } from './tiles.js';
+import type { BroadcastCall, BroadcastSource, Broadcast } from './types.js';
+
+interface Tile {
+  readonly threads: number;
+  /** The vectors that a thread loads before it stores any. */
+  readonly vectors: number;
+}
+
+const NARROW: Tile = { threads: 128, vectors: 1 };
+
+/** Stores output `at` of a vector's `elements`. A thread owns whole words, so halves need no atomics. */
+function store(at: number, dtype: DType, lanes: number, pack: string): Code {
+  const lane = (index: number): string => `elements[${index}].y${at}`;
+  if (!isPacked(dtype, lanes)) {
+    return wgsl`
+      output${at}[first] = bitcast<u32>(${lane(0)});
+      if (first + 1u < params.end) { output${at}[first + 1u] = bitcast<u32>(${lane(1)}); }`;
+  }
+  const second = (index: number): string =>
+    lanes > 2 ? lane(index) : `select(0.0, ${lane(index)}, first + 1u < params.end)`;
+  const write = (packer: string): string => {
+    const word = (index: number): string =>
+      isHalf(dtype) ? `${packer}(vec2f(${lane(2 * index)}, ${second(2 * index + 1)}))` : `bitcast<u32>(${lane(index)})`;
+    return `output${at}[first / ${lanes}u] = ${vectorType(dtype, lanes)}(${listOf(wordsOf(dtype, lanes), word)});`;
+  };
+  if (dtype !== 'f16' || pack === 'bits' || lanes <= 2) return write(`pack_${dtype}`);
+  if (pack === 'native') return write('pack2x16float');
+  if (pack === 'lean') return write('pack_lean');
+  if (pack === 'fine') return write('pack_fine');
+  return `if (roundsToEven()) {\n${write('pack2x16float')}\n} else {\n${write('pack_f16')}\n}`;
+}
+
+function mapShader(source: BroadcastSource, layout: Layout, { threads, vectors }: Tile, pack: string): ShaderSource<string, string> {
+  const { lanes } = layout;
+  const { bindings, uniforms, declarations } = evaluation(source, layout);
+  for (const [at, dtype] of source.outputs.entries()) bindings[`output${at}`] = writes(vectorType(dtype, lanes));
+  const firstOf = (turn: number): string => `first + ${turn * threads * lanes}u`;
+  return {
+    bindings,
+    uniforms: { ...uniforms, start: 'u32', end: 'u32' },
+    threads,
+    declarations: wgsl`
+      ${declarations}
+      ${pack !== 'bits' && PACKS}
+      fn store(first: u32, elements: array<Element, ${lanes}>) {
+        if (first >= params.end) { return; }
+        ${source.outputs.map((dtype, at) => store(at, dtype, lanes, pack))}
+      }`,
+    // A vector past the end is evaluated and dropped: WebGPU keeps its loads in bounds, and a branch would delay them.
+    main: wgsl`
+      let first = params.start + (group * ${threads * vectors}u + thread) * ${lanes}u;
+      ${unroll(vectors, (turn) => `let vector${turn} = evaluate(${firstOf(turn)});`)}
+      ${unroll(vectors, (turn) => `store(${firstOf(turn)}, vector${turn});`)}`,
+  };
+}
+
+/** Gives the function that plans a call whose outputs have an element for each position. */
+export function mapPlanner(source: BroadcastSource): (call: BroadcastCall) => Broadcast {
+  const shaderFor = defineShader(source.name, ({ tile, ...layout }: Layout & { tile: Tile }) =>
+    mapShader(source, layout, tile, TUNE.pack),
+  );
+  return (call) => {
+    const size = sizeOf(call.shape);
+    const walks = walksOf(call.inputs, call.shape);
+    const cover = (start: number, end: number, lanes: number, tile: Tile): Broadcast => {
+      const shader = shaderFor({ ...layoutOf(call, walks, lanes), tile });
+      const groups = Math.ceil((end - start) / (tile.threads * tile.vectors * lanes));
+      return launchOf(source, shader, { ...walkValues(walks), start, end }, groups);
+    };
+    const lanes = wideLanes(call.inputs, walks, call.outputs);
+    // A binding of 16-byte elements ends before a last few words, and a wrapped buffer has no room to round up into.
+    const split = size < TUNE.wideFrom ? 0 : size - (size % lanes);
+    const wide = split > 0 && cover(0, split, lanes, { threads: TUNE.threads, vectors: TUNE.vectors });
+    const narrow = split < size && cover(split, size, source.outputs.some(isHalf) ? 2 : 1, NARROW);
+    return (context, given) => {
+      if (wide) wide(context, given);
+      if (narrow) narrow(context, given);
+    };
+  };
+}
