@@ -14,12 +14,14 @@ export class Structure {
   // These are hidden from a scope's search for results, which must not get from one holder to the others.
   readonly #holders = new Set<object>();
   readonly #derived = new Map<string, { readonly value: unknown; free(): void }>();
+  readonly #tensors: readonly Tensor[];
   readonly #free: () => void;
   #freed = false;
 
   /** Takes over `tensors`, which must be new results of operators. */
   constructor(context: Context, tensors: readonly Tensor[]) {
     this.context = context;
+    this.#tensors = tensors;
     this.#free = this.own(tensors, []);
   }
 
@@ -44,7 +46,9 @@ export class Structure {
     const entry = { value, free };
     this.#derived.set(key, entry);
     // One failed allocation must not fail every later call.
-    const verdicts = tensors.map(({ storage }) => storage.verdict);
+    const verdicts = [...tensors, ...structures.flatMap((other) => other.#tensors)].map(
+      ({ storage }) => storage.verdict,
+    );
     verdicts.reduce<Verdict>(mergeVerdicts, undefined)?.then((fault) => {
       if (fault && this.#derived.get(key) === entry && this.#derived.delete(key)) free();
     });

@@ -1,0 +1,82 @@
+import type { DType, Tensor } from '@wgops/core';
+import { DTYPES, Operator } from '@wgops/core/kernel';
+import { afterCount, relabel } from '../convert/after-count.js';
+import { kernelsFor } from '../kernels.js';
+import { gather, maskAsOperator } from '../mask-as/mask-as.js';
+import { Pattern } from '../pattern/pattern.js';
+import { axesOf, axisWeights, project, readLast, take } from '../pattern/project.js';
+import { coalescedPattern, coordinatesOf } from '../pattern/rows.js';
+import { findOffsets, invert } from '../pattern/sort.js';
+import { runsOf } from '../pattern/views.js';
+import { checkSparse, type SparseLayout, SparseTensor } from '../tensor.js';
+import { type SumByKey, sumByKeyOnCpu, sumByKeyOnWebGpu } from '../to-dense/sum-by-key.js';
+
+export const coalesceOperator: Operator<SumByKey> = /* @__PURE__ */ new Operator({
+  name: 'coalesce',
+  kernels: /* @__PURE__ */ kernelsFor(DTYPES, { webgpu: sumByKeyOnWebGpu, cpu: sumByKeyOnCpu }),
+  gradient: {
+    uses: () => [maskAsOperator],
+    saves: ['keys'],
+    backward: ({ cotangents, attributes }) => ({
+      values: gather('coalesce', destinationsOf(attributes), cotangents.out as Tensor),
+    }),
+  },
+});
+
+/** Which of the coalesced entries each entry goes to, as a pattern along their one axis. */
+function destinationsOf(pattern: Pattern): Pattern {
+  return pattern.derive('destinations', () => {
+    const { keys, order } = runsOf('coalesce', pattern);
+    const indices = project('coalesce', keys, [[1]], [1, pattern.nnz], invert('coalesce', order));
+    return { pattern: new Pattern([pattern.distinct as number], { indices }, false) };
+  }).pattern;
+}
+
+/** The pattern of the `count` distinct places. */
+function mergedOf(caller: string, pattern: Pattern, count: number, layout: SparseLayout): Pattern {
+  return pattern.derive(`coalesced ${layout}`, () => {
+    const { shape } = pattern;
+    const { keys, order } = runsOf(caller, pattern);
+    const firsts = take(caller, order, count, findOffsets(caller, keys, count));
+    const weights = axisWeights(shape, axesOf(shape));
+    const indices = project(caller, coordinatesOf(caller, pattern), weights, [shape.length, count], firsts);
+    return { merged: coalescedPattern(caller, indices, shape, layout) };
+  }).merged;
+}
+
+async function countPlaces(caller: string, pattern: Pattern): Promise<number> {
+  pattern.distinct ??= 1 + (await readLast(caller, runsOf(caller, pattern).keys, -1));
+  return pattern.distinct;
+}
+
+/** `a`, which is not known to be coalesced, coalesced into `layout`. */
+export function merge(caller: string, a: SparseTensor, layout: SparseLayout): Promise<SparseTensor> {
+  const { context, dtype, pattern } = a;
+  return afterCount(
+    a.values,
+    () => countPlaces(caller, pattern),
+    (values, count) => {
+      const { out } = coalesceOperator.run(context, {
+        caller,
+        dtype,
+        layout: pattern.layout,
+        inputs: { values, ...runsOf(caller, pattern) },
+        outputs: { out: { shape: values.shape.with(0, count), dtype } },
+        attributes: pattern,
+      });
+      return new SparseTensor(mergedOf(caller, pattern, count, layout), out);
+    },
+  );
+}
+
+/**
+ * `a` with its entries in row-major order, and those at one place summed. The first call for a pattern reads their
+ * number back from the device. No scope owns the result.
+ */
+export async function coalesce<D extends DType, L extends SparseLayout>(
+  a: SparseTensor<D, L>,
+): Promise<SparseTensor<D, L>> {
+  checkSparse('coalesce', 'a', a);
+  const result = a.pattern.isCoalesced ? relabel(a, (same) => same) : merge('coalesce', a, a.layout);
+  return result as Promise<SparseTensor<D, L>>;
+}

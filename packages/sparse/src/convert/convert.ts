@@ -1,0 +1,80 @@
+import type { DType, Tensor } from '@wgops/core';
+import { argumentError, checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { merge } from '../coalesce/coalesce.js';
+import { checkFits } from '../kernels.js';
+import { gather } from '../mask-as/mask-as.js';
+import { Pattern } from '../pattern/pattern.js';
+import { readLast } from '../pattern/project.js';
+import { coalescedPattern, coordinatesOf } from '../pattern/rows.js';
+import { type CooTensor, type CsrTensor, checkSparse, type SparseLayout, SparseTensor } from '../tensor.js';
+import { afterCount, relabel } from './after-count.js';
+import { locateNonzeros, tallyNonzeros } from './nonzeros.js';
+
+function fromDense(caller: string, dense: Tensor, axes: number, layout: SparseLayout): Promise<SparseTensor> {
+  const shape = dense.shape.slice(0, axes);
+  return afterCount(
+    dense,
+    async () => {
+      const tally = tallyNonzeros(caller, dense, axes);
+      return { tally, count: await readLast(caller, tally, 0) };
+    },
+    (x, { tally, count }) => {
+      const pattern = coalescedPattern(caller, locateNonzeros(caller, tally, shape, count), shape, layout);
+      return new SparseTensor(pattern, gather(caller, pattern, x));
+    },
+  );
+}
+
+function asCoo(pattern: Pattern): Pattern {
+  if (pattern.layout === 'coo') return pattern;
+  return pattern.derive('coo', () => ({
+    coo: new Pattern(pattern.shape, { indices: coordinatesOf('toCoo', pattern) }, pattern.isCoalesced),
+  })).coo;
+}
+
+/** `pattern` must be coalesced. */
+function asCsr(pattern: Pattern): Pattern {
+  if (pattern.layout === 'csr') return pattern;
+  return pattern.derive('csr', () => ({ csr: coalescedPattern('toCsr', pattern.indices, pattern.shape, 'csr') })).csr;
+}
+
+/**
+ * `x` in COO. A sparse `x` keeps its entries and their order. A dense one gives its elements that are not zero, in
+ * row-major order; with `sparseAxes` below its rank, its slices along the other axes that are not all zero. No scope
+ * owns the result.
+ */
+export async function toCoo<D extends DType>(
+  x: Tensor<D> | SparseTensor<D>,
+  options: { readonly sparseAxes?: number } = {},
+): Promise<CooTensor<D>> {
+  checkOptions('toCoo', options, ['sparseAxes']);
+  if (x instanceof SparseTensor) {
+    checkSparse('toCoo', 'x', x);
+    const axes = x.pattern.shape.length;
+    if ((options.sparseAxes ?? axes) !== axes) {
+      throw argumentError('INVALID_ARGUMENT', 'toCoo', 'sparseAxes', `${axes}, as in ${x}`, options.sparseAxes);
+    }
+    return relabel(x, asCoo) as Promise<CooTensor<D>>;
+  }
+  checkTensor('toCoo', 'x', x);
+  const { sparseAxes = x.shape.length } = options;
+  checkInteger('toCoo', 'sparseAxes', sparseAxes, 0, x.shape.length);
+  return fromDense('toCoo', x, sparseAxes, 'coo') as Promise<CooTensor<D>>;
+}
+
+/**
+ * The matrix, or batch of matrices, `x` in CSR and coalesced. A dense one gives its elements that are not zero. No
+ * scope owns the result.
+ */
+export async function toCsr<D extends DType>(x: Tensor<D> | SparseTensor<D>): Promise<CsrTensor<D>> {
+  const isSparse = x instanceof SparseTensor;
+  if (isSparse) checkSparse('toCsr', 'x', x);
+  else checkTensor('toCsr', 'x', x);
+  const rank = x.shape.length;
+  if (rank < 2 || rank > 3 || (isSparse && x.pattern.shape.length < rank)) {
+    throw argumentError('INVALID_SHAPE', 'toCsr', 'x', 'of rank 2 or 3, with no dense axis', x);
+  }
+  checkFits('toCsr', x.context, [rank === 3 ? x.shape[0] : 1, x.shape[rank - 2] + 1], 'i32');
+  if (!isSparse) return fromDense('toCsr', x, rank, 'csr') as Promise<CsrTensor<D>>;
+  return (x.pattern.isCoalesced ? relabel(x, asCsr) : merge('toCsr', x, 'csr')) as Promise<CsrTensor<D>>;
+}

@@ -1,0 +1,62 @@
+import type { DType, Shape, Tensor } from '@wgops/core';
+import { checkOptions, checkTensor, DTYPES, Operator } from '@wgops/core/kernel';
+import { kernelsFor } from '../kernels.js';
+import type { Indices, Pattern } from '../pattern/pattern.js';
+import { checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
+import { spread, toDenseOperator } from '../to-dense/to-dense.js';
+import { gatherOnCpu } from './cpu.js';
+import { gatherOnWebGpu } from './webgpu.js';
+
+/** What a kernel needs to read `x` at a pattern's entries. */
+export interface Gather {
+  /** `indices` and `starts` are as a pattern has them. */
+  inputs: { x: Tensor; indices: Indices; starts?: Indices };
+  outputs: { out: Tensor };
+  /** `shape` has the lengths of the sparse axes. */
+  attributes: { readonly shape: Shape };
+}
+
+interface MaskAs extends Gather {
+  attributes: Pattern;
+}
+
+export const maskAsOperator: Operator<MaskAs> = /* @__PURE__ */ new Operator({
+  name: 'maskAs',
+  kernels: /* @__PURE__ */ kernelsFor<MaskAs>(DTYPES, { webgpu: gatherOnWebGpu, cpu: gatherOnCpu }),
+  gradient: {
+    uses: () => [toDenseOperator],
+    // A handle on any of a pattern's tensors holds the whole pattern.
+    saves: ['indices'],
+    backward: ({ cotangents, attributes }) => ({ x: spread('maskAs', attributes, cotangents.out as Tensor) }),
+  },
+});
+
+/** The elements of `x` at the entries of `pattern`. */
+export function gather(caller: string, pattern: Pattern, x: Tensor, out?: Tensor): Tensor {
+  const { layout, indices, starts } = pattern;
+  const { context, dtype } = x;
+  return maskAsOperator.run(context, {
+    caller,
+    dtype,
+    layout,
+    inputs: { x, indices, starts },
+    outputs: { out: { shape: [pattern.nnz, ...x.shape.slice(pattern.shape.length)], dtype } },
+    into: out === undefined ? undefined : { out },
+    attributes: pattern,
+  }).out;
+}
+
+/**
+ * The elements of the dense `x` at the entries of `mask`, whose layout and indices the result shares. The values of
+ * `mask` are not read: a stored zero selects, and a zero of `x` stays stored. `out` receives the values.
+ */
+export function maskAs<D extends DType, L extends SparseLayout>(
+  x: Tensor<D>,
+  mask: SparseTensor<DType, L>,
+  options: { readonly out?: Tensor<NoInfer<D>> } = {},
+): SparseTensor<D, L> {
+  checkSparse('maskAs', 'mask', mask);
+  checkTensor('maskAs', 'x', x, { context: mask.context, shape: mask.shape });
+  checkOptions('maskAs', options, ['out']);
+  return resultOn(mask.pattern, gather('maskAs', mask.pattern, x, options.out), options.out);
+}

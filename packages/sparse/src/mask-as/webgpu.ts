@@ -1,0 +1,111 @@
+// One dispatch. A thread moves four units and takes each step for all four at once, so that their loads overlap.
+import {
+  defineShader,
+  dispatch,
+  type KernelCall,
+  reads,
+  type UniformType,
+  unroll,
+  wgsl,
+  writes,
+} from '@wgops/core/kernel';
+import { storedType, type Unit, unitLoader, unitsOf } from '../units.js';
+import type { Gather } from './mask-as.js';
+
+export const GATHER_TILING = { threads: 128 };
+
+interface Config {
+  /** The number of sparse axes in COO. */
+  readonly axes: number | 'csr';
+  readonly unit: Unit;
+  /** Whether an entry has several units. */
+  readonly isWide: boolean;
+  readonly threads: number;
+}
+
+const loadFour = (name: string, at: string): string =>
+  `vec4u(${[...'xyzw'].map((c) => `${name}[${at}.${c}]`).join(', ')})`;
+
+function cooPlaces(axes: number): string {
+  return wgsl`
+    var places = vec4u();
+    ${unroll(
+      axes,
+      (axis) => wgsl`
+        let at${axis} = ${axis}u * params.entries + entries;
+        places = places * params.length${axis} + ${loadFour('indices', `at${axis}`)};`,
+    )}
+    return places;`;
+}
+
+/** Neighbouring threads bisect along the same path, so these loads are broadcasts from the cache. */
+function csrPlaces(): string {
+  return wgsl`
+    var rows = vec4u();
+    for (var step = 1u << firstLeadingBit(params.rows); step > 0u; step /= 2u) {
+      let further = min(rows + step, vec4u(params.rows - 1u));
+      rows = select(rows, further, ${loadFour('starts', 'further')} <= entries);
+    }
+    return rows * params.columns + ${loadFour('indices', 'entries')};`;
+}
+
+/** A word of halves has one writer, so there a thread's four units make two words. */
+function moveHalves(threads: number): string {
+  return wgsl`
+    let words = group * ${2 * threads}u + thread + vec2u(0u, ${threads}u);
+    let units = 2u * words.xxyy + vec4u(0u, 1u, 0u, 1u);
+    let sources = sourcesOf(units);
+    let halves = select(vec4u(), vec4u(${[...'xyzw'].map((c) => `unitAt(sources.${c})`).join(', ')}), units < vec4u(params.size));
+    if (units.x < params.size) { out[words.x] = halves.x | (halves.y << 16u); }
+    if (units.z < params.size) { out[words.y] = halves.z | (halves.w << 16u); }`;
+}
+
+function moveUnits(threads: number): string {
+  return wgsl`
+    let units = group * ${4 * threads}u + thread + vec4u(0u, 1u, 2u, 3u) * ${threads}u;
+    let sources = sourcesOf(units);
+    ${unroll(4, (at) => `let unit${at} = unitAt(sources[${at}]);`)}
+    ${unroll(4, (at) => `if (units[${at}] < params.size) { out[units[${at}]] = unit${at}; }`)}`;
+}
+
+const shader = /* @__PURE__ */ defineShader('maskAs', ({ axes, unit, isWide, threads }: Config) => {
+  const lengths = axes === 'csr' ? ['rows', 'columns'] : Array.from({ length: axes }, (_, axis) => `length${axis}`);
+  const uniforms: Record<string, UniformType> = {};
+  for (const name of ['size', 'width', 'entries', ...lengths]) uniforms[name] = 'u32';
+  return {
+    bindings: {
+      x: reads(storedType(unit)),
+      indices: reads('u32'),
+      starts: axes === 'csr' && reads('u32'),
+      out: writes(storedType(unit)),
+    },
+    uniforms,
+    threads,
+    declarations: wgsl`
+      ${unitLoader('x', unit)}
+      fn placesOf(entries: vec4u) -> vec4u {
+        ${axes === 'csr' ? csrPlaces() : cooPlaces(axes)}
+      }
+      // Where in x these units of the values are. Those past the end repeat the last.
+      fn sourcesOf(units: vec4u) -> vec4u {
+        let inside = min(units, vec4u(params.size - 1u));
+        ${isWide && 'let entries = inside / params.width;'}
+        return ${isWide ? '(placesOf(entries) - entries) * params.width + inside' : 'placesOf(inside)'};
+      }`,
+    main: unit === 'half' ? moveHalves(threads) : moveUnits(threads),
+  };
+});
+
+export function gatherOnWebGpu({ context, inputs, outputs: { out }, attributes: { shape } }: KernelCall<Gather>): void {
+  const { x, indices, starts } = inputs;
+  const { unit, width, size } = unitsOf(out);
+  const { threads } = GATHER_TILING;
+  const uniforms: Record<string, number> = { size, width, entries: out.shape[0] };
+  if (starts) Object.assign(uniforms, { rows: starts.size - 1, columns: shape[shape.length - 1] });
+  else for (const [axis, length] of shape.entries()) uniforms[`length${axis}`] = length;
+  dispatch(context, shader({ axes: starts ? 'csr' : shape.length, unit, isWide: width > 1, threads }), {
+    bindings: { x, indices, starts, out },
+    uniforms,
+    groups: Math.ceil(size / (4 * threads)),
+  });
+}

@@ -1,0 +1,12 @@
+import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
+import type { MaskedMatmul } from './masked-matmul.js';
+
+export function sampleOnCpu({ inputs, outputs: { out }, attributes: { depth } }: KernelCall<MaskedMatmul>): void {
+  const [left, right, rows, columns] = [inputs.left, inputs.right, inputs.rows, inputs.columns].map(loadElements);
+  const products = new Float64Array(out.size).map((_, entry) => {
+    let sum = 0;
+    for (let at = 0; at < depth; at++) sum += left[rows[entry] * depth + at] * right[columns[entry] * depth + at];
+    return sum;
+  });
+  storeElements(out, products);
+}

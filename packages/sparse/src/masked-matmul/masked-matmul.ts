@@ -1,0 +1,78 @@
+import type { DType, FloatDType, Tensor } from '@wgops/core';
+import { argumentError, checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { kernelsFor } from '../kernels.js';
+import { matmulOperator, multiply } from '../matmul/matmul.js';
+import type { Indices, Pattern } from '../pattern/pattern.js';
+import { linesOf } from '../pattern/views.js';
+import { checkMatrix, checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
+import { sampleOnCpu } from './cpu.js';
+import { swapAxes } from './swap-axes.js';
+import { sampleOnWebGpu } from './webgpu.js';
+
+/** `out[entry]` is the dot product of `left[rows[entry]]` and `right[columns[entry]]`, which have `depth` elements. */
+export interface MaskedMatmul {
+  inputs: { left: Tensor; right: Tensor; rows: Indices; columns: Indices };
+  outputs: { out: Tensor };
+  attributes: { pattern: Pattern; depth: number };
+}
+
+export const maskedMatmulOperator: Operator<MaskedMatmul> = /* @__PURE__ */ new Operator({
+  name: 'maskedMatmul',
+  kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: sampleOnWebGpu, cpu: sampleOnCpu }),
+  gradient: {
+    uses: () => [matmulOperator],
+    saves: ['left', 'right', 'rows'],
+    backward: ({ cotangents: { out }, saved, wanted, attributes: { pattern } }) => ({
+      left: wanted.left && multiply('maskedMatmul', pattern, 'row', out as Tensor, saved.right),
+      right: wanted.right && multiply('maskedMatmul', pattern, 'column', out as Tensor, saved.left),
+    }),
+  },
+});
+
+/** `left` times the transpose of `right`, at the entries of `pattern`. Either may lack its last axis, if both do. */
+export function sample(caller: string, pattern: Pattern, left: Tensor, right: Tensor, out?: Tensor): Tensor {
+  const { context, dtype } = left;
+  return maskedMatmulOperator.run(context, {
+    caller,
+    dtype,
+    layout: pattern.layout,
+    inputs: { left, right, rows: linesOf(caller, pattern, 'row'), columns: linesOf(caller, pattern, 'column') },
+    outputs: { out: { shape: [pattern.nnz], dtype } },
+    into: { out },
+    attributes: { pattern, depth: left.shape[pattern.shape.length - 1] ?? 1 },
+  }).out;
+}
+
+/**
+ * The product of the dense `a`, `[...batch, R, K]`, and `b`, `[...batch, K, C]`, computed only at the entries of `mask`,
+ * whose layout and indices the result shares. The values of `mask` are not read. With `transposeB`, `b` is
+ * `[...batch, C, K]`, as keys are, which saves a pass over it. `out` receives the values.
+ */
+export function maskedMatmul<D extends FloatDType, L extends SparseLayout>(
+  a: Tensor<D>,
+  b: Tensor<NoInfer<D>>,
+  mask: SparseTensor<DType, L>,
+  options: { readonly transposeB?: boolean; readonly out?: Tensor<NoInfer<D>> } = {},
+): SparseTensor<D, L> {
+  const caller = 'maskedMatmul';
+  checkSparse(caller, 'mask', mask);
+  checkMatrix(caller, 'mask', mask);
+  checkOptions(caller, options, ['transposeB', 'out']);
+  const { context, pattern, layout, shape } = mask;
+  const { transposeB = false, out } = options;
+  if (typeof transposeB !== 'boolean')
+    throw argumentError('INVALID_ARGUMENT', caller, 'transposeB', 'a boolean', transposeB);
+  checkTensor(caller, 'a', a, { context, dtypes: FLOAT_DTYPES, shape: [...shape.slice(0, -1), 'K'] });
+  const { dtype } = a;
+  const depth = a.shape[shape.length - 1];
+  const bShape = transposeB ? [...shape.toSpliced(-2, 1), depth] : shape.with(-2, depth);
+  checkTensor(caller, 'b', b, { context, dtypes: [dtype], shape: bShape });
+  if (out !== undefined) {
+    const outputs = { out: { shape: [mask.nnz], dtype } };
+    maskedMatmulOperator.check(context, { dtype, layout, inputs: { left: a, right: b }, outputs, into: { out } });
+  }
+  const values = transposeB
+    ? sample(caller, pattern, a, b, out)
+    : context.scope(() => sample(caller, pattern, a, swapAxes(b), out));
+  return resultOn(pattern, values, out);
+}

@@ -1,0 +1,125 @@
+// A team of neighbouring threads takes a few consecutive entries, and its lanes stride along their two vectors. Every
+// entry costs the same, so the lengths of the rows play no part.
+import type { FloatDType } from '@wgops/core';
+import {
+  defineShader,
+  dispatch,
+  elementLoader,
+  FLOAT_FUNCTIONS,
+  isHalf,
+  type KernelCall,
+  reads,
+  unroll,
+  wgsl,
+  writes,
+} from '@wgops/core/kernel';
+import type { MaskedMatmul } from './masked-matmul.js';
+
+interface Tile {
+  readonly threads: number;
+  /** The threads in a team. */
+  readonly lanes: number;
+  /** The entries of a team. */
+  readonly entries: number;
+}
+
+/** A call takes the first tile whose `loads` are no more than those that one vector takes. */
+export const SAMPLE_TILES: { loads: number; tile: Tile }[] = [
+  { loads: 256, tile: { threads: 128, lanes: 32, entries: 4 } },
+  { loads: 8, tile: { threads: 128, lanes: 8, entries: 4 } },
+  { loads: 0, tile: { threads: 128, lanes: 1, entries: 2 } },
+];
+
+interface Config extends Tile {
+  readonly dtype: FloatDType;
+  /** Whether the vectors are whole multiples of 16 bytes, and are loaded so. */
+  readonly isWide: boolean;
+}
+
+/** Declares `product(a, b)`, the dot product of one load from `left` and one from `right`. */
+function productFunction({ dtype, isWide }: Config): string {
+  const halves = (side: string, pair: string): string =>
+    `vec4f(${[...pair].map((word) => `unpack_${dtype}(${side}.${word})`).join(', ')})`;
+  const wide = isHalf(dtype)
+    ? ['xy', 'zw'].map((pair) => `dot(${halves('a', pair)}, ${halves('b', pair)})`).join(' + ')
+    : 'dot(bitcast<vec4f>(a), bitcast<vec4f>(b))';
+  return wgsl`
+    ${!isWide && [elementLoader('left', dtype), elementLoader('right', dtype)]}
+    fn product(leftAt: u32, rightAt: u32) -> f32 {
+      ${isWide ? ['let a = left[leftAt];', 'let b = right[rightAt];', `return ${wide};`] : 'return load_left(leftAt) * load_right(rightAt);'}
+    }`;
+}
+
+/** Leaves each lane's share of each entry in `parts`. Entries past the end repeat the last. */
+function multiplyShares({ lanes, entries }: Config): string {
+  return wgsl`
+    let lane = thread % ${lanes}u;
+    let own = thread / ${lanes}u * ${entries}u;
+    ${unroll(
+      entries,
+      (at) => wgsl`
+        let entry${at} = min(first + own + ${at}u, params.entries - 1u);
+        let left${at} = rows[entry${at}] * params.loads;
+        let right${at} = columns[entry${at}] * params.loads;
+        var sum${at} = 0.0;`,
+    )}
+    for (var load = lane; load < params.loads; load += ${lanes}u) {
+      ${unroll(entries, (at) => `sum${at} += product(left${at} + load, right${at} + load);`)}
+    }
+    ${unroll(entries, (at) => `parts[(own + ${at}u) * PARTS_STRIDE + lane] = sum${at};`)}`;
+}
+
+/** Adds the lanes' shares in a fixed order. One thread writes each word. */
+function storeTotals({ dtype, threads }: Config, perGroup: number): string {
+  const perWord = isHalf(dtype) ? 2 : 1;
+  return wgsl`
+    for (var at = ${perWord}u * thread; at < ${perGroup}u && first + at < params.entries; at += ${perWord * threads}u) {
+      ${
+        isHalf(dtype)
+          ? `out[(first + at) / 2u] = pack_${dtype}(vec2f(total(at), select(0.0, total(at + 1u), first + at + 1u < params.entries)));`
+          : 'out[first + at] = bitcast<u32>(total(at));'
+      }
+    }`;
+}
+
+const entriesPerGroup = ({ threads, lanes, entries }: Tile): number => (threads / lanes) * entries;
+
+const shader = /* @__PURE__ */ defineShader('maskedMatmul', (config: Config) => {
+  const { threads, lanes } = config;
+  const vectors = reads(config.isWide ? 'vec4u' : 'u32');
+  const perGroup = entriesPerGroup(config);
+  return {
+    bindings: { left: vectors, right: vectors, rows: reads('u32'), columns: reads('u32'), out: writes('u32') },
+    uniforms: { entries: 'u32', loads: 'u32' },
+    threads,
+    declarations: wgsl`
+      ${FLOAT_FUNCTIONS}
+      ${productFunction(config)}
+      // Odd, so that the threads that add up neighbouring entries read different banks.
+      const PARTS_STRIDE = ${lanes | 1}u;
+      var<workgroup> parts: array<f32, ${perGroup * (lanes | 1)}>;
+      fn total(at: u32) -> f32 {
+        var sum = 0.0;
+        for (var lane = 0u; lane < ${lanes}u; lane++) { sum += parts[at * PARTS_STRIDE + lane]; }
+        return sum;
+      }`,
+    main: wgsl`
+      let first = group * ${perGroup}u;
+      ${multiplyShares(config)}
+      workgroupBarrier();
+      ${storeTotals(config, perGroup)}`,
+  };
+});
+
+export function sampleOnWebGpu({ context, inputs, outputs: { out }, attributes }: KernelCall<MaskedMatmul>): void {
+  const dtype = out.dtype as FloatDType;
+  const perLoad = isHalf(dtype) ? 8 : 4;
+  const isWide = attributes.depth % perLoad === 0;
+  const loads = isWide ? attributes.depth / perLoad : attributes.depth;
+  const { tile } = SAMPLE_TILES.find((row) => row.loads <= loads) as { tile: Tile };
+  dispatch(context, shader({ dtype, isWide, ...tile }), {
+    bindings: { ...inputs, out },
+    uniforms: { entries: out.size, loads },
+    groups: Math.ceil(out.size / entriesPerGroup(tile)),
+  });
+}

@@ -1,0 +1,12 @@
+import { type KernelCall, loadElements, reduceSegmentsOnCpu } from '@wgops/core/kernel';
+import { entryFinder } from '../pattern/order.js';
+import type { Matmul } from './matmul.js';
+
+export function multiplyOnCpu({ inputs, outputs: { out }, attributes: { width } }: KernelCall<Matmul>): void {
+  const [values, dense, crossings] = [inputs.values, inputs.dense, inputs.crossings].map(loadElements);
+  const entryAt = entryFinder(inputs.order);
+  reduceSegmentsOnCpu(
+    { offsets: inputs.offsets, positions: values.length, width, output: out },
+    { term: (_outer, _line, at, column) => values[entryAt(at)] * dense[crossings[at] * width + column] },
+  );
+}

@@ -1,0 +1,73 @@
+import type { FloatDType, Tensor } from '@wgops/core';
+import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { checkFits, kernelsFor } from '../kernels.js';
+import { maskedMatmulOperator, sample } from '../masked-matmul/masked-matmul.js';
+import type { Indices, Pattern } from '../pattern/pattern.js';
+import { crossingsOf, groupsOf, type Side } from '../pattern/views.js';
+import { checkMatrix, checkSparse, type SparseTensor } from '../tensor.js';
+import { multiplyOnCpu } from './cpu.js';
+import { multiplyOnWebGpu } from './webgpu.js';
+
+/** `out[line]` is the sum of `values[order[at]] · dense[crossings[at]]` over the `at` within the line's `offsets`. */
+export interface Matmul {
+  inputs: { values: Tensor; dense: Tensor; offsets: Indices; order?: Indices; crossings: Indices };
+  outputs: { out: Tensor };
+  /** `side` says whether the lines are the pattern's rows or its columns. `width` is the length of a dense row. */
+  attributes: { pattern: Pattern; side: Side; width: number };
+}
+
+export const matmulOperator: Operator<Matmul> = /* @__PURE__ */ new Operator({
+  name: 'matmul',
+  kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: multiplyOnWebGpu, cpu: multiplyOnCpu }),
+  gradient: {
+    uses: () => [matmulOperator, maskedMatmulOperator],
+    saves: ['values', 'dense', 'offsets'],
+    backward({ cotangents, saved: { values, dense }, wanted, attributes: { pattern, side } }) {
+      const cotangent = cotangents.out as Tensor;
+      const [left, right] = side === 'row' ? [cotangent, dense] : [dense, cotangent];
+      return {
+        values: wanted.values && sample('matmul', pattern, left, right),
+        dense: wanted.dense && multiply('matmul', pattern, side === 'row' ? 'column' : 'row', values, cotangent),
+      };
+    },
+  },
+});
+
+/** The matrix of `values` on `pattern` times `dense`. By `'column'`, it is the matrix's transpose that multiplies. */
+export function multiply(
+  caller: string,
+  pattern: Pattern,
+  side: Side,
+  values: Tensor,
+  dense: Tensor,
+  out?: Tensor,
+): Tensor {
+  const { context, dtype } = dense;
+  const rank = pattern.shape.length;
+  const shape = dense.shape.with(rank - 2, pattern.shape[side === 'row' ? rank - 2 : rank - 1]);
+  const call = { caller, dtype, layout: pattern.layout, outputs: { out: { shape, dtype } }, into: { out } };
+  checkFits(caller, context, shape, dtype);
+  if (out !== undefined) matmulOperator.check(context, { ...call, inputs: { values, dense } });
+  const { offsets, order } = groupsOf(caller, pattern, side);
+  const inputs = { values, dense, offsets, order, crossings: crossingsOf(caller, pattern, side) };
+  const attributes = { pattern, side, width: dense.shape[rank - 1] ?? 1 };
+  return matmulOperator.run(context, { ...call, inputs, attributes }).out;
+}
+
+/**
+ * The dense product of the sparse `a`, `[...batch, R, C]`, and the dense `b`: matrices `[...batch, C, N]` or vectors
+ * `[...batch, C]`. Elements that `a` does not store are skipped, so they hide a NaN in `b`.
+ */
+export function matmul<D extends FloatDType>(
+  a: SparseTensor<D>,
+  b: Tensor<NoInfer<D>>,
+  options: { readonly out?: Tensor<NoInfer<D>> } = {},
+): Tensor<D> {
+  checkSparse('matmul', 'a', a, { dtypes: FLOAT_DTYPES });
+  checkMatrix('matmul', 'a', a);
+  checkTensor('matmul', 'b', b, { context: a.context, dtypes: [a.dtype] });
+  const vectors = a.shape.toSpliced(-2, 1);
+  checkTensor('matmul', 'b', b, { shape: b.shape.length === vectors.length ? vectors : [...vectors, 'N'] });
+  checkOptions('matmul', options, ['out']);
+  return multiply('matmul', a.pattern, 'row', a.values, b, options.out) as Tensor<D>;
+}

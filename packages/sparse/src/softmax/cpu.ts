@@ -1,0 +1,26 @@
+import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
+import type { Center, Softmax } from './softmax.js';
+
+export function softmaxOnCpu({ inputs, outputs: { out } }: KernelCall<Softmax>): void {
+  const [x, rows] = [inputs.x, inputs.rows].map(loadElements);
+  const greatest = new Float64Array(inputs.offsets.size - 1).fill(Number.NEGATIVE_INFINITY);
+  const sums = new Float64Array(greatest.length);
+  for (const [entry, row] of rows.entries()) greatest[row] = Math.max(greatest[row], x[entry]);
+  const weights = Float64Array.from(rows, (row, entry) => Math.exp(x[entry] - greatest[row]));
+  for (const [entry, row] of rows.entries()) sums[row] += weights[entry];
+  storeElements(
+    out,
+    weights.map((weight, entry) => weight / sums[rows[entry]]),
+  );
+}
+
+export function centerOnCpu({ inputs, outputs: { out } }: KernelCall<Center>): void {
+  const [scale, rows] = [inputs.scale, inputs.rows].map(loadElements);
+  const [value, left, right] = [inputs.value, inputs.left, inputs.right].map((term) => term && loadElements(term));
+  const sums = new Float64Array(inputs.offsets.size - 1);
+  if (left && right) for (const [entry, row] of rows.entries()) sums[row] += left[entry] * right[entry];
+  storeElements(
+    out,
+    Float64Array.from(rows, (row, entry) => scale[entry] * ((value?.[entry] ?? 0) - sums[row])),
+  );
+}

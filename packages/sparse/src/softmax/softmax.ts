@@ -1,0 +1,88 @@
+import type { FloatDType, Tensor } from '@wgops/core';
+import { checkOptions, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { checkFits, kernelsFor } from '../kernels.js';
+import type { Indices, Pattern } from '../pattern/pattern.js';
+import { groupsOf, linesOf } from '../pattern/views.js';
+import { checkMatrix, checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
+import { centerOnCpu, softmaxOnCpu } from './cpu.js';
+import { centerOnWebGpu, softmaxOnWebGpu } from './webgpu.js';
+
+/** The entries of each row, and the row of each entry. */
+export type RowInputs = { offsets: Indices; order?: Indices; rows: Indices };
+
+function rowInputs(pattern: Pattern): RowInputs {
+  const { offsets, order } = groupsOf('softmax', pattern, 'row');
+  return { offsets, order, rows: linesOf('softmax', pattern, 'row') };
+}
+
+export interface Softmax {
+  inputs: RowInputs & { x: Tensor };
+  outputs: { out: Tensor };
+  attributes: Pattern;
+}
+
+export const softmaxOperator: Operator<Softmax> = /* @__PURE__ */ new Operator({
+  name: 'softmax',
+  kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: softmaxOnWebGpu, cpu: softmaxOnCpu }),
+  gradient: {
+    uses: () => [centerOperator],
+    saves: ['out', 'rows'],
+    backward: ({ cotangents: { out }, saved, attributes }) => ({
+      x: center(attributes, { scale: saved.out, value: out, left: saved.out, right: out }),
+    }),
+  },
+});
+
+/** The terms of `scale · (value − Σ left · right)`, where the sum is over the entry's row. An absent term is zero. */
+type Terms = { scale: Tensor; value?: Tensor; left?: Tensor; right?: Tensor };
+
+export interface Center {
+  inputs: RowInputs & Terms;
+  outputs: { out: Tensor };
+  attributes: Pattern;
+}
+
+/** Softmax's gradient. Each of its own gradients has the same form, which gives every order. */
+export const centerOperator: Operator<Center> = /* @__PURE__ */ new Operator({
+  name: 'softmaxGradient',
+  kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: centerOnWebGpu, cpu: centerOnCpu }),
+  gradient: {
+    uses: () => [centerOperator],
+    saves: ['scale', 'value', 'left', 'right', 'rows'],
+    backward({ cotangents, saved: { scale, value, left, right }, wanted, attributes: pattern }) {
+      const cotangent = cotangents.out as Tensor;
+      return {
+        scale: wanted.scale && center(pattern, { scale: cotangent, value, left, right }),
+        value: wanted.value && center(pattern, { scale: cotangent, value: scale }),
+        left: wanted.left && center(pattern, { scale: right as Tensor, left: cotangent, right: scale }),
+        right: wanted.right && center(pattern, { scale: left as Tensor, left: cotangent, right: scale }),
+      };
+    },
+  },
+});
+
+function center(pattern: Pattern, terms: Terms): Tensor {
+  const { context, dtype, shape } = terms.scale;
+  const call = { inputs: { ...terms, ...rowInputs(pattern) }, outputs: { out: { shape, dtype } }, attributes: pattern };
+  return centerOperator.run(context, { caller: 'softmax', dtype, layout: pattern.layout, ...call }).out;
+}
+
+/**
+ * The softmax of each row of `a`, over the entries that it stores: the other elements count as −∞, and stay absent.
+ * Entries at one place are separate terms, so `coalesce` first if they are meant to add up. `out` receives the values.
+ */
+export function softmax<D extends FloatDType, L extends SparseLayout>(
+  a: SparseTensor<D, L>,
+  options: { readonly out?: Tensor<NoInfer<D>> } = {},
+): SparseTensor<D, L> {
+  checkSparse('softmax', 'a', a, { dtypes: FLOAT_DTYPES });
+  checkMatrix('softmax', 'a', a);
+  checkOptions('softmax', options, ['out']);
+  const { context, dtype, layout, pattern, values: x } = a;
+  const { out } = options;
+  const call = { dtype, layout, outputs: { out: { shape: x.shape, dtype } }, into: { out } };
+  checkFits('softmax', context, [pattern.rowCount + 1], 'i32');
+  if (out !== undefined) softmaxOperator.check(context, { ...call, inputs: { x } });
+  const inputs = { x, ...rowInputs(pattern) };
+  return resultOn(pattern, softmaxOperator.run(context, { ...call, inputs, attributes: pattern }).out, out);
+}

@@ -1,0 +1,81 @@
+// Each row's statistics come from the kit's segmented reduction, in f32. A last pass over the entries applies them.
+import type { DType, Tensor } from '@wgops/core';
+import {
+  defineMap,
+  defineSegmentedReduce,
+  type KernelCall,
+  type SegmentArguments,
+  scratch,
+  wgsl,
+} from '@wgops/core/kernel';
+import { entryAt, orderInput } from '../pattern/order.js';
+import type { Center, RowInputs, Softmax } from './softmax.js';
+
+type Config = readonly [dtype: DType, hasOrder: boolean];
+
+/** The launch that reduces `terms` to one new f32 for each row. */
+function overRows({ offsets, order, rows }: RowInputs, terms: Record<string, Tensor>): SegmentArguments {
+  const output = scratch(offsets.context, [offsets.size - 1], 'f32');
+  return { offsets, positions: rows.size, width: 1, output, inputs: order ? { ...terms, order } : terms };
+}
+
+const findGreatest = /* @__PURE__ */ defineSegmentedReduce('softmaxGreatest', ([dtype, hasOrder]: Config) => ({
+  inputs: { x: dtype, ...orderInput(hasOrder) },
+  output: 'f32',
+  combine: 'max',
+  term: `return load_x(${entryAt(hasOrder)});`,
+}));
+
+const sumWeights = /* @__PURE__ */ defineSegmentedReduce('softmaxSum', ([dtype, hasOrder]: Config) => ({
+  inputs: { x: dtype, greatest: 'f32', ...orderInput(hasOrder) },
+  output: 'f32',
+  term: `return exp(load_x(${entryAt(hasOrder)}) - load_greatest(segment));`,
+}));
+
+const normalize = /* @__PURE__ */ defineMap('softmax', (dtype: DType) => ({
+  inputs: { x: dtype, rows: 'u32', greatest: 'f32', sums: 'f32' },
+  output: dtype,
+  element: wgsl`
+    let row = load_rows(index);
+    let shift = load_greatest(row);
+    // A row whose greatest entry is not finite is all NaN, which exp need not pass on.
+    let exponent = bitcast<u32>(shift) & 0x7f800000u;
+    return select(exp(load_x(index) - shift) / load_sums(row), bitcast<f32>(exponent | 0x400000u), exponent == 0x7f800000u);`,
+}));
+
+export function softmaxOnWebGpu({ context, inputs, outputs: { out } }: KernelCall<Softmax>): void {
+  const { x, rows, order } = inputs;
+  const config = [x.dtype, order !== undefined] as const;
+  const greatest = overRows(inputs, { x });
+  findGreatest(context, config, greatest);
+  const sums = overRows(inputs, { x, greatest: greatest.output });
+  sumWeights(context, config, sums);
+  normalize(context, x.dtype, { inputs: { x, rows, greatest: greatest.output, sums: sums.output }, output: out });
+}
+
+const sumProducts = /* @__PURE__ */ defineSegmentedReduce('softmaxGradientSum', ([dtype, hasOrder]: Config) => ({
+  inputs: { left: dtype, right: dtype, ...orderInput(hasOrder) },
+  output: 'f32',
+  term: wgsl`
+    let entry = ${entryAt(hasOrder)};
+    return load_left(entry) * load_right(entry);`,
+}));
+
+const subtract = /* @__PURE__ */ defineMap(
+  'softmaxGradient',
+  ([dtype, hasValue, hasSums]: [DType, boolean, boolean]) => ({
+    inputs: { scale: dtype, ...(hasValue && { value: dtype }), ...(hasSums && { rows: 'u32', sums: 'f32' }) },
+    output: dtype,
+    element: wgsl`return load_scale(index) * (${hasValue && 'load_value(index)'} ${hasSums && '- load_sums(load_rows(index))'});`,
+  }),
+);
+
+export function centerOnWebGpu({ context, inputs, outputs: { out } }: KernelCall<Center>): void {
+  const { scale, value, left, right, rows, order } = inputs;
+  const sums = left && right && overRows(inputs, { left, right });
+  if (sums) sumProducts(context, [out.dtype, order !== undefined], sums);
+  subtract(context, [out.dtype, value !== undefined, sums !== undefined], {
+    inputs: { scale, ...(value && { value }), ...(sums && { rows, sums: sums.output }) },
+    output: out,
+  });
+}

@@ -1,0 +1,51 @@
+// The kernels of `toDense` and of `coalesce`, which differ only in their keys.
+import type { DType, Tensor } from '@wgops/core';
+import {
+  defineSegmentedReduce,
+  type KernelCall,
+  loadElements,
+  reduceSegmentsOnCpu,
+  type SegmentLayout,
+  sizeOf,
+} from '@wgops/core/kernel';
+import { entryAt, entryFinder, orderInput } from '../pattern/order.js';
+import type { Indices, Pattern } from '../pattern/pattern.js';
+
+/** `out[key]` is the sum of `values[order[at]]` over the `at` whose item of `keys`, which rise, is that key. */
+export interface SumByKey {
+  inputs: { values: Tensor; keys: Indices; order?: Indices };
+  outputs: { out: Tensor };
+  attributes: Pattern;
+}
+
+/** Any word but zero is true, so *or* is the greatest word. */
+const combineFor = (dtype: DType): 'sum' | 'max' => (dtype === 'bool' ? 'max' : 'sum');
+
+function layoutOf({ inputs: { values, keys }, outputs: { out } }: SumByKey): SegmentLayout {
+  const width = sizeOf(values.shape.slice(1));
+  return { keys, segments: out.size && out.size / width, width, output: out };
+}
+
+const reduce = /* @__PURE__ */ defineSegmentedReduce('sumByKey', ([dtype, hasOrder]: [DType, boolean]) => ({
+  inputs: orderInput(hasOrder),
+  wideInputs: { values: dtype },
+  output: dtype,
+  combine: combineFor(dtype),
+  term: `return load_values(${entryAt(hasOrder)} * params.width + column);`,
+}));
+
+export function sumByKeyOnWebGpu(call: KernelCall<SumByKey>): void {
+  const { values, order } = call.inputs;
+  reduce(call.context, [values.dtype, order !== undefined], {
+    ...layoutOf(call),
+    inputs: order ? { values, order } : { values },
+  });
+}
+
+export function sumByKeyOnCpu(call: KernelCall<SumByKey>): void {
+  const [values, entryAt, layout] = [loadElements(call.inputs.values), entryFinder(call.inputs.order), layoutOf(call)];
+  reduceSegmentsOnCpu(layout, {
+    combine: combineFor(layout.output.dtype),
+    term: (_outer, _key, at, column) => values[entryAt(at) * layout.width + column],
+  });
+}

@@ -1,0 +1,39 @@
+import type { DType, Tensor } from '@wgops/core';
+import { checkOptions, DTYPES, Operator } from '@wgops/core/kernel';
+import { checkFits, kernelsFor } from '../kernels.js';
+import { gather, maskAsOperator } from '../mask-as/mask-as.js';
+import type { Pattern } from '../pattern/pattern.js';
+import { placesOf } from '../pattern/views.js';
+import { checkSparse, type SparseTensor } from '../tensor.js';
+import { type SumByKey, sumByKeyOnCpu, sumByKeyOnWebGpu } from './sum-by-key.js';
+
+export const toDenseOperator: Operator<SumByKey> = /* @__PURE__ */ new Operator({
+  name: 'toDense',
+  kernels: /* @__PURE__ */ kernelsFor(DTYPES, { webgpu: sumByKeyOnWebGpu, cpu: sumByKeyOnCpu }),
+  gradient: {
+    uses: () => [maskAsOperator],
+    saves: ['keys'],
+    backward: ({ cotangents, attributes }) => ({ values: gather('toDense', attributes, cotangents.out as Tensor) }),
+  },
+});
+
+/** Zeros, with each of `values` added at the place of its entry in `pattern`. */
+export function spread(caller: string, pattern: Pattern, values: Tensor, out?: Tensor): Tensor {
+  const { context, dtype } = values;
+  const shape = [...pattern.shape, ...values.shape.slice(1)];
+  const call = { caller, dtype, layout: pattern.layout, outputs: { out: { shape, dtype } }, into: { out } };
+  checkFits(caller, context, shape, dtype);
+  if (out !== undefined) toDenseOperator.check(context, { ...call, inputs: { values } });
+  const inputs = { values, ...placesOf(caller, pattern) };
+  return toDenseOperator.run(context, { ...call, inputs, attributes: pattern }).out;
+}
+
+/** `a` as a dense tensor. Entries at one place are summed, in f32 if they are floats; bools are joined by *or*. */
+export function toDense<D extends DType>(
+  a: SparseTensor<D>,
+  options: { readonly out?: Tensor<NoInfer<D>> } = {},
+): Tensor<D> {
+  checkSparse('toDense', 'a', a);
+  checkOptions('toDense', options, ['out']);
+  return spread('toDense', a.pattern, a.values, options.out) as Tensor<D>;
+}

@@ -1,0 +1,70 @@
+import type { DType, Shape, Tensor } from '@wgops/core';
+import { argumentError, DTYPES, Operator } from '@wgops/core/kernel';
+import { checkFits, kernelsFor } from '../kernels.js';
+import { gatherOnCpu } from '../mask-as/cpu.js';
+import type { Gather } from '../mask-as/mask-as.js';
+import { gatherOnWebGpu } from '../mask-as/webgpu.js';
+import { type Indices, Pattern } from '../pattern/pattern.js';
+import { axesOf, axisWeights, project, take } from '../pattern/project.js';
+import { coordinatesOf, csrPattern } from '../pattern/rows.js';
+import { invert } from '../pattern/sort.js';
+import { groupsOf } from '../pattern/views.js';
+import { borrow, checkSparse, type SparseLayout, SparseTensor } from '../tensor.js';
+
+/** The values of a CSR tensor, from the order by row to that by column, or back. */
+interface Reorder extends Gather {
+  attributes: { readonly shape: Shape; readonly pattern: Pattern; readonly isBack: boolean };
+}
+
+export const transposeOperator: Operator<Reorder> = /* @__PURE__ */ new Operator({
+  name: 'transpose',
+  kernels: /* @__PURE__ */ kernelsFor<Reorder>(DTYPES, { webgpu: gatherOnWebGpu, cpu: gatherOnCpu }, ['csr']),
+  gradient: {
+    uses: () => [transposeOperator],
+    saves: ['indices'],
+    backward: ({ cotangents, attributes }) => ({
+      x: reorder(attributes.pattern, cotangents.out as Tensor, !attributes.isBack),
+    }),
+  },
+});
+
+function reorder(pattern: Pattern, x: Tensor, isBack: boolean): Tensor {
+  const order = groupsOf('transpose', pattern, 'column').order as Indices;
+  const indices = isBack ? pattern.derive('back to rows', () => ({ back: invert('transpose', order) })).back : order;
+  const { context, dtype, shape } = x;
+  const call = { inputs: { x, indices }, outputs: { out: { shape, dtype } }, attributes: { shape, pattern, isBack } };
+  return transposeOperator.run(context, { dtype, layout: 'csr', ...call }).out;
+}
+
+function swapLastTwo(items: readonly number[]): number[] {
+  return [...items.slice(0, -2), ...items.slice(-2).reverse()];
+}
+
+function transposedOf(pattern: Pattern): Pattern {
+  const caller = 'transpose';
+  return pattern.derive('transposed', () => {
+    const { shape, nnz } = pattern;
+    const coordinates = coordinatesOf(caller, pattern);
+    if (pattern.layout === 'coo') {
+      const indices = project(caller, coordinates, axisWeights(shape, swapLastTwo(axesOf(shape))), coordinates.shape);
+      return { transposed: new Pattern(swapLastTwo(shape), { indices }, false) };
+    }
+    const { offsets, order } = groupsOf(caller, pattern, 'column');
+    const cols = project(caller, coordinates, axisWeights(shape, [shape.length - 2]), [nnz], order);
+    // A copy, since the new pattern may outlive this one.
+    const starts = take(caller, offsets, offsets.size);
+    return { transposed: csrPattern(caller, swapLastTwo(shape), starts, cols, pattern.isCoalesced) };
+  }).transposed;
+}
+
+/** `a` with its last two sparse axes swapped. In COO it shares `a`'s values; in CSR they are put in the new order. */
+export function transpose<D extends DType, L extends SparseLayout>(a: SparseTensor<D, L>): SparseTensor<D, L> {
+  checkSparse('transpose', 'a', a);
+  const { pattern, values } = a;
+  if (pattern.shape.length < 2) {
+    throw argumentError('INVALID_SHAPE', 'transpose', 'a', 'a tensor with at least two sparse axes', a);
+  }
+  if (a.layout === 'coo') return new SparseTensor(transposedOf(pattern), borrow(values));
+  checkFits('transpose', a.context, [...a.shape.slice(0, -2), a.shape[a.shape.length - 1] + 1], 'i32');
+  return new SparseTensor(transposedOf(pattern), reorder(pattern, values, false) as Tensor<D>);
+}
