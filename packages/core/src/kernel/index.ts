@@ -8,7 +8,7 @@ export { backendOf, checkContext, trackResource } from '../context.js';
 export { loadElements, raiseFault, storeElements } from '../cpu/access.js';
 export { checkDType, DTYPES, FLOAT_DTYPES, isFloat, isHalf, NUMERIC_DTYPES } from '../dtype.js';
 export type { Elements } from '../encoding.js';
-export { argumentError, checkInteger, checkOptions, describeValue } from '../errors.js';
+export { argumentError, checkAxis, checkBoolean, checkInteger, checkOptions, describeValue } from '../errors.js';
 export { Operator, scratch } from '../operator.js';
 export type {
   AnyOperator,
@@ -38,6 +38,7 @@ export { type Dispatch, dispatch } from './dispatch.js';
 export { type Elementwise, elementwiseKernels, type Formula } from './elementwise.js';
 export { defineMap, type MapArguments, type MapSource } from './map.js';
 export { type FragmentPlace, type MatrixSyntax, type MatrixUnits, matrixSyntax } from './matrix.js';
+export { nearestHalf } from './nearest-half.js';
 export * from './primitives/index.js';
 export {
   type Binding,
@@ -48,5 +49,6 @@ export {
   type UniformType,
   writes,
 } from './shader.js';
+export { type Axis, axesOf, coalesce, offsetAt, offsetFunction, offsetUniforms, offsetValues } from './strides.js';
 export { type Code, unroll, wgsl } from './wgsl.js';
 export { workgroupReduce, workgroupScan } from './workgroup.js';

@@ -9,8 +9,10 @@ import { sumToOperator, sumToShape } from '../sum-to/sum-to.js';
 /** Repeats a tensor along the axes that it is broadcast on. It and `sumTo` are each other's gradient. */
 export const broadcastToOperator: Operator<Elementwise<'x'>> = /* @__PURE__ */ new Operator({
   name: 'broadcastTo',
-  kernels: /* @__PURE__ */ broadcastKernels<Elementwise<'x'>>(NUMERIC_DTYPES, ({ context, inputs: { x }, outputs: { out } }) =>
-    copyOf(x.dtype, x.dtype)(context, { shape: out.shape, inputs: [x], outputs: [out] }),
+  kernels: /* @__PURE__ */ broadcastKernels<Elementwise<'x'>>(
+    NUMERIC_DTYPES,
+    ({ context, inputs: { x }, outputs: { out } }) =>
+      copyOf(x.dtype, x.dtype)(context, { shape: out.shape, inputs: [x], outputs: [out] }),
   ),
   gradient: {
     uses: () => [sumToOperator],

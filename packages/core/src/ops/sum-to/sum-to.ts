@@ -10,8 +10,10 @@ import { broadcastTo, broadcastToOperator } from '../broadcast-to/broadcast-to.j
 /** The operator behind `sumTo`. */
 export const sumToOperator: Operator<Elementwise<'x'>> = /* @__PURE__ */ new Operator({
   name: 'sumTo',
-  kernels: /* @__PURE__ */ broadcastKernels<Elementwise<'x'>>(NUMERIC_DTYPES, ({ context, inputs: { x }, outputs: { out } }) =>
-    copyOf(x.dtype, x.dtype)(context, { shape: x.shape, inputs: [x], outputs: [out] }),
+  kernels: /* @__PURE__ */ broadcastKernels<Elementwise<'x'>>(
+    NUMERIC_DTYPES,
+    ({ context, inputs: { x }, outputs: { out } }) =>
+      copyOf(x.dtype, x.dtype)(context, { shape: x.shape, inputs: [x], outputs: [out] }),
   ),
   gradient: {
     uses: () => [broadcastToOperator],
