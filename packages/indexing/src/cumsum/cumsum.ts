@@ -1,7 +1,14 @@
 import type { DType, Tensor } from '@wgops/core';
-import { checkOptions, checkTensor, DTYPES, type Kernel, Operator, prefixSum } from '@wgops/core/kernel';
-import { checkAxis } from '../axis.js';
-import { checkFlag } from '../sort/flag.js';
+import {
+  checkAxis,
+  checkBoolean,
+  checkOptions,
+  checkTensor,
+  DTYPES,
+  type Kernel,
+  Operator,
+  prefixSum,
+} from '@wgops/core/kernel';
 
 /** The dtype of the running sums of dtype `D`: the same, except that bools are counted in i32. */
 export type CumsumDType<D extends DType> = D extends 'bool' ? 'i32' : D;
@@ -54,8 +61,8 @@ export function cumsum<D extends DType, R extends number>(
   checkTensor('cumsum', 'x', x);
   checkOptions('cumsum', options, ['axis', 'exclusive', 'reverse', 'out']);
   const { axis = -1, exclusive = false, reverse = false, out } = options;
-  checkFlag('cumsum', 'exclusive', exclusive);
-  checkFlag('cumsum', 'reverse', reverse);
+  checkBoolean('cumsum', 'exclusive', exclusive);
+  checkBoolean('cumsum', 'reverse', reverse);
   const { context, shape, dtype } = x;
   return cumsumOperator.run(context, {
     dtype,

@@ -33,7 +33,7 @@ const takeLast = /* @__PURE__ */ defineMap('takeLast', () => ({
   inputs: { x: 'u32' },
   output: 'u32',
   uniforms: { length: 'u32' },
-  element: 'return select(load_x(params.length - 1u), 0u, params.length == 0u);',
+  element: 'if (params.length == 0u) { return 0u; }\nreturn load_x(params.length - 1u);',
 }));
 
 const webgpu: Kernel<CountNonzero> = {

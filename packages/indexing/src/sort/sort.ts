@@ -1,7 +1,5 @@
 import type { DType, Tensor } from '@wgops/core';
-import { checkOptions, checkTensor } from '@wgops/core/kernel';
-import { checkAxis } from '../axis.js';
-import { checkFlag } from './flag.js';
+import { checkAxis, checkBoolean, checkOptions, checkTensor } from '@wgops/core/kernel';
 import { type Argsort, argsortOperator } from './order.js';
 import { reorderOperator } from './reorder.js';
 
@@ -19,7 +17,7 @@ function checkSort(caller: string, x: Tensor, options: SortOptions): Argsort['at
   checkTensor(caller, 'x', x);
   checkOptions(caller, options, ['axis', 'descending', 'out']);
   const { axis = -1, descending = false } = options;
-  checkFlag(caller, 'descending', descending);
+  checkBoolean(caller, 'descending', descending);
   return { axis: checkAxis(caller, axis, x.shape.length), descending };
 }
 

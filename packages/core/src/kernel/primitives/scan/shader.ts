@@ -42,7 +42,7 @@ const GEOMETRY = /* @__PURE__ */ wgsl`
   }`;
 
 function stageBox(from: DType): string {
-  const element = 'load_x(indexOf(at, params.length))';
+  const element = 'load_x(select(0u, indexOf(at, params.length), isInside(at)))';
   return wgsl`
     fn fetch(box: vec3u, slot: u32) -> Sum {
       let at = coordinatesOf(box, slot);

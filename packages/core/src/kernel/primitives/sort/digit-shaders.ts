@@ -33,6 +33,10 @@ function tileFunctions({ keysPerThread }: Config): string {
       let row = group / params.tiles * params.length;
       return Tile(number, row, row + number * ${size}u, min(${size}u, params.length - number * ${size}u));
     }
+    // A slot past the end of a tile loads the last key again, so that no load waits behind a branch.
+    fn indexOf(tile: Tile, slot: u32) -> u32 {
+      return tile.first + min(slot, tile.size - 1u);
+    }
     fn digitOf(key: u32) -> u32 {
       return (key >> params.shift) & params.mask;
     }`;
@@ -50,7 +54,7 @@ export const countShader = /* @__PURE__ */ defineShader('countDigits', (config: 
   declarations: [`var<workgroup> tally: array<atomic<u32>, ${DIGITS}>;`, tileFunctions(config)],
   main: wgsl`
     let tile = tileOf(group);
-    ${eachKey(config, (key, slot) => `let key${key} = keys[tile.first + ${slot}];`)}
+    ${eachKey(config, (key, slot) => `let key${key} = keys[indexOf(tile, ${slot})];`)}
     ${eachKey(config, (key, slot) => `if (${slot} < tile.size) { atomicAdd(&tally[digitOf(key${key})], 1u); }`)}
     workgroupBarrier();
     counts[group * ${DIGITS}u + thread] = atomicLoad(&tally[thread]);`,
@@ -64,7 +68,7 @@ const TALLY_DIGIT = /* @__PURE__ */ wgsl`
     total: u32,
   }
   fn countIn(first: u32, tile: u32) -> u32 {
-    return select(0u, counts[first + tile * ${DIGITS}u], tile < params.tiles);
+    return select(0u, counts[first + min(tile, params.tiles - 1u) * ${DIGITS}u], tile < params.tiles);
   }
   fn tallyDigit(group: u32, tile: u32, digit: u32) -> Tally {
     let first = (group - tile) * ${DIGITS}u + digit;
@@ -145,7 +149,7 @@ export const scatterShader = /* @__PURE__ */ defineShader('scatterDigits', (conf
     ${CLAIM_SLOT}
     fn positionOf(tile: Tile, slot: u32) -> u32 {
       if (params.shift == 0u) { return tile.first - tile.row + slot; }
-      return positions[tile.first + slot];
+      return positions[indexOf(tile, slot)];
     }
     fn store(slot: u32, key: u32, position: u32) {
       let index = destinations[digitOf(key)] + slot;
@@ -154,7 +158,7 @@ export const scatterShader = /* @__PURE__ */ defineShader('scatterDigits', (conf
     }`,
   main: wgsl`
     let tile = tileOf(group);
-    ${eachKey(config, (key, slot) => `let key${key} = keys[tile.first + ${slot}];`)}
+    ${eachKey(config, (key, slot) => `let key${key} = keys[indexOf(tile, ${slot})];`)}
     ${eachKey(config, (key, slot) => `let position${key} = positionOf(tile, ${slot});`)}
     let tally = tallyDigit(group, tile.number, thread);
     let smaller = scanDigits(thread, vec2u(tally.here, tally.total)).before;

@@ -40,7 +40,8 @@ const shader = /* @__PURE__ */ defineShader('sortShortRows', ({ slots }: { slots
   main: wgsl`
     for (var slot = thread; slot < ${slots}u; slot += ${THREADS}u) {
       let place = placeOf(group, slot);
-      pairs[slot] = vec2u(select(0xffffffffu, keys[place.index], place.isInside), place.position);
+      pairs[slot] = vec2u(0xffffffffu, place.position);
+      if (place.isInside) { pairs[slot].x = keys[place.index]; }
     }
     for (var run = 1u; run < (1u << params.rowShift); run *= 2u) {
       for (var span = run; span > 0u; span /= 2u) {
