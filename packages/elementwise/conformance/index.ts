@@ -1,3 +1,18 @@
+import { elementwiseOperator } from '@wgops/elementwise';
 import type { Suite } from '../../../tools/conformance/suite.js';
+import { adamWCases } from './adamw.js';
+import { allFiniteSuite } from './all-finite.js';
+import type { OwnCase } from './cases.js';
+import { gridCases } from './grids.js';
+import { lerpCases } from './lerp.js';
+import { rotarySuite } from './rotary.js';
+import { unaryCases } from './unary.js';
 
-export const suites: readonly Suite[] = [];
+const elementwiseSuite: Suite<OwnCase> = {
+  name: 'elementwise',
+  operator: elementwiseOperator,
+  cases: [...lerpCases, ...gridCases, ...unaryCases, ...adamWCases],
+  prepare: ({ trial }) => trial(),
+};
+
+export const suites: readonly Suite[] = [elementwiseSuite, rotarySuite, allFiniteSuite];

@@ -1,1 +1,32 @@
-export {};
+/**
+ * Elementwise operators, and the generator that they and your own fused ones are made with.
+ * @module
+ */
+export { cast } from '@wgops/core';
+export { type AdamWMoments, type AdamWOptions, adamW } from './adamw/adamw.js';
+export { allFinite } from './all-finite/all-finite.js';
+export { defineElementwise } from './generator/define.js';
+export type { Expression, Kind, Primitive, Term } from './generator/expression.js';
+export { elementwiseOperator } from './generator/operator.js';
+export type { Program, ProgramCall } from './generator/program.js';
+export type {
+  ElementwiseDefinition,
+  ElementwiseFunction,
+  Expressions,
+  Formula,
+  Input,
+  NumericDType,
+  Operands,
+  OutOption,
+  Results,
+} from './generator/types.js';
+export { type GeluOptions, gelu, relu, type SoftplusOptions, silu, softplus, swiglu } from './operators/activations.js';
+export { abs, add, div, mul, neg, sub } from './operators/arithmetic.js';
+export { equal, greater, greaterEqual, less, lessEqual, notEqual } from './operators/comparisons.js';
+export { exp, log, rsqrt, sqrt } from './operators/exponential.js';
+export { lerp } from './operators/lerp.js';
+export { pow } from './operators/pow.js';
+export { clamp, maximum, minimum, where } from './operators/selection.js';
+export { sigmoid, tanh } from './operators/sigmoids.js';
+export type { Binary, Comparison, Unary } from './operators/signatures.js';
+export { type RotaryOptions, rotary } from './rotary/rotary.js';

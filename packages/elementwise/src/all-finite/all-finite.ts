@@ -1,0 +1,43 @@
+import type { FloatDType, Tensor } from '@wgops/core';
+import { argumentError, checkTensor, FLOAT_DTYPES, loadElements, Operator, storeElements } from '@wgops/core/kernel';
+import { scanOnWebGpu } from './webgpu.js';
+
+type AllFinite = { inputs: Record<string, Tensor>; outputs: { out: Tensor }; attributes: undefined };
+
+/** The operator behind `allFinite`. Its kernels are keyed by the dtype of the first tensor, and take any mixture. */
+export const allFiniteOperator: Operator<AllFinite> = /* @__PURE__ */ new Operator<AllFinite>({
+  name: 'allFinite',
+  kernels: [
+    {
+      backend: 'webgpu',
+      dtypes: FLOAT_DTYPES,
+      variant: 'portable',
+      run: ({ inputs, outputs }) => scanOnWebGpu(Object.values(inputs), outputs.out),
+    },
+    {
+      backend: 'cpu',
+      dtypes: FLOAT_DTYPES,
+      variant: 'reference',
+      run({ inputs, outputs }): void {
+        const isFinite = (tensor: Tensor): boolean => loadElements(tensor).every(Number.isFinite);
+        storeElements(outputs.out, [Number(Object.values(inputs).every(isFinite))]);
+      },
+    },
+  ],
+});
+
+/** Whether no element of any of `tensors` is infinite or NaN. The answer stays on the device, for `adamW` or `where`. */
+export function allFinite(tensors: readonly Tensor<FloatDType>[]): Tensor<'bool', 0> {
+  if (!Array.isArray(tensors) || tensors.length === 0) {
+    throw argumentError('INVALID_ARGUMENT', 'allFinite', 'tensors', 'an array with a tensor in it', tensors);
+  }
+  const inputs: Record<string, Tensor> = {};
+  for (const [at, tensor] of tensors.entries()) {
+    const name = `tensors[${at}]`;
+    checkTensor('allFinite', name, tensor, { dtypes: FLOAT_DTYPES });
+    inputs[name] = tensor;
+  }
+  const { context, dtype } = tensors[0];
+  const outputs = { out: { shape: [], dtype: 'bool' } } as const;
+  return allFiniteOperator.run(context, { dtype, inputs, outputs, attributes: undefined }).out as Tensor<'bool', 0>;
+}

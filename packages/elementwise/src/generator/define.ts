@@ -1,0 +1,85 @@
+import { type FloatDType, Tensor } from '@wgops/core';
+import { argumentError, checkOptions, isHalf, nearestHalf, type TensorSpec } from '@wgops/core/kernel';
+import { Definition } from './definition.js';
+import { call, Expression, type Kind, type Node, type Primitive } from './expression.js';
+import { checkOperands } from './operands.js';
+import { elementwiseOperator } from './operator.js';
+import type { Program, ProgramCall } from './program.js';
+import type { ElementwiseDefinition, ElementwiseFunction, Formula, Input, NumericDType } from './types.js';
+
+/** The caller's tensors for a program's results, by name. */
+function destinationsOf({ name, outputs }: Program, options: unknown): ProgramCall['outputs'] | undefined {
+  if (options === undefined) return undefined;
+  checkOptions(name, options, ['out']);
+  const { out } = options as { out?: unknown };
+  if (out === undefined) return undefined;
+  if (outputs[0] === 'out') return { out: out as Tensor };
+  if (!Array.isArray(out) || out.length !== outputs.length) {
+    throw argumentError('INVALID_ARGUMENT', name, 'out', `an array of ${outputs.length} tensors`, out);
+  }
+  return Object.fromEntries(outputs.map((output, at) => [output, out[at]]));
+}
+
+function run(definition: Definition, operands: readonly unknown[]): unknown {
+  const { first, dtype, shape } = checkOperands(definition, operands);
+  const { program } = definition;
+  const outputs: Record<string, TensorSpec> = {};
+  let onlyCompares = true;
+  for (let at = 0; at < program.outputs.length; at++) {
+    const isBool = program.results[at].kind === 'bool';
+    outputs[program.outputs[at]] = { shape, dtype: isBool ? 'bool' : dtype };
+    onlyCompares &&= isBool;
+  }
+  const inputs: Record<string, Tensor> = {};
+  const numbers: number[] = [];
+  for (let at = 0; at < program.inputs.length; at++) {
+    const operand = operands[at];
+    if (operand instanceof Tensor) inputs[program.inputs[at]] = operand;
+    // As in PyTorch and NumPy, a half that was made from 0.1 equals 0.1.
+    else numbers[at] = onlyCompares && isHalf(dtype) ? nearestHalf(dtype, operand as number) : (operand as number);
+  }
+  const into = destinationsOf(program, operands[program.inputs.length]);
+  const attributes = { program, dtype, shape, numbers };
+  const results = elementwiseOperator.run(first.context, {
+    caller: program.name,
+    dtype,
+    inputs,
+    outputs,
+    into,
+    attributes,
+  });
+  return results.out ?? program.outputs.map((name) => results[name]);
+}
+
+/**
+ * An operator from the formula for one element. It gets broadcasting, the dtypes, numbers as operands, `out` and
+ * gradients of every order, and it runs as one kernel.
+ *
+ * ```ts
+ * const mish = defineElementwise({ name: 'mish', inputs: ['x'], formula: (x) => mul(x, tanh(softplus(x))) });
+ * ```
+ */
+export function defineElementwise<
+  const I extends readonly Input[],
+  const F extends Formula,
+  A extends NumericDType = FloatDType,
+>(definition: ElementwiseDefinition<I, F, A>): ElementwiseFunction<I, F, NoInfer<A>> {
+  const checked = new Definition(definition as ConstructorParameters<typeof Definition>[0]);
+  const operator = (...operands: unknown[]): unknown =>
+    operands.some(isExpression) ? checked.inline(operands) : run(checked, operands);
+  return Object.defineProperty(operator, 'name', { value: checked.name }) as ElementwiseFunction<I, F, A>;
+}
+
+function isExpression(value: unknown): boolean {
+  return value instanceof Expression;
+}
+
+/** The operator that is one primitive. It gives a number, unless `kind` says otherwise. */
+export function definePrimitive<I extends readonly Input[], K extends Kind, A extends NumericDType>(
+  inputs: NoInfer<I>,
+  primitive: Primitive,
+  kind: K = 'number' as K,
+): ElementwiseFunction<I, Expression<K>, A> {
+  const formula = (...operands: unknown[]): Expression<K> => call(kind, primitive, operands as Node[]);
+  return defineElementwise({ name: primitive.name, inputs, dtypes: primitive.dtypes as readonly A[], formula });
+}

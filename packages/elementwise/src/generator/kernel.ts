@@ -1,0 +1,77 @@
+import { cast, type DType, type Tensor } from '@wgops/core';
+import {
+  type Broadcast,
+  defineBroadcast,
+  type KernelCall,
+  memoryOf,
+  scalarType,
+  scratch,
+  sizeOf,
+} from '@wgops/core/kernel';
+import { compile } from './compile.js';
+import { ProgramCache, type ProgramCall } from './program.js';
+import { type ScheduledStage, schedule } from './schedule.js';
+
+interface CompiledStage extends ScheduledStage {
+  readonly run: Broadcast;
+}
+
+type Operands = (Tensor | undefined)[];
+
+const compiled = /* @__PURE__ */ new ProgramCache<readonly CompiledStage[]>();
+
+function overwrittenBy(out: Tensor, inputs: Operands): number {
+  return inputs.findIndex((input) => input && memoryOf(input) === memoryOf(out));
+}
+
+function stagesFor(
+  { program, dtype, shape }: ProgramCall['attributes'],
+  inputs: Operands,
+  outputs: readonly Tensor[],
+): readonly CompiledStage[] {
+  const size = sizeOf(shape);
+  let key: string = dtype;
+  for (const tensor of inputs) key += tensor?.dtype ?? '-';
+  for (const out of outputs) key += `${out.size === size ? overwrittenBy(out, inputs) : '+'}${out.dtype}`;
+  const known = compiled.get(program, key);
+  if (known) return known;
+  const dtypes = inputs.map((tensor): DType | undefined => tensor?.dtype);
+  const wanted = outputs.map((out, at) => ({
+    result: program.results[at],
+    dtype: out.dtype,
+    isSummed: out.size !== size,
+    overwrites: overwrittenBy(out, inputs),
+  }));
+  const stages = schedule(dtype, dtypes, wanted).map((stage) => ({
+    ...stage,
+    run: defineBroadcast(compile(program.name, scalarType(dtype), stage)),
+  }));
+  return compiled.set(program, key, stages);
+}
+
+/** One stage may read what it overwrites, but a later one would find the new values, and so is given a copy. */
+function protect(input: Tensor | undefined, outputs: readonly Tensor[]): Tensor | undefined {
+  return input && outputs.some((out) => memoryOf(out) === memoryOf(input)) ? cast(input, input.dtype) : input;
+}
+
+/** The kernel of every program, on both back ends. */
+export function runProgram({ context, inputs: named, outputs: results, attributes }: KernelCall<ProgramCall>): void {
+  const { program, shape, numbers } = attributes;
+  const outputs = program.outputs.map((name) => results[name] as Tensor);
+  let inputs: Operands = program.inputs.map((name) => named[name]);
+  let stages = stagesFor(attributes, inputs, outputs);
+  if (stages.length > 1 && outputs.length > 1 && outputs.some((out) => overwrittenBy(out, inputs) >= 0)) {
+    inputs = inputs.map((input) => protect(input, outputs));
+    stages = stagesFor(attributes, inputs, outputs);
+  }
+  for (const stage of stages) {
+    const { targets } = stage;
+    if ('temporary' in targets) inputs[targets.temporary] = scratch(context, shape, stage.outputs[0]);
+    stage.run(context, {
+      shape,
+      inputs: stage.tensors.map(({ index }) => inputs[index] as Tensor),
+      numbers: stage.numbers.map((index) => numbers[index]),
+      outputs: 'temporary' in targets ? [inputs[targets.temporary] as Tensor] : targets.map((at) => outputs[at]),
+    });
+  }
+}

@@ -1,0 +1,79 @@
+// Which kernels a call takes. Nearly always one. A result that is summed has its own, and a formula with more tensors
+// than a shader can bind is cut, with temporaries between the parts.
+import type { DType } from '@wgops/core';
+import { scalarType } from '@wgops/core/kernel';
+import type { Stage } from './compile.js';
+import { input, inputsOf, type Node, rewrite, stepsOf } from './expression.js';
+
+/** The storage buffers that every device gives a shader. */
+const BINDINGS = 8;
+
+/** A result of the formula, as one call wants it. */
+export interface Wanted {
+  readonly result: Node;
+  readonly dtype: DType;
+  readonly isSummed: boolean;
+  /** The position of an input that it overwrites, and so shares a binding with. Otherwise -1. */
+  readonly overwrites: number;
+}
+
+/** A stage, and where its results go: to outputs of the call, by position, or to a temporary that is a new input. */
+export interface ScheduledStage extends Stage {
+  readonly targets: readonly number[] | { readonly temporary: number };
+}
+
+/** The stages of a call, in order. `given` has the dtype of each input that is a tensor. */
+export function schedule(
+  dtype: DType,
+  given: readonly (DType | undefined)[],
+  wanted: readonly Wanted[],
+): ScheduledStage[] {
+  const dtypes = [...given];
+  const stages: ScheduledStage[] = [];
+  const tensorCount = (results: readonly Node[]): number => inputsOf(results).filter((index) => dtypes[index]).length;
+
+  const emit = (results: readonly Node[], outputs: readonly DType[], targets: ScheduledStage['targets']): void => {
+    const read = inputsOf(results);
+    const tensors = read.flatMap((index) => (dtypes[index] ? [{ index, dtype: dtypes[index] }] : []));
+    stages.push({ results, outputs, targets, tensors, numbers: read.filter((index) => !dtypes[index]) });
+  };
+
+  /** Computes the part of `result` that reads the most tensors and still fits, and gives what is left to do. */
+  const cut = (result: Node): Node => {
+    const parts = stepsOf([result]).filter((part) => part.term.kind === 'call' && tensorCount([part]) < BINDINGS);
+    const part = parts.reduce((best, other) => (tensorCount([other]) >= tensorCount([best]) ? other : best));
+    const temporary = dtypes.push(part.kind === 'bool' ? 'bool' : scalarType(dtype)) - 1;
+    emit([part], [dtypes[temporary] as DType], { temporary });
+    return rewrite([result], (node) => (node === part ? input(part.kind, temporary) : undefined))[0];
+  };
+
+  const fit = (results: readonly Node[], targets: readonly number[]): void => {
+    const read = inputsOf(results);
+    const shared = targets.filter((at) => read.includes(wanted[at].overwrites)).length;
+    if (tensorCount(results) + results.length - shared <= BINDINGS) {
+      const outputs = targets.map((at) => wanted[at].dtype);
+      emit(results, outputs, targets);
+    } else if (results.length === 1) {
+      fit([cut(results[0])], targets);
+    } else {
+      const half = results.length >> 1;
+      fit(results.slice(0, half), targets.slice(0, half));
+      fit(results.slice(half), targets.slice(half));
+    }
+  };
+
+  // A custom gradient wraps its formula in a primitive that computes nothing.
+  const results = rewrite(
+    wanted.map(({ result }) => result),
+    ({ term }, operands) => (term.kind === 'call' && !term.primitive.wgsl ? operands[0] : undefined),
+  );
+  const whole = [...wanted.keys()].filter((at) => !wanted[at].isSummed);
+  if (whole.length > 0) {
+    fit(
+      whole.map((at) => results[at]),
+      whole,
+    );
+  }
+  for (const [at, { isSummed }] of wanted.entries()) if (isSummed) fit([results[at]], [at]);
+  return stages;
+}

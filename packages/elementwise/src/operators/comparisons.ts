@@ -1,0 +1,34 @@
+// A compiler may assume that there is no NaN, and turn `!(a < b)` into `a >= b`. So each comparison asks the bits.
+import { NUMERIC_DTYPES } from '@wgops/core/kernel';
+import { definePrimitive } from '../generator/define.js';
+import type { Scalar } from '../generator/expression.js';
+import type { Comparison } from './signatures.js';
+
+function ordered(scalar: Scalar, a: string, relation: string, b: string): string {
+  return `(${a} ${relation} ${b})${scalar === 'f32' ? ` & !isNan(${a}) & !isNan(${b})` : ''}`;
+}
+
+function comparison(name: string, relation: string, holds: (a: number, b: number) => boolean): Comparison {
+  const wgsl = (scalar: Scalar, a: string, b: string): string =>
+    relation === '!=' ? `!(${ordered(scalar, a, '==', b)})` : ordered(scalar, a, relation, b);
+  const cpu = () => (a: number, b: number) => Number(holds(a, b));
+  return definePrimitive(['a', 'b'], { name, dtypes: NUMERIC_DTYPES, wgsl, cpu }, 'bool');
+}
+
+/** `a = b`. NaN equals nothing. */
+export const equal: Comparison = /* @__PURE__ */ comparison('equal', '==', (a, b) => a === b);
+
+/** `a ≠ b`. It is true where either is NaN. */
+export const notEqual: Comparison = /* @__PURE__ */ comparison('notEqual', '!=', (a, b) => a !== b);
+
+/** `a < b`. It is false where either is NaN. */
+export const less: Comparison = /* @__PURE__ */ comparison('less', '<', (a, b) => a < b);
+
+/** `a ≤ b`. It is false where either is NaN. */
+export const lessEqual: Comparison = /* @__PURE__ */ comparison('lessEqual', '<=', (a, b) => a <= b);
+
+/** `a > b`. It is false where either is NaN. */
+export const greater: Comparison = /* @__PURE__ */ comparison('greater', '>', (a, b) => a > b);
+
+/** `a ≥ b`. It is false where either is NaN. */
+export const greaterEqual: Comparison = /* @__PURE__ */ comparison('greaterEqual', '>=', (a, b) => a >= b);

@@ -1,0 +1,31 @@
+import { FLOAT_DTYPES } from '@wgops/core/kernel';
+import { definePrimitive } from '../generator/define.js';
+import type { ElementwiseFunction } from '../generator/types.js';
+import { mul, sub } from './arithmetic.js';
+
+/**
+ * Steps from the nearer end. The step is chosen before it is multiplied, so at either end it is a zero that no
+ * reassociation can undo, as one could by turning `end - d * (1 - weight)` into `start + d * weight`.
+ */
+const LERP = `
+  fn lerp(start: f32, end: f32, weight: f32) -> f32 {
+    let nearStart = abs(weight) < 0.5;
+    return fma(select(weight - 1.0, weight, nearStart), end - start, select(end, start, nearStart));
+  }`;
+
+/**
+ * `start + weight · (end − start)`, which is exactly `start` at 0 and exactly `end` at 1. `weight` is not clamped,
+ * and may be f32 beside halves.
+ */
+export const lerp: ElementwiseFunction<['start', 'end', { name: 'weight'; dtypes: ['shared', 'f32'] }]> =
+  /* @__PURE__ */ definePrimitive(['start', 'end', { name: 'weight', dtypes: ['shared', 'f32'] }], {
+    name: 'lerp',
+    dtypes: FLOAT_DTYPES,
+    functions: [LERP],
+    wgsl: (_, start, end, weight) => `lerp(${start}, ${end}, ${weight})`,
+    cpu: () => (start, end, weight) => {
+      const distance = Math.fround(end - start);
+      return Math.abs(weight) < 0.5 ? start + weight * distance : end - distance * (1 - weight);
+    },
+    gradient: (g, start, end, weight) => [mul(g, sub(1, weight)), mul(g, weight), mul(g, sub(end, start))],
+  });
