@@ -1,0 +1,42 @@
+"""PyTorch's side of sparse.ts. Each call gets the indices and the layout that suit it best, made beforehand."""
+
+import torch
+
+
+def coordinates(device, size, per_row, full_row):
+    """Rows and columns in row-major order: one entry in each of `per_row` equal stretches of each row."""
+    bounds = torch.arange(per_row + 1, device=device) * size // per_row
+    draws = torch.randint(2**30, (size, per_row), device=device)
+    columns = (bounds[:-1] + draws % bounds.diff()).flatten()
+    counts = torch.full((size,), per_row, device=device)
+    if full_row:
+        middle = size // 2
+        counts[middle] = size
+        everything = torch.arange(size, device=device)
+        columns = torch.cat([columns[: middle * per_row], everything, columns[(middle + 1) * per_row :]])
+    return torch.stack([torch.repeat_interleave(counts), columns])
+
+
+def narrowed(matrix):
+    """`matrix` in CSR with 32-bit indices, which cuSPARSE reads fastest."""
+    csr = matrix.to_sparse_csr()
+    return torch.sparse_csr_tensor(csr.crow_indices().int(), csr.col_indices().int(), csr.values(), csr.shape)
+
+
+def prepare(device, call, layout, size, perRow, fullRow, width=0):
+    indices = coordinates(device, size, perRow, fullRow)
+    values = torch.randn(indices.shape[1], device=device)
+    coo = torch.sparse_coo_tensor(indices, values, (size, size)).coalesce()
+    if call == "softmax":
+        return lambda: torch.sparse.softmax(coo, 1)
+    if call in ("maskAs", "toDense"):
+        mask = coo if layout == "coo" else coo.to_sparse_csr()
+        if call == "toDense":
+            return mask.to_dense
+        x = torch.randn(size, size, device=device)
+        return lambda: x.sparse_mask(mask)
+    a = narrowed(coo.t().coalesce() if call == "transposedMatmul" else coo)
+    b, c = torch.randn(2, size, width, device=device)
+    if call == "maskedMatmul":
+        return lambda: torch.sparse.sampled_addmm(a, c, b.T, beta=0)
+    return lambda: a @ b
