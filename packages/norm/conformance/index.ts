@@ -1,3 +1,20 @@
 import type { Suite } from '../../../tools/conformance/suite.js';
+import {
+  groupNormSuite,
+  l2NormalizeSuite,
+  layerNormSuite,
+  logSoftmaxSuite,
+  rmsNormSuite,
+  softmaxSuite,
+} from './row-cases.js';
+import { spectralNormSuite } from './spectral-norm.js';
 
-export const suites: readonly Suite[] = [];
+export const suites: readonly Suite[] = [
+  layerNormSuite,
+  rmsNormSuite,
+  groupNormSuite,
+  l2NormalizeSuite,
+  softmaxSuite,
+  logSoftmaxSuite,
+  spectralNormSuite,
+];

@@ -1,0 +1,117 @@
+// How a case of an operator on rows is run and judged.
+import { type FloatDType, type Shape, type Tensor, vjp } from '@wgops/core';
+import type { AnyOperator } from '@wgops/core/kernel';
+import { groupNorm, l2Normalize, layerNorm, logSoftmax, rmsNorm, softmax } from '@wgops/norm';
+import { normals, roundTo } from '../../../tools/conformance/random.js';
+import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
+import {
+  ARITHMETIC,
+  type Geometry,
+  parameterAxes,
+  ROUNDING,
+  type RowAnswers,
+  type RowInputs,
+  type RowOperator,
+  rowAnswers,
+  sizeOf,
+  type Values,
+} from './reference.js';
+
+type Floats = Tensor<FloatDType>;
+
+export interface RowCase extends Case, Geometry {
+  readonly dtype: FloatDType;
+  /** The dtypes of the parameters that the call has. */
+  readonly weight?: FloatDType;
+  readonly bias?: FloatDType;
+  readonly residual?: boolean;
+  /** Whether to take only the parameters' gradients. */
+  readonly isConstant?: boolean;
+  /** Added to the unit normal `x`. The mean is held in f32, which costs this many of its roundings. */
+  readonly offset?: number;
+  /** In place of random values, and of the reference's answers. */
+  readonly inputs?: Partial<RowInputs>;
+  readonly answers?: Partial<Record<keyof RowAnswers, Values>>;
+}
+
+/** The tensors of one call. */
+export type RowTensors = { readonly x: Floats } & { readonly [Name in 'weight' | 'bias' | 'residual']?: Floats };
+
+const FUNCTIONS = { layerNorm, rmsNorm, l2Normalize, softmax, logSoftmax };
+
+/** Calls an operator's public function. */
+export function callRows(
+  operator: RowOperator,
+  { axis, groups, eps }: Omit<Geometry, 'shape'>,
+  { x, ...tensors }: RowTensors,
+): { readonly out: Floats; readonly sum?: Floats } {
+  const options = Object.fromEntries(
+    Object.entries({ ...tensors, axis, eps }).filter(([, value]) => value !== undefined),
+  );
+  if (operator === 'groupNorm') return { out: groupNorm(x, groups as number, options) };
+  const result = (FUNCTIONS[operator] as (x: Floats, options: object) => Floats | { out: Floats })(x, options);
+  return 'out' in result ? result : { out: result };
+}
+
+function drawInputs(testCase: RowCase, parameterShape: Shape): RowInputs {
+  const { shape, dtype, weight, bias, residual, offset } = testCase;
+  const elements = (seed: number): Float32Array => normals(sizeOf(shape), seed, { dtype });
+  return {
+    x: offset ? elements(0).map((value) => roundTo(dtype, value + offset)) : elements(0),
+    dOut: elements(1),
+    ...(residual && { residual: elements(2), dSum: elements(3) }),
+    weight: weight && normals(sizeOf(parameterShape), 4, { dtype: weight }),
+    bias: bias && normals(sizeOf(parameterShape), 5, { dtype: bias }),
+    ...testCase.inputs,
+  };
+}
+
+export function prepareRows(operator: RowOperator, testCase: RowCase): Trial {
+  const { shape, dtype, weight, bias, residual, isConstant, offset = 0 } = testCase;
+  const axes = parameterAxes(testCase);
+  const parameterShape = shape.filter((_, axis) => axes.includes(axis));
+  const inputs = drawInputs(testCase, parameterShape);
+  const { dxScale, ...computed } = rowAnswers(operator, testCase, dtype, inputs);
+  const answers = { ...computed, ...testCase.answers };
+  const answer = (values: Values, shape: Shape, dtype: FloatDType, roundings = 1): Expected => {
+    return { values, shape, dtype, tolerance: roundings * ROUNDING[dtype] + ARITHMETIC + 2 * offset * ROUNDING.f32 };
+  };
+  // Softmax's gradient is made from its rounded result, which enters both terms.
+  const dx = { ...answer(answers.dx, shape, dtype, operator === 'softmax' ? 3 : 1), floor: dxScale };
+  // Terms of unit size may cancel.
+  const floor = Math.sqrt(sizeOf(shape));
+  return {
+    expected: {
+      out: answer(answers.out, shape, dtype),
+      ...(!isConstant && { dx }),
+      ...(residual && { sum: { values: answers.sum, shape, dtype }, dResidual: dx }),
+      ...(weight && { dWeight: { ...answer(answers.dWeight, parameterShape, weight), floor } }),
+      ...(bias && { dBias: { ...answer(answers.dBias, parameterShape, bias), floor } }),
+    },
+    run: (context) => {
+      const upload = (values: Values | undefined, own: Shape, type = dtype): Floats | undefined =>
+        values && context.tensor(new Float32Array(values), own, type);
+      const x = upload(inputs.x, shape) as Floats;
+      const variables = {
+        ...(!isConstant && { x }),
+        residual: upload(inputs.residual, shape),
+        weight: upload(inputs.weight, parameterShape, weight),
+        bias: upload(inputs.bias, parameterShape, bias),
+      };
+      const { output, pullback } = vjp((given) => callRows(operator, testCase, { x, ...given }), [variables]);
+      const dSum = upload(inputs.dSum, shape);
+      const [gradients] = pullback({ out: upload(inputs.dOut, shape), ...(dSum && { sum: dSum }) });
+      return {
+        ...output,
+        dx: gradients.x,
+        dResidual: gradients.residual,
+        dWeight: gradients.weight,
+        dBias: gradients.bias,
+      };
+    },
+  };
+}
+
+export function rowSuite(name: RowOperator, operator: AnyOperator, cases: readonly RowCase[]): Suite<RowCase> {
+  return { name, operator, cases, prepare: (testCase) => prepareRows(name, testCase) };
+}

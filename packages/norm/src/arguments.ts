@@ -1,0 +1,36 @@
+// Checks of the arguments that several operators take.
+import type { Shape } from '@wgops/core';
+import { argumentError, checkInteger } from '@wgops/core/kernel';
+import { type Layout, layoutOf } from './rows/layout.js';
+
+/** One axis, or several adjacent ones in rising order. Negative numbers count from the last. */
+export type Axis = number | readonly number[];
+
+/** The rows that an `axis` option selects. */
+export interface Selection {
+  readonly layout: Layout;
+  /** The lengths of the selected axes. */
+  readonly rowShape: Shape;
+}
+
+/** An axis as a number from 0. A tensor of rank 0 counts as having one axis. */
+export function checkAxis(operator: string, argument: string, axis: unknown, shape: Shape): number {
+  const rank = Math.max(shape.length, 1);
+  checkInteger(operator, argument, axis, -rank, rank - 1);
+  return axis < 0 ? axis + rank : axis;
+}
+
+export function selectRows(operator: string, shape: Shape, axis: Axis = -1): Selection {
+  const axes = (Array.isArray(axis) ? [...axis] : [axis]).map((one) => checkAxis(operator, 'axis', one, shape));
+  const [start] = axes;
+  if (axes.length === 0 || axes.some((one, at) => one !== start + at)) {
+    throw argumentError('INVALID_ARGUMENT', operator, 'axis', 'one or more adjacent axes in rising order', axis);
+  }
+  const end = start + axes.length;
+  return { layout: layoutOf(shape, start, end), rowShape: shape.slice(start, end) };
+}
+
+export function checkEps(operator: string, eps: unknown): void {
+  if (typeof eps === 'number' && eps >= 0 && Number.isFinite(Math.fround(eps))) return;
+  throw argumentError('INVALID_ARGUMENT', operator, 'eps', 'a finite number that is not negative', eps);
+}

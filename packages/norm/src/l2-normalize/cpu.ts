@@ -1,0 +1,27 @@
+import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
+import { forEachRow, sumOver } from '../rows/cpu.js';
+import type { Backward, Forward } from './signatures.js';
+
+export function cpuForward({ inputs, outputs, attributes: { layout, eps } }: KernelCall<Forward>): void {
+  const x = loadElements(inputs.x);
+  const out = new Float64Array(x.length);
+  const norm = new Float64Array(outputs.norm.size);
+  forEachRow(layout, (places, row) => {
+    norm[row] = Math.sqrt(sumOver(places, (at) => x[at] ** 2));
+    for (const at of places) out[at] = x[at] / Math.max(norm[row], eps);
+  });
+  storeElements(outputs.out, out);
+  storeElements(outputs.norm, norm);
+}
+
+export function cpuBackward({ inputs, outputs, attributes: { layout, eps } }: KernelCall<Backward>): void {
+  const [x, norm, dOut] = [inputs.x, inputs.norm, inputs.dOut].map(loadElements);
+  const dx = new Float64Array(x.length);
+  forEachRow(layout, (places, row) => {
+    const scale = 1 / Math.max(norm[row], eps);
+    // Below eps the divisor is a constant.
+    const along = norm[row] < eps ? 0 : sumOver(places, (at) => dOut[at] * x[at] * scale);
+    for (const at of places) dx[at] = (dOut[at] - along * x[at] * scale) * scale;
+  });
+  storeElements(outputs.dx, dx);
+}

@@ -1,0 +1,52 @@
+import type { FloatDType, Tensor } from '@wgops/core';
+import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { type Axis, selectRows } from '../arguments.js';
+import type { Backward, Forward } from '../standardize/signatures.js';
+import {
+  backwardKernels,
+  forwardKernels,
+  gradientBy,
+  type NormOptions,
+  type ResidualOptions,
+  type ResidualResult,
+  standardize,
+} from '../standardize/standardize.js';
+
+export const layerNormBackwardOperator: Operator<Backward> = /* @__PURE__ */ new Operator({
+  name: 'layerNormBackward',
+  kernels: backwardKernels,
+});
+
+export const layerNormOperator: Operator<Forward> = /* @__PURE__ */ new Operator({
+  name: 'layerNorm',
+  kernels: forwardKernels,
+  gradient: /* @__PURE__ */ gradientBy(layerNormBackwardOperator),
+});
+
+/** Options of `layerNorm`. */
+export interface LayerNormOptions<D extends FloatDType> extends NormOptions<D> {
+  /** Added last. It has the dtype of `x`, or is f32. */
+  readonly bias?: Tensor<D | 'f32'>;
+  /** What to normalise over; the last axis by default. `weight` and `bias` have the shape of these axes. */
+  readonly axis?: Axis;
+}
+
+/** `sum = x + residual` and its layer norm, in one pass. */
+export function layerNorm<D extends FloatDType, R extends number>(
+  x: Tensor<D, R>,
+  options: LayerNormOptions<NoInfer<D>> & ResidualOptions<NoInfer<D>>,
+): ResidualResult<D, R>;
+/** `(x − mean) / √(variance + eps) · weight + bias`, with the mean and the population variance along `axis`. */
+export function layerNorm<D extends FloatDType, R extends number>(
+  x: Tensor<D, R>,
+  options?: LayerNormOptions<NoInfer<D>> & { readonly residual?: undefined },
+): Tensor<D, R>;
+export function layerNorm(
+  x: Tensor<FloatDType>,
+  options: LayerNormOptions<FloatDType> = {},
+): Tensor<FloatDType> | ResidualResult<FloatDType> {
+  checkTensor('layerNorm', 'x', x, { dtypes: FLOAT_DTYPES });
+  checkOptions('layerNorm', options, ['weight', 'bias', 'residual', 'eps', 'axis', 'out', 'sum']);
+  const { layout, rowShape } = selectRows('layerNorm', x.shape, options.axis);
+  return standardize(layerNormOperator, x, options, rowShape, { channels: layout, isCentered: true });
+}

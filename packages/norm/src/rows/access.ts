@@ -1,0 +1,219 @@
+// How a row program's tensors are bound, loaded and stored. A thread handles a row in vectors of a few columns.
+import { type Binding, type Code, FLOAT_FUNCTIONS, reads, unroll, wgsl, writes } from '@wgops/core/kernel';
+import { entriesOf, mapEntries, type Operand, type RowProgram, type ValueType } from './program.js';
+
+/**
+ * How the elements of a vector lie in memory.
+ * - `wide`: in 16 aligned bytes, all within the row.
+ * - `narrow`: side by side, but at any offset, and some perhaps past the row's end.
+ * - `strided`: like `narrow`, but `params.inner` apart.
+ */
+export type Access = 'wide' | 'narrow' | 'strided';
+
+/** A program, as one shader sees it. */
+export interface View {
+  readonly program: RowProgram;
+  readonly access: Access;
+  /** The columns in a vector. */
+  readonly width: number;
+}
+
+export function isPacked(type: ValueType): type is 'f16' | 'bf16' {
+  return type === 'f16' || type === 'bf16';
+}
+
+/** The WGSL type in which formulas see a value. */
+export function formulaType(type: ValueType): string {
+  return isPacked(type) ? 'f32' : type;
+}
+
+function storedType(type: ValueType): string {
+  return isPacked(type) ? 'u32' : type;
+}
+
+/** Whether neighbouring columns of an operand are neighbours in memory. */
+export function runsAlongRows({ per }: Operand): boolean {
+  return per === 'element' || per === 'column';
+}
+
+/** The values in 16 bytes. */
+export function widthOf(type: ValueType): number {
+  return isPacked(type) ? 8 : 4;
+}
+
+/** Bindings for tensors that are written as whole vectors if `access` is wide, and else a value or a word at a time. */
+export function writeBindings(
+  tensors: Readonly<Record<string, { readonly type: ValueType } | undefined>> | undefined,
+  access: Access,
+): Record<string, Binding> {
+  return mapEntries(tensors, ({ type }) => writes(access === 'wide' ? 'vec4u' : storedType(type)));
+}
+
+export function operandBindings({ program, access }: View): Record<string, Binding> {
+  return mapEntries(program.operands, (operand) =>
+    reads(access === 'wide' && runsAlongRows(operand) ? 'vec4u' : storedType(operand.type)),
+  );
+}
+
+/** The expression for entry `index` of a binding that is not wide. */
+function loadValue(name: string, type: ValueType, index: string): string {
+  return isPacked(type) ? `halfAt(unpack_${type}(${name}[(${index}) / 2u]), ${index})` : `${name}[${index}]`;
+}
+
+function entryOf(operand: Operand): string {
+  if (operand.per === 'element') return 'at';
+  if (operand.per === 'column') return operand.start ? `${operand.start} + column` : 'column';
+  return operand.index ?? 'row';
+}
+
+function operandsWhere({ program }: View, test: (operand: Operand) => boolean): [string, Operand][] {
+  return entriesOf(program.operands).filter(([, operand]) => test(operand));
+}
+
+/** Declares `Row` and `openRow(row)`: where a row starts, and the operands that are the same all along it. */
+function rowFunctions(view: View): Code {
+  const operands = operandsWhere(view, ({ per }) => per === 'row');
+  const start =
+    view.access === 'strided'
+      ? 'row / params.inner * params.length * params.inner + row % params.inner'
+      : 'row * params.length';
+  const values = operands.map(([name, operand]) => loadValue(name, operand.type, entryOf(operand)));
+  return wgsl`
+    struct Row {
+      index: u32,
+      start: u32,
+      ${operands.map(([name, { type }]) => `${name}: ${formulaType(type)},`)}
+    }
+    fn openRow(row: u32) -> Row {
+      return Row(${['row', start, ...values].join(', ')});
+    }`;
+}
+
+/** Declares `loadElement(line, column, at)`, where `at` is the element's place in memory. */
+function elementFunction(view: View): Code {
+  const values = entriesOf(view.program.operands).map(([name, operand]) =>
+    operand.per === 'row' ? `line.${name}` : loadValue(name, operand.type, entryOf(operand)),
+  );
+  return wgsl`
+    fn loadElement(line: Row, column: u32, at: u32) -> Element {
+      let row = line.index;
+      let first = column;
+      return Element(${values.join(', ')});
+    }`;
+}
+
+function placeOf({ access }: View, column: string): string {
+  return `line.start + ${access === 'strided' ? `(${column}) * params.inner` : column}`;
+}
+
+function narrowLoads(view: View): Code {
+  const columns = Array.from({ length: view.width }, (_, at) => `columns[${at}]`);
+  return wgsl`
+    ${elementFunction(view)}
+    alias Fetched = Vector;
+    fn fetch(line: Row, first: u32) -> Fetched {
+      let columns = min(first + vec4u(0u, 1u, 2u, 3u), vec4u(params.length - 1u));
+      return Vector(
+        ${columns.map((column) => `loadElement(line, ${column}, ${placeOf(view, column)}),`)}
+      );
+    }
+    fn unpack(fetched: Fetched, line: Row, first: u32) -> Vector {
+      return fetched;
+    }`;
+}
+
+/**
+ * `fetch` loads only what must come from afar, and leaves it packed: that takes half the registers, and nothing waits
+ * for it. `unpack` adds the operands that all rows share, which the cache holds.
+ */
+function wideLoads(view: View): Code {
+  const { program, width } = view;
+  const partsOf = (name: string, type: ValueType): string[] =>
+    Array.from({ length: width / widthOf(type) }, (_, part) => `${name}${part}`);
+  const load = ([name, operand]: [string, Operand]): Code =>
+    partsOf(name, operand.type).map(
+      (part, at) => `let ${part} = ${name}[(${entryOf(operand)}) / ${widthOf(operand.type)}u + ${at}u];`,
+    );
+  const valueAt = (name: string, operand: Operand, at: number): string => {
+    const { per, type } = operand;
+    if (per === 'row') return `line.${name}`;
+    if (per === 'lookup') return `lookUp_${name}(row, column + ${at}u, column)`;
+    const part = `${per === 'element' ? 'fetched.' : ''}${name}${Math.floor(at / widthOf(type))}`;
+    return isPacked(type) ? `unpack_${type}(${part}[${at >> 1}])[${at & 1}]` : `bitcast<f32>(${part}[${at % 4}])`;
+  };
+  const elements = operandsWhere(view, ({ per }) => per === 'element');
+  const parts = elements.flatMap(([name, { type }]) => partsOf(name, type));
+  const column = `min(first, params.length - ${width}u)`;
+  return wgsl`
+    ${operandsWhere(view, ({ per }) => per === 'lookup').map(
+      ([name, operand]) => wgsl`
+        fn lookUp_${name}(row: u32, column: u32, first: u32) -> ${formulaType(operand.type)} {
+          return ${loadValue(name, operand.type, entryOf(operand))};
+        }`,
+    )}
+    struct Fetched {
+      ${parts.map((part) => `${part}: vec4u,`)}
+    }
+    fn fetch(line: Row, first: u32) -> Fetched {
+      let at = line.start + ${column};
+      ${elements.map(load)}
+      return Fetched(${parts.join(', ')});
+    }
+    fn unpack(fetched: Fetched, line: Row, first: u32) -> Vector {
+      let row = line.index;
+      let column = ${column};
+      ${operandsWhere(view, ({ per }) => per === 'column').map(load)}
+      return Vector(
+        ${unroll(width, (at) => {
+          const values = entriesOf(program.operands).map(([name, operand]) => valueAt(name, operand, at));
+          return `Element(${values.join(', ')}),`;
+        })}
+      );
+    }`;
+}
+
+/**
+ * Declares `Row`, `Element` (the operands' values at one place) and `Vector` (`width` of those), and the way to load
+ * one: `unpack(fetch(line, first), line, first)`. Columns past the row's end repeat its last ones.
+ */
+export function loadFunctions(view: View): Code {
+  return wgsl`
+    ${FLOAT_FUNCTIONS}
+    fn keepNan(source: f32, value: f32) -> f32 {
+      return select(value, source, isNan(source));
+    }
+    fn halfAt(pair: vec2f, index: u32) -> f32 {
+      return select(pair.x, pair.y, index % 2u == 1u);
+    }
+    ${view.program.declarations}
+    ${rowFunctions(view)}
+    struct Element {
+      ${entriesOf(view.program.operands).map(([name, { type }]) => `${name}: ${formulaType(type)},`)}
+    }
+    alias Vector = array<Element, ${view.width}>;
+    ${view.access === 'wide' ? wideLoads(view) : narrowLoads(view)}`;
+}
+
+/** Statements that give a formula the names of the operands of `element`, and the program's locals. */
+export function formulaScope({ operands, locals }: RowProgram): Code {
+  return [entriesOf(operands).map(([name]) => `let ${name} = element.${name};`), locals];
+}
+
+/** Statements that store a vector's `values` at column `first` of `line`. Halves must fill their words. */
+export function storeVector(view: View, name: string, type: ValueType, values: readonly string[]): Code {
+  const perWord = isPacked(type) ? 2 : 1;
+  const words = Array.from({ length: view.width / perWord }, (_, word) =>
+    isPacked(type) ? `pack_${type}(vec2f(${values[2 * word]}, ${values[2 * word + 1]}))` : values[word],
+  );
+  if (view.access === 'wide') {
+    return unroll(words.length / 4, (part) => {
+      const quad = words.slice(4 * part, 4 * part + 4).join(', ');
+      const bits = isPacked(type) ? `vec4u(${quad})` : `bitcast<vec4u>(vec4f(${quad}))`;
+      return `${name}[(line.start + first) / ${widthOf(type)}u + ${part}u] = ${bits};`;
+    });
+  }
+  return words.map((word, at) => {
+    const column = `first + ${at * perWord}u`;
+    return `if (${column} < params.length) { ${name}[(${placeOf(view, column)}) / ${perWord}u] = ${word}; }`;
+  });
+}

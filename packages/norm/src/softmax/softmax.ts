@@ -1,0 +1,91 @@
+import type { FloatDType, Tensor } from '@wgops/core';
+import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { type Axis, selectRows } from '../arguments.js';
+import { floatKernels } from '../kernels.js';
+import { type Layout, rowCount } from '../rows/layout.js';
+import { cpuLogSoftmax, cpuLogSoftmaxBackward, cpuSoftmax, cpuSoftmaxBackward } from './cpu.js';
+import type { LogSoftmax, LogSoftmaxBackward, Softmax, SoftmaxBackward } from './signatures.js';
+import { webgpuLogSoftmax, webgpuLogSoftmaxBackward, webgpuSoftmax, webgpuSoftmaxBackward } from './webgpu.js';
+
+export const softmaxBackwardOperator: Operator<SoftmaxBackward> = /* @__PURE__ */ new Operator({
+  name: 'softmaxBackward',
+  kernels: /* @__PURE__ */ floatKernels(webgpuSoftmaxBackward, cpuSoftmaxBackward),
+});
+
+export const softmaxOperator: Operator<Softmax> = /* @__PURE__ */ new Operator({
+  name: 'softmax',
+  kernels: /* @__PURE__ */ floatKernels(webgpuSoftmax, cpuSoftmax),
+  gradient: {
+    uses: () => [softmaxBackwardOperator],
+    saves: ['out'],
+    backward: ({ cotangents, saved: { out }, attributes }) => {
+      const { context, shape, dtype } = out;
+      const inputs = { out, dOut: cotangents.out as typeof out };
+      const outputs = { dx: { shape, dtype } };
+      return { x: softmaxBackwardOperator.run(context, { dtype, inputs, outputs, attributes }).dx };
+    },
+  },
+});
+
+export const logSoftmaxBackwardOperator: Operator<LogSoftmaxBackward> = /* @__PURE__ */ new Operator({
+  name: 'logSoftmaxBackward',
+  kernels: /* @__PURE__ */ floatKernels(webgpuLogSoftmaxBackward, cpuLogSoftmaxBackward),
+});
+
+export const logSoftmaxOperator: Operator<LogSoftmax> = /* @__PURE__ */ new Operator({
+  name: 'logSoftmax',
+  kernels: /* @__PURE__ */ floatKernels(webgpuLogSoftmax, cpuLogSoftmax),
+  gradient: {
+    uses: () => [logSoftmaxBackwardOperator],
+    saves: ['x', 'offsets'],
+    backward: ({ cotangents, saved: { x, offsets }, attributes }) => {
+      const { context, shape, dtype } = x;
+      const inputs = { x, offsets, dOut: cotangents.out as typeof x };
+      const outputs = { dx: { shape, dtype } };
+      return { x: logSoftmaxBackwardOperator.run(context, { dtype, inputs, outputs, attributes }).dx };
+    },
+  },
+});
+
+/** Options of `softmax` and `logSoftmax`. */
+export interface SoftmaxOptions<D extends FloatDType> {
+  /** What the probabilities sum to 1 over; the last axis by default. */
+  readonly axis?: Axis;
+  /** Takes the result in place of a new tensor. */
+  readonly out?: Tensor<D>;
+}
+
+function checkCall(operator: string, x: Tensor, options: SoftmaxOptions<FloatDType>): Layout {
+  checkTensor(operator, 'x', x, { dtypes: FLOAT_DTYPES });
+  checkOptions(operator, options, ['axis', 'out']);
+  return selectRows(operator, x.shape, options.axis).layout;
+}
+
+/** `exp(x) / Σ exp(x)` along `axis`, for any finite `x`. An element of −∞ gets 0. */
+export function softmax<D extends FloatDType, R extends number>(
+  x: Tensor<D, R>,
+  options: SoftmaxOptions<NoInfer<D>> = {},
+): Tensor<D, R> {
+  const attributes = checkCall('softmax', x, options);
+  const { context, shape, dtype } = x;
+  const call = { dtype, inputs: { x }, outputs: { out: { shape, dtype } }, into: { out: options.out }, attributes };
+  return softmaxOperator.run(context, call).out as Tensor<D, R>;
+}
+
+/** `x − log Σ exp(x)` along `axis`. It is accurate where the probability itself would round to 0. */
+export function logSoftmax<D extends FloatDType, R extends number>(
+  x: Tensor<D, R>,
+  options: SoftmaxOptions<NoInfer<D>> = {},
+): Tensor<D, R> {
+  const attributes = checkCall('logSoftmax', x, options);
+  const { context, shape, dtype } = x;
+  const { out, offsets } = logSoftmaxOperator.run(context, {
+    dtype,
+    inputs: { x },
+    outputs: { out: { shape, dtype }, offsets: { shape: [rowCount(attributes), 2], dtype: 'f32' } },
+    into: { out: options.out },
+    attributes,
+  });
+  offsets.dispose();
+  return out as Tensor<D, R>;
+}

@@ -1,0 +1,65 @@
+import type { FloatDType } from '@wgops/core';
+import { type KernelCall, wgsl } from '@wgops/core/kernel';
+import { defineRows } from '../rows/engine.js';
+import { exponentials, sum } from '../rows/reductions.js';
+import type { LogSoftmax, LogSoftmaxBackward, Softmax, SoftmaxBackward } from './signatures.js';
+
+/** The sum of exponentials is at least 1, unless it is NaN or the whole row is −∞. Both make the row NaN. */
+const IF_DEFINED = /* @__PURE__ */ wgsl`
+  fn ifDefined(total: f32, value: f32) -> f32 {
+    return select(value, bitcast<f32>(bitcast<u32>(total) | 0x7fc00000u), isNan(total) || total < 0.5);
+  }`;
+
+/** The `min` changes no value. It stops a compiler from adding the two offsets first. */
+const LOG_PROBABILITY = 'min(x - offsets.x, 0.0) - offsets.y';
+
+const softmax = /* @__PURE__ */ defineRows('softmax', (type: FloatDType) => ({
+  operands: { x: { type, per: 'element' } },
+  declarations: IF_DEFINED,
+  reduce: {
+    by: exponentials(),
+    term: 'x',
+    results: { frame: { type: 'vec2f', value: 'vec2f(total.x, ifDefined(total.y, 1.0 / total.y))', isInternal: true } },
+  },
+  outputs: { out: { type, value: 'exp(x - frame.x) * frame.y' } },
+}));
+
+const softmaxBackward = /* @__PURE__ */ defineRows('softmaxBackward', (type: FloatDType) => ({
+  operands: { out: { type, per: 'element' }, dOut: { type, per: 'element' } },
+  reduce: { by: sum(), term: 'dOut * out', results: { expected: { type: 'f32', value: 'total', isInternal: true } } },
+  outputs: { dx: { type, value: 'out * (dOut - expected)' } },
+}));
+
+const logSoftmax = /* @__PURE__ */ defineRows('logSoftmax', (type: FloatDType) => ({
+  operands: { x: { type, per: 'element' } },
+  declarations: IF_DEFINED,
+  reduce: {
+    by: exponentials(),
+    term: 'x',
+    results: { offsets: { type: 'vec2f', value: 'vec2f(total.x, ifDefined(total.y, log(total.y)))' } },
+  },
+  outputs: { out: { type, value: LOG_PROBABILITY } },
+}));
+
+const logSoftmaxBackward = /* @__PURE__ */ defineRows('logSoftmaxBackward', (type: FloatDType) => ({
+  operands: { x: { type, per: 'element' }, dOut: { type, per: 'element' }, offsets: { type: 'vec2f', per: 'row' } },
+  reduce: { by: sum(), term: 'dOut', results: { dTotal: { type: 'f32', value: 'total', isInternal: true } } },
+  outputs: { dx: { type, value: `dOut - exp(${LOG_PROBABILITY}) * keepNan(offsets.y, dTotal)` } },
+}));
+
+export function webgpuSoftmax({ context, inputs, outputs, attributes }: KernelCall<Softmax>): void {
+  softmax(inputs.x.dtype).run(context, { layout: attributes, tensors: { ...inputs, ...outputs } });
+}
+
+export function webgpuSoftmaxBackward({ context, inputs, outputs, attributes }: KernelCall<SoftmaxBackward>): void {
+  softmaxBackward(inputs.out.dtype).run(context, { layout: attributes, tensors: { ...inputs, ...outputs } });
+}
+
+export function webgpuLogSoftmax({ context, inputs, outputs, attributes }: KernelCall<LogSoftmax>): void {
+  logSoftmax(inputs.x.dtype).run(context, { layout: attributes, tensors: { ...inputs, ...outputs } });
+}
+
+export function webgpuLogSoftmaxBackward(call: KernelCall<LogSoftmaxBackward>): void {
+  const { context, inputs, outputs, attributes } = call;
+  logSoftmaxBackward(inputs.x.dtype).run(context, { layout: attributes, tensors: { ...inputs, ...outputs } });
+}

@@ -1,0 +1,119 @@
+import { type Context, type FloatDType, type Shape, stopGradient, type Tensor, WgopsError } from '@wgops/core';
+import { argumentError, checkInteger, checkOptions, checkTensor, FLOAT_DTYPES } from '@wgops/core/kernel';
+import { rowCount } from '../rows/layout.js';
+import { checkIteration, type PowerIterationOptions, spectralNorm } from './spectral-norm.js';
+
+const NAME = 'SpectralNormalizer';
+
+/** Options of `SpectralNormalizer`. */
+export interface SpectralNormalizerOptions extends PowerIterationOptions {
+  /** Picks the first `u` and `v`; 0 by default. */
+  readonly seed?: number;
+  /** Power iterations to run at once, so that the first step already has a fair estimate; 15 by default. */
+  readonly warmupIters?: number;
+}
+
+/** All that a `SpectralNormalizer` remembers, on the host. */
+export interface SpectralNormalizerState<Vector extends ArrayLike<number> = Float32Array> {
+  /** The left singular vector. */
+  readonly u: Vector;
+  /** The right one. */
+  readonly v: Vector;
+}
+
+/** A direction that depends only on `seed`, from the high bits of a linear congruential generator. */
+function randomDirection(length: number, seed: number): Float32Array {
+  let state = Math.imul(seed + 1, 0x9e3779b9);
+  const values = Float32Array.from({ length }, () => {
+    state = (Math.imul(state, 1664525) + 1013904223) | 0;
+    return (state | 1) / 2 ** 31;
+  });
+  const norm = Math.sqrt(values.reduce((sum, value) => sum + value ** 2, 0));
+  return values.map((value) => value / norm);
+}
+
+/** Keeps the `u` and `v` of one weight's `spectralNorm` from step to step. No scope frees them: call `dispose`. */
+export class SpectralNormalizer {
+  private readonly context: Context;
+  private readonly shape: Shape;
+  private readonly options: PowerIterationOptions;
+  private vectors: readonly Tensor<'f32'>[] = [];
+
+  /** Starts from random vectors, and warms them up on `w`, which it does not hold on to. */
+  constructor(w: Tensor<FloatDType>, options: SpectralNormalizerOptions = {}) {
+    checkOptions(NAME, options, ['dim', 'powerIters', 'eps', 'seed', 'warmupIters']);
+    const { seed = 0, warmupIters = 15, ...iteration } = options;
+    const { layout } = checkIteration(NAME, w, iteration);
+    checkInteger(NAME, 'seed', seed, 0, 2 ** 32 - 1);
+    checkInteger(NAME, 'warmupIters', warmupIters, 0);
+    const { context } = w;
+    this.context = context;
+    this.shape = w.shape;
+    this.options = iteration;
+    context.scope(() => {
+      const [u, v] = [layout.length, rowCount(layout)].map((length, at) =>
+        context.tensor(randomDirection(length, 2 * seed + at), [length]),
+      );
+      const warm = spectralNorm(stopGradient(w), u, v, { ...iteration, powerIters: warmupIters });
+      this.replace([warm.u, warm.v]);
+    });
+  }
+
+  /** `w / sigma`. In training, which is the default, it first advances `u` and `v`. Otherwise it leaves them alone. */
+  apply<D extends FloatDType, R extends number>(
+    w: Tensor<D, R>,
+    options: { readonly training?: boolean; readonly out?: Tensor<NoInfer<D>> } = {},
+  ): Tensor<D, R> {
+    const [u, v] = this.liveVectors();
+    checkTensor(NAME, 'w', w, { context: this.context, dtypes: FLOAT_DTYPES, shape: this.shape });
+    checkOptions(NAME, options, ['training', 'out']);
+    const { training = true, out } = options;
+    if (typeof training !== 'boolean') throw argumentError('INVALID_ARGUMENT', NAME, 'training', 'a boolean', training);
+    return this.context.scope(() => {
+      const result = spectralNorm(w, u, v, { ...this.options, ...(!training && { powerIters: 0 }), out });
+      if (training) this.replace([result.u, result.v]);
+      return result.weight;
+    });
+  }
+
+  /** The state as it is at this call, for a checkpoint. */
+  async save(): Promise<SpectralNormalizerState> {
+    const [u, v] = await Promise.all(this.liveVectors().map((vector) => vector.read()));
+    return { u, v };
+  }
+
+  /** Goes back to a state that `save` gave. Plain arrays will do. */
+  restore(state: SpectralNormalizerState<Float32Array | readonly number[]>): void {
+    const vectors = this.liveVectors();
+    const arrays = (['u', 'v'] as const).map((name, at) => {
+      const values = state?.[name];
+      if (!(Array.isArray(values) || values instanceof Float32Array)) {
+        throw argumentError('INVALID_ARGUMENT', NAME, `state.${name}`, 'an array or a Float32Array', values);
+      }
+      if (values.length === vectors[at].size) return values;
+      throw argumentError('INVALID_SHAPE', NAME, `the length of state.${name}`, `${vectors[at].size}`, values.length);
+    });
+    this.context.scope(() => this.replace(arrays.map((values) => this.context.tensor(values, [values.length]))));
+  }
+
+  /** Frees `u` and `v`. A second call does nothing. */
+  dispose(): void {
+    this.replace([]);
+  }
+
+  /** The same as `dispose`, for `using`. */
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  private liveVectors(): readonly Tensor<'f32'>[] {
+    if (this.vectors[0]?.disposed === false) return this.vectors;
+    throw new WgopsError('DISPOSED', NAME, 'the normalizer, or its context, has been disposed');
+  }
+
+  /** The old vectors are never overwritten, since the pullback of an earlier call may hold them. */
+  private replace(vectors: readonly Tensor<'f32'>[]): void {
+    for (const vector of this.vectors) vector.dispose();
+    this.vectors = this.context.keep(vectors);
+  }
+}

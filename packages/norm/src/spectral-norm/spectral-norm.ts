@@ -1,0 +1,109 @@
+import { type FloatDType, stopGradient, type Tensor } from '@wgops/core';
+import { checkInteger, checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { checkAxis, checkEps } from '../arguments.js';
+import { floatKernels } from '../kernels.js';
+import { layoutOf, rowCount } from '../rows/layout.js';
+import { cpuBackward, cpuForward } from './cpu.js';
+import type { Backward, Forward } from './signatures.js';
+import { webgpuBackward, webgpuForward } from './webgpu.js';
+
+export const spectralNormBackwardOperator: Operator<Backward> = /* @__PURE__ */ new Operator({
+  name: 'spectralNormBackward',
+  kernels: /* @__PURE__ */ floatKernels(webgpuBackward, cpuBackward),
+});
+
+export const spectralNormOperator: Operator<Forward> = /* @__PURE__ */ new Operator({
+  name: 'spectralNorm',
+  kernels: /* @__PURE__ */ floatKernels(webgpuForward, cpuForward),
+  gradient: {
+    uses: () => [spectralNormBackwardOperator],
+    saves: ['w', 'u', 'v', 'sigma'],
+    backward: ({ cotangents, saved: { w, u, v, sigma }, wanted, attributes: { layout } }) => {
+      if (!wanted.w) return {};
+      const inputs = { w, u, v, sigma, dOut: cotangents.out as typeof w };
+      const call = { dtype: w.dtype, inputs, outputs: { dw: wanted.w }, attributes: layout };
+      return { w: spectralNormBackwardOperator.run(w.context, call).dw };
+    },
+  },
+});
+
+/** How a weight's largest singular value is estimated. */
+export interface PowerIterationOptions {
+  /** The axis that `u` runs along; 0 by default. `v` runs along all the others. */
+  readonly dim?: number;
+  /** How often to update `v` and then `u`; 1 by default. With 0 they are used as they are. */
+  readonly powerIters?: number;
+  /** Added to a vector's length before dividing by it; 1e-12 by default. */
+  readonly eps?: number;
+}
+
+/** Options of `spectralNorm`. */
+export interface SpectralNormOptions<D extends FloatDType> extends PowerIterationOptions {
+  /** Takes the normalised weight in place of a new tensor. */
+  readonly out?: Tensor<D>;
+}
+
+/** What `spectralNorm` gives. Only `weight` carries a gradient. */
+export interface SpectralNormResult<D extends FloatDType, R extends number = number> {
+  /** `w / sigma`. */
+  readonly weight: Tensor<D, R>;
+  /** The left singular vector as it now stands, for the next call. */
+  readonly u: Tensor<'f32', 1>;
+  /** The right one. */
+  readonly v: Tensor<'f32', 1>;
+  /** `uᵀWv`, the estimate of the largest singular value. */
+  readonly sigma: Tensor<'f32', 0>;
+}
+
+/** Checks a weight and the options that go with it, and fills in their defaults. */
+export function checkIteration(
+  caller: string,
+  w: Tensor,
+  { dim = 0, powerIters = 1, eps = 1e-12 }: PowerIterationOptions,
+): Forward['attributes'] {
+  checkTensor(caller, 'w', w, { dtypes: FLOAT_DTYPES });
+  const axis = checkAxis(caller, 'dim', dim, w.shape);
+  checkInteger(caller, 'powerIters', powerIters, 0);
+  checkEps(caller, eps);
+  return { layout: layoutOf(w.shape, axis, axis + 1), powerIters, eps };
+}
+
+function detach<R extends number>(result: Tensor): Tensor<'f32', R> {
+  const constant = stopGradient(result);
+  result.dispose();
+  return constant as Tensor<'f32', R>;
+}
+
+/**
+ * Divides `w` by its largest singular value, which power iteration estimates from the vectors `u` and `v`. They are
+ * left as they were, and the new ones are returned. {@link SpectralNormalizer} keeps them for you.
+ */
+export function spectralNorm<D extends FloatDType, R extends number>(
+  w: Tensor<D, R>,
+  u: Tensor<'f32'>,
+  v: Tensor<'f32'>,
+  options: SpectralNormOptions<NoInfer<D>> = {},
+): SpectralNormResult<D, R> {
+  checkOptions('spectralNorm', options, ['dim', 'powerIters', 'eps', 'out']);
+  const attributes = checkIteration('spectralNorm', w, options);
+  const { context, shape, dtype } = w;
+  const { layout } = attributes;
+  const [uShape, vShape] = [[layout.length], [rowCount(layout)]];
+  const matrix = `${w} with dim ${options.dim ?? 0}`;
+  checkTensor('spectralNorm', `u, for ${matrix},`, u, { context, dtypes: ['f32'], shape: uShape });
+  checkTensor('spectralNorm', `v, for ${matrix},`, v, { context, dtypes: ['f32'], shape: vShape });
+  const results = spectralNormOperator.run(context, {
+    dtype,
+    inputs: { w, u0: u, v0: v },
+    outputs: {
+      out: { shape, dtype },
+      u: { shape: uShape, dtype: 'f32' },
+      v: { shape: vShape, dtype: 'f32' },
+      sigma: { shape: [], dtype: 'f32' },
+    },
+    into: { out: options.out },
+    attributes,
+  });
+  const weight = results.out as Tensor<D, R>;
+  return { weight, u: detach(results.u), v: detach(results.v), sigma: detach(results.sigma) };
+}

@@ -1,0 +1,111 @@
+// Every step is a row program over the weight where it lies. Scalars stay on the device.
+import { type Context, cast, type FloatDType, type Tensor } from '@wgops/core';
+import { type KernelCall, scratch } from '@wgops/core/kernel';
+import { defineRows } from '../rows/engine.js';
+import { across, contiguous, type Layout, type Rows } from '../rows/layout.js';
+import type { Operand } from '../rows/program.js';
+import { sum } from '../rows/reductions.js';
+import type { Backward, Forward } from './signatures.js';
+
+const SCALAR: Operand = { type: 'f32', per: 'row', index: '0u' };
+
+/** By the bits, since a comparison with NaN may go either way. */
+const IS_ZERO = 'fn isZero(x: f32) -> bool { return (bitcast<u32>(x) << 1u) == 0u; }';
+
+/** Each row's dot product with a stretch of `factor`. After `period` rows, it is the next stretch. */
+const rowProducts = /* @__PURE__ */ defineRows('spectralNormProducts', (type: FloatDType) => ({
+  operands: {
+    w: { type, per: 'element' },
+    factor: { type: 'f32', per: 'column', start: 'row / params.period * params.length' },
+  },
+  uniforms: { period: 'u32' },
+  reduce: { by: sum(), term: 'w * factor', results: { product: { type: 'f32', value: 'total' } } },
+}));
+
+/** The dot product of two tensors, as one row. */
+const dot = /* @__PURE__ */ defineRows('spectralNormDot', (type: FloatDType) => ({
+  operands: { a: { type, per: 'element' }, b: { type, per: 'element' } },
+  reduce: { by: sum(), term: 'a * b', results: { product: { type: 'f32', value: 'total' } } },
+}));
+
+/** `next` is the direction of `product`, and `sigma` their dot product. That is `uᵀWv` with no further pass over `W`. */
+const normalize = /* @__PURE__ */ defineRows('spectralNormVector', (_: null) => ({
+  operands: { product: { type: 'f32', per: 'element' }, previous: { type: 'f32', per: 'element' } },
+  uniforms: { eps: 'f32' },
+  declarations: IS_ZERO,
+  reduce: {
+    by: sum(),
+    term: 'product * product',
+    results: {
+      norm: { type: 'f32', value: 'keepNan(total, sqrt(total))', isInternal: true },
+      sigma: { type: 'f32', value: 'select(total / (sqrt(total) + params.eps), 0.0, isZero(total))' },
+    },
+  },
+  outputs: { next: { type: 'f32', value: 'select(product / (norm + params.eps), previous, isZero(norm))' } },
+}));
+
+const divide = /* @__PURE__ */ defineRows('spectralNormDivide', (type: FloatDType) => ({
+  operands: { w: { type, per: 'element' }, sigma: SCALAR },
+  declarations: IS_ZERO,
+  outputs: { out: { type, value: 'select(w / sigma, 0.0, isZero(sigma) && isZero(w))' } },
+}));
+
+/** On contiguous rows, which run along `v`, or along `u` if `dim` is the last axis. */
+const gradient = /* @__PURE__ */ defineRows('spectralNormBackward', (type: FloatDType) => ({
+  operands: {
+    dOut: { type, per: 'element' },
+    down: { type: 'f32', per: 'row', index: 'row % params.period' },
+    along: { type: 'f32', per: 'column', start: 'row / params.period * params.length' },
+    sigma: SCALAR,
+    product: SCALAR,
+  },
+  uniforms: { period: 'u32' },
+  declarations: IS_ZERO,
+  outputs: { dw: { type, value: 'select((dOut - product / sigma * down * along) / sigma, 0.0, isZero(sigma))' } },
+}));
+
+function multiply(context: Context, w: Tensor<FloatDType>, rows: Rows, factor: Tensor, size: number): Tensor {
+  const product = scratch(context, [size], 'f32');
+  const period = rows.blocks?.rows ?? size;
+  rowProducts(w.dtype).run(context, { ...rows, tensors: { w, factor, product }, uniforms: { period } });
+  return product;
+}
+
+export function webgpuForward({ context, inputs: { w, u0, v0 }, outputs, attributes }: KernelCall<Forward>): void {
+  const { layout, powerIters, eps } = attributes;
+  const { out, u, v, sigma } = outputs;
+  const times = (vector: Tensor): Tensor => multiply(context, w, across(layout), vector, u.size);
+  const transposedTimes = (vector: Tensor): Tensor => multiply(context, w, { layout }, vector, v.size);
+  const update = (product: Tensor, previous: Tensor, next: Tensor): void => {
+    const tensors = { product, previous, next, sigma };
+    normalize(null).run(context, { layout: contiguous(1, next.size), tensors, uniforms: { eps } });
+  };
+
+  let last: Tensor[] = [u0, v0];
+  // Two pairs of vectors take turns, in such an order that the results are written last.
+  const spare = powerIters > 1 ? [u, v].map(({ shape }) => scratch(context, shape, 'f32')) : [];
+  for (let left = powerIters; left > 0; left--) {
+    const next = left % 2 === 1 ? [u, v] : spare;
+    context.scope(() => {
+      update(transposedTimes(last[0]), last[1], next[1]);
+      update(times(next[1]), last[0], next[0]);
+    });
+    last = next;
+  }
+  if (powerIters === 0) {
+    dot('f32').run(context, { layout: contiguous(1, u.size), tensors: { a: u0, b: times(v0), product: sigma } });
+    cast(u0, u.dtype, { out: u });
+    cast(v0, v.dtype, { out: v });
+  }
+  divide(w.dtype).run(context, { layout: contiguous(1, w.size), tensors: { w, sigma, out } });
+}
+
+export function webgpuBackward({ context, inputs, outputs: { dw }, attributes }: KernelCall<Backward>): void {
+  const { w, u, v, sigma, dOut } = inputs;
+  const { outer, length, inner }: Layout = attributes;
+  const product = scratch(context, [], 'f32');
+  dot(w.dtype).run(context, { layout: contiguous(1, w.size), tensors: { a: dOut, b: w, product } });
+  const [layout, down, along] = inner === 1 ? [attributes, v, u] : [contiguous(outer * length, inner), u, v];
+  const tensors = { dOut, down, along, sigma, product, dw };
+  gradient(w.dtype).run(context, { layout, tensors, uniforms: { period: down.size } });
+}

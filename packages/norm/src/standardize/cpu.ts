@@ -1,0 +1,53 @@
+import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
+import { columnOf, forEachRow, sumOver } from '../rows/cpu.js';
+import { type Backward, type Forward, rowsOf } from './signatures.js';
+
+export function cpuForward({ inputs, outputs, attributes }: KernelCall<Forward>): void {
+  const { channels, isCentered, eps } = attributes;
+  if (inputs.branch && inputs.residual && outputs.sum) {
+    const residual = loadElements(inputs.residual);
+    const sum = Float32Array.from(loadElements(inputs.branch), (value, at) => value + residual[at]);
+    storeElements(outputs.sum, sum);
+  }
+  const x = loadElements(inputs.x ?? (outputs.sum as typeof outputs.out));
+  const weight = inputs.weight && loadElements(inputs.weight);
+  const bias = inputs.bias && loadElements(inputs.bias);
+  const out = new Float64Array(x.length);
+  const statistics = new Float64Array(outputs.statistics.size);
+  forEachRow(rowsOf(attributes), (places, row) => {
+    const mean = isCentered ? sumOver(places, (at) => x[at]) / places.length : 0;
+    const scale = 1 / Math.sqrt(sumOver(places, (at) => (x[at] - mean) ** 2) / places.length + eps);
+    statistics.set([mean, scale], 2 * row);
+    for (const at of places) {
+      const channel = columnOf(channels, at);
+      out[at] = (x[at] - mean) * scale * (weight?.[channel] ?? 1) + (bias?.[channel] ?? 0);
+    }
+  });
+  storeElements(outputs.out, out);
+  storeElements(outputs.statistics, statistics);
+}
+
+export function cpuBackward({ inputs, outputs, attributes }: KernelCall<Backward>): void {
+  const { channels, isCentered } = attributes;
+  const [x, statistics, dOut] = [inputs.x, inputs.statistics, inputs.dOut].map(loadElements);
+  const weight = inputs.weight && loadElements(inputs.weight);
+  const dSum = inputs.dSum && loadElements(inputs.dSum);
+  const dx = new Float64Array(x.length);
+  const dWeight = new Float64Array(channels.length);
+  const dBias = new Float64Array(channels.length);
+  forEachRow(rowsOf(attributes), (places, row) => {
+    const [mean, scale] = statistics.subarray(2 * row);
+    const normal = (at: number): number => (x[at] - mean) * scale;
+    const dNormal = (at: number): number => dOut[at] * (weight?.[columnOf(channels, at)] ?? 1);
+    const slope = sumOver(places, (at) => dNormal(at) * normal(at)) / places.length;
+    const level = isCentered ? sumOver(places, dNormal) / places.length : 0;
+    for (const at of places) {
+      dx[at] = (dNormal(at) - level - slope * normal(at)) * scale + (dSum?.[at] ?? 0);
+      dWeight[columnOf(channels, at)] += dOut[at] * normal(at);
+      dBias[columnOf(channels, at)] += dOut[at];
+    }
+  });
+  if (outputs.dx) storeElements(outputs.dx, dx);
+  if (outputs.dWeight) storeElements(outputs.dWeight, dWeight);
+  if (outputs.dBias) storeElements(outputs.dBias, dBias);
+}

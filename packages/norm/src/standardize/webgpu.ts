@@ -1,0 +1,189 @@
+import type { FloatDType } from '@wgops/core';
+import { type KernelCall, wgsl } from '@wgops/core/kernel';
+import { defineRows } from '../rows/engine.js';
+import { across } from '../rows/layout.js';
+import { MAX_WIDTH, type Operand, type Output } from '../rows/program.js';
+import { moments, sum, sumsOf } from '../rows/reductions.js';
+import { type Attributes, type Backward, type Forward, rowsOf } from './signatures.js';
+
+/** Where a row finds its channels: one a column, one a column of its group, or one a run of columns or of vectors. */
+type Channels = 'columns' | 'groupColumns' | 'runs' | 'vectorRuns';
+
+interface Config {
+  readonly dtype: FloatDType;
+  readonly isCentered: boolean;
+  readonly channels: Channels;
+  readonly weight?: FloatDType;
+}
+
+/** The dtype of each parameter whose gradient is wanted. */
+interface Wanted {
+  readonly dWeight?: FloatDType;
+  readonly dBias?: FloatDType;
+}
+
+const UNIFORMS = { eps: 'f32', count: 'f32', groupCount: 'u32', groupSize: 'u32', run: 'u32' } as const;
+
+function channelsOf({ channels: { inner }, groups }: Attributes): Channels {
+  if (groups === undefined) return 'columns';
+  return inner === 1 ? 'groupColumns' : inner % MAX_WIDTH === 0 ? 'vectorRuns' : 'runs';
+}
+
+function uniformsOf(attributes: Attributes): Record<keyof typeof UNIFORMS, number> {
+  const { channels, groups = 1, eps } = attributes;
+  const count = rowsOf(attributes).length;
+  return { eps, count, groupCount: groups, groupSize: channels.length / groups, run: channels.inner };
+}
+
+function parameter(type: FloatDType | undefined, channels: Channels): Operand | undefined {
+  if (!type) return undefined;
+  if (channels === 'columns') return { type, per: 'column' };
+  const start = 'row % params.groupCount * params.groupSize';
+  if (channels === 'groupColumns') return { type, per: 'column', start };
+  return { type, per: 'lookup', index: `${start} + ${channels === 'runs' ? 'column' : 'first'} / params.run` };
+}
+
+function normalOf(x: string, isCentered: boolean): string {
+  return `${isCentered ? `(${x} - statistics.x)` : x} * statistics.y`;
+}
+
+function parameterTerms({ dWeight, dBias }: Wanted): Record<string, Output | undefined> {
+  return {
+    dWeight: dWeight && { type: dWeight, value: 'dOut * normal' },
+    dBias: dBias && { type: dBias, value: 'dOut' },
+  };
+}
+
+const forward = /* @__PURE__ */ defineRows(
+  'standardize',
+  ({ dtype, isCentered, channels, weight, bias, adds }: Config & { bias?: FloatDType; adds: boolean }) => {
+    const element: Operand = { type: dtype, per: 'element' };
+    const rounded =
+      dtype === 'f32' ? 'branch + residual' : `unpack_${dtype}(pack_${dtype}(vec2f(branch + residual))).x`;
+    const [mean, squares] = isCentered ? ['total.x', 'total.y'] : ['0.0', 'total'];
+    return {
+      operands: {
+        ...(adds ? { branch: element, residual: element } : { x: element }),
+        weight: parameter(weight, channels),
+        bias: parameter(bias, channels),
+      },
+      uniforms: UNIFORMS,
+      locals: adds && `let x = ${rounded};`,
+      reduce: {
+        by: isCentered ? moments() : sum(),
+        term: isCentered ? 'x' : 'x * x',
+        results: {
+          statistics: {
+            type: 'vec2f',
+            value: `vec2f(${mean}, keepNan(${squares}, inverseSqrt(${squares} / params.count + params.eps)))`,
+          },
+        },
+      },
+      outputs: {
+        out: { type: dtype, value: wgsl`${normalOf('x', isCentered)}${weight && ' * weight'}${bias && ' + bias'}` },
+        sum: adds ? { type: dtype, value: 'branch + residual' } : undefined,
+      },
+    };
+  },
+);
+
+/** The gradient of `x`, and in the same pass those of the parameters in `sums`. */
+const backward = /* @__PURE__ */ defineRows(
+  'standardizeBackward',
+  ({ dtype, isCentered, channels, weight, adds, sums }: Config & { adds: boolean; sums: Wanted }) => {
+    const element: Operand = { type: dtype, per: 'element' };
+    const type = isCentered ? 'vec2f' : 'f32';
+    // The part of the cotangent that standardising undoes: its line of best fit against the row.
+    const fitted = isCentered ? '(fit.x * normal + fit.y)' : 'fit * normal';
+    return {
+      operands: {
+        x: element,
+        dOut: element,
+        dSum: adds ? element : undefined,
+        weight: parameter(weight, channels),
+        statistics: { type: 'vec2f', per: 'row' },
+      },
+      uniforms: UNIFORMS,
+      locals: wgsl`
+        let normal = ${normalOf('x', isCentered)};
+        let dNormal = dOut${weight && ' * weight'};`,
+      reduce: {
+        by: sum(type),
+        term: isCentered ? 'vec2f(dNormal * normal, dNormal)' : 'dNormal * normal',
+        results: { fit: { type, value: 'total / params.count', isInternal: true } },
+      },
+      outputs: { dx: { type: dtype, value: wgsl`(dNormal - ${fitted}) * statistics.y${adds && ' + dSum'}` } },
+      columnSums: parameterTerms(sums),
+    };
+  },
+);
+
+/** The parameters' gradients in a pass of their own, over the rows that run `across` the channels. */
+const parameterGradients = /* @__PURE__ */ defineRows(
+  'standardizeParameters',
+  ({
+    dtype,
+    isGrouped,
+    hasRuns,
+    wanted,
+  }: {
+    dtype: FloatDType;
+    isGrouped: boolean;
+    hasRuns: boolean;
+    wanted: Wanted;
+  }) => {
+    const channels = '(params.groupCount * params.groupSize)';
+    const [item, channel] = hasRuns ? [`row / ${channels}`, `row % ${channels}`] : ['column', 'row'];
+    const index = isGrouped
+      ? `${item} * params.groupCount + ${channel} / params.groupSize`
+      : wgsl`${item}${hasRuns && ' * params.run + column'}`;
+    return {
+      operands: {
+        x: { type: dtype, per: 'element' },
+        dOut: { type: dtype, per: 'element' },
+        statistics: { type: 'vec2f', per: isGrouped && hasRuns ? 'row' : 'lookup', index },
+      },
+      uniforms: UNIFORMS,
+      locals: `let normal = ${normalOf('x', true)};`,
+      reduce: sumsOf(parameterTerms(wanted)),
+    };
+  },
+);
+
+export function webgpuForward({ context, inputs, outputs, attributes }: KernelCall<Forward>): void {
+  const kernel = forward({
+    dtype: outputs.out.dtype,
+    isCentered: attributes.isCentered,
+    channels: channelsOf(attributes),
+    weight: inputs.weight?.dtype,
+    bias: inputs.bias?.dtype,
+    adds: inputs.residual !== undefined,
+  });
+  const tensors = { ...inputs, ...outputs };
+  kernel.run(context, { layout: rowsOf(attributes), tensors, uniforms: uniformsOf(attributes) });
+}
+
+export function webgpuBackward({ context, inputs, outputs, attributes }: KernelCall<Backward>): void {
+  const { dtype } = inputs.x;
+  const { isCentered, channels, groups } = attributes;
+  const isGrouped = groups !== undefined;
+  const call = { layout: rowsOf(attributes), tensors: { ...inputs, ...outputs }, uniforms: uniformsOf(attributes) };
+  const wanted = { dWeight: outputs.dWeight?.dtype, dBias: outputs.dBias?.dtype };
+  const wantsParameters = Boolean(wanted.dWeight ?? wanted.dBias);
+  const config = {
+    dtype,
+    isCentered,
+    channels: channelsOf(attributes),
+    weight: inputs.weight?.dtype,
+    adds: inputs.dSum !== undefined,
+  };
+  const fused = outputs.dx && wantsParameters && !isGrouped ? backward({ ...config, sums: wanted }) : undefined;
+  if (fused?.isResident(call.layout)) {
+    fused.run(context, call);
+    return;
+  }
+  if (outputs.dx) backward({ ...config, sums: {} }).run(context, call);
+  if (!wantsParameters) return;
+  const kernel = parameterGradients({ dtype, isGrouped, hasRuns: channels.inner !== 1, wanted });
+  kernel.run(context, { ...call, ...across(channels) });
+}
