@@ -1,0 +1,41 @@
+import type { DType, Tensor } from '@wgops/core';
+import { checkOptions, checkTensor } from '@wgops/core/kernel';
+import type { AxisOptions, Ids } from '../items.js';
+import { checkValues, runIndexed } from '../run-indexed.js';
+import type { Scalar } from '../scalar.js';
+import { type Index, indexAlongAxis, indexAtAxis } from '../selection/index-of.js';
+import { accumulateOperator } from './operator.js';
+
+function addAt<T extends Tensor>(caller: string, x: T, index: Index, given: unknown, out?: Tensor): T {
+  const values = checkValues(caller, x, index, given);
+  return runIndexed(accumulateOperator, { caller, x, index, shape: x.shape, values, out }) as T;
+}
+
+/** `x` with `values` added to the slices that `gather` would read along an axis, 0 by default. */
+export function indexAdd<D extends DType, R extends number>(
+  x: Tensor<D, R>,
+  ids: Ids,
+  values: Tensor<NoInfer<D>> | Scalar<NoInfer<D>>,
+  options: AxisOptions<NoInfer<D>> = {},
+): Tensor<D, R> {
+  checkTensor('indexAdd', 'x', x);
+  checkOptions('indexAdd', options, ['axis', 'out']);
+  const { axis = 0, out } = options;
+  return addAt('indexAdd', x, indexAtAxis('indexAdd', x, ids, axis), values, out);
+}
+
+/**
+ * `x` with `values` added to the elements that `takeAlongAxis` would read along an axis, the last by default:
+ * `out[i, ids[i, j]] += values[i, j]`.
+ */
+export function scatterAdd<D extends DType, R extends number>(
+  x: Tensor<D, R>,
+  ids: Tensor<'i32'>,
+  values: Tensor<NoInfer<D>> | Scalar<NoInfer<D>>,
+  options: AxisOptions<NoInfer<D>> = {},
+): Tensor<D, R> {
+  checkTensor('scatterAdd', 'x', x);
+  checkOptions('scatterAdd', options, ['axis', 'out']);
+  const { axis = -1, out } = options;
+  return addAt('scatterAdd', x, indexAlongAxis('scatterAdd', x, ids, axis), values, out);
+}

@@ -1,0 +1,46 @@
+import type { Tensor } from '@wgops/core';
+import { DTYPES, isFloat, type Kernel, Operator, sumToOperator, sumToShape } from '@wgops/core/kernel';
+import { get, getOperator } from '../get/operator.js';
+import { type Indexed, type Indexing, LOOKUP_INPUTS, type Lookup, runForGradient } from '../keys/lookup.js';
+import { updateOnCpu } from '../put/cpu.js';
+import { put, putOperator } from '../put/operator.js';
+import { select } from '../selection/numpy.js';
+import { webgpuAccumulate } from './webgpu.js';
+
+const cpuAccumulate: Kernel<Indexed> = {
+  backend: 'cpu',
+  dtypes: DTYPES,
+  variant: 'reference',
+  run(call): void {
+    const { dtype } = call.outputs.out;
+    if (dtype === 'bool') updateOnCpu(call, Math.max);
+    else updateOnCpu(call, isFloat(dtype) ? (sum, value) => sum + value : (sum, value) => (sum + value) | 0);
+  },
+};
+
+function withoutRow(caller: string, x: Tensor, row: number): Tensor {
+  return put({ x }, {}, { caller, selection: select(caller, x.shape, [row]), distinct: true });
+}
+
+/** Gives `x` with each of `values` added to the element that it selects. */
+export const accumulateOperator: Operator<Indexed> = /* @__PURE__ */ new Operator({
+  name: 'indexAdd',
+  kernels: [webgpuAccumulate, cpuAccumulate],
+  gradient: {
+    uses: () => [getOperator, putOperator, sumToOperator],
+    saves: LOOKUP_INPUTS,
+    backward({ cotangents, saved, wanted, attributes: { padding, ...indexing } }): Indexed['inputs'] {
+      const cotangent = cotangents.out as Tensor;
+      const reached = padding === undefined ? cotangent : withoutRow(indexing.caller, cotangent, padding);
+      return {
+        x: wanted.x && cotangent,
+        values: wanted.values && sumToShape(get(reached, saved, indexing), wanted.values.shape),
+      };
+    },
+  },
+});
+
+/** For gradients: one call of the operator, with zeros for `x`. */
+export function accumulateIntoZeros(values: Tensor, lookup: Lookup, attributes: Indexing): Tensor {
+  return runForGradient(accumulateOperator, { values, ...lookup }, attributes, attributes.selection.source);
+}

@@ -1,0 +1,99 @@
+import type { Tensor } from '@wgops/core';
+import {
+  argumentError,
+  checkAxis,
+  checkOptions,
+  checkTensor,
+  DTYPES,
+  type Kernel,
+  loadElements,
+  Operator,
+  storeElements,
+} from '@wgops/core/kernel';
+import { scatterOnGpu } from '../copy/launch.js';
+import { get, getOperator } from '../get/operator.js';
+import { type AxisOptions, slice } from '../items.js';
+import { forEachSelected } from '../keys/cpu.js';
+import { selectAt } from '../selection/numpy.js';
+import type { Selection } from '../selection/selection.js';
+
+type Concat = {
+  inputs: Readonly<Record<string, Tensor>>;
+  outputs: { out: Tensor };
+  /** The slice of the result that each input fills. */
+  attributes: Readonly<Record<string, Selection>>;
+};
+
+const webgpuConcat: Kernel<Concat> = {
+  backend: 'webgpu',
+  dtypes: DTYPES,
+  variant: 'portable',
+  run({ context, inputs, outputs: { out }, attributes: slices }): void {
+    for (const name in inputs) scatterOnGpu(context, slices[name], {}, out, inputs[name]);
+  },
+};
+
+const cpuConcat: Kernel<Concat> = {
+  backend: 'cpu',
+  dtypes: DTYPES,
+  variant: 'reference',
+  run({ inputs, outputs: { out }, attributes: slices }): void {
+    const result = new Float64Array(out.size);
+    for (const name in inputs) {
+      const values = loadElements(inputs[name]);
+      forEachSelected(slices[name], Uint32Array.of(0), (element, offset) => {
+        result[offset] = values[element];
+      });
+    }
+    storeElements(out, result);
+  },
+};
+
+/** The operator behind `concat`. */
+export const concatOperator: Operator<Concat> = /* @__PURE__ */ new Operator({
+  name: 'concat',
+  kernels: [webgpuConcat, cpuConcat],
+  gradient: {
+    uses: () => [getOperator],
+    backward({ cotangents, wanted, attributes: slices }): Concat['inputs'] {
+      const sliceOf = (name: string): Tensor =>
+        get(cotangents.out as Tensor, {}, { caller: 'concat', selection: slices[name], distinct: true });
+      return Object.fromEntries(Object.keys(slices).flatMap((name) => (wanted[name] ? [[name, sliceOf(name)]] : [])));
+    },
+  },
+});
+
+/** Joins tensors along an axis, 0 by default. They have one dtype, and the same lengths on the other axes. */
+export function concat<const T extends readonly Tensor[]>(
+  tensors: T & readonly Tensor<T[0]['dtype']>[],
+  options: AxisOptions<T[0]['dtype']> = {},
+): Tensor<T[0]['dtype'], T[0]['shape']['length']> {
+  const caller = 'concat';
+  if (!Array.isArray(tensors) || tensors.length === 0) {
+    throw argumentError('INVALID_ARGUMENT', caller, 'tensors', 'an array of at least one tensor', tensors);
+  }
+  const [first] = tensors;
+  checkTensor(caller, 'tensors[0]', first);
+  checkOptions(caller, options, ['axis', 'out']);
+  const { context, dtype } = first;
+  const { axis: given = 0, out } = options;
+  const axis = checkAxis(caller, given, first.shape.length);
+  const rule = { context, dtypes: [dtype], shape: (first.shape as readonly (number | string)[]).with(axis, 'any') };
+  const inputs: Record<string, Tensor> = {};
+  let length = 0;
+  for (const [at, tensor] of tensors.entries()) {
+    checkTensor(caller, `tensors[${at}]`, tensor, rule);
+    inputs[`tensors[${at}]`] = tensor;
+    length += tensor.shape[axis];
+  }
+  const shape = first.shape.with(axis, length);
+  const slices: Record<string, Selection> = {};
+  let start = 0;
+  for (const name in inputs) {
+    const stop = start + inputs[name].shape[axis];
+    slices[name] = selectAt(caller, shape, axis, slice(start, stop));
+    start = stop;
+  }
+  const call = { dtype, inputs, outputs: { out: { shape, dtype } }, into: { out }, attributes: slices };
+  return concatOperator.run(context, call).out;
+}

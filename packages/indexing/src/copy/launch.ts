@@ -1,0 +1,80 @@
+// For WebGPU kernels: copies between selections and dense tensors.
+import type { Context, Tensor } from '@wgops/core';
+import { dispatch, isHalf, type Shader } from '@wgops/core/kernel';
+import type { Lookup } from '../keys/lookup.js';
+import { keysOnGpu } from '../keys/webgpu.js';
+import { createMemo } from '../memo.js';
+import { select } from '../selection/numpy.js';
+import type { Selection } from '../selection/selection.js';
+import { type RouteConfig, routeOf } from './route.js';
+import { gatherShader, scatterShader, TILE, unitsPerStore } from './shaders.js';
+
+interface Plan {
+  readonly shader: Shader;
+  /** Those of each dispatch. */
+  readonly passes: readonly Readonly<Record<string, number>>[];
+  readonly groups: number;
+}
+
+const rememberedPlan = /* @__PURE__ */ createMemo<Plan>();
+
+function lookupKind({ ids, keys }: Lookup): RouteConfig['lookup'] {
+  return keys ? 'keys' : ids ? 'ids' : 'none';
+}
+
+function elementBytes({ dtype }: Tensor): 2 | 4 {
+  return isHalf(dtype) ? 2 : 4;
+}
+
+function groupsFor(stores: number): number {
+  return Math.ceil(stores / (TILE.threads * TILE.stores));
+}
+
+/** Whether there is nothing to copy. The ids are checked all the same. */
+function isEmpty(context: Context, selection: Selection, lookup: Lookup): boolean {
+  if (!selection.shape.includes(0)) return false;
+  if (lookup.ids) keysOnGpu(context, selection, lookup);
+  return true;
+}
+
+function run(context: Context, { shader, passes, groups }: Plan, bindings: Record<string, Tensor | undefined>): void {
+  for (const uniforms of passes) dispatch(context, shader, { bindings, uniforms, groups });
+}
+
+/** Sets `out` to the selected elements of `x`, in one dispatch. */
+export function gatherOnGpu(context: Context, selection: Selection, lookup: Lookup, x: Tensor, out: Tensor): void {
+  if (isEmpty(context, selection, lookup)) return;
+  const [kind, bytes] = [lookupKind(lookup), elementBytes(x)];
+  const plan = rememberedPlan(`${selection.id} get ${kind} ${bytes} ${TILE.threads} ${TILE.stores}`, () => {
+    const { config, uniforms } = routeOf(selection, kind, bytes);
+    const groups = groupsFor(uniforms.units / unitsPerStore(config));
+    return { shader: gatherShader({ ...config, ...TILE }), passes: [uniforms], groups };
+  });
+  run(context, plan, { ids: lookup.keys ?? lookup.ids, x, out });
+}
+
+/** Sets the selected elements of `x` to `values`, broadcast, or else to zeros. The lookup's keys must be distinct. */
+export function scatterOnGpu(context: Context, selection: Selection, lookup: Lookup, x: Tensor, values?: Tensor): void {
+  if (isEmpty(context, selection, lookup)) return;
+  const [kind, bytes] = [lookupKind(lookup), elementBytes(x)];
+  const plan = rememberedPlan(
+    `${selection.id} put ${kind} ${bytes} ${values?.shape} ${TILE.threads} ${TILE.stores}`,
+    () => {
+      const { config, uniforms } = routeOf(selection, kind, bytes, values?.shape);
+      return {
+        shader: scatterShader({ ...config, ...TILE, zeros: !values }),
+        passes: config.bytes === 2 ? [0, 1].map((side) => ({ ...uniforms, side })) : [uniforms],
+        groups: groupsFor(uniforms.units),
+      };
+    },
+  );
+  run(context, plan, { ids: lookup.keys ?? lookup.ids, x, values });
+}
+
+/** Sets all of `out` to `x`, or else to zeros. Unlike a copy between buffers, this does not end the compute pass. */
+export function copyOnGpu(context: Context, x: Tensor | undefined, out: Tensor): void {
+  // The spare half of a last word goes along, so that whole words are moved.
+  const all = select('copy', [out.byteLength / elementBytes(out)], []);
+  if (x) gatherOnGpu(context, all, {}, x, out);
+  else scatterOnGpu(context, all, {}, out);
+}

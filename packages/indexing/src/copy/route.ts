@@ -1,0 +1,87 @@
+// Plans a copy between a selection and a dense tensor. It moves bits, so a dtype matters only for its size.
+import type { Shape } from '@wgops/core';
+import { type Axis, axesOf, coalesce, offsetValues, sizeOf } from '@wgops/core/kernel';
+import { termValues } from '../keys/terms.js';
+import { countOf, lengthsOf, type Selection, stretchedAxes, stridesOf } from '../selection/selection.js';
+import { type WalkAxis, walkOf, walkValues } from '../selection/walk.js';
+
+/** What tells a copy's shaders apart. */
+export interface RouteConfig {
+  /** The size of the units that are moved. */
+  readonly bytes: 2 | 4 | 8 | 16;
+  /** What the shader reads to learn a position's key. */
+  readonly lookup: 'none' | 'ids' | 'keys';
+  /** The axes of the walk from a unit to its offsets, and of the walk from a key to its offset in `x`. */
+  readonly rank: number;
+  readonly keyRank: number;
+}
+
+export interface Route {
+  readonly config: RouteConfig;
+  readonly uniforms: Readonly<Record<string, number>>;
+}
+
+/** The walk from each selected element to its offsets in `x`, in the lookup, among the keys and in the values. */
+function elementWalk(selection: Selection, lookup: RouteConfig['lookup'], values: Shape = []): WalkAxis[] {
+  const { shape, outer, positions, inner, terms } = selection;
+  const still = (axes: readonly Axis[]): number[] => axes.map(() => 0);
+  const overPositions = (axes: readonly Axis[]): number[] => [...still(outer), ...stridesOf(axes)];
+  return walkOf(shape, {
+    x: [...stridesOf(outer), ...still(positions), ...stridesOf(inner)],
+    ids: overPositions(lookup === 'ids' ? terms[0].ids : axesOf(lengthsOf(positions))),
+    key: overPositions(lookup === 'ids' ? positions : []),
+    values: stridesOf(stretchedAxes(values, shape)),
+  });
+}
+
+/** The most elements, up to `most`, that divide each of `counts`. */
+function commonUnit(counts: readonly number[], most: number): number {
+  return counts.every((count) => count % most === 0) ? most : commonUnit(counts, most / 2);
+}
+
+/** The route of a selection that is not empty. `values` is the shape of a dense tensor that is broadcast to it. */
+export function routeOf(
+  selection: Selection,
+  lookup: RouteConfig['lookup'],
+  elementBytes: 2 | 4,
+  values?: Shape,
+): Route {
+  const { start, shape, terms } = selection;
+  const keyed = coalesce(selection.keyed);
+  const above = elementWalk(selection, lookup, values);
+  const row = above.pop() as WalkAxis;
+
+  // A unit is several elements if a row's lie side by side, and every row starts at a whole unit.
+  const { strides } = row;
+  const isDense = strides.x === 1 && strides.ids === 0 && strides.key === 0 && (!values || strides.values === 1);
+  const steps = [...above.flatMap(({ strides }) => [strides.x, strides.values]), ...stridesOf(keyed)];
+  const unit = isDense ? commonUnit([row.length, start, ...steps], 16 / elementBytes) : 1;
+  const walk = [
+    ...above.map(({ length, strides }) => ({
+      length,
+      strides: { ...strides, x: strides.x / unit, values: strides.values / unit },
+    })),
+    { length: row.length / unit, strides },
+  ];
+  // With a lone key, any shader for one keyed axis will do.
+  const keyWalk = keyed.length > 0 ? keyed : [{ length: 1, stride: 0 }];
+  return {
+    config: {
+      bytes: (unit * elementBytes) as RouteConfig['bytes'],
+      lookup,
+      rank: walk.length,
+      keyRank: keyWalk.length,
+    },
+    uniforms: {
+      ...walkValues('locate', walk),
+      ...offsetValues(
+        'follow',
+        keyWalk.map(({ length, stride }) => ({ length, stride: stride / unit })),
+      ),
+      ...termValues(terms),
+      start: start / unit,
+      keyCount: countOf(keyed),
+      units: sizeOf(shape) / unit,
+    },
+  };
+}

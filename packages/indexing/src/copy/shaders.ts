@@ -1,0 +1,135 @@
+// The two shaders that copy between a selection of `x` and a dense tensor. A thread takes several units, a stage at a
+// time, so that all its loads of ids are in flight together, and then all its loads of data.
+import {
+  defineShader,
+  offsetFunction,
+  offsetUniforms,
+  reads,
+  type Shader,
+  type ShaderSource,
+  unroll,
+  wgsl,
+  writes,
+} from '@wgops/core/kernel';
+import { termSource } from '../keys/terms.js';
+import { walkSource } from '../selection/walk.js';
+import type { RouteConfig } from './route.js';
+
+export const TILE = { threads: 128, stores: 4 };
+
+type Config = RouteConfig & typeof TILE;
+
+/** The element type of the bindings. Halves that do not fill words are picked out of them. */
+const STORED = { 2: 'u32', 4: 'u32', 8: 'vec2u', 16: 'vec4u' };
+
+/** All but the data: the bindings, uniforms and functions that lead from a unit to its place in `x`. */
+function routeSource({ lookup, rank, keyRank, threads }: Config): Omit<ShaderSource<string, string>, 'main'> {
+  const locate = walkSource('locate', rank, ['x', 'ids', 'key', 'values']);
+  const checks = lookup === 'ids' ? termSource(1) : undefined;
+  return {
+    bindings: { ids: lookup !== 'none' && reads('u32') },
+    uniforms: {
+      ...locate.uniforms,
+      ...offsetUniforms('follow', keyRank),
+      ...checks?.uniforms,
+      start: 'u32',
+      keyCount: 'u32',
+      units: 'u32',
+    },
+    threads,
+    fault: checks?.fault,
+    declarations: [locate.declarations, offsetFunction('follow', keyRank), checks?.declarations],
+  };
+}
+
+/** Gives each slot its `unit`, and the `offset` in `x` of that if it `isFound`. A slot past the end repeats the last. */
+function findUnits({ lookup }: Config, slots: number, unitOf: (slot: number) => string): string {
+  const key = (slot: number): string =>
+    ({ none: '0u', ids: `addTerm0(at${slot}.key, id${slot})`, keys: `id${slot}` })[lookup];
+  const locate = (slot: number): string => wgsl`
+    let unit${slot} = ${unitOf(slot)};
+    let at${slot} = locate(min(unit${slot}, params.units - 1u));
+    ${lookup !== 'none' && `let id${slot} = ids[at${slot}.ids];`}`;
+  const follow = (slot: number): string => wgsl`
+    let key${slot} = ${key(slot)};
+    let isFound${slot} = key${slot} < params.keyCount && unit${slot} < params.units;
+    let offset${slot} = select(0u, params.start + at${slot}.x + follow(key${slot}), isFound${slot});`;
+  return wgsl`
+    ${unroll(slots, locate)}
+    ${unroll(slots, follow)}`;
+}
+
+/** This comes last, so that no load waits behind its branches. */
+function reportBadIds({ lookup }: Config, slots: number): string {
+  return lookup === 'ids' ? unroll(slots, (slot) => `if (!isValid0(id${slot})) { raiseFault(id${slot}, 0u); }`) : '';
+}
+
+function loadUnit({ bytes }: Config, binding: string, offset: string): string {
+  return bytes === 2 ? `extractBits(${binding}[${offset} / 2u], ${offset} % 2u * 16u, 16u)` : `${binding}[${offset}]`;
+}
+
+/** Which of a launch's stores a thread makes at each turn. Neighbouring threads take neighbours. */
+function storeAt({ threads, stores }: Config, turn: number): string {
+  return `(group * ${stores}u + ${turn}u) * ${threads}u + thread`;
+}
+
+/** The units in each of a gather's stores. A thread owns whole words of the result. */
+export function unitsPerStore({ bytes }: RouteConfig): number {
+  return bytes === 2 ? 2 : 1;
+}
+
+/** Writes every unit of `out`: that of `x` which it selects, or zero if its position has no key. */
+export const gatherShader: (config: Config) => Shader = /* @__PURE__ */ defineShader('gather', (config: Config) => {
+  const source = routeSource(config);
+  const type = STORED[config.bytes];
+  const together = unitsPerStore(config);
+  const slots = config.stores * together;
+  const unitOf = (slot: number): string =>
+    together === 1 ? storeAt(config, slot) : `2u * (${storeAt(config, slot >> 1)}) + ${slot & 1}u`;
+  const load = (slot: number): string =>
+    `let data${slot} = select(${type}(), ${loadUnit(config, 'x', `offset${slot}`)}, isFound${slot});`;
+  const store = (slot: number): string =>
+    together === 1
+      ? `out[unit${slot}] = data${slot};`
+      : `out[unit${slot} / 2u] = data${slot} | (data${slot + 1} << 16u);`;
+  return {
+    ...source,
+    bindings: { ...source.bindings, x: reads(type), out: writes(type) },
+    main: [
+      findUnits(config, slots, unitOf),
+      unroll(slots, load),
+      unroll(config.stores, (turn) => `if (unit${turn * together} < params.units) { ${store(turn * together)} }`),
+      reportBadIds(config, slots),
+    ],
+  };
+});
+
+/**
+ * Writes `values`, or zeros, to the units of `x` that are selected, whose keys must be distinct. A lone half is
+ * written only if it is on the `side` of its word that the launch is for, so that each word has one writer.
+ */
+export const scatterShader: (config: Config & { zeros: boolean }) => Shader = /* @__PURE__ */ defineShader(
+  'scatter',
+  (config: Config & { zeros: boolean }) => {
+    const source = routeSource(config);
+    const { bytes, stores: slots, zeros } = config;
+    const type = STORED[bytes];
+    const load = (slot: number): string =>
+      `let data${slot} = ${zeros ? `${type}()` : loadUnit(config, 'values', `at${slot}.values`)};`;
+    const storeHalf = (slot: number): string => wgsl`
+      if (isFound${slot} && offset${slot} % 2u == params.side) {
+        x[offset${slot} / 2u] = insertBits(x[offset${slot} / 2u], data${slot}, params.side * 16u, 16u);
+      }`;
+    return {
+      ...source,
+      bindings: { ...source.bindings, values: !zeros && reads(type), x: writes(type) },
+      uniforms: bytes === 2 ? { ...source.uniforms, side: 'u32' } : source.uniforms,
+      main: [
+        findUnits(config, slots, (slot) => storeAt(config, slot)),
+        unroll(slots, load),
+        unroll(slots, bytes === 2 ? storeHalf : (slot) => `if (isFound${slot}) { x[offset${slot}] = data${slot}; }`),
+        reportBadIds(config, slots),
+      ],
+    };
+  },
+);

@@ -1,0 +1,65 @@
+import type { DType, Tensor } from '@wgops/core';
+import { checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
+import type { AxisOptions, Ids, IndexItem, OutOptions } from '../items.js';
+import { runIndexed } from '../run-indexed.js';
+import { type Index, indexAlongAxis, indexAtAxis, indexOfItems } from '../selection/index-of.js';
+import { getOperator } from './operator.js';
+
+/** Options of `embedding`. */
+export interface EmbeddingOptions<D extends DType> extends OutOptions<D> {
+  /** A row that gets no gradient. It is still read like any other. */
+  readonly paddingId?: number;
+}
+
+function read<D extends DType>(caller: string, x: Tensor<D>, index: Index, out?: Tensor, padding?: number): Tensor<D> {
+  return runIndexed(getOperator, { caller, x, index, shape: index.selection.shape, padding, out }) as Tensor<D>;
+}
+
+/** `x[index]` by NumPy's rules, always as a copy. */
+export function indexGet<D extends DType>(
+  x: Tensor<D>,
+  index: readonly IndexItem[],
+  options: OutOptions<NoInfer<D>> = {},
+): Tensor<D> {
+  checkTensor('indexGet', 'x', x);
+  checkOptions('indexGet', options, ['out']);
+  return read('indexGet', x, indexOfItems('indexGet', x, index), options.out);
+}
+
+/** The slices of `x` at `ids` along an axis, 0 by default. The shape of `ids` replaces that axis, as in `numpy.take`. */
+export function gather<D extends DType>(x: Tensor<D>, ids: Ids, options: AxisOptions<NoInfer<D>> = {}): Tensor<D> {
+  checkTensor('gather', 'x', x);
+  checkOptions('gather', options, ['axis', 'out']);
+  const { axis = 0, out } = options;
+  return read('gather', x, indexAtAxis('gather', x, ids, axis), out);
+}
+
+/**
+ * Reads each line of `x` along an axis, the last by default, at its own line of `ids`: `out[i, j] = x[i, ids[i, j]]`.
+ * The two have one rank, and broadcast on their other axes.
+ */
+export function takeAlongAxis<D extends DType, R extends number>(
+  x: Tensor<D, R>,
+  ids: Tensor<'i32'>,
+  options: AxisOptions<NoInfer<D>> = {},
+): Tensor<D, R> {
+  checkTensor('takeAlongAxis', 'x', x);
+  checkOptions('takeAlongAxis', options, ['axis', 'out']);
+  const { axis = -1, out } = options;
+  return read('takeAlongAxis', x, indexAlongAxis('takeAlongAxis', x, ids, axis), out) as Tensor<D, R>;
+}
+
+/** The rows of a `[rows, width]` table at `ids`, with the shape `[...ids.shape, width]`. */
+export function embedding<D extends DType>(
+  table: Tensor<D>,
+  ids: Ids,
+  options: EmbeddingOptions<NoInfer<D>> = {},
+): Tensor<D> {
+  checkTensor('embedding', 'table', table, { shape: ['rows', 'width'] });
+  checkOptions('embedding', options, ['paddingId', 'out']);
+  const { paddingId, out } = options;
+  const [rows] = table.shape;
+  if (paddingId !== undefined) checkInteger('embedding', 'paddingId', paddingId, -rows, rows - 1);
+  const padding = paddingId === undefined ? undefined : (paddingId + rows) % rows;
+  return read('embedding', table, indexAtAxis('embedding', table, ids, 0), out, padding);
+}

@@ -1,0 +1,50 @@
+import type { Tensor } from '@wgops/core';
+import { DTYPES, type Kernel, loadElements, Operator, storeElements } from '@wgops/core/kernel';
+import { accumulateIntoZeros, accumulateOperator } from '../accumulate/operator.js';
+import { gatherOnGpu } from '../copy/launch.js';
+import { forEachSelected, keysOnCpu } from '../keys/cpu.js';
+import { type Indexed, type Indexing, LOOKUP_INPUTS, type Lookup, runForGradient } from '../keys/lookup.js';
+import { put, putOperator } from '../put/operator.js';
+
+const webgpuGet: Kernel<Indexed> = {
+  backend: 'webgpu',
+  dtypes: DTYPES,
+  variant: 'portable',
+  run({ context, inputs, outputs, attributes }): void {
+    gatherOnGpu(context, attributes.selection, inputs, inputs.x as Tensor, outputs.out);
+  },
+};
+
+const cpuGet: Kernel<Indexed> = {
+  backend: 'cpu',
+  dtypes: DTYPES,
+  variant: 'reference',
+  run({ context, inputs, outputs: { out }, attributes: { selection } }): void {
+    const x = loadElements(inputs.x as Tensor);
+    const result = new Float64Array(out.size);
+    forEachSelected(selection, keysOnCpu(context, selection, inputs), (element, offset) => {
+      result[element] = x[offset];
+    });
+    storeElements(out, result);
+  },
+};
+
+/** Reads the selected elements of `x`. A position without a key gets zeros. */
+export const getOperator: Operator<Indexed> = /* @__PURE__ */ new Operator({
+  name: 'indexGet',
+  kernels: [webgpuGet, cpuGet],
+  gradient: {
+    uses: () => [putOperator, accumulateOperator],
+    saves: LOOKUP_INPUTS,
+    backward({ cotangents, saved, attributes }): { x: Tensor } {
+      const values = cotangents.out as Tensor;
+      const needsSums = !attributes.distinct || attributes.padding !== undefined;
+      return { x: needsSums ? accumulateIntoZeros(values, saved, attributes) : put({ values }, saved, attributes) };
+    },
+  },
+});
+
+/** For gradients: one call of the operator. */
+export function get(x: Tensor, lookup: Lookup, attributes: Indexing): Tensor {
+  return runForGradient(getOperator, { x, ...lookup }, attributes, attributes.selection.shape);
+}

@@ -1,0 +1,55 @@
+import type { Shape, Tensor } from '@wgops/core';
+import { argumentError, checkInteger, checkTensor, sizeOf } from '@wgops/core/kernel';
+import { select } from '../selection/numpy.js';
+import { combineKeys } from './keys.js';
+
+/** Ids that have been checked and sorted. Made by `prepareIds`. */
+export class PreparedIds {
+  /** The shape of the ids. */
+  readonly shape: Shape;
+  /** The length of each axis that they index. */
+  readonly lengths: Shape;
+  /** @internal */
+  readonly tensors: { readonly keys: Tensor; readonly sorted?: Tensor; readonly order?: Tensor };
+
+  /** @internal */
+  constructor(lengths: Shape, tensors: PreparedIds['tensors']) {
+    this.shape = tensors.keys.shape;
+    this.lengths = Object.freeze([...lengths]);
+    this.tensors = tensors;
+  }
+
+  /** Frees them. The end of the scope that they were made in does the same. */
+  dispose(): void {
+    for (const tensor of Object.values(this.tensors)) tensor.dispose();
+  }
+
+  /** The same as `dispose`, for `using`. */
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+}
+
+/**
+ * Checks and sorts `ids` once, for any axis of `length`. Pass the result in their place: gradients and accumulating
+ * puts then skip their sort. It holds a copy, so `ids` may be changed or disposed of.
+ */
+export function prepareIds(ids: Tensor<'i32'>, length: number): PreparedIds;
+/** The same for several arrays, which broadcast together. The result is one index item that takes an axis for each. */
+export function prepareIds(ids: readonly Tensor<'i32'>[], lengths: Shape): PreparedIds;
+export function prepareIds(ids: Tensor<'i32'> | readonly Tensor<'i32'>[], length: number | Shape): PreparedIds {
+  const name = 'prepareIds';
+  const isLone = !Array.isArray(ids);
+  const [arrays, lengths] = (isLone ? [[ids], [length]] : [ids, length]) as [Tensor[], Shape];
+  if (arrays.length === 0) throw argumentError('INVALID_ARGUMENT', name, 'ids', 'at least one tensor', ids);
+  if (!Array.isArray(lengths) || lengths.length !== arrays.length) {
+    throw argumentError('INVALID_ARGUMENT', name, 'lengths', `one for each of the ${arrays.length} tensors`, length);
+  }
+  for (const [at, array] of arrays.entries()) {
+    checkTensor(name, isLone ? 'ids' : `ids[${at}]`, array, { dtypes: ['i32'], context: arrays[0]?.context });
+    checkInteger(name, isLone ? 'length' : `lengths[${at}]`, lengths[at], 0, 2 ** 31);
+  }
+  checkInteger(name, 'the product of the lengths', sizeOf(lengths), 0, 2 ** 31);
+  const parts = arrays.map(({ shape }) => ({ shape }));
+  return new PreparedIds(lengths, combineKeys(name, select(name, lengths, parts), arrays, { sorts: true }));
+}

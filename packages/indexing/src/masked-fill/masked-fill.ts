@@ -1,0 +1,84 @@
+import type { DType, Tensor } from '@wgops/core';
+import {
+  argumentError,
+  type Broadcast,
+  broadcastKernels,
+  broadcastsTo,
+  checkOptions,
+  checkTensor,
+  DTYPES,
+  defineBroadcast,
+  formatShape,
+  Operator,
+  scalarType,
+} from '@wgops/core/kernel';
+import type { OutOptions } from '../items.js';
+import { createMemo } from '../memo.js';
+import { checkScalar, type Scalar } from '../scalar.js';
+
+type MaskedFill = {
+  inputs: { x: Tensor; mask: Tensor };
+  outputs: { out: Tensor };
+  /** The value to fill with. */
+  attributes: number;
+};
+
+const remembered = /* @__PURE__ */ createMemo<Broadcast>();
+
+function fillOf(dtype: DType): Broadcast {
+  return defineBroadcast({
+    name: 'maskedFill',
+    inputs: [dtype, 'bool'],
+    numbers: [scalarType(dtype)],
+    outputs: [dtype],
+    results: ['select(x0, n0, x1 != 0u)'],
+    cpu([x, mask, value], results): void {
+      results[0] = mask ? value : x;
+    },
+  });
+}
+
+/** The operator behind `maskedFill`. */
+export const maskedFillOperator: Operator<MaskedFill> = /* @__PURE__ */ new Operator({
+  name: 'maskedFill',
+  kernels: /* @__PURE__ */ broadcastKernels<MaskedFill>(
+    DTYPES,
+    ({ context, inputs: { x, mask }, outputs, attributes }) => {
+      const fill = remembered(x.dtype, () => fillOf(x.dtype));
+      fill(context, { shape: x.shape, inputs: [x, mask], numbers: [attributes], outputs: [outputs.out] });
+    },
+  ),
+  gradient: {
+    uses: () => [maskedFillOperator],
+    saves: ['mask'],
+    backward: ({ cotangents, saved }) => ({
+      x: maskedFill(cotangents.out as Tensor<'f32'>, saved.mask as Tensor<'bool'>, 0),
+    }),
+  },
+});
+
+/** `value` where `mask` is true, and `x` elsewhere. `mask` broadcasts to `x`, and may have been computed on the device. */
+export function maskedFill<D extends DType, R extends number>(
+  x: Tensor<D, R>,
+  mask: Tensor<'bool'>,
+  value: Scalar<NoInfer<D>>,
+  options: OutOptions<NoInfer<D>> = {},
+): Tensor<D, R> {
+  const caller = 'maskedFill';
+  checkTensor(caller, 'x', x);
+  const { context, dtype, shape } = x;
+  checkTensor(caller, 'mask', mask, { dtypes: ['bool'], context });
+  if (!broadcastsTo(mask.shape, shape)) {
+    throw argumentError(
+      'INVALID_SHAPE',
+      caller,
+      'the shape of mask',
+      `one that broadcasts to ${formatShape(shape)}`,
+      mask.shape,
+    );
+  }
+  const attributes = checkScalar(caller, 'value', value, dtype);
+  checkOptions(caller, options, ['out']);
+  const call = { dtype, inputs: { x, mask }, outputs: { out: { shape, dtype } }, into: options, attributes };
+  return maskedFillOperator.run(context, call).out as Tensor<D, R>;
+}

@@ -1,0 +1,83 @@
+// What the public functions that index have in common, once their index is checked.
+import { reshape, type Shape, Tensor } from '@wgops/core';
+import {
+  argumentError,
+  broadcastsTo,
+  checkTensor,
+  formatShape,
+  knownTrueCount,
+  type Operator,
+} from '@wgops/core/kernel';
+import { combineKeys } from './keys/keys.js';
+import type { Indexed, Lookup } from './keys/lookup.js';
+import { PreparedIds } from './keys/prepare.js';
+import { truePositions } from './nonzero/nonzero.js';
+import { checkScalar } from './scalar.js';
+import type { Index } from './selection/index-of.js';
+
+interface IndexedCall {
+  readonly caller: string;
+  readonly x: Tensor;
+  readonly index: Index;
+  /** The shape of the result. */
+  readonly shape: Shape;
+  readonly values?: Tensor | number;
+  readonly padding?: number;
+  readonly out?: Tensor;
+}
+
+/** Throws unless `values` can be written to what `index` selects of `x`. As in NumPy, it may have extra axes of 1. */
+export function checkValues(caller: string, x: Tensor, { selection }: Index, values: unknown): Tensor | number {
+  if (typeof values === 'number' || typeof values === 'boolean') return checkScalar(caller, 'values', values, x.dtype);
+  checkTensor(caller, 'values', values, { dtypes: [x.dtype], context: x.context });
+  const room = [...values.shape.map(() => 1), ...selection.shape];
+  if (broadcastsTo(values.shape, room)) return values;
+  const expected = `one that broadcasts to the selected ${formatShape(selection.shape)}`;
+  throw argumentError('INVALID_SHAPE', caller, 'the shape of values', expected, values.shape);
+}
+
+/** The lookup of an index, if it takes no work to make. */
+function readyLookup({ arrays }: Index): Lookup | undefined {
+  if (arrays.length !== 1) return arrays.length === 0 ? {} : undefined;
+  const [array] = arrays;
+  if (array instanceof PreparedIds) return array.tensors;
+  return array.dtype === 'i32' ? { ids: array } : undefined;
+}
+
+function makeLookup(caller: string, { arrays, selection }: Index): Lookup {
+  const ids = arrays.map((array) => {
+    if (array instanceof PreparedIds) return array.tensors.keys;
+    const mask = array as Tensor<'bool'>;
+    return array.dtype === 'bool' ? truePositions(caller, mask, knownTrueCount(mask) as number) : array;
+  });
+  return ids.length === 1 ? { ids: ids[0] } : combineKeys(caller, selection, ids);
+}
+
+function valuesTensor({ x, index, values }: IndexedCall): Tensor | undefined {
+  if (typeof values === 'number') return x.context.tensor([values], [], x.dtype);
+  const extra = (values?.shape.length ?? 0) - index.selection.shape.length;
+  return values && extra > 0 ? reshape(values, values.shape.slice(extra)) : values;
+}
+
+/** Runs get, put or accumulate. If other work must come first, a bad call is refused before any of it is queued. */
+export function runIndexed(operator: Operator<Indexed>, request: IndexedCall): Tensor {
+  const { caller, x, index, shape, values, padding, out } = request;
+  const { context, dtype } = x;
+  const { selection } = index;
+  const call = {
+    caller,
+    dtype,
+    inputs: { x, values: values instanceof Tensor ? values : undefined },
+    outputs: { out: { shape, dtype } },
+    into: out === undefined ? undefined : { out },
+    attributes: { caller, selection, distinct: selection.distinct, padding },
+  };
+  const lookup = readyLookup(index);
+  const run = (): Tensor => {
+    const inputs = { x, values: valuesTensor(request), ...(lookup ?? makeLookup(caller, index)) };
+    return operator.run(context, { ...call, inputs }).out;
+  };
+  if (lookup && values === undefined) return run();
+  operator.check(context, call);
+  return context.scope(run);
+}

@@ -1,0 +1,67 @@
+// What an index means, once the host has done all that it can without seeing the ids.
+import type { ErrorCode, Shape } from '@wgops/core';
+import { type Axis, axesOf } from '@wgops/core/kernel';
+
+/** What one index array adds to the key of each position. */
+export interface Term {
+  /** The way through its ids, along the axes of the positions. */
+  readonly ids: readonly Axis[];
+  /** The axis of `x` that it indexes, and the length of that. */
+  readonly axis: number;
+  readonly length: number;
+  /** What one step along that axis adds to the key. */
+  readonly weight: number;
+}
+
+/**
+ * A view of `x` with the axes `[...outer, ...keyed, ...inner]`. Each position has a key, which counts through the keyed
+ * axes in row-major order, and the selected elements have the shape `[...outer, ...positions, ...inner]`. An index
+ * without arrays has one position, whose key is 0.
+ */
+export interface Selection {
+  /** Equal for equal selections, so that what is derived from one can be remembered. */
+  readonly id: string;
+  /** The shape of `x`, and that of the selected elements. */
+  readonly source: Shape;
+  readonly shape: Shape;
+  /** Where in `x` the view starts. Its strides may be negative. */
+  readonly start: number;
+  readonly outer: readonly Axis[];
+  readonly keyed: readonly Axis[];
+  readonly inner: readonly Axis[];
+  /** A position's key is its offset along these axes, which is zero but for `takeAlongAxis`, plus its terms. */
+  readonly positions: readonly Axis[];
+  readonly terms: readonly Term[];
+  /** Whether no two positions can have the same key. */
+  readonly distinct: boolean;
+}
+
+/** The key of a position that selects nothing: it reads zeros and writes nowhere. */
+export const NO_KEY: number = 0xffffffff;
+
+export function lengthsOf(axes: readonly Axis[]): number[] {
+  return axes.map(({ length }) => length);
+}
+
+export function stridesOf(axes: readonly Axis[]): number[] {
+  return axes.map(({ stride }) => stride);
+}
+
+/** The number of steps in a walk along `axes`. */
+export function countOf(axes: readonly Axis[]): number {
+  return axes.reduce((count, { length }) => count * length, 1);
+}
+
+/** The axes that visit a tensor of shape `from` as if it were broadcast to `to`: one for each of `to`'s. */
+export function stretchedAxes(from: Shape, to: Shape): Axis[] {
+  const own = axesOf(from);
+  return to.map((length, at) => {
+    const axis = own[at - to.length + from.length];
+    return axis?.length === length ? axis : { length, stride: 0 };
+  });
+}
+
+/** The error for an index outside its axis. */
+export function outOfRange(index: number, axis: number, length: number): { code: ErrorCode; detail: string } {
+  return { code: 'INDEX_OUT_OF_RANGE', detail: `index ${index} is out of range for axis ${axis}, of length ${length}` };
+}

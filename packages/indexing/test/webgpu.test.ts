@@ -1,0 +1,82 @@
+import { vjp } from '@wgops/core';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { integers, normals } from '../../../tools/conformance/random.js';
+import { contextForTests } from '../../../tools/conformance/vitest.js';
+import { embedding, indexGet, indexPut, prepareIds, slice } from '../src/index.js';
+import { toolsFor, valuesOf } from './support.js';
+
+const ctx = await contextForTests('default-limits');
+const { run, floats, ids } = toolsFor(ctx);
+
+function spyOn(object, method) {
+  const spy = vi.spyOn(object, method);
+  onTestFinished(() => spy.mockRestore());
+  return spy;
+}
+
+/** The label of each shader that `work` launches. */
+function shadersOf(work) {
+  const launch = spyOn(ctx.engine, 'launch').mockClear();
+  run(work);
+  return launch.mock.calls.map(([{ label }]) => label);
+}
+
+/** The function that gives the gradient of a lookup of `count` rows of 8. */
+function gradientOf(rows, index, count) {
+  const { pullback } = run(() => vjp((table) => embedding(table, index), [floats(normals(rows * 8, 0), [rows, 8])]));
+  const cotangent = floats(normals(count * 8, 1), [count, 8]);
+  return () => run(() => pullback(cotangent)[0]);
+}
+
+test('a get of a lone index is one dispatch of 16-byte copies, also when it is being differentiated', () => {
+  const [table, at] = [floats(normals(80, 0), [10, 8], 'f16'), ids([3, 3, 9])];
+  expect(shadersOf(() => vjp((own) => embedding(own, at), [table]))).toEqual([
+    expect.stringMatching(/^gather .*"bytes":16/),
+  ]);
+});
+
+test('a put of a slice in place is one dispatch', () => {
+  const [cache, step] = [floats(normals(160, 0), [2, 10, 8]), floats(normals(16, 0), [2, 8])];
+  expect(shadersOf(() => indexPut(cache, [slice(), 7], step, { out: cache }))).toEqual([
+    expect.stringMatching(/^scatter/),
+  ]);
+});
+
+test('a gradient has the same bits each time, and with prepared ids, which spare it the keys and the sort', async () => {
+  const at = ids(integers(3000, 0, 0, 999).map((id) => Math.floor(1000 / (id + 1)) - 1));
+  const [plain, prepared] = [at, run(() => prepareIds(at, 1000))].map((index) => gradientOf(1000, index, 3000));
+  const [first, ...others] = await Promise.all([plain, plain, prepared].map((gradient) => gradient().readBits()));
+  expect(others).toEqual([first, first]);
+  const preparing = shadersOf(() => prepareIds(at, 1000));
+  expect(shadersOf(plain)).toEqual([...preparing, ...shadersOf(prepared)]);
+});
+
+test('new lengths compile nothing', async () => {
+  const step = (rows, count) => gradientOf(rows, ids(integers(count, 0, 0, rows - 1)), count)().read();
+  await step(1000, 3000);
+  const compile = spyOn(ctx.device, 'createComputePipeline');
+  await step(1111, 2777);
+  expect(compile).not.toHaveBeenCalled();
+});
+
+test('an id out of range writes nothing, even in place', async () => {
+  const { buffer } = floats([1, 2, 3, 4, 5, 6, 7, 8]);
+  const [x, whole] = run(() => [ctx.wrap(buffer, [4]), ctx.wrap(buffer, [8])]);
+  run(() => indexPut(x, [ids([1, 4, -5, 7])], 0, { out: x }));
+  await expect(ctx.sync()).rejects.toThrow(/out of range/);
+  // The buffer's own tensors are faulty now, so its words are fetched past them.
+  const copy = run(() => ctx.zeros([8]));
+  ctx.flush();
+  const encoder = ctx.device.createCommandEncoder();
+  encoder.copyBufferToBuffer(whole.buffer, 0, copy.buffer, 0, 32);
+  ctx.device.queue.submit([encoder.finish()]);
+  expect(await valuesOf(copy)).toEqual([1, 0, 3, 4, 5, 6, 7, 8]);
+});
+
+test('positions may take more than 65,535 workgroups', async () => {
+  const side = 4097;
+  const [rows, columns] = [0, 1].map((seed) => integers(side, seed, 0, 2));
+  const x = floats([0, 1, 2, 3, 4, 5, 6, 7, 8], [3, 3]);
+  const all = run(() => indexGet(x, [ids(rows, [side, 1]), ids(columns)]));
+  expect(await valuesOf(run(() => indexGet(all, [-1])))).toEqual(columns.map((column) => 3 * rows.at(-1) + column));
+});
