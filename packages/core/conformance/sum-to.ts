@@ -20,7 +20,7 @@ interface SumCase extends Case {
 // biome-ignore format: a table
 const SHAPES: Record<string, SumCase['shapes']> = {
   'rank 0':                      [[], []],
-  'everything, in four passes':  [[40_001], []],
+  'everything, in two passes':   [[40_001], []],
   'along odd rows':              [[7, 33], [7, 1]],
   'down odd columns':            [[1025, 3], [3]],
   'alternate axes':              [[3, 5, 7, 9], [5, 1, 9]],
@@ -28,6 +28,22 @@ const SHAPES: Record<string, SumCase['shapes']> = {
   'no terms':                    [[0, 3], [3]],
   'no sums':                     [[4, 0], [1, 0]],
 };
+
+/** These are large enough for 16-byte loads. */
+// biome-ignore format: a table
+const LARGE_SHAPES: Record<string, SumCase['shapes']> = {
+  'everything, by vectors':      [[300, 136], []],
+  'an odd number of long rows':  [[3, 17_000], [3, 1]],
+  'many short rows':             [[4099, 8], [4099, 1]],
+  'down long columns':           [[1500, 24], [24]],
+  'down many short columns':     [[5, 7000], [7000]],
+  'a batch of columns':          [[7, 601, 8], [7, 1, 8]],
+  'all but the channels':        [[9, 5, 808], [5, 1]],
+};
+
+function casesOf(table: typeof SHAPES, dtypes: readonly NumericDType[]): SumCase[] {
+  return dtypes.flatMap((dtype) => Object.entries(table).map(([name, shapes]) => ({ name, dtype, shapes })));
+}
 
 function prepare({ dtype, shapes: [from, to] }: SumCase): Trial {
   const [x, dOut] = [from, to].map((shape, seed) => randomValues(shape, dtype, seed));
@@ -49,6 +65,6 @@ function prepare({ dtype, shapes: [from, to] }: SumCase): Trial {
 export const sumToSuite: Suite<SumCase> = {
   name: 'sumTo',
   operator: sumToOperator,
-  cases: NUMERIC_DTYPES.flatMap((dtype) => Object.entries(SHAPES).map(([name, shapes]) => ({ name, dtype, shapes }))),
+  cases: [...casesOf(SHAPES, NUMERIC_DTYPES), ...casesOf(LARGE_SHAPES, ['f16', 'i32'])],
   prepare,
 };

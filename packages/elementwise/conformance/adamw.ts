@@ -1,7 +1,7 @@
 import type { FloatDType } from '@wgops/core';
-import { type AdamWOptions, adamW } from '@wgops/elementwise';
 import { normals, roundTo } from '../../../tools/conformance/random.js';
-import type { Trial } from '../../../tools/conformance/suite.js';
+import type { Results, Trial } from '../../../tools/conformance/suite.js';
+import { type AdamWOptions, adamW } from '../src/index.js';
 import { type OwnCase, type Point, parse, pointwise, ULP } from './cases.js';
 import fixtures from './fixtures.json' with { type: 'json' };
 
@@ -45,7 +45,7 @@ function mixedPrecision(dtype: FloatDType): Trial {
       copy: { values: weight, tolerance: dtype === 'f16' ? 2 ** -11 : 2 ** -8, dtype },
       copyWhenSkipped: { values: weights.map((old) => roundTo(dtype, old)), dtype },
     },
-    run(context) {
+    run(context): Results {
       const [weight, m, v] = [weights, ms, vs].map((values) => context.tensor(values, shape));
       const shared = {
         step: context.tensor([step], [], 'i32'),

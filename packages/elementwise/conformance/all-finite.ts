@@ -1,8 +1,8 @@
 import type { Context, FloatDType, Tensor } from '@wgops/core';
-import { allFinite } from '@wgops/elementwise';
 import { normals } from '../../../tools/conformance/random.js';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import type { Case, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
 import { allFiniteOperator } from '../src/all-finite/all-finite.js';
+import { allFinite } from '../src/index.js';
 
 interface FiniteCase extends Case {
   readonly dtype: FloatDType;
@@ -27,7 +27,7 @@ function prepare({ dtype }: FiniteCase): Trial {
       empty: { values: [1] },
       ...Object.fromEntries(spoilt.map((_, at) => [`spoilt in place ${at}`, { values: [0] }])),
     },
-    run(context) {
+    run(context): Results {
       const rest = others(context);
       const among = (own: Float32Array, at: number): Tensor =>
         allFinite(rest.toSpliced(at, 0, context.tensor(own, [SIZE], dtype)));

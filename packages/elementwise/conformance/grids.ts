@@ -1,13 +1,14 @@
 // Operators of several operands, on every combination of some awkward values.
-import { type DType, type FloatDType, type Tensor, vjp } from '@wgops/core';
-import * as ops from '@wgops/elementwise';
+import { type FloatDType, type Tensor, vjp } from '@wgops/core';
 import { normals, roundTo } from '../../../tools/conformance/random.js';
-import type { Trial } from '../../../tools/conformance/suite.js';
+import type { Expected, Results, Trial } from '../../../tools/conformance/suite.js';
+import * as ops from '../src/index.js';
 import { type AnyFunction, type OwnCase, type Point, parse, pointwise, ULP } from './cases.js';
 import fixtures from './fixtures.json' with { type: 'json' };
 
 type Name = keyof typeof fixtures.grids;
 
+const OPERATORS = { ...ops };
 const [INF, NAN] = [Number.POSITIVE_INFINITY, Number.NaN];
 
 function combinations(axes: readonly (readonly number[])[]): number[][] {
@@ -41,7 +42,7 @@ function likePyTorch(name: Name): Trial {
   });
   return pointwise(points, (context) => {
     const inputs: Tensor[] = columnsOf(rows).map((column) => context.tensor(column, [rows.length]));
-    const { output, pullback } = vjp((...operands) => (ops[name] as AnyFunction)(...operands), inputs);
+    const { output, pullback } = vjp((...operands) => (OPERATORS[name] as AnyFunction)(...operands), inputs);
     const gradients = pullback(context.tensor(cotangent, [rows.length]));
     return { out: output, ...Object.fromEntries(gradients.map((gradient, at) => [`d${at}`, gradient])) };
   });
@@ -62,7 +63,7 @@ function withResults(f: (...operands: number[]) => number, rows: readonly (reado
   return rows.map((row) => row.map(Math.fround)).map((row) => [...row, f(...row)]);
 }
 
-const POWERS = /* @__PURE__ */ withResults(Math.pow, [
+const POWERS = withResults(Math.pow, [
   ...combinations([
     [1e-6, 0.37, 0.999999, 1.000001, 1.4, 2, 10, 12345.6],
     [-6.1, -1, -1 / 3, 1e-9, 0.5, 1.7, 5.99],
@@ -86,14 +87,14 @@ const POWERS = /* @__PURE__ */ withResults(Math.pow, [
   ],
 ]);
 
-const WHOLE_POWERS = /* @__PURE__ */ withResults(
+const WHOLE_POWERS = withResults(
   Math.pow,
   combinations([
     [-3, -2, 0, 1, 1.5, 3],
     [0, 1, 2, 3, 7, 12, 15],
   ]),
 );
-const QUOTIENTS = /* @__PURE__ */ withResults(
+const QUOTIENTS = withResults(
   (a, b) => a / b,
   [
     [3e38, 2e38],
@@ -121,30 +122,30 @@ const VALUES = {
 };
 
 /** Several operators as one, which spares the compiling of a shader for each. */
-const relate = /* @__PURE__ */ ops.defineElementwise({
+const relate = ops.defineElementwise({
   name: 'relate',
   inputs: ['a', 'b'],
   dtypes: ['f32', 'i32', 'u32'],
-  formula: (a, b) => Object.keys(RELATIONS).map((name) => ops[name as 'less'](a, b)),
+  formula: (a, b) => Object.keys(RELATIONS).map((name) => OPERATORS[name as 'less'](a, b)),
 });
 
 function comparisons(dtype: keyof typeof VALUES): Trial {
   const rows = combinations([VALUES[dtype], VALUES[dtype]]);
   const names = Object.keys(RELATIONS);
-  const answer = (name: string) => ({
+  const answer = (name: string): Expected => ({
     values: rows.map(([a, b]) => Number(RELATIONS[name](a, b))),
-    dtype: 'bool' as DType,
+    dtype: 'bool',
   });
   return {
     expected: Object.fromEntries(names.map((name) => [name, answer(name)])),
-    run(context) {
+    run(context): Results {
       const [a, b] = columnsOf(rows).map((column) => context.tensor(column, [rows.length], dtype));
       return Object.fromEntries(relate(a, b).map((result, at) => [names[at], result]));
     },
   };
 }
 
-const calculate = /* @__PURE__ */ ops.defineElementwise({
+const calculate = ops.defineElementwise({
   name: 'calculate',
   inputs: ['a', 'b', 'number'],
   dtypes: ['i32', 'u32'],
@@ -173,7 +174,7 @@ function integers(dtype: 'i32' | 'u32'): Trial {
   ]);
   return {
     expected: Object.fromEntries(columnsOf(answers).map((values, at) => [at, { values, dtype }])),
-    run(context) {
+    run(context): Results {
       const [a, b] = columnsOf(rows).map((column) => context.tensor(column, [rows.length], dtype));
       return Object.fromEntries(calculate(a, b, number).entries());
     },
@@ -190,7 +191,7 @@ function choosing(dtype: FloatDType): Trial {
       // The number is rounded to the tensor's dtype first.
       matches: { values: [1, 0, 0], dtype: 'bool' },
     },
-    run(context) {
+    run(context): Results {
       const condition = context.tensor([1, 0, 1, 0, 0, 0], [2, 3], 'bool');
       const a = context.tensor([1, NAN, NAN], [3], dtype);
       const b = context.tensor([NAN, 20, INF, 10, 20, 30], [2, 3], dtype);

@@ -1,8 +1,8 @@
 import { type FloatDType, type Shape, type Tensor, vjp } from '@wgops/core';
-import { lerp } from '@wgops/elementwise';
 import { normals } from '../../../tools/conformance/random.js';
-import type { Expected, Trial } from '../../../tools/conformance/suite.js';
+import type { Expected, Results, Trial } from '../../../tools/conformance/suite.js';
 import { broadcastSources, SUM_TOLERANCE, sizeOf, sumsOf } from '../../core/conformance/arrays.js';
+import { lerp } from '../src/index.js';
 import type { AnyFunction, OwnCase } from './cases.js';
 
 const DTYPES: readonly FloatDType[] = ['f32', 'f16', 'bf16'];
@@ -61,7 +61,7 @@ function geometry([aShape, bShape, wShape, shape]: Shapes, dtype: FloatDType, wD
       }),
       ...(overwrites && { overwritten: out }),
     },
-    run(context) {
+    run(context): Results {
       const [start, end, weight, dOut]: Tensor[] = shapes.map((own, at) => context.tensor(data[at], own, dtypes[at]));
       const mix = (x: Tensor, y: Tensor, z: Tensor, out?: Tensor): Tensor =>
         (lerp as AnyFunction)(x, y, typeof wShape === 'number' ? wShape : z, { out });
@@ -85,7 +85,7 @@ function exactEnds(dtype: FloatDType): Trial {
       atOne: { values: b },
       atEither: { values: weights.map((weight, at) => (weight ? b[at] : a[at])) },
     },
-    run(context) {
+    run(context): Results {
       const [start, end, weight] = [a, b, weights].map((values) => context.tensor(values, shape, dtype));
       return { atZero: lerp(start, end, 0), atOne: lerp(start, end, 1), atEither: lerp(start, end, weight) };
     },
@@ -108,7 +108,7 @@ function workedExample(): Trial {
       db: { values: [0.75, 1.75], shape: [2, 1] },
       dw: { values: [69], shape: [] },
     },
-    run(context) {
+    run(context): Results {
       const inputs = [
         context.tensor([1, 2], [2]),
         context.tensor([5, 10], [2, 1]),

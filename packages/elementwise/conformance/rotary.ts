@@ -1,8 +1,8 @@
 import { type FloatDType, type Shape, vjp } from '@wgops/core';
-import { rotary } from '@wgops/elementwise';
 import { integers, normals } from '../../../tools/conformance/random.js';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import type { Case, Expected, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
 import { SUM_TOLERANCE, sizeOf } from '../../core/conformance/arrays.js';
+import { rotary } from '../src/index.js';
 import { rotaryOperator } from '../src/rotary/rotary.js';
 
 interface RotaryCase extends Case {
@@ -36,7 +36,7 @@ function prepare({ dtype, shape, positions: own, reach, interleaved, base }: Rot
   const [x, dOut] = [0, 1].map((seed) => normals(sizeOf(shape), seed, { dtype }));
   const positions = integers(sizeOf(own), 2, -reach, reach);
   const [heads, size] = shape.slice(-2);
-  const answer = (values: Float32Array, sign: number) => ({
+  const answer = (values: Float32Array, sign: number): Expected => ({
     values: rotated(
       values,
       (row) => sign * positions[Math.floor(row / heads) % positions.length],
@@ -50,7 +50,7 @@ function prepare({ dtype, shape, positions: own, reach, interleaved, base }: Rot
   });
   return {
     expected: { out: answer(x, 1), dx: answer(dOut, -1), overwritten: answer(x, 1) },
-    run(context) {
+    run(context): Results {
       const [input, at] = [context.tensor(x, shape, dtype), context.tensor(positions, own, 'i32')];
       const { output, pullback } = vjp((each) => rotary(each, at, { base, interleaved }), [input]);
       const [dx] = pullback(context.tensor(dOut, shape, dtype));

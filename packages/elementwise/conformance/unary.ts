@@ -1,7 +1,7 @@
 import { grad, sumTo, type Tensor, vjp } from '@wgops/core';
-import * as ops from '@wgops/elementwise';
 import { normals } from '../../../tools/conformance/random.js';
-import type { Trial } from '../../../tools/conformance/suite.js';
+import type { Expected, Results, Trial } from '../../../tools/conformance/suite.js';
+import * as ops from '../src/index.js';
 import { type OwnCase, type Point, parse, pointwise, ULP } from './cases.js';
 import fixtures from './fixtures.json' with { type: 'json' };
 
@@ -112,11 +112,11 @@ function higherOrders(name: Name): Trial {
   const xs = parse(fixtures.smoothPoints);
   // Outside its domain a function's higher derivatives are whatever each library's formula gives.
   const count = /log|sqrt/.test(name) ? xs.findIndex((x) => x < 0) : xs.length;
-  const answer = (text: string) => ({ values: parse(text).slice(0, count), tolerance: 32 * ULP });
-  const derivative = (f: (x: Floats) => Floats) => grad((x: Floats) => sumTo(f(x), []));
+  const answer = (text: string): Expected => ({ values: parse(text).slice(0, count), tolerance: 32 * ULP });
+  const derivative = (f: UnaryFunction['run']): UnaryFunction['run'] => grad((x: Floats) => sumTo(f(x), []));
   return {
     expected: { second: answer(fixtures.unary[name].second), third: answer(fixtures.unary[name].third) },
-    run(context) {
+    run(context): Results {
       const x = context.tensor(xs.slice(0, count), [count]);
       const second = derivative(derivative(UNARY[name].run));
       return { second: second(x), third: derivative(second)(x) };

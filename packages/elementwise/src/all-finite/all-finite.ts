@@ -19,8 +19,8 @@ export const allFiniteOperator: Operator<AllFinite> = /* @__PURE__ */ new Operat
       dtypes: FLOAT_DTYPES,
       variant: 'reference',
       run({ inputs, outputs }): void {
-        const isFinite = (tensor: Tensor): boolean => loadElements(tensor).every(Number.isFinite);
-        storeElements(outputs.out, [Number(Object.values(inputs).every(isFinite))]);
+        const isSound = (tensor: Tensor): boolean => loadElements(tensor).every(Number.isFinite);
+        storeElements(outputs.out, [Number(Object.values(inputs).every(isSound))]);
       },
     },
   ],
