@@ -1,7 +1,11 @@
+import { tracedAlias } from './autodiff/trace.js';
 import { mergeVerdicts, type Verdict } from './backend.js';
 import type { Context } from './context.js';
 import type { DType } from './dtype.js';
-import { Tensor } from './tensor.js';
+import { checkTensor, Tensor } from './tensor.js';
+
+/** The handles that are a structure's own, or a `Structured`'s values. They cannot be given to another structure. */
+const claimed = new WeakSet<Tensor>();
 
 /**
  * Tensors that give meaning to the elements of others, as a sparse tensor's indices do. No scope frees them: they
@@ -60,8 +64,13 @@ export class Structure {
     const former = tensor.structure;
     if (former === this) return;
     tensor.structure = this;
-    this.#holders.add(tensor);
+    this.hold(tensor);
     former?.release(tensor);
+  }
+
+  /** @internal Keeps this structure until `holder` is released. */
+  hold(holder: object): void {
+    this.#holders.add(holder);
   }
 
   /** @internal */
@@ -76,8 +85,11 @@ export class Structure {
   /** Gives the function that lets go again. Its own handles do not hold a structure, or it would never be freed. */
   private own(tensors: readonly Tensor[], others: readonly Structure[]): () => void {
     const holder = {};
-    for (const tensor of this.context.keep(tensors)) tensor.structure = this;
-    for (const other of others) other.#holders.add(holder);
+    for (const tensor of this.context.keep(tensors)) {
+      tensor.structure = this;
+      claimed.add(tensor);
+    }
+    for (const other of others) other.hold(holder);
     return () => {
       for (const tensor of tensors) tensor.dispose();
       for (const other of others) other.release(holder);
@@ -97,6 +109,7 @@ export abstract class Structured<D extends DType = DType> {
   protected constructor(structure: Structure, values: Tensor<D>) {
     this.values = values;
     structure.bind(values);
+    claimed.add(values);
   }
 
   /** Frees the values, and the structure unless something else holds it. A second call does nothing. */
@@ -109,11 +122,14 @@ export abstract class Structured<D extends DType = DType> {
     this.dispose();
   }
 
-  /** For autodiff: the same structure around the handle `values`, which it takes over. */
+  /** For trees: the same structure around the handle `values`, which it takes over. */
   protected abstract around(values: Tensor): Structured;
 
   /** @internal */
   static rebuild(model: Structured, values: Tensor): Structured {
-    return values === model.values ? model : model.around(values);
+    if (values === model.values) return model;
+    const { context, shape } = model.values;
+    checkTensor('mapTensors', `the new values of ${model}`, values, { context, shape });
+    return model.around(claimed.has(values) ? tracedAlias(values) : values);
   }
 }
