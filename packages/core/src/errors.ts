@@ -89,6 +89,18 @@ export function checkInteger(
   throw argumentError('INVALID_ARGUMENT', operator, argument, `an integer ${range}`, value);
 }
 
+/** Throws unless `value` is true or false. */
+export function checkBoolean(operator: string, argument: string, value: unknown): asserts value is boolean {
+  if (typeof value !== 'boolean') throw argumentError('INVALID_ARGUMENT', operator, argument, 'true or false', value);
+}
+
+/** Throws unless `axis` is one of `rank` axes, counted from either end. Gives it counted from the front. */
+export function checkAxis(operator: string, axis: unknown, rank: number, argument: string = 'axis'): number {
+  if (rank === 0) throw argumentError('INVALID_SHAPE', operator, 'the rank of the tensor', 'at least 1', rank);
+  checkInteger(operator, argument, axis, -rank, rank - 1);
+  return axis < 0 ? axis + rank : axis;
+}
+
 /** Throws unless `value` can be called. */
 export function checkFunction(operator: string, argument: string, value: unknown): void {
   if (typeof value !== 'function') throw argumentError('INVALID_ARGUMENT', operator, argument, 'a function', value);

@@ -24,3 +24,4 @@ export { reshape, stopGradient } from './ops/views.js';
 export type { Scope } from './scope.js';
 export type { Shape } from './shape.js';
 export { Tensor } from './tensor.js';
+export { mapTensors, type TensorIn, type TreeOf, tensorsOf } from './tree.js';

@@ -63,8 +63,13 @@ export interface GradientCall<S extends Signature> {
 export interface OperatorGradient<S extends Signature> {
   /** The operators that `backward` runs. Each needs a kernel for every key that this operator has one for. */
   uses(): readonly AnyOperator[];
-  /** The inputs and outputs to keep for `backward`. */
-  readonly saves?: readonly (keyof S['inputs'] | keyof S['outputs'])[];
+  /** The inputs and outputs to keep for `backward`. They may depend on which inputs are being differentiated. */
+  readonly saves?:
+    | readonly (keyof S['inputs'] | keyof S['outputs'])[]
+    | ((
+        attributes: S['attributes'],
+        differentiated: readonly (keyof S['inputs'] & string)[],
+      ) => readonly (keyof S['inputs'] | keyof S['outputs'])[]);
   /** Gives the gradient of each wanted input. It runs in a scope. */
   backward(call: GradientCall<S>): Partial<S['inputs']>;
 }

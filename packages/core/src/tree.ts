@@ -1,4 +1,4 @@
-import { argumentError } from './errors.js';
+import { argumentError, checkFunction } from './errors.js';
 import { Structured } from './structure.js';
 import { Tensor } from './tensor.js';
 
@@ -24,11 +24,43 @@ export function mapTree(
   return Object.fromEntries(Object.entries(tree).map(([key, child]) => [key, mapTree(child, replace, other)]));
 }
 
-/** The tensors of a tree, depth first. */
-export function tensorsOf(tree: unknown): Tensor[] {
-  if (tree instanceof Tensor) return [tree];
-  if (tree instanceof Structured) return [tree.values];
-  return isBranch(tree) ? Object.values(tree).flatMap(tensorsOf) : [];
+/** The tensors that a tree of type `T` can hold. A sparse tensor stands for its values. */
+export type TensorIn<T> = unknown extends T
+  ? Tensor
+  : T extends Tensor
+    ? T
+    : T extends Structured
+      ? T['values']
+      : T extends readonly (infer Child)[]
+        ? TensorIn<Child>
+        : T extends object
+          ? TensorIn<T[keyof T]>
+          : never;
+
+/** A tree of type `T` with an `R` in the place of each tensor. */
+export type TreeOf<T, R extends Tensor> = T extends Tensor
+  ? R
+  : T extends Structured
+    ? T
+    : T extends object
+      ? { [K in keyof T]: TreeOf<T[K], R> }
+      : T;
+
+/** The tensors in a tree of arrays and plain objects, depth first. A gradient's are in the order of its tree's floats. */
+export function tensorsOf<T>(tree: T): TensorIn<T>[] {
+  if (tree instanceof Tensor) return [tree as TensorIn<T>];
+  if (tree instanceof Structured) return [tree.values as TensorIn<T>];
+  return isBranch(tree) ? (Object.values(tree).flatMap(tensorsOf) as TensorIn<T>[]) : [];
+}
+
+/** A tree of the same form, with what `replace` gives for each tensor. It is called in the order of `tensorsOf`. */
+export function mapTensors<T, R extends Tensor>(
+  tree: T,
+  replace: (tensor: TensorIn<T>, index: number) => R,
+): TreeOf<T, R> {
+  checkFunction('mapTensors', 'replace', replace);
+  let index = 0;
+  return mapTree(tree, (tensor) => replace(tensor as TensorIn<T>, index++)) as TreeOf<T, R>;
 }
 
 /** What a tree holds at the place of one of a model tree's tensors. */

@@ -38,12 +38,13 @@ export function unary(
   backend: string,
   run: Kernel<Unary>['run'],
   gradient?: Operator<Unary>['gradient'],
-): (x: Tensor) => Tensor {
+): (x: Tensor, out?: Tensor) => Tensor {
   const operator = new Operator<Unary>({
     name,
     kernels: [{ backend, dtypes: ['f32'], variant: 'only', run }],
     gradient,
   });
-  return (x) =>
-    operator.run(x.context, { dtype: 'f32', inputs: { x }, outputs: { out: x }, attributes: undefined }).out;
+  return (x, out) =>
+    operator.run(x.context, { dtype: 'f32', inputs: { x }, outputs: { out: x }, into: { out }, attributes: undefined })
+      .out;
 }

@@ -1,8 +1,9 @@
 import { add, type Context, createContext, reshape, sumTo } from '@wgops/core';
+import { backendOf, memoryOf } from '@wgops/core/kernel';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { requestDefaultDevice } from '../../../tools/conformance/targets.js';
 import { wgopsError } from '../../../tools/conformance/vitest.js';
-import { valuesOf } from './support.js';
+import { unary, valuesOf } from './support.js';
 
 const [MAP_READ, COPY_SRC, COPY_DST, STORAGE] = [0x01, 0x04, 0x08, 0x80];
 
@@ -72,8 +73,17 @@ describe('sharing a device', () => {
     expect(() => ctx.wrap(bufferOf([1], COPY_SRC), [1])).toThrow(wgopsError('INVALID_ARGUMENT', /STORAGE/));
     const x = ctx.wrap(bufferOf([1], STORAGE), [1]);
     await expect(x.read()).rejects.toThrow(wgopsError('INVALID_ARGUMENT', /^read: .*COPY_SRC/));
-    expect(() => add(x, x, { out: x })).toThrow(wgopsError('INVALID_ARGUMENT', /^add: .*COPY_DST/));
-    expect(await valuesOf(add(x, x))).toEqual([2]);
+    const copying = unary('copying', 'webgpu', () => {});
+    expect(() => copying(x, x)).toThrow(wgopsError('INVALID_ARGUMENT', /^copying: .*COPY_DST/));
+    // A kernel that works in place needs no copy.
+    expect(await valuesOf(add(add(x, x, { out: x }), x))).toEqual([4]);
+  });
+
+  test("a refusal gives the buffer's label, and covers a kernel that clears its output", () => {
+    const buffer = device.createBuffer({ label: 'keys', size: 4, usage: STORAGE });
+    expect(() => ctx.wrap(buffer, [2])).toThrow(wgopsError('INVALID_SHAPE', /^wrap: .*"keys"/));
+    const clear = unary('clear', 'webgpu', ({ inputs }) => backendOf(ctx).zero(memoryOf(inputs.x), 4));
+    expect(() => clear(ctx.wrap(buffer, [1]))).toThrow(wgopsError('INVALID_ARGUMENT', /^clear: .*"keys".*COPY_DST/));
   });
 });
 

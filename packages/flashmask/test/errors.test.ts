@@ -58,7 +58,7 @@ describe.each(['cpu', 'default-limits'])('on %s', async (target) => {
     ['INVALID_SHAPE', /lengths of mask/, call({ mask: prepareMask(records(1, 1, 8, 2)) })],
     ['INVALID_ARGUMENT', /mask must be a Mask, .* got Int32Array/, call({ mask: new Int32Array(8) })],
     ['INVALID_ARGUMENT', /causal must be true, like the mask/, call({ mask, causal: false })],
-    ['INVALID_ARGUMENT', /causal must be a boolean, got 1/, call({ causal: 1 })],
+    ['INVALID_ARGUMENT', /causal must be true or false, got 1/, call({ causal: 1 })],
     ['DISPOSED', /mask must be a live tensor/, call({ mask: disposed(records(1, 1, 8, 2)) })],
     ['DISPOSED', /prepared mask that has been disposed/, call({ mask: disposed(prepareMask(mask, { context: ctx })) })],
     ['CONTEXT_MISMATCH', /mask/, call({ mask: prepareMask(mask, { context: foreign }) })],

@@ -136,7 +136,7 @@ class CustomCall<Inputs extends unknown[]> {
     }) as Output;
     const saved = tensorsOf(result.saved).map((tensor) => this.traced.get(tensor) ?? this.intermediate(inputs, tensor));
     const form = mapTree(output, (tensor) => tensor);
-    const outputs = tensorsOf(output);
+    const outputs = tensorsOf<unknown>(output);
     record({
       name,
       inputs,

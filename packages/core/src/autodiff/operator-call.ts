@@ -1,7 +1,7 @@
 import type { GradientCall, OperatorCall, OperatorGradient, Signature } from '../operator-types.js';
 import { checkTensor, type Tensor } from '../tensor.js';
 import { present } from '../tree.js';
-import { type Partials, record, recordOpaque, specOf } from './trace.js';
+import { isTraced, type Partials, record, recordOpaque, specOf } from './trace.js';
 
 function named<T>(names: readonly string[], values: readonly T[]): Record<string, T> {
   return Object.fromEntries(names.map((name, at) => [name, values[at]]));
@@ -9,11 +9,13 @@ function named<T>(names: readonly string[], values: readonly T[]): Record<string
 
 /** Records one call of an operator. Traces count tensors by position, where gradients know them by name. */
 export function recordCall<S extends Signature>(
-  { name, gradient }: { readonly name: string; readonly gradient?: OperatorGradient<S> },
+  operator: { readonly name: string; readonly gradient?: OperatorGradient<S> },
   call: OperatorCall<S>,
   results: Readonly<Record<string, Tensor>>,
   variant: string,
 ): void {
+  const { gradient } = operator;
+  const name = call.caller ?? operator.name;
   const sources = present(call.inputs);
   const inputs = sources.map(([, input]) => input);
   const outputs = Object.values(results);
@@ -22,12 +24,14 @@ export function recordCall<S extends Signature>(
     recordOpaque(name, inputs, outputs, why);
     return;
   }
-  const saved = [...sources, ...Object.entries(results)].filter(([key]) => gradient.saves?.includes(key));
+  const { attributes } = call;
+  const differentiated = sources.filter(([, input]) => isTraced(input)).map(([key]) => key);
+  const saves = typeof gradient.saves === 'function' ? gradient.saves(attributes, differentiated) : gradient.saves;
+  const saved = [...sources, ...Object.entries(results)].filter(([key]) => saves?.includes(key));
   const inputNames = sources.map(([key]) => key);
   const outputNames = Object.keys(results);
   const savedNames = saved.map(([key]) => key);
   const specs = inputs.map(specOf);
-  const { attributes } = call;
 
   const backward = (cotangents: Partials, held: readonly Tensor[], needed: readonly boolean[]): Partials => {
     const wanted = specs.map((spec, at) => (needed[at] ? spec : undefined));

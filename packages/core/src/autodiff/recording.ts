@@ -33,7 +33,7 @@ export function partialsFor(operator: string, name: string, model: unknown, tree
 export async function takeOver<T>(scope: Scope, work: () => Promise<T>): Promise<T> {
   const first = nextSerial();
   const result = await work();
-  scope.add(tensorsOf(result).filter((tensor) => tensor.serial >= first));
+  scope.add(tensorsOf<unknown>(result).filter((tensor) => tensor.serial >= first));
   return result;
 }
 

@@ -37,6 +37,8 @@ export interface MatrixSyntax {
   readonly resultType: string;
   /** An f16 left operand. */
   left(place: FragmentPlace): string;
+  /** An f16 left operand that is the transpose of what is stored. */
+  leftTransposed(place: FragmentPlace): string;
   /** An f16 right operand. */
   right(place: FragmentPlace): string;
   /** An f16 right operand that is the transpose of what is stored. */
@@ -61,6 +63,7 @@ export function matrixSyntax(fragment: number): MatrixSyntax {
     leftType: type('left'),
     resultType: type('result'),
     left: load('left', 'row_major'),
+    leftTransposed: load('left', 'col_major'),
     right: load('right', 'row_major'),
     rightTransposed: load('right', 'col_major'),
     result: load('result', 'row_major'),
@@ -80,7 +83,7 @@ function probeShader({ fragment, lanes }: MatrixUnits): string {
     fn main(@builtin(subgroup_id) subgroup: u32) {
       var sum = ${matrix.result(place)};
       ${matrix.accumulate('sum', matrix.left(place), matrix.right(place))}
-      ${matrix.accumulate('sum', matrix.left(place), matrix.rightTransposed(place))}
+      ${matrix.accumulate('sum', matrix.leftTransposed(place), matrix.rightTransposed(place))}
       ${matrix.store(place, 'sum')}
     }`;
 }

@@ -1,5 +1,5 @@
 import type { Backend, Verdict } from '../backend.js';
-import { argumentError, WgopsError } from '../errors.js';
+import { argumentError, describeValue, WgopsError } from '../errors.js';
 import { findMatrixUnits, type MatrixUnits } from '../kernel/matrix.js';
 import type { Shader } from '../kernel/shader.js';
 import type { BoundMemory, Launch } from './encoder.js';
@@ -90,13 +90,14 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   }
 
   zero(memory: GpuMemory, bytes: number): void {
+    checkUsage(memory.buffer, 'COPY_DST', this.operator, 'to be cleared');
     const { buffer } = this.use(memory);
     this.call.steps.push((encoder) => encoder.clearBuffer(buffer, 0, bytes));
   }
 
   copy(from: GpuMemory, to: GpuMemory, bytes: number): void {
-    checkUsage(from.buffer, COPY_SRC, this.operator, 'COPY_SRC to be copied');
-    checkUsage(to.buffer, COPY_DST, this.operator, 'COPY_DST to be updated in place');
+    checkUsage(from.buffer, 'COPY_SRC', this.operator, 'to be copied');
+    checkUsage(to.buffer, 'COPY_DST', this.operator, 'to be updated in place');
     this.queueCopy(this.use(from).buffer, this.use(to).buffer, bytes);
   }
 
@@ -106,7 +107,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
 
   async read(memory: GpuMemory, bytes: number): Promise<Uint32Array> {
     const { device } = this;
-    checkUsage(memory.buffer, COPY_SRC, 'read', 'COPY_SRC to be read');
+    checkUsage(memory.buffer, 'COPY_SRC', 'read', 'to be read');
     const { value: staging, proof } = prove(device, () =>
       device.createBuffer({ size: bytes, usage: MAP_READ | COPY_DST }),
     );
@@ -141,9 +142,10 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     if (typeof buffer?.mapAsync !== 'function') {
       throw argumentError('INVALID_ARGUMENT', 'wrap', 'buffer', 'a GPUBuffer', buffer);
     }
-    checkUsage(buffer, STORAGE, 'wrap', 'STORAGE');
+    checkUsage(buffer, 'STORAGE', 'wrap', 'to hold a tensor');
     if (buffer.size < bytes) {
-      throw argumentError('INVALID_SHAPE', 'wrap', "the buffer's size", `at least ${bytes} bytes`, buffer.size);
+      const argument = `the size of ${nameOf(buffer)}`;
+      throw argumentError('INVALID_SHAPE', 'wrap', argument, `at least ${bytes} bytes`, buffer.size);
     }
     const known = this.pool.memoryOn(buffer) ?? this.borrowed.get(buffer);
     if (known) return known;
@@ -187,10 +189,19 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   }
 }
 
+const USAGES = { STORAGE, COPY_SRC, COPY_DST };
+
+/** A call may wrap many buffers, and only their labels tell them apart. */
+function nameOf({ label }: GPUBuffer): string {
+  return label ? `the wrapped buffer ${describeValue(label)}` : 'a wrapped buffer';
+}
+
 /** Only a wrapped buffer can fail this: the pool's have every usage. */
-function checkUsage({ usage }: GPUBuffer, flag: number, operator: string, need: string): void {
-  if (usage & flag) return;
-  throw argumentError('INVALID_ARGUMENT', operator, "a wrapped buffer's usage", `a set of flags with ${need}`, usage);
+function checkUsage(buffer: GPUBuffer, flag: keyof typeof USAGES, operator: string, purpose: string): void {
+  const { usage } = buffer;
+  if (usage & USAGES[flag]) return;
+  const detail = `${nameOf(buffer)} must have the usage ${flag} ${purpose}, got 0x${usage.toString(16)}`;
+  throw new WgopsError('INVALID_ARGUMENT', operator, detail);
 }
 
 /** Throws unless `backend` is WebGPU's. */

@@ -1,5 +1,5 @@
 import { type Tensor, WgopsError } from '@wgops/core';
-import { argumentError, checkOptions, type Kernel, loadElements, Operator, storeElements } from '@wgops/core/kernel';
+import { checkBoolean, checkOptions, type Kernel, loadElements, Operator, storeElements } from '@wgops/core/kernel';
 import { checkRecordTensor, summarizeMask } from '@wgops/mask/kernel';
 import { chunkCount } from '../chunks.js';
 import { rowTilesPerChunk, type TileSizeOptions, type Tiling, tileScores, tilingOf } from '../scores.js';
@@ -43,7 +43,7 @@ export function scoreChunks(mask: Tensor<'i32'>, options: ScoreChunksOptions): T
   const operator = 'scoreChunks';
   checkOptions(operator, options, ['chunkSize', 'causal', 'tileRows', 'tileKeys']);
   const { causal = false } = options;
-  if (typeof causal !== 'boolean') throw argumentError('INVALID_ARGUMENT', operator, 'causal', 'a boolean', causal);
+  checkBoolean(operator, 'causal', causal);
   checkRecordTensor(operator, mask, causal);
   const [batch, heads, length] = mask.shape;
   const tiling = tilingOf(operator, length, options.chunkSize, options);

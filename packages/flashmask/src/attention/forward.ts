@@ -1,5 +1,5 @@
 import type { Context, FloatDType, Tensor } from '@wgops/core';
-import { argumentError, checkContext, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkBoolean, checkContext, checkOptions } from '@wgops/core/kernel';
 import { checkCall } from './arguments.js';
 import { forwardOperator } from './operators.js';
 import { type AttentionOptions, type AttentionResult, type AttentionVariant, OPTION_NAMES } from './options.js';
@@ -72,8 +72,7 @@ export function flashmaskAttention(
   const name = 'flashmaskAttention';
   checkOptions(name, options, [...OPTION_NAMES, 'returnLse', 'out']);
   const { returnLse = false, out } = options;
-  if (typeof returnLse !== 'boolean')
-    throw argumentError('INVALID_ARGUMENT', name, 'returnLse', 'a boolean', returnLse);
+  checkBoolean(name, 'returnLse', returnLse);
   const result = forward(name, { q, k, v }, options, { out });
   if (returnLse) return result;
   result.lse.dispose();

@@ -1,5 +1,5 @@
 import { type Context, customGradientAsync, type FloatDType, type Tensor, WgopsError } from '@wgops/core';
-import { argumentError, cachedTensor, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { cachedTensor, checkBoolean, checkOptions, checkTensor } from '@wgops/core/kernel';
 import { checkCall, checkPlanes } from '../attention/arguments.js';
 import { flashmaskBackward } from '../attention/backward.js';
 import { flashmaskForward } from '../attention/forward.js';
@@ -31,9 +31,7 @@ function check({ q, k, v, sink }: Operands, options: ContextParallelOptions): Te
   checkOptions(NAME, options, OPTIONS);
   checkPlan(NAME, options);
   const { plan, communicator, returnLse = false, dropout = 0, seed, variant } = options;
-  if (typeof returnLse !== 'boolean') {
-    throw argumentError('INVALID_ARGUMENT', NAME, 'returnLse', 'a boolean', returnLse);
-  }
+  checkBoolean(NAME, 'returnLse', returnLse);
   const { dimensions, attributes } = checkCall(NAME, { q, k, v }, options);
   const rows = shareOf(plan, communicator.rank).positions.length;
   for (const [name, operand] of Object.entries({ q, k })) {

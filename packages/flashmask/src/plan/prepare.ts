@@ -1,5 +1,5 @@
 import type { Context, Tensor } from '@wgops/core';
-import { argumentError, checkContext, checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { argumentError, checkBoolean, checkContext, checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
 import { Mask } from '@wgops/mask';
 import { checkRecordTensor } from '@wgops/mask/kernel';
 import { layoutFor, type Plan, planFor } from './build.js';
@@ -49,9 +49,7 @@ export class PreparedMask {
 
 /** Whether the call is causal: what the mask says, if it knows, and then `causal` may not contradict it. */
 export function resolveCausal(operator: string, mask: unknown, causal: unknown): boolean {
-  if (causal !== undefined && typeof causal !== 'boolean') {
-    throw argumentError('INVALID_ARGUMENT', operator, 'causal', 'a boolean', causal);
-  }
+  if (causal !== undefined) checkBoolean(operator, 'causal', causal);
   if (!(mask instanceof Mask || mask instanceof PreparedMask)) return causal ?? false;
   if (causal === undefined || causal === mask.causal) return mask.causal;
   throw argumentError('INVALID_ARGUMENT', operator, 'causal', `${mask.causal}, like the mask, or absent`, causal);

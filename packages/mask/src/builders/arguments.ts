@@ -17,11 +17,6 @@ export function checkLength(operator: string, argument: string, value: unknown):
   }
 }
 
-/** Throws unless `value` is true or false. */
-export function checkBoolean(operator: string, argument: string, value: unknown): void {
-  if (typeof value !== 'boolean') throw argumentError('INVALID_ARGUMENT', operator, argument, 'true or false', value);
-}
-
 /** Throws unless `value` is an array or a typed array. */
 export function checkList(operator: string, argument: string, value: unknown): void {
   if (Array.isArray(value) || (ArrayBuffer.isView(value) && 'length' in value)) return;

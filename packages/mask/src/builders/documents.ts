@@ -1,7 +1,7 @@
 import { WgopsError } from '@wgops/core';
-import { argumentError, checkInteger, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkBoolean, checkInteger, checkOptions } from '@wgops/core/kernel';
 import type { Mask } from '../mask.js';
-import { checkBoolean, checkLength, checkList, type IntegerList, readLengths } from './arguments.js';
+import { checkLength, checkList, type IntegerList, readLengths } from './arguments.js';
 import { fillPairs, squareMask } from './records.js';
 
 /** Options of the masks over packed documents. */

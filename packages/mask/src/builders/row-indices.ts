@@ -1,8 +1,8 @@
 import { WgopsError } from '@wgops/core';
-import { argumentError, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkBoolean, checkOptions } from '@wgops/core/kernel';
 import { isRecordFormat } from '../canonical.js';
 import { adoptRecords, type Mask, type MaskJson } from '../mask.js';
-import { checkBoolean, checkFills, checkLength, checkPlanes, type IntegerList, readRows } from './arguments.js';
+import { checkFills, checkLength, checkPlanes, type IntegerList, readRows } from './arguments.js';
 
 /** How to read the records of `masks.fromRowIndices`. */
 export interface RowIndexOptions {

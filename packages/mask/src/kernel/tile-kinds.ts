@@ -1,6 +1,6 @@
 import type { Tensor } from '@wgops/core';
 import {
-  argumentError,
+  checkBoolean,
   checkInteger,
   checkOptions,
   defineMap,
@@ -89,7 +89,7 @@ export const tileKindsOperator: Operator<ClassifyTiles> = /* @__PURE__ */ new Op
 export function tileKinds(mask: Tensor<'i32'>, options: TileKindOptions = {}): Tensor<'u32', 4> {
   checkOptions('tileKinds', options, ['causal', 'queryLength', 'tileRows', 'tileKeys']);
   const { causal = false, tileRows = 128, tileKeys = 128 } = options;
-  if (typeof causal !== 'boolean') throw argumentError('INVALID_ARGUMENT', 'tileKinds', 'causal', 'a boolean', causal);
+  checkBoolean('tileKinds', 'causal', causal);
   checkRecordTensor('tileKinds', mask, causal);
   const [batch, heads, keys] = mask.shape;
   const { queryLength = keys } = options;
