@@ -1,0 +1,131 @@
+import { type FloatDType, type Shape, vjp } from '@wgops/core';
+import { FLOAT_DTYPES } from '@wgops/core/kernel';
+import { normals } from '../../../tools/conformance/random.js';
+import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type MatmulOptions, type MatmulVariant, matmul } from '../src/index.js';
+import { matmulOperator } from '../src/matmul/operator.js';
+import { coordinatesOf, indexIn, sizeOf, toleranceOf } from './arrays.js';
+
+interface MatmulCase extends Case {
+  readonly dtype: FloatDType;
+  readonly shapes: readonly [a: Shape, b: Shape, result: Shape];
+  readonly options?: Pick<MatmulOptions, 'transposeA' | 'transposeB' | 'dtype'>;
+  /** Changes the random operands. Such a case has no gradients to check. */
+  readonly alter?: (a: Float32Array, b: Float32Array) => void;
+}
+
+/** The product and both gradients, in float64. */
+function multiply({ shapes, options = {} }: MatmulCase, [a, b, dOut]: Float32Array[]): Float64Array[] {
+  const aShape = shapes[0].length === 1 ? [1, ...shapes[0]] : shapes[0];
+  const bShape = shapes[1].length === 1 ? [...shapes[1], 1] : shapes[1];
+  const [rows, inner] = options.transposeA ? aShape.slice(-2).reverse() : aShape.slice(-2);
+  const columns = bShape[bShape.length - (options.transposeB ? 2 : 1)];
+  const batch = shapes[2].slice(0, Math.max(aShape.length, bShape.length) - 2);
+  const [out, da, db] = [dOut, a, b].map(({ length }) => new Float64Array(length));
+  for (const [item, coordinates] of coordinatesOf(batch).entries()) {
+    const aStart = indexIn(aShape.slice(0, -2), coordinates) * rows * inner;
+    const bStart = indexIn(bShape.slice(0, -2), coordinates) * inner * columns;
+    for (let i = 0; i < rows; i++) {
+      for (let j = 0; j < columns; j++) {
+        const at = (item * rows + i) * columns + j;
+        for (let k = 0; k < inner; k++) {
+          const left = aStart + (options.transposeA ? k * rows + i : i * inner + k);
+          const right = bStart + (options.transposeB ? j * inner + k : k * columns + j);
+          out[at] += a[left] * b[right];
+          da[left] += dOut[at] * b[right];
+          db[right] += dOut[at] * a[left];
+        }
+      }
+    }
+  }
+  return [out, da, db];
+}
+
+function prepare(testCase: MatmulCase): Trial {
+  const { dtype, shapes, options, alter } = testCase;
+  const data = shapes.map((shape, seed) => normals(sizeOf(shape), seed, { dtype }));
+  alter?.(data[0], data[1]);
+  const [out, da, db] = multiply(testCase, data);
+  const resultDType = options?.dtype ?? dtype;
+  const terms = Math.max(...shapes.flat());
+  const overflow = (value: number): number => (resultDType === 'f16' && Math.abs(value) >= 65520 ? value / 0 : value);
+  const gradient = { dtype, tolerance: toleranceOf(dtype, terms) };
+  return {
+    expected: {
+      out: {
+        values: out.map(overflow),
+        shape: shapes[2],
+        dtype: resultDType,
+        tolerance: toleranceOf(resultDType, terms),
+      },
+      ...(!alter && {
+        da: { values: da, shape: shapes[0], ...gradient },
+        db: { values: db, shape: shapes[1], ...gradient },
+      }),
+    },
+    run: (context, variant) => {
+      const [a, b] = [0, 1].map((at) => context.tensor(data[at], shapes[at], dtype));
+      const { output, pullback } = vjp(
+        (x, y) => matmul(x, y, { ...options, variant: variant as MatmulVariant }),
+        [a, b],
+      );
+      if (alter) return { out: output };
+      const [da, db] = pullback(context.tensor(data[2], shapes[2], resultDType));
+      return { out: output, da, db };
+    },
+  };
+}
+
+type Row = Omit<MatmulCase, 'name' | 'dtype'>;
+
+const BOTH = { transposeA: true, transposeB: true };
+
+// biome-ignore format: a table
+const COMMON: Record<string, Row> = {
+  'whole items, and tiles that overhang': { shapes: [[72, 40], [40, 136], [72, 136]] },
+  'odd lengths':                          { shapes: [[3, 35, 37], [3, 37, 33], [3, 35, 33]] },
+  'an empty inner axis':                  { shapes: [[8, 0], [0, 16], [8, 16]] },
+  // The first row's last item would run into the NaN, and the last row's into whatever the buffer held before.
+  'a NaN stays in its row':               { shapes: [[3, 5], [5, 3], [3, 3]], alter: (a) => a.fill(Number.NaN, 5, 6) },
+  'an infinity stays in its column':      { shapes: [[8, 8], [8, 8], [8, 8]], alter: (_, b) => b.fill(1 / 0, 63) },
+};
+
+// biome-ignore format: a table
+const THOROUGH: Record<string, Row> = {
+  'a transposed':                  { shapes: [[40, 72], [40, 24], [72, 24]], options: { transposeA: true } },
+  'a linear layer':                { shapes: [[2, 3, 20, 48], [80, 48], [2, 3, 20, 80]], options: { transposeB: true } },
+  'both transposed':               { shapes: [[2, 40, 72], [2, 24, 40], [2, 72, 24]], options: BOTH },
+  'both transposed, odd lengths':  { shapes: [[7, 65], [9, 7], [65, 9]], options: BOTH },
+  'one left matrix for a batch':   { shapes: [[16, 24], [3, 24, 8], [3, 16, 8]] },
+  'one right matrix, a transposed':{ shapes: [[3, 24, 16], [1, 24, 8], [3, 16, 8]], options: { transposeA: true } },
+  'both batches stretched':        { shapes: [[2, 1, 8, 16], [3, 16, 8], [2, 3, 8, 8]] },
+  'a vector on the left':          { shapes: [[37], [2, 37, 5], [2, 5]] },
+  'a vector on the right':         { shapes: [[2, 5, 37], [37], [2, 5]] },
+  'a split inner axis':            { shapes: [[2, 16, 2600], [2, 2600, 8], [2, 16, 8]] },
+  'a split inner axis of odd length': { shapes: [[3, 1601], [1601, 5], [3, 5]] },
+  'more rows of tiles than a band':{ shapes: [[712, 8], [8, 136], [712, 136]] },
+  'large tiles':                   { shapes: [[45, 136, 40], [45, 40, 72], [45, 136, 72]] },
+  'large tiles, both transposed':  { shapes: [[90, 72, 72], [90, 72, 72], [90, 72, 72]], options: BOTH },
+  'large tiles, odd lengths':      { shapes: [[90, 65, 67], [90, 67, 69], [90, 65, 69]] },
+  'no rows':                       { shapes: [[0, 8], [8, 16], [0, 16]] },
+  'an empty batch':                { shapes: [[8, 8], [0, 8, 8], [0, 8, 8]] },
+};
+
+// biome-ignore format: a table
+const F16: Record<string, Row> = {
+  'an f32 result':         { shapes: [[24, 40], [40, 16], [24, 16]], options: { dtype: 'f32' } },
+  'sums past 2048':        { shapes: [[8, 1000], [1000, 8], [8, 8]], alter: (a, b) => [a.fill(1), b.fill(5)] },
+  'a result that overflows': { shapes: [[8, 8], [8, 8], [8, 8]], alter: (a, b) => [a.fill(300, 0, 8), b.fill(-300)] },
+};
+
+function casesOf(rows: Record<string, Row>, dtypes: readonly FloatDType[]): MatmulCase[] {
+  return dtypes.flatMap((dtype) => Object.entries(rows).map(([name, row]) => ({ name, dtype, ...row })));
+}
+
+export const matmulSuite: Suite<MatmulCase> = {
+  name: 'matmul',
+  operator: matmulOperator,
+  // f16 runs both variants' tilings, and the other dtypes differ from it only in their loads and stores.
+  cases: [...casesOf(COMMON, FLOAT_DTYPES), ...casesOf({ ...THOROUGH, ...F16 }, ['f16'])],
+  prepare,
+};

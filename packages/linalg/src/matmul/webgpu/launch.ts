@@ -1,0 +1,77 @@
+import type { FloatDType } from '@wgops/core';
+import { defineMap, dispatch, type KernelCall, type Shader, scratch, wgsl } from '@wgops/core/kernel';
+import type { Matmul, Product } from '../product.js';
+import type { Form, ProductSource, Tile } from './shader.js';
+
+/** One way to compute products, with its tile's shape fixed. */
+export interface Tiling {
+  readonly tile: Tile;
+  readonly itemLength: number;
+  shader(form: Form): Shader<keyof ProductSource['bindings'], keyof ProductSource['uniforms']>;
+}
+
+/** Workgroups that keep a large GPU busy: two for each of an H200's multiprocessors. */
+const FULL_GRID = 264;
+/** A part of the inner axis must be this long to pay for writing its sums and reading them again. */
+const LEAST_SPAN = 512;
+
+function tileCount({ count, rows, columns }: Product, tile: Tile): number {
+  return count * Math.ceil(rows / tile.rows) * Math.ceil(columns / tile.columns);
+}
+
+/** The most parts that still run in one wave. */
+function partCount(product: Product, tile: Tile): number {
+  return Math.max(1, Math.floor(Math.min(FULL_GRID / tileCount(product, tile), product.inner / LEAST_SPAN)));
+}
+
+/** The large tiling, unless it would lie half empty or leave most of the GPU idle. */
+export function chooseTiling(product: Product, [large, small]: readonly Tiling[]): Tiling {
+  const { tile } = large;
+  const isFilled = 2 * product.rows > tile.rows && 2 * product.columns > tile.columns;
+  return isFilled && 3 * tileCount(product, tile) * partCount(product, tile) >= FULL_GRID ? large : small;
+}
+
+const addParts = /* @__PURE__ */ defineMap('matmul parts', (dtype: FloatDType) => ({
+  inputs: { parts: 'f32' },
+  output: dtype,
+  uniforms: { partCount: 'u32' },
+  element: wgsl`
+    var sum = load_parts(index);
+    for (var part = 1u; part < params.partCount; part++) { sum += load_parts(part * params.size + index); }
+    return sum;`,
+}));
+
+export function launch(call: KernelCall<Matmul>, { tile, itemLength, shader }: Tiling): void {
+  const { context, inputs, outputs, attributes: product } = call;
+  const { count, rows, columns, inner } = product;
+  const { out } = outputs;
+  if (out.size === 0) return;
+  // A vector is the same in memory either way, and is best read as one row.
+  const alongInner = { a: !product.a.transposed || rows === 1, b: product.b.transposed || columns === 1 };
+  const hasWholeItems = [alongInner.a ? inner : rows, alongInner.b ? inner : columns].every(
+    (width) => width % itemLength === 0,
+  );
+  const hasWholeQuads = columns % 4 === 0;
+
+  const span = tile.step * Math.max(1, Math.ceil(inner / partCount(product, tile) / tile.step));
+  const parts = Math.max(1, Math.ceil(inner / span));
+  // Two tiles could meet within a word of halves, so those are packed afterwards, when the parts are added.
+  const isDirect = parts === 1 && (hasWholeQuads || out.dtype === 'f32');
+  const sums = isDirect ? out : scratch(context, [parts, out.size], 'f32');
+  const [dtype, resultDType] = [inputs.a.dtype, sums.dtype] as FloatDType[];
+  dispatch(context, shader({ dtype, resultDType, alongInner, hasWholeItems, hasWholeQuads }), {
+    bindings: { a: inputs.a, b: inputs.b, out: sums },
+    uniforms: {
+      count,
+      rows,
+      columns,
+      inner,
+      span,
+      aStride: product.a.shared ? 0 : alongInner.a ? rows : inner,
+      bStride: product.b.shared ? 0 : alongInner.b ? columns : inner,
+    },
+    groups: parts * tileCount(product, tile),
+  });
+  if (isDirect) return;
+  addParts(context, out.dtype as FloatDType, { inputs: { parts: sums }, output: out, uniforms: { partCount: parts } });
+}

@@ -1,0 +1,136 @@
+// Each thread keeps a square of the tile's sums in registers. A step of both operands lies in workgroup memory as f32,
+// with the outer axis along its rows, so that one load gives four of a thread's rows or columns. Each thread brings in
+// one 4 × 4 block a step, and turns it in registers if the operand is stored the other way.
+import { defineShader, FLOAT_DTYPES, isHalf, type Kernel, quadFunctions, unroll, wgsl } from '@wgops/core/kernel';
+import type { Matmul } from '../product.js';
+import { chooseTiling, launch, type Tiling } from './launch.js';
+import { type Form, OPERANDS, type Operand, type ProductSource, productSource, type Tile } from './shader.js';
+
+export interface PortableShape {
+  /** Threads along each side of the tile. */
+  readonly side: number;
+  /** Quads along each side of a thread's sums. They lie `side` quads apart, so that neighbours read neighbours. */
+  readonly quads: number;
+}
+
+type Config = Form & PortableShape;
+
+const ITEM_LENGTH = 4;
+
+/** The step follows from there being as many blocks as threads. */
+function tileOf({ side, quads }: PortableShape): Tile {
+  return { rows: 4 * side * quads, columns: 4 * side * quads, step: (2 * side) / quads };
+}
+
+/** The first half of the threads bring in `a`, and the second `b`. `body` has the block's `outer` and `inner`. */
+function byHalves(config: Config, body: (name: Operand) => string): string {
+  const { rows, step } = tileOf(config);
+  const half = config.side ** 2 / 2;
+  const [first, second] = OPERANDS.map((name) => {
+    // Neighbouring threads take neighbours in a stored row.
+    const [fast, slow, blocks] = config.alongInner[name] ? ['inner', 'outer', step / 4] : ['outer', 'inner', rows / 4];
+    return wgsl`
+      let ${fast} = thread % ${blocks}u * 4u;
+      let ${slow} = thread % ${half}u / ${blocks}u * 4u;
+      ${body(name)}`;
+  });
+  return wgsl`
+    if (thread < ${half}u) {
+      ${first}
+    } else {
+      ${second}
+    }`;
+}
+
+/** Loads the step at `start` into registers. The multiplications that follow hide the latency. */
+function fetchStep(config: Config, start: string): string {
+  return byHalves(config, (name) =>
+    unroll(4, (row) => {
+      const [outer, inner] = config.alongInner[name] ? [`outer + ${row}u`, 'inner'] : ['outer', `inner + ${row}u`];
+      return wgsl`
+        item${row} = Item();
+        if (${start} + ${inner} < task.end) { item${row} = fetch_${name}(task, ${outer}, ${start} + ${inner}); }`;
+    }),
+  );
+}
+
+function stageStep(config: Config): string {
+  const quadOf = (row: number): string =>
+    isHalf(config.dtype) ? `unpackQuad(item${row})` : `bitcast<vec4f>(item${row})`;
+  const block = `mat4x4f(${[0, 1, 2, 3].map(quadOf).join(', ')})`;
+  const stride = config.side * config.quads;
+  return byHalves(
+    config,
+    (name) => wgsl`
+      let block = ${config.alongInner[name] ? `transpose(${block})` : block};
+      ${unroll(4, (row) => `${name}Step[(inner + ${row}u) * ${stride}u + outer / 4u] = block[${row}];`)}`,
+  );
+}
+
+/** `body` for each quad of a thread's sums, with the quad of rows that it is in, its row there, and its quad of columns. */
+function eachSum({ quads }: Config, body: (sum: string, down: number, row: number, across: number) => string): string {
+  return unroll(quads, (down) =>
+    unroll(4, (row) => unroll(quads, (across) => body(`sum${4 * down + row}_${across}`, down, row, across))),
+  );
+}
+
+function multiplyStep(config: Config): string {
+  const { side, quads } = config;
+  const at = (own: string, quad: number): string => `k * ${side * quads}u + ${quad * side}u + ${own}`;
+  return wgsl`
+    for (var k = 0u; k < ${tileOf(config).step}u; k++) {
+      ${unroll(quads, (quad) => `let left${quad} = aStep[${at('ownRow', quad)}];`)}
+      ${unroll(quads, (quad) => `let right${quad} = bStep[${at('ownColumn', quad)}];`)}
+      ${eachSum(config, (sum, down, row, across) => `${sum} += left${down}[${row}] * right${across};`)}
+    }`;
+}
+
+function portableSource(config: Config): ProductSource {
+  const { side, quads, dtype } = config;
+  const tile = tileOf(config);
+  const store = (sum: string, down: number, row: number, across: number): string =>
+    `storeQuad(task, 4u * ownRow + ${4 * down * side + row}u, 4u * ownColumn + ${4 * across * side}u, ${sum});`;
+  return productSource(config, {
+    tile,
+    threads: side ** 2,
+    itemLength: ITEM_LENGTH,
+    declarations: wgsl`
+      alias Item = ${isHalf(dtype) ? 'vec2u' : 'vec4u'};
+      ${OPERANDS.map((name) => `var<workgroup> ${name}Step: array<vec4f, ${tile.step * side * quads}>;`)}
+      ${isHalf(dtype) && [quadFunctions(dtype), 'fn packResult(values: vec4f) -> vec2u { return packQuad(values); }']}`,
+    main: wgsl`
+      let ownRow = thread / ${side}u % ${side}u;
+      let ownColumn = thread % ${side}u;
+      ${eachSum(config, (sum) => `var ${sum} = vec4f();`)}
+      ${unroll(4, (row) => `var item${row} = Item();`)}
+      ${fetchStep(config, 'task.start')}
+      for (var start = task.start; start < task.end; start += ${tile.step}u) {
+        ${stageStep(config)}
+        workgroupBarrier();
+        let next = start + ${tile.step}u;
+        ${fetchStep(config, 'next')}
+        ${multiplyStep(config)}
+        workgroupBarrier();
+      }
+      ${eachSum(config, store)}`,
+  });
+}
+
+const portableShader = /* @__PURE__ */ defineShader('matmul portable', portableSource);
+
+export function portableTiling(shape: PortableShape): Tiling {
+  return { tile: tileOf(shape), itemLength: ITEM_LENGTH, shader: (form) => portableShader({ ...form, ...shape }) };
+}
+
+/** The large and the small. The first takes all the workgroup memory that WebGPU promises. */
+const TILINGS = /* @__PURE__ */ [
+  { side: 16, quads: 2 },
+  { side: 8, quads: 1 },
+].map(portableTiling);
+
+export const portableMatmul: Kernel<Matmul> = {
+  backend: 'webgpu',
+  dtypes: FLOAT_DTYPES,
+  variant: 'portable',
+  run: (call) => launch(call, chooseTiling(call.attributes, TILINGS)),
+};

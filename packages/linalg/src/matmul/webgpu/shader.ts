@@ -1,0 +1,170 @@
+// What the variants share: which tile a workgroup computes, and how it reads operands and writes results. Operands are
+// read as they are stored, in items: runs of neighbours in one stored row.
+import type { FloatDType } from '@wgops/core';
+import {
+  type Code,
+  FLOAT_FUNCTIONS,
+  isHalf,
+  quadType,
+  reads,
+  type ShaderSource,
+  unroll,
+  wgsl,
+  writes,
+} from '@wgops/core/kernel';
+
+export type Operand = 'a' | 'b';
+export const OPERANDS: readonly Operand[] = ['a', 'b'];
+
+/** All about a product that its shader depends on. */
+export interface Form {
+  readonly dtype: FloatDType;
+  readonly resultDType: FloatDType;
+  /** Whether an operand's stored rows run along the inner axis. */
+  readonly alongInner: Readonly<Record<Operand, boolean>>;
+  /** Whether the operands' stored rows are all whole items, which are then one load each. */
+  readonly hasWholeItems: boolean;
+  /** Whether the result's rows are whole quads. If not, it must be f32. */
+  readonly hasWholeQuads: boolean;
+}
+
+/** A workgroup's share of the result, and how far it goes along the inner axis between barriers. */
+export interface Tile {
+  readonly rows: number;
+  readonly columns: number;
+  readonly step: number;
+}
+
+/** A variant's part of the shader. */
+export interface Parts {
+  readonly tile: Tile;
+  readonly threads: number;
+  /** Elements in an item. */
+  readonly itemLength: number;
+  readonly usesMatrices?: boolean;
+  /** Must have `fn packResult(values: vec4f)`, which gives four halves, if the result has them. */
+  readonly declarations: Code;
+  /** It has `task`. */
+  readonly main: Code;
+}
+
+const UNIFORMS = {
+  count: 'u32',
+  rows: 'u32',
+  columns: 'u32',
+  inner: 'u32',
+  /** The length of each part of the inner axis, in whole steps of the tile. */
+  span: 'u32',
+  /** Stored rows from one of the batch's matrices to the next. */
+  aStride: 'u32',
+  bStride: 'u32',
+} as const;
+
+export type ProductSource = ShaderSource<Operand | 'out', keyof typeof UNIFORMS>;
+
+/** Workgroups go down bands of this many tiles, so that those that run together share their operands in the cache. */
+const BAND = 8;
+
+function declareTask({ rows, columns }: Tile): string {
+  return wgsl`
+    struct Task {
+      // The matrix of the result. Each part of a split inner axis has a batch of its own.
+      plane: u32,
+      row: u32,
+      column: u32,
+      start: u32,
+      end: u32,
+      aFirst: u32,
+      bFirst: u32,
+    }
+    fn taskOf(group: u32) -> Task {
+      let down = (params.rows + ${rows - 1}u) / ${rows}u;
+      let across = (params.columns + ${columns - 1}u) / ${columns}u;
+      let plane = group / (down * across);
+      let tile = group % (down * across);
+      let top = tile / (${BAND}u * across) * ${BAND}u;
+      let height = min(${BAND}u, down - top);
+      let within = tile - top * across;
+      let item = plane % params.count;
+      let start = plane / params.count * params.span;
+      return Task(
+        plane, (top + within % height) * ${rows}u, within / height * ${columns}u,
+        start, min(start + params.span, params.inner), item * params.aStride, item * params.bStride);
+    }`;
+}
+
+/** An item that starts at any element, with zeros past the `left` that its row still has. */
+function raggedItem(name: Operand, dtype: FloatDType, words: number): string {
+  const type = `vec${words}u`;
+  const each = (word: (at: number) => string): string =>
+    `${type}(${Array.from({ length: words }, (_, at) => word(at)).join(', ')})`;
+  const places = each((at) => `${isHalf(dtype) ? 2 * at : at}u`);
+  if (!isHalf(dtype)) {
+    return `return select(${type}(), ${each((at) => `${name}[first + min(${at}u, left - 1u)]`)}, ${places} < ${type}(left));`;
+  }
+  return wgsl`
+    let last = (first + left - 1u) / 2u;
+    ${unroll(words + 1, (at) => `let word${at} = ${name}[min(first / 2u + ${at}u, last)];`)}
+    let even = ${each((at) => `word${at}`)};
+    let odd = (even >> ${type}(16u)) | (${each((at) => `word${at + 1}`)} << ${type}(16u));
+    let low = select(${type}(), ${type}(0xffffu), ${places} < ${type}(left));
+    return select(even, odd, first % 2u == 1u) & select(low, ${type}(0xffffffffu), ${places} + 1u < ${type}(left));`;
+}
+
+/**
+ * Declares `fetch_a(task, outer, inner)`: the bits of the item at that place in the tile and on the inner axis. The
+ * caller must make zeros of what lies past `task.end`. Past the outer length any item will do, since no result from
+ * it is stored.
+ */
+function declareFetch(name: Operand, form: Form, itemLength: number, words: number): string {
+  const alongInner = form.alongInner[name];
+  const [origin, length] = name === 'a' ? ['task.row', 'params.rows'] : ['task.column', 'params.columns'];
+  const lastStart = alongInner ? `${length} - 1u` : `(${length} - 1u) / ${itemLength}u * ${itemLength}u`;
+  const place = `min(${origin} + outer, ${lastStart})`;
+  return wgsl`
+    fn fetch_${name}(task: Task, outer: u32, inner: u32) -> vec${words}u {
+      let row = task.${name}First + ${alongInner ? place : 'inner'};
+      let column = ${alongInner ? 'inner' : place};
+      let width = ${alongInner ? 'params.inner' : length};
+      ${
+        form.hasWholeItems
+          ? `return ${name}[row * (width / ${itemLength}u) + column / ${itemLength}u];`
+          : ['let first = row * width + column;', 'let left = width - column;', raggedItem(name, form.dtype, words)]
+      }
+    }`;
+}
+
+/** Declares `storeQuad(task, down, across, sums)`, for four neighbours in one row of the tile. */
+function declareStore({ resultDType, hasWholeQuads }: Form): string {
+  return wgsl`
+    fn storeQuad(task: Task, down: u32, across: u32, sums: vec4f) {
+      let column = task.column + across;
+      if ((task.row + down >= params.rows) | (column >= params.columns)) { return; }
+      let first = (task.plane * params.rows + task.row + down) * params.columns + column;
+      ${
+        hasWholeQuads
+          ? `out[first / 4u] = ${isHalf(resultDType) ? 'packResult(sums)' : 'sums'};`
+          : unroll(4, (at) => `if (column + ${at}u < params.columns) { out[first + ${at}u] = sums[${at}]; }`)
+      }
+    }`;
+}
+
+export function productSource(form: Form, parts: Parts): ProductSource {
+  const { tile, threads, itemLength, usesMatrices } = parts;
+  const words = isHalf(form.dtype) ? itemLength / 2 : itemLength;
+  const operand = reads(form.hasWholeItems ? `vec${words}u` : 'u32');
+  return {
+    bindings: { a: operand, b: operand, out: writes(form.hasWholeQuads ? quadType(form.resultDType) : 'f32') },
+    uniforms: UNIFORMS,
+    threads,
+    usesMatrices,
+    declarations: [
+      FLOAT_FUNCTIONS,
+      declareTask(tile),
+      OPERANDS.map((name) => declareFetch(name, form, itemLength, words)),
+      declareStore(form),
+      parts.declarations,
+    ],
+    main: ['let task = taskOf(group);', parts.main],
+  };
+}

@@ -1,0 +1,69 @@
+import { type DType, type FloatDType, reshape, type Tensor } from '@wgops/core';
+import {
+  checkBoolean,
+  checkOptions,
+  checkTensor,
+  type Elementwise,
+  FLOAT_DTYPES,
+  NUMERIC_DTYPES,
+  type OperatorCall,
+  sizeOf,
+  sumToOperator,
+} from '@wgops/core/kernel';
+import { checkAxes } from '../axes.js';
+import { meanOperator } from './mean-operator.js';
+
+/** Options of {@link sum} and {@link mean}. */
+export interface ReduceOptions<D extends DType = DType> {
+  /** The axis or axes to reduce; all by default. Negative ones count from the end. */
+  readonly axis?: number | readonly number[];
+  /** Keeps those axes, with a length of 1, so that the result broadcasts against `x`. */
+  readonly keepDims?: boolean;
+  /** Takes the result in place of a new tensor. */
+  readonly out?: Tensor<D>;
+}
+
+/** Runs a call whose result keeps the reduced axes, and has this many terms in each element. */
+type Run = (call: OperatorCall<Elementwise<'x'>>, terms: number) => Tensor;
+
+function reduce(caller: string, dtypes: readonly DType[], x: Tensor, options: ReduceOptions, run: Run): Tensor {
+  checkTensor(caller, 'x', x, { dtypes });
+  checkOptions(caller, options, ['axis', 'keepDims', 'out']);
+  const { context, dtype } = x;
+  const { axis = [...x.shape.keys()], keepDims = false, out } = options;
+  checkBoolean(caller, 'keepDims', keepDims);
+  const axes = checkAxes(caller, 'axis', Array.isArray(axis) ? axis : [axis], x.shape.length);
+  const kept = x.shape.map((length, at) => (axes.includes(at) ? 1 : length));
+  const shape = keepDims ? kept : x.shape.filter((_, at) => !axes.includes(at));
+  if (out !== undefined) checkTensor(caller, 'out', out, { context, shape, dtypes: [dtype] });
+  return context.scope(() => {
+    const into = out && { out: reshape(out, kept) };
+    const call = {
+      caller,
+      dtype,
+      inputs: { x },
+      outputs: { out: { shape: kept, dtype } },
+      into,
+      attributes: undefined,
+    };
+    const result = run(call, sizeOf(axes.map((at) => x.shape[at])));
+    return out ?? reshape(result, shape);
+  });
+}
+
+/** The sums along some axes. Floats are added in f32, in a tree of fixed order, and rounded once. Integers wrap. */
+export function sum<D extends Exclude<DType, 'bool'>>(
+  x: Tensor<D>,
+  options: ReduceOptions<NoInfer<D>> = {},
+): Tensor<D> {
+  return reduce('sum', NUMERIC_DTYPES, x, options, (call) => sumToOperator.run(x.context, call).out) as Tensor<D>;
+}
+
+/** The means along some axes. The sum stays in f32, so a mean of halves cannot overflow. That of nothing is NaN. */
+export function mean<D extends FloatDType>(x: Tensor<D>, options: ReduceOptions<NoInfer<D>> = {}): Tensor<D> {
+  const run: Run = (call, terms) => {
+    const attributes = { factor: terms === 0 ? Number.NaN : 1 / terms, sums: true };
+    return meanOperator.run(x.context, { ...call, attributes }).out;
+  };
+  return reduce('mean', FLOAT_DTYPES, x, options, run) as Tensor<D>;
+}
