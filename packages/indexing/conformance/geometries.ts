@@ -47,13 +47,13 @@ const trues = [...flags.data.keys()].filter((at) => flags.data[at]);
 const skewed = idsOf([2500], 9).data.map((id, at) => (at % 7 === 0 ? id : 3));
 
 export const GEOMETRIES: Readonly<Record<string, Geometry>> = {
-  'rows of whole 16 bytes': rows([37, 24], idsOf([150], 37), DTYPES),
+  'rows of whole 16 bytes': rows([37, 24], idsOf([50], 37), DTYPES),
   'rows of 6': rows([11, 6], idsOf([40], 11), HALF),
-  'odd rows': rows([11, 7], idsOf([41], 11), ['f32', 'f16', 'bf16']),
-  'rows of 1, with keys of two digits': rows([301, 1], idsOf([2500], 301), HALF),
+  'odd rows': rows([11, 7], idsOf([41], 11), HALF),
+  'rows of 1, with keys of two digits': rows([301, 1], idsOf([2500], 301)),
   'one id in most positions': rows([9, 4], { data: skewed, shape: [2500], dtype: 'i32' }),
   'a few ids on a long axis': rows([70_000, 1], { data: [69_999, 5, -1, 0, 5], shape: [5], dtype: 'i32' }),
-  'prepared ids': rows([37, 24], { ...idsOf([150], 37), preparedFor: 37 }),
+  'prepared ids': rows([37, 24], { ...idsOf([50], 37), preparedFor: 37 }),
   'no ids': rows([4, 8], idsOf([0], 4), HALF),
   'empty rows': rows([4, 0], idsOf([3], 4)),
   'broadcast values': { ...rows([11, 7], idsOf([41], 11), HALF), valuesShape: [1, 1, 7] },

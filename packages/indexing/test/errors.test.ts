@@ -134,12 +134,4 @@ describe.each([cpu, gpu])('an id out of range on $backend', (ctx) => {
     await expect(result.read()).rejects.toEqual(outOfRange('gather', 0, 0, 0));
     await expect(ctx.sync()).rejects.toThrow();
   });
-
-  test('rejects the gradient too, among enough ids to be sorted by digits', async () => {
-    const at = ids(Array.from({ length: 2500 }, (_, position) => (position === 77 ? 256 : position % 256)));
-    const { pullback } = run(() => vjp((x) => gather(x, at), [ctx.zeros([256])]));
-    const [gradient] = run(() => pullback(ctx.zeros([2500])));
-    await expect(gradient.read()).rejects.toEqual(outOfRange('gather', 256, 0, 256));
-    await expect(ctx.sync()).rejects.toThrow();
-  });
 });

@@ -1,7 +1,7 @@
 import { vjp } from '@wgops/core';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { integers, normals } from '../../../tools/conformance/random.js';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
+import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { embedding, indexGet, indexPut, prepareIds, slice } from '../src/index.js';
 import { toolsFor, valuesOf } from './support.js';
 
@@ -71,6 +71,15 @@ test('an id out of range writes nothing, even in place', async () => {
   encoder.copyBufferToBuffer(whole.buffer, 0, copy.buffer, 0, 32);
   ctx.device.queue.submit([encoder.finish()]);
   expect(await valuesOf(copy)).toEqual([1, 0, 3, 4, 5, 6, 7, 8]);
+});
+
+test('an id out of range rejects the gradient too, where it sorts as if it were the last key', async () => {
+  const at = ids(Array.from({ length: 2500 }, (_, position) => (position === 77 ? 1024 : position % 1024)));
+  const gradient = gradientOf(1024, at, 2500)();
+  await expect(gradient.read()).rejects.toEqual(
+    wgopsError('INDEX_OUT_OF_RANGE', /^embedding: index 1024 .* length 1024$/),
+  );
+  await expect(ctx.sync()).rejects.toThrow();
 });
 
 test('positions may take more than 65,535 workgroups', async () => {
