@@ -56,6 +56,8 @@ export class Recording {
 
   /** The arguments to call the function with. */
   begin(): unknown[] {
+    // A sparse input's gradient needs its indices, though the input may be gone by then.
+    for (const { structure } of tensorsOf(this.inputs)) structure?.hold(this);
     return mapTree(this.inputs, (tensor) => {
       const traced = isFloat(tensor.dtype) ? enrol(tracedAlias(tensor)) : undefined;
       this.sources.push({ origin: traced && this.trace.admit(traced), spec: specOf(tensor) });
@@ -103,6 +105,7 @@ export class Recording {
     this.disposed = true;
     this.freeMembers(new Set());
     this.trace.dispose();
+    for (const { structure } of tensorsOf(this.inputs)) structure?.release(this);
   }
 
   /** A gradient shares no memory, so that updating one in place changes neither another nor the caller's cotangent. */
