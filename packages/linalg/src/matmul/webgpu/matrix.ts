@@ -17,6 +17,8 @@ const SMALL: readonly Row[] = [
   { subgroups: [2, 2], fragments: [2, 2], step: 32, buffers: 2 },
   { subgroups: [2, 2], fragments: [2, 2], step: 32, buffers: 1 },
 ];
+/** A software driver takes a quarter of a second to compile each multiplication, and gains nothing from large tiles. */
+const SOFTWARE: Row = { subgroups: [2, 1], fragments: [2, 2], step: 8, buffers: 2 };
 
 const matrixShader = /* @__PURE__ */ defineShader('matmul matrix', matrixSource);
 
@@ -27,6 +29,7 @@ export function matrixTiling(shape: MatrixShape): Tiling {
 /** Whether the device has room for this shape, and its threads share out a step evenly, however operands are stored. */
 export function fits(shape: MatrixShape, limits: GPUSupportedLimits): boolean {
   const threads = threadsOf(shape);
+  if (shape.step % shape.fragment !== 0) return false;
   if (threads > Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX)) return false;
   return [0, 1, 2, 3].every((bits) => {
     const arena = arenaOf({ ...shape, alongInner: { a: bits % 2 === 1, b: bits >= 2 } });
@@ -40,12 +43,12 @@ function findTilings(context: Context): readonly Tiling[] | string {
   const units = matrixUnitsOf(context);
   if (typeof units === 'string') return units;
   const { limits, adapterInfo } = context.device;
+  const isSoftware = adapterInfo.isFallbackAdapter;
   const best = (rows: readonly Row[]): MatrixShape | undefined =>
     rows.map((row) => ({ ...row, ...units })).find((shape) => fits(shape, limits));
-  const small = best(SMALL);
+  const small = best(isSoftware ? [SOFTWARE, ...SMALL] : SMALL);
   if (!small) return `no tiling suits subgroups of ${units.lanes} within the device's limits`;
-  // A software driver gains nothing from the large one, and is slow to compile it.
-  return [(!adapterInfo.isFallbackAdapter && best(LARGE)) || small, small].map(matrixTiling);
+  return [(!isSoftware && best(LARGE)) || small, small].map(matrixTiling);
 }
 
 const known = new WeakMap<Context, readonly Tiling[] | string>();
