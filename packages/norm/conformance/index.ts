@@ -1,4 +1,5 @@
 import type { Suite } from '../../../tools/conformance/suite.js';
+import { crossEntropySuite } from './cross-entropy.js';
 import {
   groupNormSuite,
   l2NormalizeSuite,
@@ -16,5 +17,6 @@ export const suites: readonly Suite[] = [
   l2NormalizeSuite,
   softmaxSuite,
   logSoftmaxSuite,
+  crossEntropySuite,
   spectralNormSuite,
 ];

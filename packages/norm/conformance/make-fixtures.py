@@ -47,6 +47,16 @@ def spectral_case(shape, dim, power_iters):
     return {"shape": shape, "dim": dim, "powerIters": power_iters, "inputs": inputs, "answers": answers}
 
 
+def cross_entropy_case(shape, labels, axis, **options):
+    logits = draw(*shape).requires_grad_()
+    names = {"ignoreIndex": "ignore_index", "labelSmoothing": "label_smoothing", "reduction": "reduction"}
+    loss = F.cross_entropy(logits.movedim(axis, 1), torch.tensor(labels), **{names[key]: options[key] for key in options})
+    d_out = draw(*loss.shape)
+    (d_logits,) = torch.autograd.grad(loss, logits, d_out)
+    inputs = listed({"logits": logits, "labels": torch.tensor(labels), "dOut": d_out})
+    return {"shape": shape, "axis": axis, **options, "inputs": inputs, "answers": listed({"out": loss, "dLogits": d_logits})}
+
+
 BOTH = ["weight", "bias"]
 FIXTURES = {
     "layerNorm": row_case({"shape": [3, 2, 8], "axis": [1, 2]}, lambda x, w, b: F.layer_norm(x, [2, 8], w, b), BOTH, [2, 8]),
@@ -58,6 +68,10 @@ FIXTURES = {
     "softmax": row_case({"shape": [2, 5, 3], "axis": 1}, lambda x: x.softmax(1)),
     "logSoftmax": row_case({"shape": [5, 7]}, lambda x: x.log_softmax(-1)),
     "spectralNorm": spectral_case([3, 4, 2, 3], 1, 2),
+    "crossEntropy": cross_entropy_case([5, 8], [3, -100, 0, 7, 3], -1),
+    "smoothedCrossEntropy": cross_entropy_case(
+        [2, 5, 3], [[4, 0, 2], [1, 2, 3]], 1, ignoreIndex=2, labelSmoothing=0.25, reduction="none"
+    ),
 }
 
 Path(__file__).with_name("fixtures.json").write_text(json.dumps(FIXTURES) + "\n")

@@ -1,9 +1,9 @@
 // How a case of an operator on rows is run and judged.
 import { type FloatDType, type Shape, type Tensor, vjp } from '@wgops/core';
 import type { AnyOperator } from '@wgops/core/kernel';
-import { groupNorm, l2Normalize, layerNorm, logSoftmax, rmsNorm, softmax } from '@wgops/norm';
 import { normals, roundTo } from '../../../tools/conformance/random.js';
 import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { groupNorm, l2Normalize, layerNorm, logSoftmax, rmsNorm, softmax } from '../src/index.js';
 import {
   ARITHMETIC,
   type Geometry,

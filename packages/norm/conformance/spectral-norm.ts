@@ -1,7 +1,7 @@
 import { type FloatDType, type Shape, vjp } from '@wgops/core';
-import { spectralNorm } from '@wgops/norm';
 import { normals } from '../../../tools/conformance/random.js';
 import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { spectralNorm } from '../src/index.js';
 import { spectralNormOperator } from '../src/spectral-norm/spectral-norm.js';
 import fixtures from './fixtures.json' with { type: 'json' };
 import {

@@ -1,6 +1,6 @@
 // Checks of the arguments that several operators take.
 import type { Shape } from '@wgops/core';
-import { argumentError, checkInteger } from '@wgops/core/kernel';
+import { argumentError, checkAxis } from '@wgops/core/kernel';
 import { type Layout, layoutOf } from './rows/layout.js';
 
 /** One axis, or several adjacent ones in rising order. Negative numbers count from the last. */
@@ -13,15 +13,13 @@ export interface Selection {
   readonly rowShape: Shape;
 }
 
-/** An axis as a number from 0. A tensor of rank 0 counts as having one axis. */
-export function checkAxis(operator: string, argument: string, axis: unknown, shape: Shape): number {
-  const rank = Math.max(shape.length, 1);
-  checkInteger(operator, argument, axis, -rank, rank - 1);
-  return axis < 0 ? axis + rank : axis;
+/** The number of axes that can be named. A tensor of rank 0 counts as having one. */
+export function axisCount(shape: Shape): number {
+  return Math.max(shape.length, 1);
 }
 
 export function selectRows(operator: string, shape: Shape, axis: Axis = -1): Selection {
-  const axes = (Array.isArray(axis) ? [...axis] : [axis]).map((one) => checkAxis(operator, 'axis', one, shape));
+  const axes = (Array.isArray(axis) ? [...axis] : [axis]).map((one) => checkAxis(operator, one, axisCount(shape)));
   const [start] = axes;
   if (axes.length === 0 || axes.some((one, at) => one !== start + at)) {
     throw argumentError('INVALID_ARGUMENT', operator, 'axis', 'one or more adjacent axes in rising order', axis);

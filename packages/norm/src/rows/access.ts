@@ -98,7 +98,7 @@ function elementFunction(view: View): Code {
     fn loadElement(line: Row, column: u32, at: u32) -> Element {
       let row = line.index;
       let first = column;
-      return Element(${values.join(', ')});
+      return Element(column, ${values.join(', ')});
     }`;
 }
 
@@ -166,7 +166,7 @@ function wideLoads(view: View): Code {
       return Vector(
         ${unroll(width, (at) => {
           const values = entriesOf(program.operands).map(([name, operand]) => valueAt(name, operand, at));
-          return `Element(${values.join(', ')}),`;
+          return `Element(column + ${at}u, ${values.join(', ')}),`;
         })}
       );
     }`;
@@ -179,8 +179,15 @@ function wideLoads(view: View): Code {
 export function loadFunctions(view: View): Code {
   return wgsl`
     ${FLOAT_FUNCTIONS}
+    fn isZero(x: f32) -> bool {
+      return (bitcast<u32>(x) << 1u) == 0u;
+    }
+    fn nanIf(condition: bool, value: f32) -> f32 {
+      return bitcast<f32>(bitcast<u32>(value) | select(0u, 0x7fc00000u, condition));
+    }
+    // Built-in functions may turn a NaN into a number.
     fn keepNan(source: f32, value: f32) -> f32 {
-      return select(value, source, isNan(source));
+      return nanIf(isNan(source), value);
     }
     fn halfAt(pair: vec2f, index: u32) -> f32 {
       return select(pair.x, pair.y, index % 2u == 1u);
@@ -188,6 +195,7 @@ export function loadFunctions(view: View): Code {
     ${view.program.declarations}
     ${rowFunctions(view)}
     struct Element {
+      column: u32,
       ${entriesOf(view.program.operands).map(([name, { type }]) => `${name}: ${formulaType(type)},`)}
     }
     alias Vector = array<Element, ${view.width}>;
@@ -196,7 +204,10 @@ export function loadFunctions(view: View): Code {
 
 /** Statements that give a formula the names of the operands of `element`, and the program's locals. */
 export function formulaScope({ operands, locals }: RowProgram): Code {
-  return [entriesOf(operands).map(([name]) => `let ${name} = element.${name};`), locals];
+  return [
+    ['column', ...entriesOf(operands).map(([name]) => name)].map((name) => `let ${name} = element.${name};`),
+    locals,
+  ];
 }
 
 /** Statements that store a vector's `values` at column `first` of `line`. Halves must fill their words. */

@@ -47,7 +47,9 @@ export class RowKernel {
   ) {
     const types = entriesOf(program.operands).flatMap(([, operand]) => (runsAlongRows(operand) ? [operand.type] : []));
     const outputs = entriesOf(program.outputs);
-    this.wideWidth = types.some((type) => type.startsWith('vec')) ? undefined : Math.max(...types.map(widthOf));
+    this.wideWidth = types.every((type) => type === 'f32' || isPacked(type))
+      ? Math.max(...types.map(widthOf))
+      : undefined;
     this.hasOutputs = outputs.length > 0;
     this.hasPackedOutputs = outputs.some(([, { type }]) => isPacked(type));
     this.hasColumnSums = entriesOf(program.columnSums).length > 0;
@@ -124,7 +126,6 @@ export class RowKernel {
     this.merger ??= new RowKernel(`${this.name} merge`, {
       operands: { part: { type: by.summaryType, per: 'element' } },
       uniforms: this.program.uniforms,
-      declarations: this.program.declarations,
       reduce: { by: ofSummaries(by), term: 'part', results },
     });
     const count = blocks?.rows ?? rowCount(layout);

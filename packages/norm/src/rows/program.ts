@@ -1,9 +1,9 @@
 // What an operator tells the row engine. Formulas are WGSL on scalars, and know nothing of tiles, threads or packing.
 import type { FloatDType } from '@wgops/core';
-import type { Code, UniformType } from '@wgops/core/kernel';
+import type { Code, ShaderSource, UniformType } from '@wgops/core/kernel';
 
 /** What an array holds: numbers, or short vectors, for which its tensor is f32 with one more axis. */
-export type ValueType = FloatDType | 'vec2f' | 'vec4f';
+export type ValueType = FloatDType | 'i32' | 'vec2f' | 'vec4f';
 
 /** A tensor that formulas read, by the name of its value at the current element. */
 export type Operand = { readonly type: ValueType } & (
@@ -60,9 +60,11 @@ export interface RowProgram {
   readonly operands: Readonly<Record<string, Operand | undefined>>;
   /** Scalars, which formulas read as `params.name`. */
   readonly uniforms?: Readonly<Record<string, UniformType>>;
-  /** Functions that formulas call. They also have `isNan(x)` and `keepNan(source, value)`. */
+  /** Functions for any formula but a result. All have `isNan`, `isZero`, `nanIf` and `keepNan`: see `loadFunctions`. */
   readonly declarations?: Code;
-  /** `let` statements in the operands, which the term, the outputs and the column sums share. */
+  /** Lets formulas call `raiseFault`. */
+  readonly fault?: ShaderSource<string, string>['fault'];
+  /** `let` statements in the operands and `column`, which the term, the outputs and the column sums share. */
   readonly locals?: Code;
   readonly reduce?: {
     readonly by: Reduction;

@@ -207,6 +207,7 @@ export function reduceShader(view: View, tile: Tile, goal: Goal): ShaderSource<s
       batches: 'u32',
     },
     threads: tile.threads,
+    fault: program.fault,
     declarations: [
       loadFunctions(view),
       summaryFunctions(view, reduce),

@@ -56,20 +56,26 @@ export function moments(): Reduction {
 /** The least finite f32. It stands for the maximum of terms that are all −∞, whose differences would be NaN. */
 const LOWEST = '-0x1.fffffep+127f';
 
-/** The maximum in `x`, and the sum of `exp(term - maximum)` in `y`, which is NaN if a term is NaN or +∞. */
-export function exponentials(): Reduction {
+/**
+ * The maximum in `x`, and the sum of `exp(term - maximum)` in `y`, which is NaN if a term is NaN or +∞. If asked for,
+ * the plain sum is in `z`.
+ */
+export function exponentials({ withSum = false } = {}): Reduction {
+  const summary = (top: string, powers: string, plain: string): string =>
+    withSum ? `vec4f(${top}, ${powers}, ${plain}, 0.0)` : `vec2f(${top}, ${powers})`;
   return {
     termType: 'f32',
-    summaryType: 'vec2f',
-    empty: `vec2f(${LOWEST}, 0.0)`,
+    summaryType: withSum ? 'vec4f' : 'vec2f',
+    empty: summary(LOWEST, '0.0', '0.0'),
     merge: wgsl`
       let top = max(a.x, b.x);
-      return vec2f(top, a.y * exp(a.x - top) + b.y * exp(b.x - top));`,
+      return ${summary('top', 'a.y * exp(a.x - top) + b.y * exp(b.x - top)', 'a.z + b.z')};`,
     summarize: (terms) => wgsl`
       let top = ${tree([...masked(terms, LOWEST), LOWEST], (a, b) => `max(${a}, ${b})`)};
+      let powers = ${total(masked(terms, '0.0', (value) => `exp(${value} - top)`))};
       // Both max and exp may drop a NaN, which this sum keeps.
       let witness = ${total(masked(terms, '0.0', (value) => `(${value} - top)`))};
-      return vec2f(top, keepNan(witness, ${total(masked(terms, '0.0', (value) => `exp(${value} - top)`))}));`,
+      return ${summary('top', 'keepNan(witness, powers)', total(masked(terms, '0.0')))};`,
   };
 }
 

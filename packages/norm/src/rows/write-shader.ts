@@ -61,6 +61,7 @@ export function writeShader(view: View, { threads, loads }: WriteTile): ShaderSo
     bindings: { ...operandBindings(view), ...writeBindings(program.outputs, access) },
     uniforms: { ...program.uniforms, length: 'u32', inner: 'u32', size: 'u32' },
     threads,
+    fault: program.fault,
     declarations: [loadFunctions(view), access === 'wide' ? vectorUnits(view) : wordUnits(view)],
     main: wgsl`
       let last = (params.size - 1u) / ${unit}u * ${unit}u;

@@ -2,7 +2,8 @@ import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel
 import { forEachRow, sumOver } from '../rows/cpu.js';
 import type { LogSoftmax, LogSoftmaxBackward, Softmax, SoftmaxBackward } from './signatures.js';
 
-function exponentialsOf(x: ArrayLike<number>, places: Uint32Array): { top: number; total: number } {
+/** A row's maximum, and the sum of the exponentials of its distances from that. */
+export function exponentialsOf(x: ArrayLike<number>, places: Uint32Array): { top: number; total: number } {
   const top = places.reduce((most, at) => Math.max(most, x[at]), Number.NEGATIVE_INFINITY);
   return { top, total: sumOver(places, (at) => Math.exp(x[at] - top)) };
 }

@@ -1,25 +1,18 @@
 import type { FloatDType } from '@wgops/core';
-import { type KernelCall, wgsl } from '@wgops/core/kernel';
+import type { KernelCall } from '@wgops/core/kernel';
 import { defineRows } from '../rows/engine.js';
 import { exponentials, sum } from '../rows/reductions.js';
+import { IS_UNDEFINED, LOG_PROBABILITY, OFFSETS } from './formulas.js';
 import type { LogSoftmax, LogSoftmaxBackward, Softmax, SoftmaxBackward } from './signatures.js';
-
-/** The sum of exponentials is at least 1, unless it is NaN or the whole row is −∞. Both make the row NaN. */
-const IF_DEFINED = /* @__PURE__ */ wgsl`
-  fn ifDefined(total: f32, value: f32) -> f32 {
-    return select(value, bitcast<f32>(bitcast<u32>(total) | 0x7fc00000u), isNan(total) || total < 0.5);
-  }`;
-
-/** The `min` changes no value. It stops a compiler from adding the two offsets first. */
-const LOG_PROBABILITY = 'min(x - offsets.x, 0.0) - offsets.y';
 
 const softmax = /* @__PURE__ */ defineRows('softmax', (type: FloatDType) => ({
   operands: { x: { type, per: 'element' } },
-  declarations: IF_DEFINED,
   reduce: {
     by: exponentials(),
     term: 'x',
-    results: { frame: { type: 'vec2f', value: 'vec2f(total.x, ifDefined(total.y, 1.0 / total.y))', isInternal: true } },
+    results: {
+      frame: { type: 'vec2f', value: `vec2f(total.x, nanIf(${IS_UNDEFINED}, 1.0 / total.y))`, isInternal: true },
+    },
   },
   outputs: { out: { type, value: 'exp(x - frame.x) * frame.y' } },
 }));
@@ -32,11 +25,10 @@ const softmaxBackward = /* @__PURE__ */ defineRows('softmaxBackward', (type: Flo
 
 const logSoftmax = /* @__PURE__ */ defineRows('logSoftmax', (type: FloatDType) => ({
   operands: { x: { type, per: 'element' } },
-  declarations: IF_DEFINED,
   reduce: {
     by: exponentials(),
     term: 'x',
-    results: { offsets: { type: 'vec2f', value: 'vec2f(total.x, ifDefined(total.y, log(total.y)))' } },
+    results: { offsets: OFFSETS },
   },
   outputs: { out: { type, value: LOG_PROBABILITY } },
 }));

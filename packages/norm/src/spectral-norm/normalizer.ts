@@ -1,5 +1,5 @@
 import { type Context, type FloatDType, type Shape, stopGradient, type Tensor, WgopsError } from '@wgops/core';
-import { argumentError, checkInteger, checkOptions, checkTensor, FLOAT_DTYPES } from '@wgops/core/kernel';
+import { argumentError, checkBoolean, checkInteger, checkOptions, checkTensor, FLOAT_DTYPES } from '@wgops/core/kernel';
 import { rowCount } from '../rows/layout.js';
 import { checkIteration, type PowerIterationOptions, spectralNorm } from './spectral-norm.js';
 
@@ -68,7 +68,7 @@ export class SpectralNormalizer {
     checkTensor(NAME, 'w', w, { context: this.context, dtypes: FLOAT_DTYPES, shape: this.shape });
     checkOptions(NAME, options, ['training', 'out']);
     const { training = true, out } = options;
-    if (typeof training !== 'boolean') throw argumentError('INVALID_ARGUMENT', NAME, 'training', 'a boolean', training);
+    checkBoolean(NAME, 'training', training);
     return this.context.scope(() => {
       const result = spectralNorm(w, u, v, { ...this.options, ...(!training && { powerIters: 0 }), out });
       if (training) this.replace([result.u, result.v]);

@@ -1,6 +1,6 @@
 import { type FloatDType, stopGradient, type Tensor } from '@wgops/core';
-import { checkInteger, checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
-import { checkAxis, checkEps } from '../arguments.js';
+import { checkAxis, checkInteger, checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { axisCount, checkEps } from '../arguments.js';
 import { floatKernels } from '../kernels.js';
 import { layoutOf, rowCount } from '../rows/layout.js';
 import { cpuBackward, cpuForward } from './cpu.js';
@@ -62,7 +62,7 @@ export function checkIteration(
   { dim = 0, powerIters = 1, eps = 1e-12 }: PowerIterationOptions,
 ): Forward['attributes'] {
   checkTensor(caller, 'w', w, { dtypes: FLOAT_DTYPES });
-  const axis = checkAxis(caller, 'dim', dim, w.shape);
+  const axis = checkAxis(caller, dim, axisCount(w.shape), 'dim');
   checkInteger(caller, 'powerIters', powerIters, 0);
   checkEps(caller, eps);
   return { layout: layoutOf(w.shape, axis, axis + 1), powerIters, eps };

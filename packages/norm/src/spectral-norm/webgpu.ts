@@ -9,9 +9,6 @@ import type { Backward, Forward } from './signatures.js';
 
 const SCALAR: Operand = { type: 'f32', per: 'row', index: '0u' };
 
-/** By the bits, since a comparison with NaN may go either way. */
-const IS_ZERO = 'fn isZero(x: f32) -> bool { return (bitcast<u32>(x) << 1u) == 0u; }';
-
 /** Each row's dot product with a stretch of `factor`. After `period` rows, it is the next stretch. */
 const rowProducts = /* @__PURE__ */ defineRows('spectralNormProducts', (type: FloatDType) => ({
   operands: {
@@ -32,7 +29,6 @@ const dot = /* @__PURE__ */ defineRows('spectralNormDot', (type: FloatDType) => 
 const normalize = /* @__PURE__ */ defineRows('spectralNormVector', (_: null) => ({
   operands: { product: { type: 'f32', per: 'element' }, previous: { type: 'f32', per: 'element' } },
   uniforms: { eps: 'f32' },
-  declarations: IS_ZERO,
   reduce: {
     by: sum(),
     term: 'product * product',
@@ -46,7 +42,6 @@ const normalize = /* @__PURE__ */ defineRows('spectralNormVector', (_: null) => 
 
 const divide = /* @__PURE__ */ defineRows('spectralNormDivide', (type: FloatDType) => ({
   operands: { w: { type, per: 'element' }, sigma: SCALAR },
-  declarations: IS_ZERO,
   outputs: { out: { type, value: 'select(w / sigma, 0.0, isZero(sigma) && isZero(w))' } },
 }));
 
@@ -60,7 +55,6 @@ const gradient = /* @__PURE__ */ defineRows('spectralNormBackward', (type: Float
     product: SCALAR,
   },
   uniforms: { period: 'u32' },
-  declarations: IS_ZERO,
   outputs: { dw: { type, value: 'select((dOut - product / sigma * down * along) / sigma, 0.0, isZero(sigma))' } },
 }));
 

@@ -1,0 +1,48 @@
+import { type KernelCall, loadElements, raiseFault, storeElements } from '@wgops/core/kernel';
+import { forEachRow, sumOver } from '../rows/cpu.js';
+import { exponentialsOf } from '../softmax/cpu.js';
+import { type Backward, type Forward, labelFault } from './signatures.js';
+
+export function cpuForward({ context, inputs, outputs, attributes }: KernelCall<Forward>): void {
+  const { layout, ignoreIndex, reduction, labelSmoothing } = attributes;
+  const [logits, labels] = [inputs.logits, inputs.labels].map(loadElements);
+  const losses = new Float64Array(labels.length);
+  const offsets = new Float64Array(outputs.offsets.size);
+  let count = 0;
+  forEachRow(layout, (places, row) => {
+    const label = labels[row];
+    if (label === ignoreIndex) return;
+    if (label < 0 || label >= places.length) {
+      const { code, detail } = labelFault(label, row, places.length);
+      raiseFault(context, code, detail);
+    }
+    const { top, total } = exponentialsOf(logits, places);
+    const logTotal = Math.log(total);
+    const surprise = (at: number): number => top - logits[at] + logTotal;
+    const smoothed = labelSmoothing && (labelSmoothing * sumOver(places, surprise)) / places.length;
+    losses[row] = (1 - labelSmoothing) * surprise(places[label]) + smoothed;
+    offsets.set([top, logTotal], 2 * row);
+    count++;
+  });
+  const sum = losses.reduce((total, loss) => total + loss, 0);
+  storeElements(outputs.out, reduction === 'none' ? losses : [reduction === 'mean' ? sum / count : sum]);
+  storeElements(outputs.offsets, offsets);
+  if (outputs.count) storeElements(outputs.count, [count]);
+}
+
+export function cpuBackward({ inputs, outputs, attributes }: KernelCall<Backward>): void {
+  const { layout, ignoreIndex, reduction, labelSmoothing } = attributes;
+  const [logits, labels, offsets, dOut] = [inputs.logits, inputs.labels, inputs.offsets, inputs.dOut].map(loadElements);
+  const count = inputs.count ? loadElements(inputs.count)[0] : 1;
+  const dLogits = new Float64Array(logits.length);
+  forEachRow(layout, (places, row) => {
+    if (labels[row] === ignoreIndex) return;
+    const [top, logTotal] = offsets.subarray(2 * row);
+    const dLoss = dOut[reduction === 'none' ? row : 0] / count;
+    places.forEach((at, column) => {
+      const target = (column === labels[row] ? 1 - labelSmoothing : 0) + labelSmoothing / places.length;
+      dLogits[at] = (Math.exp(logits[at] - top - logTotal) - target) * dLoss;
+    });
+  });
+  storeElements(outputs.dLogits, dLogits);
+}

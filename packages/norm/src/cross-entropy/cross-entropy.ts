@@ -1,0 +1,103 @@
+import type { FloatDType, Tensor } from '@wgops/core';
+import {
+  argumentError,
+  checkAxis,
+  checkInteger,
+  checkOptions,
+  checkTensor,
+  FLOAT_DTYPES,
+  Operator,
+} from '@wgops/core/kernel';
+import { floatKernels } from '../kernels.js';
+import { layoutOf } from '../rows/layout.js';
+import { cpuBackward, cpuForward } from './cpu.js';
+import type { Backward, Forward } from './signatures.js';
+import { webgpuBackward, webgpuForward } from './webgpu.js';
+
+const NAME = 'crossEntropy';
+
+export const crossEntropyBackwardOperator: Operator<Backward> = /* @__PURE__ */ new Operator({
+  name: 'crossEntropyBackward',
+  kernels: /* @__PURE__ */ floatKernels(webgpuBackward, cpuBackward),
+});
+
+export const crossEntropyOperator: Operator<Forward> = /* @__PURE__ */ new Operator({
+  name: NAME,
+  kernels: /* @__PURE__ */ floatKernels(webgpuForward, cpuForward),
+  gradient: {
+    uses: () => [crossEntropyBackwardOperator],
+    saves: ['logits', 'labels', 'offsets', 'count'],
+    backward: ({ cotangents, saved: { logits, labels, offsets, count }, attributes }) => {
+      const { context, shape, dtype } = logits;
+      const inputs = { logits, labels, offsets, count, dOut: cotangents.out as typeof logits };
+      const outputs = { dLogits: { shape, dtype } };
+      return { logits: crossEntropyBackwardOperator.run(context, { dtype, inputs, outputs, attributes }).dLogits };
+    },
+  },
+});
+
+/** Options of `crossEntropy`. */
+export interface CrossEntropyOptions {
+  /** The label of a row that has no loss and no gradient, such as padding; −100 by default. */
+  readonly ignoreIndex?: number;
+  /** `'mean'`, the default, is over the rows that are not ignored. `'none'` gives a loss for each label. */
+  readonly reduction?: 'mean' | 'sum' | 'none';
+  /** The share of the target that is spread evenly over all classes, from 0 to 1; 0 by default. */
+  readonly labelSmoothing?: number;
+  /** The axis of the classes; the last by default. */
+  readonly axis?: number;
+  /** Takes the result in place of a new tensor. */
+  readonly out?: Tensor<'f32'>;
+}
+
+/** `−log softmax(logits)[label]` for each label, as an f32. No probabilities are stored. */
+export function crossEntropy<R extends number>(
+  logits: Tensor<FloatDType>,
+  labels: Tensor<'i32', R>,
+  options: CrossEntropyOptions & { readonly reduction: 'none' },
+): Tensor<'f32', R>;
+/** The mean or the sum of `−log softmax(logits)[label]`, as an f32. No probabilities are stored. */
+export function crossEntropy(
+  logits: Tensor<FloatDType>,
+  labels: Tensor<'i32'>,
+  options?: CrossEntropyOptions & { readonly reduction?: 'mean' | 'sum' },
+): Tensor<'f32', 0>;
+/** The same, where the reduction is known only at run time. */
+export function crossEntropy(
+  logits: Tensor<FloatDType>,
+  labels: Tensor<'i32'>,
+  options: CrossEntropyOptions,
+): Tensor<'f32'>;
+export function crossEntropy(
+  logits: Tensor<FloatDType>,
+  labels: Tensor<'i32'>,
+  options: CrossEntropyOptions = {},
+): Tensor<'f32'> {
+  checkTensor(NAME, 'logits', logits, { dtypes: FLOAT_DTYPES });
+  checkOptions(NAME, options, ['ignoreIndex', 'reduction', 'labelSmoothing', 'axis', 'out']);
+  const { context, shape, dtype } = logits;
+  const { ignoreIndex = -100, reduction = 'mean', labelSmoothing = 0, axis = -1 } = options;
+  const classAxis = checkAxis(NAME, axis, shape.length);
+  checkTensor(NAME, 'labels', labels, { context, dtypes: ['i32'], shape: shape.toSpliced(classAxis, 1) });
+  checkInteger(NAME, 'ignoreIndex', ignoreIndex, -(2 ** 31), 2 ** 31 - 1);
+  if (!['mean', 'sum', 'none'].includes(reduction)) {
+    throw argumentError('INVALID_ARGUMENT', NAME, 'reduction', 'one of mean, sum, none', reduction);
+  }
+  if (!(typeof labelSmoothing === 'number' && labelSmoothing >= 0 && labelSmoothing <= 1)) {
+    throw argumentError('INVALID_ARGUMENT', NAME, 'labelSmoothing', 'a number from 0 to 1', labelSmoothing);
+  }
+  const { out, offsets, count } = crossEntropyOperator.run(context, {
+    dtype,
+    inputs: { logits, labels },
+    outputs: {
+      out: { shape: reduction === 'none' ? labels.shape : [], dtype: 'f32' },
+      offsets: { shape: [labels.size, 2], dtype: 'f32' },
+      count: reduction === 'mean' ? { shape: [], dtype: 'f32' } : undefined,
+    },
+    into: { out: options.out },
+    attributes: { layout: layoutOf(shape, classAxis, classAxis + 1), ignoreIndex, reduction, labelSmoothing },
+  });
+  offsets.dispose();
+  count?.dispose();
+  return out as Tensor<'f32'>;
+}

@@ -1,0 +1,121 @@
+// The forward reads the logits once, and the backward reads them once and writes their gradient.
+import type { FloatDType } from '@wgops/core';
+import { type KernelCall, scratch, wgsl } from '@wgops/core/kernel';
+import { defineRows } from '../rows/engine.js';
+import { contiguous } from '../rows/layout.js';
+import type { RowProgram } from '../rows/program.js';
+import { exponentials, sum } from '../rows/reductions.js';
+import { LOG_PROBABILITY, OFFSETS } from '../softmax/formulas.js';
+import { type Attributes, type Backward, type Forward, labelFault } from './signatures.js';
+
+interface Config {
+  readonly type: FloatDType;
+  readonly isSmoothed: boolean;
+}
+
+const UNIFORMS = { classes: 'u32', stride: 'u32', ignored: 'i32', smoothing: 'f32' } as const;
+
+function uniformsOf({ layout, ignoreIndex, labelSmoothing }: Attributes): Record<keyof typeof UNIFORMS, number> {
+  return { classes: layout.length, stride: layout.inner, ignored: ignoreIndex, smoothing: labelSmoothing };
+}
+
+const measure = /* @__PURE__ */ defineRows('crossEntropyRows', ({ type, isSmoothed }: Config) => ({
+  operands: { logits: { type, per: 'element' } },
+  reduce: {
+    by: exponentials({ withSum: isSmoothed }),
+    term: 'logits',
+    results: { offsets: OFFSETS, logitSum: isSmoothed ? { type: 'f32', value: 'total.z' } : undefined },
+  },
+}));
+
+const REDUCTIONS: Readonly<Record<Attributes['reduction'], Pick<RowProgram, 'reduce' | 'outputs'>>> = {
+  none: { outputs: { out: { type: 'f32', value: 'loss' } } },
+  sum: { reduce: { by: /* @__PURE__ */ sum(), term: 'loss', results: { out: { type: 'f32', value: 'total' } } } },
+  mean: {
+    reduce: {
+      by: /* @__PURE__ */ sum('vec2f'),
+      term: 'vec2f(loss, f32(isKept))',
+      results: {
+        out: { type: 'f32', value: 'nanIf(total.y == 0.0, total.x / total.y)' },
+        count: { type: 'f32', value: 'total.y' },
+      },
+    },
+  },
+};
+
+/** Over a single row, which has a column for each label. */
+const losses = /* @__PURE__ */ defineRows(
+  'crossEntropyLosses',
+  ({ type, isSmoothed, reduction }: Config & Pick<Attributes, 'reduction'>) => ({
+    operands: {
+      labels: { type: 'i32', per: 'element' },
+      offsets: { type: 'vec2f', per: 'element' },
+      logitSum: isSmoothed ? { type: 'f32', per: 'element' } : undefined,
+      logits: { type, per: 'lookup', index: 'placeOfLabel(column)' },
+    },
+    uniforms: UNIFORMS,
+    fault: (label, row, { classes }) => labelFault(label | 0, row, classes),
+    declarations: wgsl`
+      fn placeOfLabel(row: u32) -> u32 {
+        let label = min(u32(labels[row]), params.classes - 1u);
+        return (row / params.stride * params.classes + label) * params.stride + row % params.stride;
+      }
+      fn surprise(x: f32, offsets: vec2f) -> f32 {
+        return -(${LOG_PROBABILITY});
+      }`,
+    locals: wgsl`
+      // With no labels at all, a thread still looks at one.
+      let isKept = labels != params.ignored && column < params.length;
+      if (isKept && u32(labels) >= params.classes) { raiseFault(u32(labels), column); }
+      var loss = surprise(logits, offsets);
+      ${
+        isSmoothed &&
+        'loss = (1.0 - params.smoothing) * loss + params.smoothing * surprise(logitSum / f32(params.classes), offsets);'
+      }
+      loss = select(0.0, loss, isKept);`,
+    ...REDUCTIONS[reduction],
+  }),
+);
+
+const gradient = /* @__PURE__ */ defineRows(
+  'crossEntropyBackward',
+  ({ type, isMean }: { type: FloatDType; isMean: boolean }) => ({
+    operands: {
+      x: { type, per: 'element' },
+      labels: { type: 'i32', per: 'row' },
+      offsets: { type: 'vec2f', per: 'row' },
+      dOut: { type: 'f32', per: 'row', index: 'row * params.dOutStep' },
+      count: isMean ? { type: 'f32', per: 'row', index: '0u' } : undefined,
+    },
+    uniforms: { ...UNIFORMS, dOutStep: 'u32' },
+    locals: wgsl`
+      let dLoss = keepNan(offsets.y, dOut${isMean && ' / count'});
+      let share = params.smoothing / f32(params.classes);
+      let wanted = select(share, 1.0 - params.smoothing + share, column == u32(labels));`,
+    outputs: {
+      dLogits: { type, value: `select((exp(${LOG_PROBABILITY}) - wanted) * dLoss, 0.0, labels == params.ignored)` },
+    },
+  }),
+);
+
+export function webgpuForward({ context, inputs, outputs, attributes }: KernelCall<Forward>): void {
+  const { layout, reduction, labelSmoothing } = attributes;
+  const rows = inputs.labels.size;
+  const config = { type: inputs.logits.dtype, isSmoothed: labelSmoothing > 0 };
+  const tensors = { ...inputs, ...outputs, logitSum: config.isSmoothed ? scratch(context, [rows], 'f32') : undefined };
+  measure(config).run(context, { layout, tensors });
+  losses({ ...config, reduction }).run(context, {
+    layout: contiguous(1, rows),
+    tensors,
+    uniforms: uniformsOf(attributes),
+  });
+}
+
+export function webgpuBackward({ context, inputs, outputs, attributes }: KernelCall<Backward>): void {
+  const { layout, reduction } = attributes;
+  gradient({ type: inputs.logits.dtype, isMean: reduction === 'mean' }).run(context, {
+    layout,
+    tensors: { ...inputs, ...outputs, x: inputs.logits },
+    uniforms: { ...uniformsOf(attributes), dOutStep: reduction === 'none' ? 1 : 0 },
+  });
+}
