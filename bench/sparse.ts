@@ -164,7 +164,11 @@ export async function benchSparse(rig: Rig): Promise<void> {
       ),
     };
     print(`maskAs in f32, with ${pruned.values.length} entries`, rows.slice(0, masking.length), quick ? {} : targets);
-    print(`CSR in f32, with dense rows of ${WIDTH}`, rows.slice(masking.length));
+    // The last two patterns differ only in that row, which adds a sixteenth to the entries.
+    const calls = products.length / 3;
+    const slowdowns = times.slice(-calls).map(({ ours = 0 }, at) => ours / (times.at(at - 2 * calls)?.ours ?? 0));
+    const isEven = { 'a full row makes no call take 1.5 times as long': Math.max(...slowdowns) < 1.5 };
+    print(`CSR in f32, with dense rows of ${WIDTH}`, rows.slice(masking.length), quick ? {} : isEven);
   } finally {
     scope.dispose();
   }

@@ -78,7 +78,7 @@ export class SparseTensor<D extends DType = DType, L extends SparseLayout = Spar
     return `SparseTensor ${this}${this.disposed ? ' (disposed)' : ''}`;
   }
 
-  /** For autodiff: the same pattern around the handle `values`, which it takes over. */
+  /** For trees: the same pattern around the handle `values`, which it takes over. */
   protected override around(values: Tensor): SparseTensor {
     return new SparseTensor(this.pattern, values);
   }

@@ -11,9 +11,10 @@ function outOfRange(value: number, axis: number, length: number): Problem {
 /** Throws unless `coordinates` are within their axes. They have a row for each axis of `shape` from `firstAxis` on. */
 export function checkRangeOnHost(operator: string, coordinates: Int32Array, shape: Shape, firstAxis: number): void {
   const entries = coordinates.length / (shape.length - firstAxis);
-  for (const [at, value] of coordinates.entries()) {
-    const axis = firstAxis + Math.floor(at / entries);
-    if (value < 0 || value >= shape[axis]) refuse(operator, outOfRange(value, axis, shape[axis]));
+  for (let axis = firstAxis, at = 0; axis < shape.length; axis++) {
+    for (const end = at + entries; at < end; at++) {
+      if (coordinates[at] >>> 0 >= shape[axis]) refuse(operator, outOfRange(coordinates[at], axis, shape[axis]));
+    }
   }
 }
 

@@ -1,5 +1,5 @@
 import type { DType, FloatDType, Tensor } from '@wgops/core';
-import { argumentError, checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { checkBoolean, checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { kernelsFor } from '../kernels.js';
 import { matmulOperator, multiply } from '../matmul/matmul.js';
 import type { Indices, Pattern } from '../pattern/pattern.js';
@@ -60,8 +60,7 @@ export function maskedMatmul<D extends FloatDType, L extends SparseLayout>(
   checkOptions(caller, options, ['transposeB', 'out']);
   const { context, pattern, layout, shape } = mask;
   const { transposeB = false, out } = options;
-  if (typeof transposeB !== 'boolean')
-    throw argumentError('INVALID_ARGUMENT', caller, 'transposeB', 'a boolean', transposeB);
+  checkBoolean(caller, 'transposeB', transposeB);
   checkTensor(caller, 'a', a, { context, dtypes: FLOAT_DTYPES, shape: [...shape.slice(0, -1), 'K'] });
   const { dtype } = a;
   const depth = a.shape[shape.length - 1];
