@@ -5,6 +5,7 @@ import { type Context, createContext } from '@wgops/core';
 import { attentionVariant, classifyTiles, maskToText } from '@wgops/flashmask';
 import { TOLERANCE } from '../packages/flashmask/conformance/reference.js';
 import { checkStep, SAMPLES } from './start/check.js';
+import { count, mebibytes, print, runCommand } from './start/console.js';
 import { layerFor, tokensFor } from './start/sizing.js';
 import { runStep, type Step } from './start/step.js';
 import { countTokens, MAX_TOKENS, ownMarkdown, pack, readDocuments } from './start/text.js';
@@ -20,10 +21,6 @@ Each text file is one document. With no files, the documents are this repository
 
 const OPTIONS = { cpu: { type: 'boolean' }, tokens: { type: 'string' }, help: { type: 'boolean' } } as const;
 
-const count = (value: number): string => value.toLocaleString('en-US');
-const mebibytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
-const print = (label: string, text: string): void => console.log(`${label.padEnd(10)}${text}`);
-
 function parseTokens(text: string | undefined): number | undefined {
   if (text === undefined) return undefined;
   if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_TOKENS) return Number(text);
@@ -34,10 +31,7 @@ function printStep(step: Step, available: number, queryHeads: number): void {
   const { tokens, lengths } = step.sequence;
   const { counts, rowTiles, keyTiles, skippedShare } = classifyTiles(step.mask);
   const cut = tokens.length < available ? ', the start of each file' : '';
-  print(
-    'text',
-    `${count(tokens.length)} byte tokens in ${count(lengths.length)} document${lengths.length > 1 ? 's' : ''}${cut}`,
-  );
+  print('text', `${count(tokens.length)} byte tokens in ${count(lengths.length, 'document')}${cut}`);
   console.log(`\n${maskToText(step.mask, { cells: 24 })}\n`);
   print('mask', 'causal within each document; above, queries run down and keys across');
   print(
@@ -80,7 +74,4 @@ async function main(): Promise<void> {
   await demonstrate(context, documents, limit).finally(() => context.dispose());
 }
 
-await main().catch((error: Error) => {
-  console.error(`wgops: ${error.message}`);
-  process.exitCode = 2;
-});
+await runCommand(main);

@@ -7,7 +7,10 @@ import { buffer } from 'node:stream/consumers';
 export const MAX_TOKENS = 65_536;
 
 /** Enough of a file for that many tokens, in any of the encodings. */
-const MAX_FILE_BYTES = 4 * MAX_TOKENS;
+const START_BYTES = 4 * MAX_TOKENS;
+
+/** A file that is read whole must fit in a string. */
+const MAX_FILE_MIB = 256;
 
 /** Documents one after another. */
 export interface Sequence {
@@ -27,13 +30,13 @@ export function ownMarkdown(root: string): string[] {
 }
 
 /** UTF-16 if a byte-order mark says so, else UTF-8 if it is valid, else the Western encoding of Windows. */
-function decode(bytes: Buffer): string {
+function decode(bytes: Buffer, isCut: boolean): string {
   const mark = bytes.subarray(0, 2).toString('hex');
   if (mark === 'fffe' || mark === 'feff')
     return new TextDecoder(mark === 'fffe' ? 'utf-16le' : 'utf-16be').decode(bytes);
   try {
     // Where the file was cut, its last character may be incomplete.
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes, { stream: bytes.length === MAX_FILE_BYTES });
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes, { stream: isCut });
   } catch {
     return new TextDecoder('windows-1252').decode(bytes, { stream: true });
   }
@@ -45,19 +48,25 @@ const REASONS: Readonly<Record<string, string>> = {
   EACCES: 'permission is denied',
 };
 
-async function readDocument(path: string): Promise<Uint8Array> {
-  const bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES - 1 })).catch((error) => {
+async function readDocument(path: string, whole: boolean): Promise<Uint8Array> {
+  const limit = whole ? MAX_FILE_MIB * 2 ** 20 : START_BYTES;
+  const bytes = await buffer(createReadStream(path, { end: limit - 1 })).catch((error) => {
     throw new Error(`cannot read ${path}: ${REASONS[error.code] ?? error.message}`);
   });
-  const text = decode(bytes);
+  const isCut = bytes.length === limit;
+  if (isCut && whole) throw new Error(`cannot read ${path}: it must be under ${MAX_FILE_MIB} MiB; split it`);
+  const text = decode(bytes, isCut);
   if (text.includes('\0')) throw new Error(`cannot read ${path}: it is not text; save it as UTF-8`);
   return new TextEncoder().encode(text.replace(/\r\n?/g, '\n').normalize('NFC').trim());
 }
 
-/** The tokens of each file that has any. They do not depend on its encoding or its line endings. */
-export async function readDocuments(paths: readonly string[]): Promise<Uint8Array[]> {
+/**
+ * The tokens of each file that has any, or without `whole`, of as much of its start as the demo can use. They do not
+ * depend on its encoding or its line endings.
+ */
+export async function readDocuments(paths: readonly string[], { whole = false } = {}): Promise<Uint8Array[]> {
   const documents: Uint8Array[] = [];
-  for (const path of paths) documents.push(await readDocument(path));
+  for (const path of paths) documents.push(await readDocument(path, whole));
   if (documents.some(({ length }) => length > 0)) return documents.filter(({ length }) => length > 0);
   throw new Error(
     paths.length > 0 ? `there is no text in ${paths.join(', ')}` : 'there is no Markdown here; name some files',

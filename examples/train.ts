@@ -1,0 +1,79 @@
+// `npm run train`: a byte-level language model on packed documents. Read train/model.ts and train/trainer.ts first.
+import { writeFile } from 'node:fs/promises';
+import { basename } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { type Context, createContext, tensorsOf } from '@wgops/core';
+import { pollGently } from '../tools/gentle-polling.js';
+import { count, mebibytes, print, runCommand } from './start/console.js';
+import { countTokens, ownMarkdown, readDocuments } from './start/text.js';
+import { type Batch, batchesOf } from './train/batches.js';
+import { type Config, SIZES } from './train/config.js';
+import { checkWritable, lossCurve } from './train/curve.js';
+import { type Options, parseOptions, USAGE } from './train/options.js';
+import { showProgress } from './train/progress.js';
+import { printable, promptFrom, sample } from './train/sample.js';
+import { Trainer } from './train/trainer.js';
+
+const SAMPLE_BYTES = 200;
+
+/** Runs all the steps, and gives their losses. */
+async function train(trainer: Trainer, nextBatch: () => Batch, config: Config): Promise<number[]> {
+  const progress = showProgress(config.steps);
+  const losses: number[] = [];
+  const times = [performance.now()];
+  try {
+    for await (const loss of trainer.run(nextBatch)) {
+      const step = losses.push(loss);
+      if (!Number.isFinite(loss)) throw new Error(`the loss at step ${step} is ${loss}; lower --learning-rate`);
+      progress.update(step, loss);
+      times.push(performance.now());
+    }
+  } finally {
+    progress.stop();
+  }
+  // The first steps compile the shaders, so the speed is that of the second half.
+  const half = config.steps >> 1;
+  const seconds = (from: number): number => (times[config.steps] - times[from]) / 1000;
+  const speed = ((config.steps - half) * config.windows * config.window) / seconds(half);
+  console.log();
+  print('speed', `${count(Math.round(speed))} tokens per second; ${seconds(0).toFixed(1)} s in all`);
+  return losses;
+}
+
+async function demonstrate(context: Context, documents: readonly Uint8Array[], options: Options): Promise<void> {
+  const { changes, files } = options;
+  const config: Config = { ...(context.backend === 'cpu' ? SIZES.tiny : SIZES.small), ...changes };
+  const nextBatch = batchesOf(documents, config);
+  const trainer = new Trainer(context, config);
+  const parameters = tensorsOf(trainer.weights).reduce((sum, { size }) => sum + size, 0);
+  const model = `${count(parameters)} parameters in ${config.layers} layers of width ${config.width}`;
+  print('adapter', context.backend === 'cpu' ? 'none: this runs on the CPU back end' : context.description);
+  print('text', `${count(countTokens(documents))} byte tokens in ${count(documents.length, 'document')}`);
+  print('model', `${model}, in ${trainer.scaler ? 'f16 with loss scaling' : 'f32'}`);
+  print('batch', `${config.windows} windows of ${count(config.window)} tokens, packed into one sequence\n`);
+
+  const losses = await train(trainer, nextBatch, config);
+  print('memory', `${mebibytes(context.memory().peakBytes)} at the peak`);
+  if (trainer.scaler) {
+    const [[scale], [updates]] = await Promise.all([trainer.scaler.scale.read(), trainer.scaler.updates.read()]);
+    print('scale', `${count(scale)} at the end; ${count(config.steps - updates, 'step')} skipped for an overflow`);
+  }
+  const source = files.length > 0 ? files.map((file) => basename(file)).join(', ') : "the repository's Markdown";
+  await writeFile(options.curve, lossCurve(losses, `${count(parameters)} parameters, trained on ${source}`));
+  print('curve', options.curve);
+
+  const prompt = options.prompt ?? promptFrom(documents[0]);
+  print('sample', 'from the average of the weights:');
+  console.log(`\n${printable(await sample(trainer.average, config, prompt, SAMPLE_BYTES))}`);
+}
+
+await runCommand(async () => {
+  const options = parseOptions(process.argv.slice(2));
+  if (options.help) return console.log(USAGE);
+  checkWritable(options.curve);
+  const files = options.files.length > 0 ? options.files : ownMarkdown(fileURLToPath(new URL('..', import.meta.url)));
+  const documents = await readDocuments(files, { whole: true });
+  const context = await createContext(options.cpu ? { backend: 'cpu' } : {});
+  if (context.backend === 'webgpu') pollGently(0.2);
+  await demonstrate(context, documents, options).finally(() => context.dispose());
+});

@@ -1,0 +1,13 @@
+// Writes fixture.json, the losses of PyTorch's twin. From the repository's root, with a Python that has torch:
+//   WGOPS_PYTHON=python3 npx tsx examples/train/make-fixture.ts && npm run format
+import { writeFileSync } from 'node:fs';
+import { startWorker } from '../../bench/python.js';
+import { trainTwin } from '../../bench/train/twin.js';
+import { batchesOf } from './batches.js';
+import { CONFIG, DOCUMENTS } from './twin-case.js';
+
+const worker = startWorker('train');
+const batches = Array.from({ length: CONFIG.steps }, batchesOf(DOCUMENTS, CONFIG));
+const run = await trainTwin(worker, CONFIG, batches, { device: 'cpu', documents: true }).finally(worker.stop);
+if ('absent' in run) throw new Error(run.absent);
+writeFileSync(new URL('fixture.json', import.meta.url), `${JSON.stringify(run, undefined, 2)}\n`);
