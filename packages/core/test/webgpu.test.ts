@@ -127,6 +127,26 @@ describe('in a loop', () => {
     expect(made.map((spy) => spy.mock.calls.length)).toEqual([0, 0]);
   });
 
+  test('a step finds the bind groups of the last, in whatever order that freed its tensors', async () => {
+    const x = ctx.tensor([1, 2], [2]);
+    const step = (freeing) => {
+      const first = add(x, x);
+      const second = add(first, x);
+      const sums = [first, second, add(second, first)];
+      for (const at of freeing) sums[at].dispose();
+      return ctx.sync();
+    };
+    await step([0, 1, 2]);
+    const made = vi.spyOn(device, 'createBindGroup');
+    for (const freeing of [
+      [1, 0, 2],
+      [2, 0, 1],
+      [0, 1, 2],
+    ])
+      await step(freeing);
+    expect(made).not.toHaveBeenCalled();
+  });
+
   test('an upload never lands in a buffer that queued work has yet to read', async () => {
     const doubled = [1, 2, 3].map((value) => ctx.scope(() => add(ctx.tensor([value], []), ctx.tensor([value], []))));
     expect(await Promise.all(doubled.map(valuesOf))).toEqual([[2], [4], [6]]);
