@@ -8,11 +8,17 @@ import { benchAttention } from './attention.js';
 import { benchBalance } from './balance.js';
 import { stopPeer } from './beside.js';
 import { benchDecoding } from './decoding.js';
+import { benchElementwise } from './elementwise.js';
+import { benchIndexing } from './indexing.js';
 import { benchLong } from './long.js';
+import { benchMatmul } from './matmul.js';
+import { benchNorm } from './norm.js';
 import { benchRanks } from './ranks.js';
 import { fail } from './report.js';
 import { benchShapes } from './shapes.js';
+import { benchSparse } from './sparse.js';
 import type { Rig } from './timing.js';
+import { benchTrain } from './train.js';
 
 const GPU_SECTIONS: Readonly<Record<string, (rig: Rig) => Promise<void>>> = {
   attention: benchAttention,
@@ -20,6 +26,12 @@ const GPU_SECTIONS: Readonly<Record<string, (rig: Rig) => Promise<void>>> = {
   long: benchLong,
   decoding: benchDecoding,
   ranks: benchRanks,
+  indexing: benchIndexing,
+  sparse: benchSparse,
+  elementwise: benchElementwise,
+  norm: benchNorm,
+  matmul: benchMatmul,
+  train: benchTrain,
 };
 const SECTIONS = [...Object.keys(GPU_SECTIONS), 'balance'];
 
@@ -29,7 +41,7 @@ The sections are ${SECTIONS.join(', ')}; all of them by default. Only balance ne
 
   --quick   a smoke test at tiny sizes, as on a software adapter
 
-attention also times PyTorch, if python3, or the interpreter that WGOPS_PYTHON names, has it with CUDA.
+Most also time PyTorch, if python3, or the interpreter that WGOPS_PYTHON names, has it with CUDA.
 The exit status is 1 after a fault or a wrong result. A missed target does not change it.`;
 
 const OPTIONS = { quick: { type: 'boolean' }, help: { type: 'boolean' } } as const;
