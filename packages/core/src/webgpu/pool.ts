@@ -59,10 +59,11 @@ export class BufferPool {
     const idle = this.idle.get(size) ?? [];
     this.idle.delete(size);
     this.idle.set(size, idle);
-    if (memory.proof?.problem) return this.drop(memory);
     // The oldest is last, and is taken first. Each step of a loop then gets the same buffers for the same purposes,
     // in whatever order the step before freed them, and so finds its bind groups made.
-    idle.splice(idle.findLastIndex(({ id }) => (id as number) > (memory.id as number)) + 1, 0, memory);
+    const at = idle.findLastIndex(({ id }) => (id as number) > (memory.id as number)) + 1;
+    if (memory.proof?.problem) this.drop(memory);
+    else idle.splice(at, 0, memory);
   }
 
   /** The block of `buffer`, if the pool made it. */
