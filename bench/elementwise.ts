@@ -1,6 +1,6 @@
 // Elementwise operators, which are bound by memory when they are large and by the host when they are small.
 import type { FloatDType } from '@wgops/core';
-import { SUM_TOLERANCE } from '../packages/core/conformance/arrays.js';
+import { SUM_TOLERANCE } from '../tools/conformance/arrays.js';
 import { type PairTimes, timeBeside } from './beside.js';
 import { memoryCeiling } from './ceiling.js';
 import { errorCell, judge } from './check.js';

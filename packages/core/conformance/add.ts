@@ -1,6 +1,5 @@
 import { add, type Shape, vjp } from '@wgops/core';
 import { addOperator } from '@wgops/core/kernel';
-import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
 import {
   broadcastSources,
   isFloat,
@@ -10,7 +9,8 @@ import {
   randomValues,
   SUM_TOLERANCE,
   sumsOf,
-} from './arrays.js';
+} from '../../../tools/conformance/arrays.js';
+import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
 
 interface AddCase extends Case {
   readonly dtype: NumericDType;

@@ -1,6 +1,5 @@
 import { type Shape, sumTo, vjp } from '@wgops/core';
 import { sumToOperator } from '@wgops/core/kernel';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
 import {
   broadcastSources,
   isFloat,
@@ -10,7 +9,8 @@ import {
   randomValues,
   SUM_TOLERANCE,
   sumsOf,
-} from './arrays.js';
+} from '../../../tools/conformance/arrays.js';
+import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
 
 interface SumCase extends Case {
   readonly dtype: NumericDType;

@@ -1,7 +1,7 @@
 import { type FloatDType, type Shape, type Tensor, vjp } from '@wgops/core';
+import { broadcastSources, SUM_TOLERANCE, sizeOf, sumsOf } from '../../../tools/conformance/arrays.js';
 import { normals } from '../../../tools/conformance/random.js';
 import type { Expected, Results, Trial } from '../../../tools/conformance/suite.js';
-import { broadcastSources, SUM_TOLERANCE, sizeOf, sumsOf } from '../../core/conformance/arrays.js';
 import { lerp } from '../src/index.js';
 import type { AnyFunction, OwnCase } from './cases.js';
 

@@ -1,7 +1,7 @@
 import { type FloatDType, type Shape, vjp } from '@wgops/core';
+import { SUM_TOLERANCE, sizeOf } from '../../../tools/conformance/arrays.js';
 import { integers, normals } from '../../../tools/conformance/random.js';
 import type { Case, Expected, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
-import { SUM_TOLERANCE, sizeOf } from '../../core/conformance/arrays.js';
 import { rotary } from '../src/index.js';
 import { rotaryOperator } from '../src/rotary/rotary.js';
 

@@ -66,6 +66,8 @@ export class Definition {
     this.name = name;
     this.dtypes = [...dtypes];
     this.parameters = inputs.map((each, at) => parameterOf(each, at, !dtypes.every(isFloat)));
+    const names = this.parameters.map((parameter) => parameter.name);
+    if (new Set(names).size < names.length) throw refuse('inputs', 'inputs with different names', names);
     this.formula = formula as Definition['formula'];
     this.wrapper = gradient && {
       name: 'first',

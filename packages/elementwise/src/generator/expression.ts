@@ -1,4 +1,4 @@
-import type { DType } from '@wgops/core';
+import { type DType, WgopsError } from '@wgops/core';
 
 /** The type that a formula computes in: `f32` for every float dtype. */
 export type Scalar = 'f32' | 'i32' | 'u32';
@@ -46,9 +46,8 @@ export class Expression<K extends Kind = 'number'> {
 
   /** @internal Without this, `x * 2` or `x > 0` in a formula would quietly give NaN or false. */
   valueOf(): never {
-    throw new TypeError(
-      "A formula cannot use JavaScript's operators on an expression: call add, mul, greater and so on",
-    );
+    const detail = "a formula cannot use JavaScript's operators on an expression: call add, mul, greater and so on";
+    throw new WgopsError('INVALID_ARGUMENT', 'defineElementwise', detail);
   }
 
   /** @internal What an error message shows. */

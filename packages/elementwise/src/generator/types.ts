@@ -26,20 +26,19 @@ export type Expressions<I extends readonly Input[], Also = never> = {
   -readonly [K in keyof I]: I[K] extends { dtypes: readonly ['bool'] } ? Expression<'bool'> : Expression | Also;
 };
 
-/** The arguments of a call in dtype `D`. The first that can only have that dtype is a `First`. */
-export type Operands<I extends readonly Input[], D extends DType, First = Tensor<D> | number> = I extends readonly [
+/** The arguments of a call in dtype `D`. The first few that can have only that dtype are the `Leading` ones. */
+export type Operands<I extends readonly Input[], D extends DType, Leading = []> = I extends readonly [
   infer Head,
   ...infer Tail extends readonly Input[],
 ]
   ? Head extends { dtypes: readonly (infer Own)[] }
     ? [
-        (
-          | Tensor<Extract<Own, DType> | ('shared' extends Own ? NoInfer<D> : never)>
-          | (Own extends 'bool' ? never : number)
-        ),
-        ...Operands<Tail, D, First>,
+        Tensor<Extract<Own, DType> | ('shared' extends Own ? D : never)> | (Own extends 'bool' ? never : number),
+        ...Operands<Tail, D, Leading>,
       ]
-    : [First, ...Operands<Tail, D>]
+    : Leading extends [infer First, ...infer Others]
+      ? [First, ...Operands<Tail, D, Others>]
+      : [Tensor<D> | number, ...Operands<Tail, D>]
   : [];
 
 /** The tensors that a formula gives in dtype `D` and rank `R`. */
@@ -65,13 +64,17 @@ export interface ElementwiseFunction<
 > {
   /** Inside a formula. */
   (...operands: Expressions<I, number>): F;
-  /** With a number first. */
+  /** With two numbers first. */
   <D extends A = A & 'f32'>(
-    ...operands: [...Operands<I, D, number>, options?: OutOption<Results<F, NoInfer<D>>>]
+    ...operands: [...Operands<I, D, [number, number]>, options?: OutOption<Results<F, NoInfer<D>>>]
   ): Results<F, D>;
-  /** With a tensor first. */
+  /** With a number, and then a tensor, which decides the dtype. */
+  <D extends A>(
+    ...operands: [...Operands<I, NoInfer<D>, [number, Tensor<D>]>, options?: OutOption<Results<F, NoInfer<D>>>]
+  ): Results<F, D>;
+  /** With a tensor first, which decides the dtype. */
   <D extends A, R extends number>(
-    ...operands: [...Operands<I, NoInfer<D>, Tensor<D, R>>, options?: OutOption<Results<F, NoInfer<D>>>]
+    ...operands: [...Operands<I, NoInfer<D>, [Tensor<D, R>]>, options?: OutOption<Results<F, NoInfer<D>>>]
   ): Results<F, D, I extends readonly [Input] ? R : number>;
 }
 

@@ -1,0 +1,164 @@
+import { grad, sumTo, type Tensor, vjp } from '@wgops/core';
+import { describe, expect, test } from 'vitest';
+import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
+import {
+  add,
+  defineElementwise,
+  type Expression,
+  exp,
+  gelu,
+  greater,
+  lerp,
+  mul,
+  neg,
+  pow,
+  softplus,
+  sub,
+  where,
+} from '../src/index.js';
+import { valuesOf } from './support.js';
+
+const cpu = await contextForTests('cpu');
+
+describe.each([cpu, await contextForTests('default-limits')])('on $backend', (context) => {
+  const vector = (...values: number[]) => context.tensor(values, [values.length]);
+
+  test('several results come together, may overwrite the inputs, and have gradients', async () => {
+    const both = defineElementwise({
+      name: 'both',
+      inputs: ['a', 'b'],
+      formula: (a, b) => [mul(a, b), sub(a, b), greater(a, b)],
+    });
+    const [a, b] = [vector(2, 5), vector(3, 4)];
+    const { pullback } = vjp((x, y) => both(x, y), [a, b]);
+    expect(await Promise.all(pullback([vector(1, 10), vector(100, 1000), undefined]).map(valuesOf))).toEqual([
+      [103, 1040],
+      [-98, -950],
+    ]);
+    expect(await Promise.all(pullback([undefined, vector(1, 2), undefined]).map(valuesOf))).toEqual([
+      [1, 2],
+      [-1, -2],
+    ]);
+    const results = both(a, b, { out: [b, a, context.zeros([2], 'bool')] });
+    expect(await Promise.all([b, a, results[2]].map(valuesOf))).toEqual([
+      [6, 20],
+      [-1, 1],
+      [0, 1],
+    ]);
+  });
+
+  test('a formula of more tensors than a shader can bind works, in place and backwards too', async () => {
+    const dot = (xs: Expression[]) =>
+      xs
+        .slice(0, 5)
+        .map((x, at) => mul(x, xs[at + 5]))
+        .reduce((sum, term) => add(sum, term));
+    const wide = defineElementwise({
+      name: 'wide',
+      inputs: ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 'i', 'j'],
+      formula: (...xs) => [neg(xs[9]), dot(xs)],
+    }) as (...operands: unknown[]) => Tensor[];
+    const xs = Array.from({ length: 10 }, (_, at) => vector(at + 1, 1));
+    const gradients = vjp((...each) => wide(...each)[1], xs).pullback(vector(2, 3));
+    expect(await Promise.all(gradients.map(valuesOf))).toEqual(xs.map((_, at) => [2 * (((at + 5) % 10) + 1), 3]));
+    wide(...xs, { out: [xs[0], xs[1]] });
+    expect([await valuesOf(xs[0]), await valuesOf(xs[1])]).toEqual([
+      [-10, -1],
+      [130, 5],
+    ]);
+  });
+
+  test("a rule of one's own replaces the derivative, inside other formulas too", async () => {
+    const step = defineElementwise({
+      name: 'step',
+      inputs: ['x', 'edge'],
+      formula: (x, edge) => where(greater(x, edge), 1, 0),
+      gradient: (g, x) => [mul(g, x), undefined],
+    });
+    const scaled = defineElementwise({
+      name: 'scaled',
+      inputs: ['x', 'edge'],
+      formula: (x, edge) => mul(3, step(x, edge)),
+    });
+    const { output, pullback } = vjp((x, edge) => scaled(x, edge), [vector(-1, 2), vector(1, 1)]);
+    expect(await Promise.all([output, ...pullback(vector(1, 10))].map(valuesOf))).toEqual([
+      [0, 3],
+      [-3, 60],
+      [0, 0],
+    ]);
+  });
+
+  test('constants may be infinite, and a result need not read every input', async () => {
+    const floor = defineElementwise({
+      name: 'floor',
+      inputs: ['x', 'unused'],
+      formula: (x) => where(greater(x, 0), x, -Infinity),
+    });
+    const result = floor(vector(-1, 1e21), context.zeros([2, 1]));
+    expect(await valuesOf(result)).toEqual([-Infinity, Math.fround(1e21), -Infinity, Math.fround(1e21)]);
+  });
+});
+
+const vector = (...values: number[]) => cpu.tensor(values, [values.length]);
+
+test('a number may be any operand, and with no tensor to give a dtype it is f32', async () => {
+  const x = cpu.tensor([1, 2], [2], 'f16');
+  const results = [add(10, x), sub(10, x), pow(2, x), lerp(10, 20, x), where(cpu.tensor([1, 0], [2], 'bool'), 2, 0.5)];
+  expect(results.map(({ dtype }) => dtype)).toEqual(['f16', 'f16', 'f16', 'f16', 'f32']);
+  expect(await Promise.all(results.map(valuesOf))).toEqual([
+    [11, 12],
+    [9, 8],
+    [2, 4],
+    [20, 30],
+    [2, 0.5],
+  ]);
+});
+
+test('gelu and softplus keep their options inside a formula', async () => {
+  const f = defineElementwise({
+    name: 'f',
+    inputs: ['x'],
+    formula: (x) => softplus(gelu(x, { approximate: 'tanh' }), { beta: 3 }),
+  });
+  const x = vector(-1, 0.5);
+  expect(await f(x).read()).toEqual(await softplus(gelu(x, { approximate: 'tanh' }), { beta: 3 }).read());
+});
+
+test('the tenth derivative of a power is finite at 0', async () => {
+  let f = (x: Tensor<'f32'>): Tensor<'f32'> => pow(x, 3);
+  const orders: number[][] = [];
+  for (let order = 1; order <= 10; order++) {
+    const lower = f;
+    f = grad((x: Tensor<'f32'>) => sumTo(lower(x), []));
+    if (order <= 5 || order === 10) orders.push(await valuesOf(f(vector(0, 2))));
+  }
+  expect(orders).toEqual(
+    [
+      [0, 12],
+      [0, 12],
+      [6, 6],
+      [0, 0],
+      [0, 0],
+      [0, 0],
+    ].map((row) => row.map((x) => expect.closeTo(x))),
+  );
+});
+
+test('a call saves only what the wanted gradients read', async () => {
+  const [start, end, weight, g] = [vector(1), vector(3), vector(0.25), vector(8)];
+  const byNumber = vjp((a, b) => lerp(a, b, 0.25), [start, end]).pullback;
+  const byConstant = vjp((a, b) => lerp(a, b, weight), [start, end]).pullback;
+  const byVariable = vjp((w) => lerp(start, end, w), [weight]).pullback;
+  lerp(start, end, 0.5, { out: start });
+  for (const pullback of [byNumber, byConstant])
+    expect(await Promise.all(pullback(g).map(valuesOf))).toEqual([[6], [2]]);
+  expect(() => byVariable(g)).toThrow(wgopsError('OVERWRITTEN', /^lerp: /));
+});
+
+test('outside a scope, a gradient leaves nothing behind', () => {
+  const [x, y] = [vector(1, 2), cpu.tensor([3], [])];
+  const before = cpu.memory().liveBytes;
+  const { output, pullback } = vjp((a, b) => sub(exp(mul(a, b)), a), [x, y]);
+  for (const each of [output, ...pullback(x), pullback]) each.dispose();
+  expect(cpu.memory().liveBytes).toBe(before);
+});
