@@ -16,7 +16,7 @@ export function sizeOf(shape: Shape): number {
   return shape.reduce((size, length) => size * length, 1);
 }
 
-function dot(a: Values, b: Values): number {
+export function dot(a: Values, b: Values): number {
   let sum = 0;
   for (let at = 0; at < a.length; at++) sum += a[at] * b[at];
   return sum;

@@ -1,0 +1,213 @@
+// The calls that norm.ts times, each with a check of sampled results against float64.
+import { type Context, type FloatDType, type Scope, type Shape, sumTo, type Tensor, vjp } from '@wgops/core';
+import { mul } from '@wgops/elementwise';
+import { crossEntropy, spectralNorm } from '@wgops/norm';
+import { crossEntropyAnswers } from '../packages/norm/conformance/cross-entropy.js';
+import {
+  dot,
+  normOf,
+  type RowOperator,
+  rowAnswers,
+  sizeOf,
+  type Values,
+} from '../packages/norm/conformance/reference.js';
+import { callRows } from '../packages/norm/conformance/rows.js';
+import { relativeError } from '../tools/conformance/compare.js';
+import { integers } from '../tools/conformance/random.js';
+import type { Pair } from './beside.js';
+import { randomTensor, readVectors } from './data.js';
+
+type Floats = Tensor<FloatDType>;
+
+export interface Job extends Pair {
+  readonly call: string;
+  readonly pass: 'forward' | 'backward' | 'both';
+  readonly dtype: FloatDType;
+  readonly shape: Shape;
+  /** What an ideal kernel would read and write. */
+  readonly bytes: number;
+  /** The largest relative error among the sampled results. */
+  error(): Promise<number>;
+}
+
+/** Where jobs keep their tensors. */
+export interface Bench {
+  readonly context: Context;
+  readonly scope: Scope;
+}
+
+const GROUPS = 32;
+const PARAMETERS: Partial<Record<RowOperator, readonly string[]>> = {
+  layerNorm: ['weight', 'bias'],
+  groupNorm: ['weight', 'bias'],
+  rmsNorm: ['weight'],
+};
+
+async function draw({ context, scope }: Bench, shape: Shape, dtype: FloatDType, seed: number): Promise<Floats> {
+  return scope.add(await randomTensor(context, shape, dtype, seed));
+}
+
+/** The last item along the first axis, or the last two if one would start in the middle of a word. */
+function lastItems({ shape, size }: Floats): { shape: Shape; read(tensor: Floats): Promise<Float32Array> } {
+  const count = 1 + ((size / shape[0]) % 2);
+  const read = (tensor: Floats): Promise<Float32Array> =>
+    readVectors(tensor, [shape[0] / count - 1], (count * tensor.size) / shape[0]);
+  return { shape: shape.with(0, count), read };
+}
+
+/** The error of the first two channels' gradients. `normal` is our own result without parameters, so it is rounded. */
+async function parameterError(dOut: Floats, normal: Floats, dWeight: Floats, dBias?: Floats): Promise<number> {
+  const [items, channels, ...rest] = dOut.shape;
+  const run = sizeOf(rest);
+  const firstPairs = Array.from({ length: items }, (_, item) => (item * channels) / 2);
+  const [g, y] = await Promise.all([dOut, normal].map((tensor) => readVectors(tensor, firstPairs, 2 * run)));
+  const sums = [0, 0, 0, 0];
+  for (const [at, value] of g.entries()) {
+    const channel = Math.floor(at / run) % 2;
+    sums[channel] += value * y[at];
+    sums[2 + channel] += value;
+  }
+  const actual = [...(await readVectors(dWeight, [0], 2)), ...(dBias ? await readVectors(dBias, [0], 2) : [])];
+  return relativeError(actual, sums.slice(0, actual.length), Math.sqrt(actual.length * items * run));
+}
+
+/** The forward of an operator on rows and, if asked for, its backward. Parameters run along axis 1. */
+export async function rowJobs(
+  bench: Bench,
+  name: RowOperator,
+  dtype: FloatDType,
+  shape: Shape,
+  { backward = false, residual = false } = {},
+): Promise<Job[]> {
+  const geometry = name === 'groupNorm' ? { groups: GROUPS } : {};
+  const x = await draw(bench, shape, dtype, 0);
+  const other = backward || residual ? await draw(bench, shape, dtype, 1) : x;
+  const parameters: Record<string, Floats> = {};
+  for (const [at, key] of (PARAMETERS[name] ?? []).entries())
+    parameters[key] = await draw(bench, [shape[1]], dtype, 2 + at);
+  const inputs = { x, ...parameters, ...(residual && { residual: other }) };
+  const forward = (given: typeof inputs): Floats => callRows(name, geometry, given).out;
+  const { output, pullback } = bench.scope.run(() => vjp(forward, [inputs]));
+
+  const sample = lastItems(x);
+  const answers = rowAnswers(name, { ...geometry, shape: sample.shape }, dtype, {
+    x: await sample.read(x),
+    dOut: await sample.read(other),
+    residual: residual ? await sample.read(other) : undefined,
+    weight: await parameters.weight?.read(),
+    bias: await parameters.bias?.read(),
+  });
+  const common = { call: residual ? `${name} with a residual` : name, dtype, shape };
+  const theirs = { name, dtype, shape, groups: GROUPS, residual };
+  const forwardJob: Job = {
+    ...common,
+    pass: 'forward',
+    bytes: (residual ? 4 : 2) * x.byteLength,
+    ours: () => forward(inputs),
+    theirs: { ...theirs, direction: 'forward' },
+    error: async () => relativeError(await sample.read(output), answers.out),
+  };
+  const backwardJob: Job = {
+    ...common,
+    pass: 'backward',
+    bytes: 3 * x.byteLength,
+    ours: () => pullback(other),
+    theirs: { ...theirs, direction: 'backward' },
+    error: async () => {
+      const gradients: Record<string, Floats | undefined> = bench.scope.run(() => pullback(other))[0];
+      const error = relativeError(await sample.read(gradients.x as Floats), answers.dx);
+      if (!gradients.weight) return error;
+      const normal = bench.scope.run(() => forward({ x }));
+      return Math.max(error, await parameterError(other, normal, gradients.weight, gradients.bias));
+    },
+  };
+  return backward ? [forwardJob, backwardJob] : [forwardJob];
+}
+
+/** The forward and the backward of a mean loss, together. */
+export async function crossEntropyJob(bench: Bench, dtype: FloatDType, shape: readonly [number, number]): Promise<Job> {
+  const { context, scope } = bench;
+  const [rows, classes] = shape;
+  const logits = await draw(bench, shape, dtype, 0);
+  const ids = integers(rows, 1, 0, classes - 1);
+  const [labels, dOut] = scope.run(() => [context.tensor(ids, [rows], 'i32'), context.tensor([rows], [])] as const);
+  const ours = (): Floats[] => {
+    const { output, pullback } = vjp((x) => crossEntropy(x, labels), [logits]);
+    return [output, ...pullback(dOut)];
+  };
+  const error = async (): Promise<number> => {
+    const [mean, dLogits] = scope.run(ours);
+    const losses = await scope.run(() => crossEntropy(logits, labels, { reduction: 'none' })).read();
+    const sample = lastItems(logits);
+    const count = sample.shape[0];
+    const inputs = { logits: await sample.read(logits), labels: ids.slice(-count), dOut: new Array(count).fill(1) };
+    const answers = crossEntropyAnswers({ dtype, shape: sample.shape, reduction: 'none' }, inputs);
+    return Math.max(
+      relativeError(losses.slice(-count), answers.out),
+      relativeError(await mean.read(), [losses.reduce((sum, loss) => sum + loss) / rows]),
+      relativeError(await sample.read(dLogits), answers.dLogits),
+    );
+  };
+  const theirs = { name: 'crossEntropy', dtype, shape, direction: 'both' };
+  return { call: 'crossEntropy', pass: 'both', dtype, shape, bytes: 3 * logits.byteLength, ours, theirs, error };
+}
+
+function directionOf(values: Values): number[] {
+  const norm = normOf(values);
+  return Array.from(values, (value) => value / norm);
+}
+
+/** One power iteration on an f32 matrix: the forward and, if asked for, the forward with the backward. */
+export async function spectralJobs(
+  bench: Bench,
+  shape: readonly [number, number],
+  { backward = false } = {},
+): Promise<Job[]> {
+  const [height, width] = shape;
+  const shapes = [shape, shape, [height], [width]];
+  const drawn = await Promise.all(shapes.map((own, seed) => draw(bench, own, 'f32', seed)));
+  const [w, dOut, u0, v0] = drawn as Tensor<'f32'>[];
+  const both = (): Floats => vjp((x) => spectralNorm(x, u0, v0).weight, [w]).pullback(dOut)[0];
+  const results = bench.scope.run(() => spectralNorm(w, u0, v0));
+  const [uBefore, u, v, [sigma]] = await Promise.all([u0, results.u, results.v, results.sigma].map((x) => x.read()));
+  const [rows, columns] = [height, width].map((length) => [0, length >> 1, length - 1]);
+  const rowOf = (tensor: Floats, row: number): Promise<Float32Array> => readVectors(tensor, [row], width);
+  const columnOf = (column: number): Promise<Float32Array> =>
+    readVectors(
+      w,
+      Array.from({ length: height }, (_, row) => row * width + column),
+      1,
+    );
+
+  const forwardError = async (): Promise<number> => {
+    const wRows = await Promise.all(rows.map((row) => rowOf(w, row)));
+    const wColumns = await Promise.all(columns.map(columnOf));
+    return Math.max(
+      relativeError(
+        directionOf(columns.map((column) => v[column])),
+        directionOf(wColumns.map((values) => dot(values, uBefore))),
+      ),
+      relativeError(
+        rows.map((row) => sigma * u[row]),
+        wRows.map((values) => dot(values, v)),
+      ),
+      relativeError([normOf(u), normOf(v)], [1, 1]),
+      relativeError(
+        await rowOf(results.weight, 0),
+        Array.from(wRows[0], (value) => value / sigma),
+      ),
+    );
+  };
+  const backwardError = async (): Promise<number> => {
+    const [along] = await bench.scope.run(() => sumTo(mul(dOut, results.weight), [])).read();
+    const row = height - 1;
+    const exact = Array.from(await rowOf(dOut, row), (value, column) => (value - along * u[row] * v[column]) / sigma);
+    return relativeError(await rowOf(bench.scope.run(both), row), exact);
+  };
+  const job = (pass: Job['pass'], passes: number, ours: Job['ours'], error: Job['error']): Job => {
+    const theirs = { name: 'spectralNorm', dtype: 'f32', shape, direction: pass };
+    return { call: 'spectralNorm', pass, dtype: 'f32', shape, bytes: passes * w.byteLength, ours, theirs, error };
+  };
+  const forwardJob = job('forward', 4, () => spectralNorm(w, u0, v0), forwardError);
+  return backward ? [forwardJob, job('both', 8, both, backwardError)] : [forwardJob];
+}
