@@ -23,13 +23,22 @@ describe('the command', () => {
   test('learns the files given, prints a sample and draws the curve', () => {
     const files = [file('a&b.txt', 'one two three '.repeat(20)), file('c.txt', 'four five '.repeat(20))];
     const curve = join(folder, 'curve.svg');
-    const { status, stdout, stderr } = train('--cpu', '--steps', '80', '--curve', curve, ...files);
+    const { status, stdout, stderr } = train(
+      '--cpu',
+      '--steps',
+      '40',
+      '--learning-rate',
+      '0.03',
+      '--curve',
+      curve,
+      ...files,
+    );
     expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
     const lossAt = (step) => Number(stdout.match(new RegExp(`^step ${step} loss (\\S+)$`, 'm'))[1]);
     expect(lossAt(1)).toBeCloseTo(Math.log(256), 0);
-    expect(lossAt(80)).toBeLessThan(1);
+    expect(lossAt(40)).toBeLessThan(1);
     expect(stdout).toMatch(/478 byte tokens in 2 documents.*[\d,]+ tokens per second.*\n\none two three/s);
-    expect(readFileSync(curve, 'utf8')).toMatch(/trained on a&#38;b.txt, c.txt.*points="(\S+ ){79}\S+"/s);
+    expect(readFileSync(curve, 'utf8')).toMatch(/trained on a&#38;b.txt, c.txt.*points="(\S+ ){39}\S+"/s);
   });
 
   test('refuses a missing file in one line, and writes nothing', () => {

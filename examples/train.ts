@@ -14,29 +14,32 @@ import { showProgress } from './train/progress.js';
 import { printable, promptFrom, sample } from './train/sample.js';
 import { Trainer } from './train/trainer.js';
 
+/** A file must fit in a string. */
+const MAX_FILE_MIB = 256;
 const SAMPLE_BYTES = 200;
 
 /** Runs all the steps, and gives their losses. */
 async function train(trainer: Trainer, nextBatch: () => Batch, config: Config): Promise<number[]> {
   const progress = showProgress(config.steps);
   const losses: number[] = [];
-  const times = [performance.now()];
+  const start = performance.now();
+  const seconds = [0];
   try {
     for await (const loss of trainer.run(nextBatch)) {
       const step = losses.push(loss);
       if (!Number.isFinite(loss)) throw new Error(`the loss at step ${step} is ${loss}; lower --learning-rate`);
       progress.update(step, loss);
-      times.push(performance.now());
+      seconds.push((performance.now() - start) / 1000);
     }
   } finally {
     progress.stop();
   }
-  // The first steps compile the shaders, so the speed is that of the second half.
-  const half = config.steps >> 1;
-  const seconds = (from: number): number => (times[config.steps] - times[from]) / 1000;
-  const speed = ((config.steps - half) * config.windows * config.window) / seconds(half);
+  // The first step compiles the shaders, and no step is queued behind the last, so the speed is that of the others.
+  const { steps, windows, window } = config;
+  const [from, to] = steps > 2 ? [1, steps - 1] : [0, steps];
+  const speed = ((to - from) * windows * window) / (seconds[to] - seconds[from]);
   console.log();
-  print('speed', `${count(Math.round(speed))} tokens per second; ${seconds(0).toFixed(1)} s in all`);
+  print('speed', `${count(Math.round(speed))} tokens per second; ${seconds[steps].toFixed(1)} s in all`);
   return losses;
 }
 
@@ -72,7 +75,7 @@ await runCommand(async () => {
   if (options.help) return console.log(USAGE);
   checkWritable(options.curve);
   const files = options.files.length > 0 ? options.files : ownMarkdown(fileURLToPath(new URL('..', import.meta.url)));
-  const documents = await readDocuments(files, { whole: true });
+  const documents = await readDocuments(files, { maxMiB: MAX_FILE_MIB });
   const context = await createContext(options.cpu ? { backend: 'cpu' } : {});
   if (context.backend === 'webgpu') pollGently(0.2);
   await demonstrate(context, documents, options).finally(() => context.dispose());

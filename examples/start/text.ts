@@ -9,9 +9,6 @@ export const MAX_TOKENS = 65_536;
 /** Enough of a file for that many tokens, in any of the encodings. */
 const START_BYTES = 4 * MAX_TOKENS;
 
-/** A file that is read whole must fit in a string. */
-const MAX_FILE_MIB = 256;
-
 /** Documents one after another. */
 export interface Sequence {
   readonly tokens: Uint8Array;
@@ -48,25 +45,28 @@ const REASONS: Readonly<Record<string, string>> = {
   EACCES: 'permission is denied',
 };
 
-async function readDocument(path: string, whole: boolean): Promise<Uint8Array> {
-  const limit = whole ? MAX_FILE_MIB * 2 ** 20 : START_BYTES;
+async function readDocument(path: string, maxMiB: number | undefined): Promise<Uint8Array> {
+  const limit = maxMiB === undefined ? START_BYTES : maxMiB * 2 ** 20;
   const bytes = await buffer(createReadStream(path, { end: limit - 1 })).catch((error) => {
     throw new Error(`cannot read ${path}: ${REASONS[error.code] ?? error.message}`);
   });
   const isCut = bytes.length === limit;
-  if (isCut && whole) throw new Error(`cannot read ${path}: it must be under ${MAX_FILE_MIB} MiB; split it`);
+  if (isCut && maxMiB !== undefined) throw new Error(`cannot read ${path}: it must be under ${maxMiB} MiB; split it`);
   const text = decode(bytes, isCut);
   if (text.includes('\0')) throw new Error(`cannot read ${path}: it is not text; save it as UTF-8`);
   return new TextEncoder().encode(text.replace(/\r\n?/g, '\n').normalize('NFC').trim());
 }
 
 /**
- * The tokens of each file that has any, or without `whole`, of as much of its start as the demo can use. They do not
- * depend on its encoding or its line endings.
+ * The tokens of each file that has any. They do not depend on its encoding or its line endings. With `maxMiB` a file
+ * is read whole or refused, and without it only as far as the demo can use.
  */
-export async function readDocuments(paths: readonly string[], { whole = false } = {}): Promise<Uint8Array[]> {
+export async function readDocuments(
+  paths: readonly string[],
+  { maxMiB }: { maxMiB?: number } = {},
+): Promise<Uint8Array[]> {
   const documents: Uint8Array[] = [];
-  for (const path of paths) documents.push(await readDocument(path, whole));
+  for (const path of paths) documents.push(await readDocument(path, maxMiB));
   if (documents.some(({ length }) => length > 0)) return documents.filter(({ length }) => length > 0);
   throw new Error(
     paths.length > 0 ? `there is no text in ${paths.join(', ')}` : 'there is no Markdown here; name some files',

@@ -24,7 +24,7 @@ export const SIZES = {
   },
   small: {
     ...{ layers: 2, width: 64, heads: 4, hidden: 192, windows: 8, window: 64 },
-    ...{ steps: 500, learningRate: 0.01, dtype: 'f32', seed: 0 },
+    ...{ steps: 700, learningRate: 0.01, dtype: 'f32', seed: 0 },
   },
   gpu: {
     ...{ layers: 8, width: 512, heads: 4, hidden: 1536, windows: 16, window: 1024 },

@@ -54,9 +54,9 @@ describe('batches', () => {
   test('a long file is read whole, and one too long is refused', async () => {
     const path = join(folder, 'long');
     writeFileSync(path, '€'.repeat(100_000));
-    expect((await readDocuments([path], { whole: true }))[0].length).toBe(300_000);
-    truncateSync(path, 2 ** 28);
-    await expect(readDocuments([path], { whole: true })).rejects.toThrow(/long: it must be under 256 MiB/);
+    expect((await readDocuments([path], { maxMiB: 1 }))[0].length).toBe(300_000);
+    truncateSync(path, 2 ** 20);
+    await expect(readDocuments([path], { maxMiB: 1 })).rejects.toThrow(/long: it must be under 1 MiB/);
   });
 });
 

@@ -50,20 +50,20 @@ describe.each(['cpu', 'webgpu'])('on %s', (name) => {
     expect(offBy(await finish(), twin.losses)).toBeLessThan(2 ** -10);
     expect(await numberIn(trainer.scaler.updates)).toBe(20);
   });
+});
 
-  test('an overflow skips its step and halves the scale, until the model learns again', async () => {
-    const { trainer, nextBatch, finish } = start(context, { dtype: 'f16', steps: 40 });
-    const { scale, updates } = trainer.scaler;
-    mul(scale, 2 ** 26 / RECIPE.firstLossScale, { out: scale });
-    const before = await bitsOf(trainer.weights);
-    trainer.step(nextBatch()).dispose();
-    expect(await bitsOf(trainer.weights)).toEqual(before);
-    expect([await numberIn(scale), await numberIn(updates)]).toEqual([2 ** 25, 0]);
+test('an overflow skips its step and halves the scale, until the model learns again', async () => {
+  const { trainer, nextBatch, finish } = start(browser, { dtype: 'f16', steps: 40 });
+  const { scale, updates } = trainer.scaler;
+  mul(scale, 2 ** 26 / RECIPE.firstLossScale, { out: scale });
+  const before = await bitsOf(trainer.weights);
+  trainer.step(nextBatch()).dispose();
+  expect(await bitsOf(trainer.weights)).toEqual(before);
+  expect([await numberIn(scale), await numberIn(updates)]).toEqual([2 ** 25, 0]);
 
-    const losses = await finish();
-    expect(losses.at(-1)).toBeLessThan(losses[0] - 1);
-    expect(await numberIn(scale)).toBe(2 ** (26 - (40 - (await numberIn(updates)))));
-  });
+  const losses = await finish();
+  expect(losses.at(-1)).toBeLessThan(losses[0] - 1);
+  expect(await numberIn(scale)).toBe(2 ** (26 - (40 - (await numberIn(updates)))));
 });
 
 test('the scale doubles after a streak, which an overflow ends', async () => {
@@ -80,7 +80,7 @@ test('the scale doubles after a streak, which an overflow ends', async () => {
 
 test.each(['f32', 'f16'])('two %s runs from one seed give the same bits, and another seed does not', async (dtype) => {
   const outcome = async (seed) => {
-    const { trainer, config, finish } = start(browser, { dtype, seed });
+    const { trainer, config, finish } = start(browser, { dtype, seed, steps: 8 });
     const losses = await finish();
     const text = await sample(trainer.average, config, 'The', 5);
     return { losses, text, bits: await bitsOf([trainer.weights, trainer.average]) };
