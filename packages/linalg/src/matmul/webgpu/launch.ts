@@ -3,11 +3,25 @@ import { defineMap, dispatch, type KernelCall, type Shader, scratch, wgsl } from
 import type { Matmul, Product } from '../product.js';
 import type { Form, ProductSource, Tile } from './shader.js';
 
+type ProductShader = Shader<keyof ProductSource['bindings'], keyof ProductSource['uniforms']>;
+
 /** One way to compute products, with its tile's shape fixed. */
-export interface Tiling {
-  readonly tile: Tile;
-  readonly itemLength: number;
-  shader(form: Form): Shader<keyof ProductSource['bindings'], keyof ProductSource['uniforms']>;
+export class Tiling {
+  /** `defineShader` remembers them too, but by a key that costs more than the rest of a launch. */
+  readonly #shaders = new Map<string, ProductShader>();
+
+  constructor(
+    readonly tile: Tile,
+    readonly itemLength: number,
+    private readonly make: (form: Form) => ProductShader,
+  ) {}
+
+  shader(form: Form): ProductShader {
+    const { dtype, resultDType, alongInner, hasWholeItems, hasWholeQuads } = form;
+    const key = `${dtype} ${resultDType} ${+alongInner.a}${+alongInner.b}${+hasWholeItems}${+hasWholeQuads}`;
+    if (!this.#shaders.has(key)) this.#shaders.set(key, this.make(form));
+    return this.#shaders.get(key) as ProductShader;
+  }
 }
 
 /** Workgroups that keep a large GPU busy: two for each of an H200's multiprocessors. */
@@ -41,7 +55,8 @@ const addParts = /* @__PURE__ */ defineMap('matmul parts', (dtype: FloatDType) =
     return sum;`,
 }));
 
-export function launch(call: KernelCall<Matmul>, { tile, itemLength, shader }: Tiling): void {
+export function launch(call: KernelCall<Matmul>, tiling: Tiling): void {
+  const { tile, itemLength } = tiling;
   const { context, inputs, outputs, attributes: product } = call;
   const { count, rows, columns, inner } = product;
   const { out } = outputs;
@@ -59,7 +74,7 @@ export function launch(call: KernelCall<Matmul>, { tile, itemLength, shader }: T
   const isDirect = parts === 1 && (hasWholeQuads || out.dtype === 'f32');
   const sums = isDirect ? out : scratch(context, [parts, out.size], 'f32');
   const [dtype, resultDType] = [inputs.a.dtype, sums.dtype] as FloatDType[];
-  dispatch(context, shader({ dtype, resultDType, alongInner, hasWholeItems, hasWholeQuads }), {
+  dispatch(context, tiling.shader({ dtype, resultDType, alongInner, hasWholeItems, hasWholeQuads }), {
     bindings: { a: inputs.a, b: inputs.b, out: sums },
     uniforms: {
       count,

@@ -2,7 +2,15 @@
 // since a fragment loads either way round. Every row there has one spare element, which makes its stride odd and the
 // loads free of bank conflicts. Fragments are opaque, so at the end the sums leave through the arena too.
 import { type FragmentPlace, type MatrixUnits, matrixSyntax, unroll, wgsl } from '@wgops/core/kernel';
-import { type Form, OPERANDS, type Operand, type ProductSource, productSource, type Tile } from './shader.js';
+import {
+  type Form,
+  ifStepIsLeft,
+  OPERANDS,
+  type Operand,
+  type ProductSource,
+  productSource,
+  type Tile,
+} from './shader.js';
 
 export interface MatrixShape extends MatrixUnits {
   /** Subgroups down and across the tile. */
@@ -81,22 +89,18 @@ function itemsOf(config: Config): Item[] {
   });
 }
 
-/**
- * Loads the step at `start` into registers, and the multiplications that follow hide the latency. The outer condition
- * also pins the loads here: without one, compilers move each down to its use.
- */
-function fetchStep(config: Config, start: string): string {
-  const fetch = ({ name, register, outer, inner }: Item): string => wgsl`
-    ${register} = vec4u();
-    if (${start} + ${inner} < task.end) { ${register} = fetch_${name}(task, ${outer}, ${start} + ${inner}); }`;
-  return wgsl`
-    if (${start} < task.end) {
-      ${itemsOf(config).map(fetch)}
-    }`;
+/** Loads the step at `next` into registers. The multiplications that follow hide the latency. */
+function fetchStep(config: Config): string {
+  const fetch = ({ name, register, outer, inner }: Item): string =>
+    `${register} = fetch_${name}(task, ${outer}, next + ${inner});`;
+  return ifStepIsLeft(itemsOf(config).map(fetch));
 }
 
 function stageStep(config: Config): string[] {
-  return itemsOf(config).map(({ register, index }) => `arena[buffer + ${index}] = ${register};`);
+  return itemsOf(config).map(
+    ({ register, inner, index }) =>
+      `arena[buffer + ${index}] = select(vec4u(), ${register}, next + ${inner} < task.end);`,
+  );
 }
 
 function eachSum({ fragments }: Config, body: (sum: string, down: number, across: number) => string): string {
@@ -178,13 +182,13 @@ export function matrixSource(config: Config): ProductSource {
       ${eachSum(config, (sum) => `var ${sum} = ${matrixSyntax(fragment).resultType}();`)}
       ${itemsOf(config).map(({ register }) => `var ${register} = vec4u();`)}
       var next = task.start;
-      ${fetchStep(config, 'next')}
+      ${fetchStep(config)}
       loop {
         let buffer = next / ${step}u % ${buffers}u * ${bufferLength}u;
         ${stageStep(config)}
         workgroupBarrier();
         next += ${step}u;
-        ${fetchStep(config, 'next')}
+        ${fetchStep(config)}
         ${multiplyStep(config)}
         ${buffers === 1 && 'workgroupBarrier();'}
         if (next >= task.end) { break; }

@@ -1,7 +1,7 @@
 import type { Context } from '@wgops/core';
 import { defineShader, type Kernel, matrixUnitsOf } from '@wgops/core/kernel';
 import type { Matmul } from '../product.js';
-import { chooseTiling, launch, type Tiling } from './launch.js';
+import { chooseTiling, launch, Tiling } from './launch.js';
 import { arenaOf, ITEM_LENGTH, type MatrixShape, matrixSource, threadsOf, tileOf } from './matrix-shader.js';
 import { OPERANDS } from './shader.js';
 
@@ -23,7 +23,7 @@ const SOFTWARE: Row = { subgroups: [2, 1], fragments: [2, 2], step: 8, buffers: 
 const matrixShader = /* @__PURE__ */ defineShader('matmul matrix', matrixSource);
 
 export function matrixTiling(shape: MatrixShape): Tiling {
-  return { tile: tileOf(shape), itemLength: ITEM_LENGTH, shader: (form) => matrixShader({ ...form, ...shape }) };
+  return new Tiling(tileOf(shape), ITEM_LENGTH, (form) => matrixShader({ ...form, ...shape }));
 }
 
 /** Whether the device has room for this shape, and its threads share out a step evenly, however operands are stored. */

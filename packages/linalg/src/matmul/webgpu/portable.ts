@@ -3,8 +3,16 @@
 // one 4 × 4 block a step, and turns it in registers if the operand is stored the other way.
 import { defineShader, FLOAT_DTYPES, isHalf, type Kernel, quadFunctions, unroll, wgsl } from '@wgops/core/kernel';
 import type { Matmul } from '../product.js';
-import { chooseTiling, launch, type Tiling } from './launch.js';
-import { type Form, OPERANDS, type Operand, type ProductSource, productSource, type Tile } from './shader.js';
+import { chooseTiling, launch, Tiling } from './launch.js';
+import {
+  type Form,
+  ifStepIsLeft,
+  OPERANDS,
+  type Operand,
+  type ProductSource,
+  productSource,
+  type Tile,
+} from './shader.js';
 
 export interface PortableShape {
   /** Threads along each side of the tile. */
@@ -42,29 +50,29 @@ function byHalves(config: Config, body: (name: Operand) => string): string {
     }`;
 }
 
-/** Loads the step at `start` into registers. The multiplications that follow hide the latency. */
-function fetchStep(config: Config, start: string): string {
-  return byHalves(config, (name) =>
-    unroll(4, (row) => {
-      const [outer, inner] = config.alongInner[name] ? [`outer + ${row}u`, 'inner'] : ['outer', `inner + ${row}u`];
-      return wgsl`
-        item${row} = Item();
-        if (${start} + ${inner} < task.end) { item${row} = fetch_${name}(task, ${outer}, ${start} + ${inner}); }`;
-    }),
-  );
+/** Where stored row `row` of a thread's block is, in the step at `next`. */
+function placeOf(config: Config, name: Operand, row: number): [outer: string, inner: string] {
+  return config.alongInner[name] ? [`outer + ${row}u`, 'next + inner'] : ['outer', `next + inner + ${row}u`];
+}
+
+/** Loads the step at `next` into registers. The multiplications that follow hide the latency. */
+function fetchStep(config: Config): string {
+  const fetch = (name: Operand, row: number): string =>
+    `item${row} = fetch_${name}(task, ${placeOf(config, name, row).join(', ')});`;
+  return ifStepIsLeft(byHalves(config, (name) => unroll(4, (row) => fetch(name, row))));
 }
 
 function stageStep(config: Config): string {
-  const quadOf = (row: number): string =>
-    isHalf(config.dtype) ? `unpackQuad(item${row})` : `bitcast<vec4f>(item${row})`;
-  const block = `mat4x4f(${[0, 1, 2, 3].map(quadOf).join(', ')})`;
+  const toQuad = isHalf(config.dtype) ? 'unpackQuad' : 'bitcast<vec4f>';
   const stride = config.side * config.quads;
-  return byHalves(
-    config,
-    (name) => wgsl`
+  return byHalves(config, (name) => {
+    const quadOf = (row: number): string =>
+      `${toQuad}(select(Item(), item${row}, ${placeOf(config, name, row)[1]} < task.end))`;
+    const block = `mat4x4f(${[0, 1, 2, 3].map(quadOf).join(', ')})`;
+    return wgsl`
       let block = ${config.alongInner[name] ? `transpose(${block})` : block};
-      ${unroll(4, (row) => `${name}Step[(inner + ${row}u) * ${stride}u + outer / 4u] = block[${row}];`)}`,
-  );
+      ${unroll(4, (row) => `${name}Step[(inner + ${row}u) * ${stride}u + outer / 4u] = block[${row}];`)}`;
+  });
 }
 
 /** `body` for each quad of a thread's sums, with the quad of rows that it is in, its row there, and its quad of columns. */
@@ -103,12 +111,13 @@ function portableSource(config: Config): ProductSource {
       let ownColumn = thread % ${side}u;
       ${eachSum(config, (sum) => `var ${sum} = vec4f();`)}
       ${unroll(4, (row) => `var item${row} = Item();`)}
-      ${fetchStep(config, 'task.start')}
-      for (var start = task.start; start < task.end; start += ${tile.step}u) {
+      var next = task.start;
+      ${fetchStep(config)}
+      while (next < task.end) {
         ${stageStep(config)}
         workgroupBarrier();
-        let next = start + ${tile.step}u;
-        ${fetchStep(config, 'next')}
+        next += ${tile.step}u;
+        ${fetchStep(config)}
         ${multiplyStep(config)}
         workgroupBarrier();
       }
@@ -119,7 +128,7 @@ function portableSource(config: Config): ProductSource {
 const portableShader = /* @__PURE__ */ defineShader('matmul portable', portableSource);
 
 export function portableTiling(shape: PortableShape): Tiling {
-  return { tile: tileOf(shape), itemLength: ITEM_LENGTH, shader: (form) => portableShader({ ...form, ...shape }) };
+  return new Tiling(tileOf(shape), ITEM_LENGTH, (form) => portableShader({ ...form, ...shape }));
 }
 
 /** The large and the small. The first takes all the workgroup memory that WebGPU promises. */

@@ -112,25 +112,35 @@ function raggedItem(name: Operand, dtype: FloatDType, words: number): string {
 }
 
 /**
- * Declares `fetch_a(task, outer, inner)`: the bits of the item at that place in the tile and on the inner axis. The
- * caller must make zeros of what lies past `task.end`. Past the outer length any item will do, since no result from
- * it is stored.
+ * Declares `fetch_a(task, outer, inner)`: the bits of the item at that place in the tile and on the inner axis, or of
+ * the nearest that exists. It has no branch, so that a thread's loads are all in flight together. The caller must make
+ * zeros of what lies past `task.end`. Past the outer length any item will do, since no result from it is stored.
  */
 function declareFetch(name: Operand, form: Form, itemLength: number, words: number): string {
-  const alongInner = form.alongInner[name];
   const [origin, length] = name === 'a' ? ['task.row', 'params.rows'] : ['task.column', 'params.columns'];
-  const lastStart = alongInner ? `${length} - 1u` : `(${length} - 1u) / ${itemLength}u * ${itemLength}u`;
-  const place = `min(${origin} + outer, ${lastStart})`;
+  const axes = [
+    { place: `${origin} + outer`, length },
+    { place: 'inner', length: 'params.inner' },
+  ];
+  const [down, across] = form.alongInner[name] ? axes : axes.toReversed();
   return wgsl`
     fn fetch_${name}(task: Task, outer: u32, inner: u32) -> vec${words}u {
-      let row = task.${name}First + ${alongInner ? place : 'inner'};
-      let column = ${alongInner ? 'inner' : place};
-      let width = ${alongInner ? 'params.inner' : length};
+      let row = task.${name}First + min(${down.place}, ${down.length} - 1u);
+      let column = min(${across.place}, (${across.length} - 1u) / ${itemLength}u * ${itemLength}u);
+      let width = ${across.length};
       ${
         form.hasWholeItems
           ? `return ${name}[row * (width / ${itemLength}u) + column / ${itemLength}u];`
           : ['let first = row * width + column;', 'let left = width - column;', raggedItem(name, form.dtype, words)]
       }
+    }`;
+}
+
+/** Guards the loads of the step at `next`. That also pins them in place: compilers would move each down to its use. */
+export function ifStepIsLeft(loads: Code): string {
+  return wgsl`
+    if (next < task.end) {
+      ${loads}
     }`;
 }
 
