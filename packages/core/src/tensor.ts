@@ -194,8 +194,10 @@ export function knownTrueCount({ storage, size }: Tensor<'bool'>): number | unde
 }
 
 function fits(shape: Shape, pattern: readonly (number | string)[]): boolean {
-  return (
-    pattern.length === shape.length &&
-    pattern.every((length, axis) => typeof length === 'string' || length === shape[axis])
-  );
+  if (pattern.length !== shape.length) return false;
+  // A plain loop, since the methods of a frozen array are slow.
+  for (let axis = 0; axis < shape.length; axis++) {
+    if (typeof pattern[axis] !== 'string' && pattern[axis] !== shape[axis]) return false;
+  }
+  return true;
 }

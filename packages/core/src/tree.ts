@@ -48,9 +48,14 @@ export type TreeOf<T, R extends Tensor> = T extends Tensor
 
 /** The tensors in a tree of arrays and plain objects, depth first. A gradient's are in the order of its tree's floats. */
 export function tensorsOf<T>(tree: T): TensorIn<T>[] {
-  if (tree instanceof Tensor) return [tree as TensorIn<T>];
-  if (tree instanceof Structured) return [tree.values as TensorIn<T>];
-  return isBranch(tree) ? (Object.values(tree).flatMap(tensorsOf) as TensorIn<T>[]) : [];
+  const found: Tensor[] = [];
+  const visit = (value: unknown): void => {
+    if (value instanceof Tensor) found.push(value);
+    else if (value instanceof Structured) found.push(value.values);
+    else if (isBranch(value)) for (const child of Object.values(value)) visit(child);
+  };
+  visit(tree);
+  return found as TensorIn<T>[];
 }
 
 /** A tree of the same form, with what `replace` gives for each tensor. It is called in the order of `tensorsOf`. */

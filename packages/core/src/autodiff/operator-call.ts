@@ -4,7 +4,9 @@ import { present } from '../tree.js';
 import { isTraced, type Partials, record, recordOpaque, specOf } from './trace.js';
 
 function named<T>(names: readonly string[], values: readonly T[]): Record<string, T> {
-  return Object.fromEntries(names.map((name, at) => [name, values[at]]));
+  const byName: Record<string, T> = {};
+  for (let at = 0; at < names.length; at++) byName[names[at]] = values[at];
+  return byName;
 }
 
 /** Records one call of an operator. Traces count tensors by position, where gradients know them by name. */
@@ -44,7 +46,8 @@ export function recordCall<S extends Signature>(
     } as GradientCall<S>);
     return wanted.map((spec, at) => {
       const result = spec && gradients[inputNames[at]];
-      if (result) checkTensor(name, `the gradient of ${inputNames[at]}`, result, { ...spec, dtypes: [spec.dtype] });
+      if (!result) return undefined;
+      checkTensor(name, `the gradient of ${inputNames[at]}`, result, { shape: spec.shape, dtypes: [spec.dtype] });
       return result;
     });
   };
