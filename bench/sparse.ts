@@ -1,6 +1,6 @@
 // maskAs, and the products and softmax on an even pattern and on one with a full row.
 import { type Context, type FloatDType, type Tensor, vjp } from '@wgops/core';
-import { maskAs, maskedMatmul, matmul, type SparseTensor, softmax } from '@wgops/sparse';
+import { maskAs, maskedMatmul, matmul, type SparseLayout, type SparseTensor, softmax } from '@wgops/sparse';
 import { type Pair, type PairTimes, timeBeside } from './beside.js';
 import { errorCell, judge } from './check.js';
 import { randomTensor } from './data.js';
@@ -27,86 +27,80 @@ const WIDTH = 128;
 const TOLERANCE = 1e-5;
 
 /** One line of a table. */
-interface Job<Result = unknown> extends Pair {
+interface Job extends Pair {
   readonly call: string;
   readonly pattern: string;
-  ours(): Result;
-  error(result: Result): Promise<number>;
+  ours(): unknown;
+  error(result: unknown): Promise<number>;
 }
 
-const job = <Result>(definition: Job<Result>): Job => definition;
-
-function nameOf({ size, perRow, fullRow }: PatternSpec): string {
-  return `${size}², ${perRow} a row${fullRow ? ', one row full' : ''}`;
+/** `peers/sparse.py` knows the call by the same name. */
+function job<Result>(
+  call: string,
+  { size, perRow, fullRow }: PatternSpec,
+  layout: SparseLayout,
+  ours: () => Result,
+  error: (result: Result) => Promise<number>,
+): Job {
+  const pattern = `${layout.toUpperCase()}, ${size}², ${perRow} a row${fullRow ? ', one row full' : ''}`;
+  return { call, pattern, ours, error, theirs: { call, layout, size, perRow, fullRow, width: WIDTH } };
 }
 
-function maskJobs(matrix: Matrix, x: Floats, mask: SparseTensor<FloatDType>): Job[] {
-  const { size, perRow, fullRow } = matrix;
-  const [pattern, spec] = [
-    `${nameOf(matrix)}, ${mask.layout.toUpperCase()}`,
-    { size, perRow, fullRow, layout: mask.layout },
-  ];
-  const { pullback } = vjp((own) => maskAs(own, mask), [x]);
+/** The first two are `maskAs` on COO and on CSR. The layouts share the gradient's kernel. */
+function maskJobs(matrix: Matrix, x: Floats): Job[] {
+  const masks = [asCoo(x.context, matrix), asCsr(x.context, matrix)];
+  const { pullback } = vjp((own) => maskAs(own, masks[0]), [x]);
+  const forward = (mask: SparseTensor): Job =>
+    job(
+      'maskAs',
+      matrix,
+      mask.layout,
+      () => maskAs(x, mask),
+      (y) => maskAsError(matrix, x, y),
+    );
   return [
-    job({
-      call: 'maskAs',
-      pattern,
-      ours: () => maskAs(x, mask),
-      theirs: { ...spec, call: 'maskAs' },
-      error: (y) => maskAsError(matrix, x, y),
-    }),
-    job({
-      call: 'its gradient',
-      pattern,
-      ours: () => pullback(mask)[0],
-      theirs: { ...spec, call: 'toDense' },
-      error: (dx) => denseError(matrix, dx),
-    }),
+    ...masks.map(forward),
+    job(
+      'gradient of maskAs',
+      matrix,
+      'coo',
+      () => pullback(masks[0].values)[0],
+      (dx) => denseError(matrix, dx),
+    ),
   ];
 }
 
-function productJobs(matrix: Matrix, a: SparseTensor<FloatDType>, b: Floats, c: Floats): Job[] {
-  const { size, perRow, fullRow } = matrix;
-  const pattern = nameOf(matrix);
-  const theirs = (call: string, layout: string = 'csr'): object => ({
-    size,
-    perRow,
-    fullRow,
-    layout,
-    call,
-    width: WIDTH,
-  });
+function productJobs(matrix: Matrix, b: Floats, c: Floats, withGradient: boolean): Job[] {
+  const a: SparseTensor<FloatDType> = asCsr(b.context, matrix);
+  const sample = (): SparseTensor<FloatDType> => maskedMatmul(c, b, a, { transposeB: true });
+  const jobs = [
+    job(
+      'matmul',
+      matrix,
+      'csr',
+      () => matmul(a, b),
+      (y) => matmulError(matrix, b, y, false),
+    ),
+    job('maskedMatmul', matrix, 'csr', sample, (y) => maskedMatmulError(matrix, c, b, y)),
+    job(
+      'softmax',
+      matrix,
+      'csr',
+      () => softmax(a),
+      (y) => softmaxError(matrix, y),
+    ),
+  ];
+  if (!withGradient) return jobs;
   const { pullback } = vjp((own) => matmul(a, own), [b]);
   return [
-    job({
-      call: 'matmul',
-      pattern,
-      ours: () => matmul(a, b),
-      theirs: theirs('matmul'),
-      error: (y) => matmulError(matrix, b, y, false),
-    }),
-    job({
-      call: 'its dense gradient',
-      pattern,
-      ours: () => pullback(c)[0],
-      theirs: theirs('transposedMatmul'),
-      error: (db) => matmulError(matrix, c, db, true),
-    }),
-    job({
-      call: 'maskedMatmul',
-      pattern,
-      ours: () => maskedMatmul(c, b, a, { transposeB: true }),
-      theirs: theirs('maskedMatmul'),
-      error: (y) => maskedMatmulError(matrix, c, b, y),
-    }),
-    // PyTorch has it only for COO.
-    job({
-      call: 'softmax',
-      pattern,
-      ours: () => softmax(a),
-      theirs: theirs('softmax', 'coo'),
-      error: (y) => softmaxError(matrix, y),
-    }),
+    ...jobs,
+    job(
+      'dense gradient of matmul',
+      matrix,
+      'csr',
+      () => pullback(c)[0],
+      (db) => matmulError(matrix, c, db, true),
+    ),
   ];
 }
 
@@ -144,31 +138,34 @@ export async function benchSparse(rig: Rig): Promise<void> {
     const draw = async (shape: number[], seed: number): Promise<Floats> =>
       scope.add(await randomTensor(context, shape, 'f32', seed));
     const x = await draw([pruned.size, pruned.size], 0);
-    const masking = scope.run(() => [asCoo, asCsr].flatMap((as) => maskJobs(pruned, x, as(context, pruned))));
+    const masking = scope.run(() => maskJobs(pruned, x));
     const products: Job[] = [];
     for (const matrix of [pruned, ...graphs]) {
       const [b, c] = [await draw([matrix.size, WIDTH], 1), await draw([matrix.size, WIDTH], 2)];
-      products.push(...scope.run(() => productJobs(matrix, asCsr(context, matrix), b, c)));
+      products.push(...scope.run(() => productJobs(matrix, b, c, matrix === pruned)));
     }
     const jobs = [...masking, ...products];
     const times = await timeBeside(rig, 'sparse', jobs);
     const rows: Row[] = [];
     for (const [at, one] of jobs.entries()) rows.push(await rowOf(context, one, times[at]));
 
-    const [coo, csr] = [speedOf(times[0]), speedOf(times[2])];
+    const [coo, csr] = times.map(speedOf);
     const targets: Targets = {
       ...(coo && { 'maskAs matches PyTorch on COO': coo >= 1 }),
       ...(csr && { 'maskAs is 10 times as fast as PyTorch on CSR': csr >= 10 }),
-      'maskAs allocates only its values': [0, 2].every(
+      'maskAs allocates only its values': [0, 1].every(
         (at) => bytesAllocated(context, jobs[at].ours) === pruned.values.byteLength,
       ),
     };
     print(`maskAs in f32, with ${pruned.values.length} entries`, rows.slice(0, masking.length), quick ? {} : targets);
     // The last two patterns differ only in that row, which adds a sixteenth to the entries.
-    const calls = products.length / 3;
-    const slowdowns = times.slice(-calls).map(({ ours = 0 }, at) => ours / (times.at(at - 2 * calls)?.ours ?? 0));
-    const isEven = { 'a full row makes no call take 1.5 times as long': Math.max(...slowdowns) < 1.5 };
-    print(`CSR in f32, with dense rows of ${WIDTH}`, rows.slice(masking.length), quick ? {} : isEven);
+    const [even, uneven] = [times.slice(-6, -3), times.slice(-3)].map((three) => three.map(({ ours = 0 }) => ours));
+    const isEven = { 'a full row makes no call take 1.5 times as long': uneven.every((ms, at) => ms < 1.5 * even[at]) };
+    print(
+      `Products and softmax in f32, with dense rows of ${WIDTH}. PyTorch's softmax is on COO, its only layout`,
+      rows.slice(masking.length),
+      quick ? {} : isEven,
+    );
   } finally {
     scope.dispose();
   }

@@ -23,20 +23,26 @@ def narrowed(matrix):
     return torch.sparse_csr_tensor(csr.crow_indices().int(), csr.col_indices().int(), csr.values(), csr.shape)
 
 
-def prepare(device, call, layout, size, perRow, fullRow, width=0):
+def pullback(result, source, cotangent):
+    return lambda: torch.autograd.grad(result, source, cotangent, retain_graph=True)
+
+
+def prepare(device, call, layout, size, perRow, fullRow, width):
     indices = coordinates(device, size, perRow, fullRow)
     values = torch.randn(indices.shape[1], device=device)
-    coo = torch.sparse_coo_tensor(indices, values, (size, size)).coalesce()
+    coo = torch.sparse_coo_tensor(indices, values, (size, size), is_coalesced=True)
     if call == "softmax":
         return lambda: torch.sparse.softmax(coo, 1)
-    if call in ("maskAs", "toDense"):
+    if call.endswith("maskAs"):
         mask = coo if layout == "coo" else coo.to_sparse_csr()
-        if call == "toDense":
-            return mask.to_dense
         x = torch.randn(size, size, device=device)
-        return lambda: x.sparse_mask(mask)
-    a = narrowed(coo.t().coalesce() if call == "transposedMatmul" else coo)
-    b, c = torch.randn(2, size, width, device=device)
+        if call == "maskAs":
+            return lambda: x.sparse_mask(mask)
+        return pullback(x.requires_grad_().sparse_mask(mask), x, mask)
+    a = narrowed(coo)
+    b, c = (torch.randn(size, width, device=device) for _ in range(2))
     if call == "maskedMatmul":
         return lambda: torch.sparse.sampled_addmm(a, c, b.T, beta=0)
-    return lambda: a @ b
+    if call == "matmul":
+        return lambda: a @ b
+    return pullback(a @ b.requires_grad_(), b, c)

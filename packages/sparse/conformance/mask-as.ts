@@ -1,5 +1,6 @@
 import { type DType, type Shape, type Tensor, vjp } from '@wgops/core';
 import { DTYPES } from '@wgops/core/kernel';
+import { isFloat, sizeOf } from '../../../tools/conformance/arrays.js';
 import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
 import { maskAs, type SparseLayout, toDense } from '../src/index.js';
 import { maskAsOperator } from '../src/mask-as/mask-as.js';
@@ -9,7 +10,6 @@ import {
   coalesced,
   expectedIndices,
   type HostPattern,
-  isFloat,
   LAYOUTS,
   maskOf,
   partsOf,
@@ -18,7 +18,6 @@ import {
   randomValues,
   range,
   scattered,
-  sizeOf,
   sparseTensor,
   storedAs,
   sumTolerance,

@@ -1,6 +1,7 @@
 // Sparse tensors on the host, as lists of coordinates. The answers are worked out from these, one entry at a time.
 import type { Context, DType, FloatDType, Shape, Tensor } from '@wgops/core';
-import { integers, normals } from '../../../tools/conformance/random.js';
+import { isFloat, randomValues as randomNumbers, SUM_TOLERANCE, sizeOf } from '../../../tools/conformance/arrays.js';
+import { integers } from '../../../tools/conformance/random.js';
 import type { Expected, Results } from '../../../tools/conformance/suite.js';
 import { cooTensor, csrTensor, type SparseLayout, type SparseTensor } from '../src/index.js';
 
@@ -14,8 +15,6 @@ export interface HostPattern {
   readonly entries: readonly (readonly number[])[];
 }
 
-export const sizeOf = (shape: Shape): number => shape.reduce((size, length) => size * length, 1);
-export const isFloat = (dtype: DType): dtype is FloatDType => FLOATS.includes(dtype as FloatDType);
 export const range = (length: number): number[] => Array.from({ length }, (_, at) => at);
 
 /** The row-major number of a place. */
@@ -105,9 +104,7 @@ export function partsOf({ values, indices, crows, cols, shape }: SparseTensor): 
 
 /** Unit normal floats, bools, or integers from the dtype's whole range, so that their sums wrap. */
 export function randomValues(count: number, dtype: DType, seed: number): number[] {
-  if (isFloat(dtype)) return [...normals(count, seed, { dtype })];
-  const [min, span] = dtype === 'bool' ? [0, 2] : [dtype === 'i32' ? -(2 ** 31) : 0, 2 ** 32];
-  return integers(count, seed, min, min + span - 1);
+  return dtype === 'bool' ? integers(count, seed, 0, 1) : randomNumbers([count], dtype, seed);
 }
 
 /** `size` rows of `width` zeros, with each row of `values` added to its row of `targets`, as `dtype` adds. */
@@ -131,5 +128,5 @@ export function pickRows(values: readonly number[], rows: readonly number[], wid
 
 /** A tree-shaped sum in f32 of terms of like size, then one rounding of half a unit in the last place. */
 export function sumTolerance(dtype: DType): number {
-  return { f32: 1e-6, f16: 2 ** -11 + 1e-6, bf16: 2 ** -8 + 1e-6, i32: 0, u32: 0, bool: 0 }[dtype];
+  return dtype === 'bool' ? 0 : SUM_TOLERANCE[dtype];
 }

@@ -1,4 +1,5 @@
 import { type FloatDType, vjp } from '@wgops/core';
+import { sizeOf } from '../../../tools/conformance/arrays.js';
 import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
 import { maskedMatmul, matmul, type SparseLayout } from '../src/index.js';
 import { maskedMatmulOperator } from '../src/masked-matmul/masked-matmul.js';
@@ -13,7 +14,6 @@ import {
   randomValues,
   range,
   scattered,
-  sizeOf,
   sparseTensor,
   storedAs,
   sumTolerance,

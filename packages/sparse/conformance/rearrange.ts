@@ -1,6 +1,7 @@
 // The functions that give a new pattern.
 import { type Context, type DType, type Shape, type Tensor, vjpAsync } from '@wgops/core';
 import { DTYPES } from '@wgops/core/kernel';
+import { isFloat, sizeOf } from '../../../tools/conformance/arrays.js';
 import type { Case, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
 import { coalesceOperator } from '../src/coalesce/coalesce.js';
 import { coalesce, type SparseLayout, type SparseTensor, toCoo, toCsr, transpose } from '../src/index.js';
@@ -12,7 +13,6 @@ import {
   compareEntries,
   expectedIndices,
   type HostPattern,
-  isFloat,
   LAYOUTS,
   partsOf,
   pickRows,
@@ -20,7 +20,6 @@ import {
   randomValues,
   range,
   scattered,
-  sizeOf,
   sparseTensor,
   storedAs,
   sumTolerance,

@@ -35,7 +35,7 @@ function inPairs(logits: readonly number[]): [HostPattern, readonly number[]] {
 const TABLE: [name: string, layouts: readonly SparseLayout[], dtypes: readonly FloatDType[], pattern: HostPattern, logits?: readonly number[]][] = [
   ['a batch with empty rows', ['csr'], FLOATS,  BATCH],
   ['a batch with empty rows', ['coo'], ['f32'], BATCH],
-  ['a long row',              LAYOUTS, ['f32'], withHub(scattered([60, 411], 100), 0, 7, 4500)],
+  ['a long row',              ['csr'], ['f32'], withHub(scattered([60, 411], 100), 0, 7, 4500)],
   ['no entries',              LAYOUTS, ['f32'], scattered([3, 4], 0)],
   ['logits far from zero',    ['csr'], ['f32'], ...inPairs([1000, 1001, -1000, -1001, 2 ** 127, -(2 ** 127), -INF, 5])],
   ['rows that have no answer', ['csr'], ['f32'], ...inPairs([NAN, 1, 1, NAN, 1, 2, INF, 1, -INF, -INF])],

@@ -1,8 +1,9 @@
 import { vjp, vjpAsync } from '@wgops/core';
 import { describe, expect, test } from 'vitest';
+import { sizeOf } from '../../../tools/conformance/arrays.js';
 import { normals } from '../../../tools/conformance/random.js';
 import { contextForTests } from '../../../tools/conformance/vitest.js';
-import { maskOf, scattered, sizeOf, storedAs } from '../conformance/patterns.js';
+import { maskOf, scattered, storedAs } from '../conformance/patterns.js';
 import { coalesce, maskAs, maskedMatmul, matmul, softmax, toDense, transpose } from '../src/index.js';
 import { elementsOf, scopeForEachTest } from './support.js';
 

@@ -22,6 +22,29 @@ describe.each(['cpu', 'webgpu'])('on %s', async (name) => {
   const ctx = await contextForTests(name);
   const run = scopeForEachTest(ctx);
   const live = () => ctx.memory().liveBytes;
+
+  test.each([
+    ['coo', [50, 70]],
+    ['csr', [50, 70]],
+    ['csr', [3, 50, 70]],
+  ])('maskAs on %s %j allocates only its values', async (layout, shape) => {
+    const [mask, x] = await run(() => [maskOf(ctx, layout, storedAs(layout, scattered(shape, 99))), ctx.zeros(shape)]);
+    const before = live();
+    ctx.resetPeakMemory();
+    const masked = maskAs(x, mask);
+    expect(ctx.memory().peakBytes - before).toBe(4 * 99);
+    for (const part of ['indices', 'crows', 'cols']) expect(masked[part]).toBe(mask[part]);
+    masked.values.dispose();
+    expect(masked.disposed).toBe(true);
+    expect(live()).toBe(before);
+  });
+});
+
+// Handles are counted above the back ends, so one stands for both.
+describe('lifetimes', async () => {
+  const ctx = await contextForTests('cpu');
+  const run = scopeForEachTest(ctx);
+  const live = () => ctx.memory().liveBytes;
   afterEach(() => ctx.sync());
 
   /** [[2, 1, 0], [0, 0, 3]], with row 0 out of order. */
@@ -47,22 +70,6 @@ describe.each(['cpu', 'webgpu'])('on %s', async (name) => {
     indices.dispose();
     values.dispose();
     expect(await elementsOf(await run(() => toDense(a)))).toEqual([14, 0, 10]);
-  });
-
-  test.each([
-    ['coo', [50, 70]],
-    ['csr', [50, 70]],
-    ['csr', [3, 50, 70]],
-  ])('maskAs on %s %j allocates only its values', async (layout, shape) => {
-    const [mask, x] = await run(() => [maskOf(ctx, layout, storedAs(layout, scattered(shape, 99))), ctx.zeros(shape)]);
-    const before = live();
-    ctx.resetPeakMemory();
-    const masked = maskAs(x, mask);
-    expect(ctx.memory().peakBytes - before).toBe(4 * 99);
-    for (const part of ['indices', 'crows', 'cols']) expect(masked[part]).toBe(mask[part]);
-    masked.values.dispose();
-    expect(masked.disposed).toBe(true);
-    expect(live()).toBe(before);
   });
 
   describe.each([

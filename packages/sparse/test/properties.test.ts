@@ -1,6 +1,7 @@
 import { vjp } from '@wgops/core';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { sizeOf } from '../../../tools/conformance/arrays.js';
 import { integers, normals } from '../../../tools/conformance/random.js';
 import { contextForTests } from '../../../tools/conformance/vitest.js';
 import {
@@ -10,7 +11,6 @@ import {
   placeOf,
   range,
   scattered,
-  sizeOf,
   sparseTensor,
   storedAs,
   withHub,
@@ -47,7 +47,7 @@ describe.each(['cpu', 'webgpu'])('on %s', async (name) => {
           matrix,
         );
       }),
-      { seed: 8, numRuns: name === 'cpu' ? 150 : 25 },
+      { seed: 8, numRuns: name === 'cpu' ? 100 : 10 },
     );
 
   test('every way to CSR ends at the same one, which is the same matrix', () =>

@@ -16,6 +16,18 @@ const LONGEST = 2 ** 31 - 1;
 const isList = (value: unknown): value is ArrayLike<unknown> =>
   Array.isArray(value) || (ArrayBuffer.isView(value) && 'length' in value);
 
+function narrow(operator: string, argument: string, items: ArrayLike<unknown>): Int32Array {
+  const narrowed = new Int32Array(items.length);
+  for (let at = 0; at < items.length; at++) {
+    const value = typeof items[at] === 'bigint' ? Number(items[at]) : items[at];
+    if (typeof value !== 'number' || (value | 0) !== value) {
+      throw argumentError('INVALID_ARGUMENT', operator, `${argument}[${at}]`, 'an integer that fits i32', items[at]);
+    }
+    narrowed[at] = value;
+  }
+  return narrowed;
+}
+
 /** Throws unless `data` is `IndexData` of integers that fit i32. */
 export function readIndexData(operator: string, argument: string, data: unknown, context: Context): GivenIndices {
   if (data instanceof Tensor) {
@@ -32,13 +44,7 @@ export function readIndexData(operator: string, argument: string, data: unknown,
     if (!isList(items) || items.length !== length) {
       throw argumentError('INVALID_SHAPE', operator, name, `an array of length ${length}, like the first`, items);
     }
-    for (let at = 0; at < length; at++) {
-      const value = typeof items[at] === 'bigint' ? Number(items[at]) : items[at];
-      if (typeof value !== 'number' || (value | 0) !== value) {
-        throw argumentError('INVALID_ARGUMENT', operator, `${name}[${at}]`, 'an integer that fits i32', items[at]);
-      }
-      host[row * length + at] = value;
-    }
+    host.set(items instanceof Int32Array ? items : narrow(operator, name, items), row * length);
   }
   return { shape: isNested ? [rows.length, length] : [length], host };
 }

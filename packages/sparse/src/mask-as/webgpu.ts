@@ -1,9 +1,11 @@
 // One dispatch. A thread moves four units and takes each step for all four at once, so that their loads overlap.
+import type { Tensor } from '@wgops/core';
 import {
   defineShader,
   dispatch,
   type KernelCall,
   reads,
+  type Shader,
   type UniformType,
   unroll,
   wgsl,
@@ -12,7 +14,7 @@ import {
 import { storedType, type Unit, unitLoader, unitsOf } from '../units.js';
 import type { Gather } from './mask-as.js';
 
-export const GATHER_TILING = { threads: 128 };
+const THREADS = 128;
 
 interface Config {
   /** The number of sparse axes in COO. */
@@ -20,7 +22,6 @@ interface Config {
   readonly unit: Unit;
   /** Whether an entry has several units. */
   readonly isWide: boolean;
-  readonly threads: number;
 }
 
 const loadFour = (name: string, at: string): string =>
@@ -50,9 +51,9 @@ function csrPlaces(): string {
 }
 
 /** A word of halves has one writer, so there a thread's four units make two words. */
-function moveHalves(threads: number): string {
+function moveHalves(): string {
   return wgsl`
-    let words = group * ${2 * threads}u + thread + vec2u(0u, ${threads}u);
+    let words = group * ${2 * THREADS}u + thread + vec2u(0u, ${THREADS}u);
     let units = 2u * words.xxyy + vec4u(0u, 1u, 0u, 1u);
     let sources = sourcesOf(units);
     let halves = select(vec4u(), vec4u(${[...'xyzw'].map((c) => `unitAt(sources.${c})`).join(', ')}), units < vec4u(params.size));
@@ -60,15 +61,15 @@ function moveHalves(threads: number): string {
     if (units.z < params.size) { out[words.y] = halves.z | (halves.w << 16u); }`;
 }
 
-function moveUnits(threads: number): string {
+function moveUnits(): string {
   return wgsl`
-    let units = group * ${4 * threads}u + thread + vec4u(0u, 1u, 2u, 3u) * ${threads}u;
+    let units = group * ${4 * THREADS}u + thread + vec4u(0u, 1u, 2u, 3u) * ${THREADS}u;
     let sources = sourcesOf(units);
     ${unroll(4, (at) => `let unit${at} = unitAt(sources[${at}]);`)}
     ${unroll(4, (at) => `if (units[${at}] < params.size) { out[units[${at}]] = unit${at}; }`)}`;
 }
 
-const shader = /* @__PURE__ */ defineShader('maskAs', ({ axes, unit, isWide, threads }: Config) => {
+const shader = /* @__PURE__ */ defineShader('maskAs', ({ axes, unit, isWide }: Config) => {
   const lengths = axes === 'csr' ? ['rows', 'columns'] : Array.from({ length: axes }, (_, axis) => `length${axis}`);
   const uniforms: Record<string, UniformType> = {};
   for (const name of ['size', 'width', 'entries', ...lengths]) uniforms[name] = 'u32';
@@ -80,7 +81,7 @@ const shader = /* @__PURE__ */ defineShader('maskAs', ({ axes, unit, isWide, thr
       out: writes(storedType(unit)),
     },
     uniforms,
-    threads,
+    threads: THREADS,
     declarations: wgsl`
       ${unitLoader('x', unit)}
       fn placesOf(entries: vec4u) -> vec4u {
@@ -92,20 +93,42 @@ const shader = /* @__PURE__ */ defineShader('maskAs', ({ axes, unit, isWide, thr
         ${isWide && 'let entries = inside / params.width;'}
         return ${isWide ? '(placesOf(entries) - entries) * params.width + inside' : 'placesOf(inside)'};
       }`,
-    main: unit === 'half' ? moveHalves(threads) : moveUnits(threads),
+    main: unit === 'half' ? moveHalves() : moveUnits(),
   };
 });
 
-export function gatherOnWebGpu({ context, inputs, outputs: { out }, attributes: { shape } }: KernelCall<Gather>): void {
-  const { x, indices, starts } = inputs;
+/** A launch, for values of this dtype and size. */
+interface Plan extends Pick<Tensor, 'dtype' | 'size'> {
+  readonly shader: Shader;
+  readonly uniforms: Readonly<Record<string, number>>;
+  readonly groups: number;
+}
+
+function planGather({ inputs: { starts }, outputs: { out }, attributes: { shape } }: Gather): Plan {
   const { unit, width, size } = unitsOf(out);
-  const { threads } = GATHER_TILING;
-  const uniforms: Record<string, number> = { size, width, entries: out.shape[0] };
-  if (starts) Object.assign(uniforms, { rows: starts.size - 1, columns: shape[shape.length - 1] });
-  else for (const [axis, length] of shape.entries()) uniforms[`length${axis}`] = length;
-  dispatch(context, shader({ axes: starts ? 'csr' : shape.length, unit, isWide: width > 1, threads }), {
-    bindings: { x, indices, starts, out },
-    uniforms,
-    groups: Math.ceil(size / (4 * threads)),
-  });
+  const lengths = starts
+    ? { rows: starts.size - 1, columns: shape[shape.length - 1] }
+    : Object.fromEntries(shape.map((length, axis) => [`length${axis}`, length]));
+  return {
+    dtype: out.dtype,
+    size: out.size,
+    shader: shader({ axes: starts ? 'csr' : shape.length, unit, isWide: width > 1 }),
+    uniforms: { size, width, entries: out.shape[0], ...lengths },
+    groups: Math.ceil(size / (4 * THREADS)),
+  };
+}
+
+/** The last plan for each tensor of indices. The kernel is so short that planning it would be much of a call's time. */
+const plans = new WeakMap<Tensor, Plan>();
+
+export function gatherOnWebGpu(call: KernelCall<Gather>): void {
+  const { x, indices, starts } = call.inputs;
+  const { out } = call.outputs;
+  let plan = plans.get(indices);
+  if (plan?.dtype !== out.dtype || plan.size !== out.size) {
+    plan = planGather(call);
+    plans.set(indices, plan);
+  }
+  const { uniforms, groups } = plan;
+  dispatch(call.context, plan.shader, { bindings: { x, indices, starts, out }, uniforms, groups });
 }

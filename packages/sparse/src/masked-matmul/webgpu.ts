@@ -24,7 +24,7 @@ interface Tile {
 }
 
 /** A call takes the first tile whose `loads` are no more than those that one vector takes. */
-export const SAMPLE_TILES: { loads: number; tile: Tile }[] = [
+const TILES: readonly { loads: number; tile: Tile }[] = [
   { loads: 256, tile: { threads: 128, lanes: 32, entries: 4 } },
   { loads: 8, tile: { threads: 128, lanes: 8, entries: 4 } },
   { loads: 0, tile: { threads: 128, lanes: 1, entries: 2 } },
@@ -116,7 +116,7 @@ export function sampleOnWebGpu({ context, inputs, outputs: { out }, attributes }
   const perLoad = isHalf(dtype) ? 8 : 4;
   const isWide = attributes.depth % perLoad === 0;
   const loads = isWide ? attributes.depth / perLoad : attributes.depth;
-  const { tile } = SAMPLE_TILES.find((row) => row.loads <= loads) as { tile: Tile };
+  const { tile } = TILES.find((row) => row.loads <= loads) as { tile: Tile };
   dispatch(context, shader({ dtype, isWide, ...tile }), {
     bindings: { ...inputs, out },
     uniforms: { entries: out.size, loads },
