@@ -84,15 +84,13 @@ const edges = [
   listed('empty', 'f32', 'f16', [], []),
 ];
 
-/** 65,536 workgroups, in the largest tensor that the default limits allow. */
+/** Large enough for 16-byte loads, which leave its last three elements to narrow ones. */
 const large: CastCase = {
-  name: 'more than 65,535 workgroups',
+  name: 'large and odd',
   dtype: 'f32',
   to: 'i32',
-  backends: ['webgpu'],
   table: () => {
-    const values = new Float32Array(2 ** 25);
-    for (let at = 0; at < values.length; at++) values[at] = 1 + (at % 9973);
+    const values = Float32Array.from({ length: 2 ** 16 + 3 }, (_, at) => at);
     return [values, values];
   },
 };

@@ -96,3 +96,14 @@ test('the gradient of a broadcast operand needs no memory of the full size, and 
   expect(context.memory().peakBytes - before).toBeLessThan(x.byteLength / 16);
   expect(await first.readBits()).toEqual(await second.readBits());
 });
+
+test('the largest tensor that the default limits allow takes more than 65,535 workgroups', async () => {
+  const [rows, columns] = [2 ** 14, 2 ** 12];
+  const halves = (length: number) => Uint16Array.from({ length }, (_, at) => 0x1000 + at);
+  const [column, row] = [context.tensorFromBits(halves(rows), [rows, 1], 'f16'), context.zeros([columns], 'f16')];
+  // The f32 weight halves the elements that a thread takes.
+  const result = lerp(column, row, context.zeros([columns]));
+  const bits = await result.readBits();
+  expect(halves(rows).map((_, at) => bits[at * columns + ((at * 37) % columns)])).toEqual(halves(rows));
+  expect(bits.at(-1)).toBe(0x1000 + rows - 1);
+});

@@ -1,4 +1,4 @@
-import type { DType } from '../dtype.js';
+import { DTYPES, type DType } from '../dtype.js';
 import type { Kernel } from '../operator-types.js';
 import type { Tensor } from '../tensor.js';
 import { scalarType } from './access.js';
@@ -52,12 +52,17 @@ function specialize<I extends string>(formula: Formula<I>, inputs: readonly Tens
 
 /** The WebGPU and CPU kernels of a formula, with broadcasting and every dtype's loads and stores supplied. */
 export function elementwiseKernels<I extends string>(formula: Formula<I>): Kernel<Elementwise<I>>[] {
-  const known = new Map<string, Broadcast>();
+  const known = new Map<number, Broadcast>();
   return broadcastKernels<Elementwise<I>>(formula.dtypes, ({ context, inputs: named, outputs: { out } }) => {
     const inputs = formula.inputs.map((name) => named[name]);
-    const key = inputs.reduce<string>((dtypes, { dtype }) => dtypes + dtype, out.dtype);
-    const broadcast = known.get(key) ?? specialize(formula, inputs, out);
-    known.set(key, broadcast);
+    let key = 0;
+    for (const { dtype } of inputs) key = DTYPES.length * key + DTYPES.indexOf(dtype);
+    key = DTYPES.length * key + DTYPES.indexOf(out.dtype);
+    let broadcast = known.get(key);
+    if (!broadcast) {
+      broadcast = specialize(formula, inputs, out);
+      known.set(key, broadcast);
+    }
     broadcast(context, { shape: out.shape, inputs, outputs: [out] });
   });
 }

@@ -12,13 +12,13 @@ export const SUM: Primitive = {
 };
 
 /**
- * The gradient of each of the `wanted` inputs that has one. `seeds` gives, for each result, the position of the
+ * The gradient of each `wanted` input that has one, by position. `seeds` gives, for each result, the position of the
  * input that holds its cotangent, if it has one.
  */
 export function derive(
   results: readonly Node[],
   seeds: readonly (number | undefined)[],
-  wanted: readonly number[],
+  wanted: readonly boolean[],
 ): Map<number, Node> {
   const cotangents = new Map<Node, Expression>();
   const gather = (node: Node, term: Expression | undefined): void => {
@@ -32,7 +32,7 @@ export function derive(
     const { term } = node;
     const cotangent = cotangents.get(node);
     if (!cotangent) continue;
-    if (term.kind === 'input' && wanted.includes(term.index)) gradients.set(term.index, cotangent);
+    if (term.kind === 'input' && wanted[term.index]) gradients.set(term.index, cotangent);
     if (term.kind !== 'call') continue;
     const terms = term.primitive.gradient?.(cotangent, ...(term.operands as Expression[])) ?? [];
     for (const [at, operand] of term.operands.entries()) gather(operand, terms[at]);

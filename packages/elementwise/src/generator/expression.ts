@@ -8,7 +8,10 @@ export type GradientRule = (cotangent: Expression, ...operands: Expression[]) =>
 
 /** An operation that is not made of others. */
 export interface Primitive {
-  /** Tells it from the others. */
+  /**
+   * That of the operator which it is, or one of three that only formulas use: `logOnePlusExp`, `normalCdf`, and
+   * `first`, whose value is its first operand.
+   */
   readonly name: string;
   /** @internal The dtypes that it works on. */
   readonly dtypes?: readonly DType[];

@@ -1,4 +1,4 @@
-import { cast, type DType, type Tensor } from '@wgops/core';
+import { cast, type Tensor } from '@wgops/core';
 import {
   type Broadcast,
   defineBroadcast,
@@ -21,7 +21,8 @@ type Operands = (Tensor | undefined)[];
 const compiled = /* @__PURE__ */ new ProgramCache<readonly CompiledStage[]>();
 
 function overwrittenBy(out: Tensor, inputs: Operands): number {
-  return inputs.findIndex((input) => input && memoryOf(input) === memoryOf(out));
+  const memory = memoryOf(out);
+  return inputs.findIndex((input) => input && memoryOf(input) === memory);
 }
 
 function stagesFor(
@@ -30,23 +31,22 @@ function stagesFor(
   outputs: readonly Tensor[],
 ): readonly CompiledStage[] {
   const size = sizeOf(shape);
-  let key: string = dtype;
-  for (const tensor of inputs) key += tensor?.dtype ?? '-';
-  for (const out of outputs) key += `${out.size === size ? overwrittenBy(out, inputs) : '+'}${out.dtype}`;
-  const known = compiled.get(program, key);
-  if (known) return known;
-  const dtypes = inputs.map((tensor): DType | undefined => tensor?.dtype);
-  const wanted = outputs.map((out, at) => ({
-    result: program.results[at],
-    dtype: out.dtype,
-    isSummed: out.size !== size,
-    overwrites: overwrittenBy(out, inputs),
-  }));
-  const stages = schedule(dtype, dtypes, wanted).map((stage) => ({
-    ...stage,
-    run: defineBroadcast(compile(program.name, scalarType(dtype), stage)),
-  }));
-  return compiled.set(program, key, stages);
+  const key: unknown[] = [dtype];
+  for (const input of inputs) key.push(input?.dtype);
+  for (const out of outputs) key.push(out.dtype, out.size === size && overwrittenBy(out, inputs));
+  return compiled.lookUp(program, key, () => {
+    const dtypes = inputs.map((input) => input?.dtype);
+    const wanted = outputs.map((out, at) => ({
+      result: program.results[at],
+      dtype: out.dtype,
+      isSummed: out.size !== size,
+      overwrites: overwrittenBy(out, inputs),
+    }));
+    return schedule(dtype, dtypes, wanted).map((stage) => ({
+      ...stage,
+      run: defineBroadcast(compile(program.name, scalarType(dtype), stage)),
+    }));
+  });
 }
 
 /** One stage may read what it overwrites, but a later one would find the new values, and so is given a copy. */

@@ -1,6 +1,13 @@
 // The checks of a call's operands.
 import { type DType, type Shape, Tensor } from '@wgops/core';
-import { argumentError, broadcastShapes, checkDType, checkInteger, checkTensor, sameShape } from '@wgops/core/kernel';
+import {
+  argumentError,
+  broadcastShapes,
+  broadcastsTo,
+  checkDType,
+  checkInteger,
+  checkTensor,
+} from '@wgops/core/kernel';
 import type { Definition } from './definition.js';
 
 /** Throws unless a tensor of `dtype` can meet `value`: a float rounds, but an integer is never wrapped or cut. */
@@ -26,6 +33,11 @@ function sharedDType({ name, parameters, dtypes }: Definition, operands: readonl
   return fallback ?? (dtypes.includes('f32') ? 'f32' : dtypes[0]);
 }
 
+/** The one of two shapes that the other broadcasts to, if either does. Usually one does, and nothing is allocated. */
+function coveringShape(a: Shape, b: Shape): Shape | undefined {
+  return a === b || broadcastsTo(b, a) ? a : broadcastsTo(a, b) ? b : undefined;
+}
+
 /** What a call's operands come to. */
 export interface Checked {
   /** The first tensor among them. */
@@ -39,7 +51,7 @@ export function checkOperands(definition: Definition, operands: readonly unknown
   const { name, parameters } = definition;
   const dtype = sharedDType(definition, operands);
   let first: Tensor | undefined;
-  let isBroadcast = false;
+  let shape: Shape | undefined;
   for (let at = 0; at < parameters.length; at++) {
     const operand = operands[at];
     const { name: argument, kind, dtypes } = parameters[at];
@@ -55,14 +67,14 @@ export function checkOperands(definition: Definition, operands: readonly unknown
       const allowed = new Set(dtypes.map((own) => (own === 'shared' ? dtype : own)));
       checkDType(name, `the dtype of ${argument}`, operand.dtype, [...allowed]);
     }
-    if (first && !sameShape(first.shape, operand.shape)) isBroadcast = true;
+    shape = first ? shape && coveringShape(shape, operand.shape) : operand.shape;
     first ??= operand;
   }
   if (!first) {
     const names = parameters.map((parameter) => parameter.name).join(' or ');
     throw argumentError('INVALID_ARGUMENT', name, names, 'a tensor', operands.slice(0, parameters.length));
   }
-  if (!isBroadcast) return { first, dtype, shape: first.shape };
+  if (shape) return { first, dtype, shape };
   const shapes: Record<string, Shape> = {};
   for (const [at, { name: argument }] of parameters.entries()) {
     const operand = operands[at];

@@ -15,70 +15,69 @@ import { inputNames, type Program, ProgramCache, type ProgramCall } from './prog
 
 /** The gradient of a program. Its inputs are the program's, and then a cotangent for each result. */
 interface Derivative {
-  /** Its result `dx0` is the gradient of input `x0`. An input that the formula is constant in has none. */
   readonly program: Program;
+  /** For each result, the name of the input whose gradient it is. An input that nothing depends on has none. */
+  readonly of: readonly string[];
   /** The names of the inputs that it reads. */
   readonly reads: readonly string[];
 }
 
 const derivatives = /* @__PURE__ */ new ProgramCache<Derivative>();
 
-function derivativeOf(of: Program, seeded: readonly string[], wanted: readonly string[]): Derivative {
-  const key = `${seeded} ${wanted}`;
-  const known = derivatives.get(of, key);
-  if (known) return known;
-  const inputs = inputNames(of.inputs.length + of.outputs.length);
-  const seeds = of.outputs.map((name, at) => (seeded.includes(name) ? of.inputs.length + at : undefined));
-  const indices = wanted.map((name) => of.inputs.indexOf(name));
-  const gradients = derive(of.results, seeds, indices);
-  const results = [...gradients.values()];
-  const outputs = [...gradients.keys()].map((index) => `d${inputs[index]}`);
-  const reads = inputsOf(results).map((index) => inputs[index]);
-  return derivatives.set(of, key, { program: { name: of.name, inputs, outputs, results }, reads });
+/** `seeded` says which results have a cotangent, and `wanted` which inputs are to get a gradient. */
+function derivativeOf(forward: Program, seeded: readonly boolean[], wanted: readonly boolean[]): Derivative {
+  return derivatives.lookUp(forward, [...seeded, ...wanted], () => {
+    const inputs = inputNames(wanted.length + seeded.length);
+    const seeds = seeded.map((isSeeded, at) => (isSeeded ? wanted.length + at : undefined));
+    const gradients = derive(forward.results, seeds, wanted);
+    const of = [...gradients.keys()].map((index) => inputs[index]);
+    const results = [...gradients.values()];
+    const program = { name: forward.name, inputs, outputs: of.map((name) => `d${name}`), results };
+    return { program, of, reads: inputsOf(results).map((index) => inputs[index]) };
+  });
 }
 
-function namesIn(record: Readonly<Record<string, unknown>>): string[] {
-  return Object.keys(record).filter((name) => record[name]);
+function saves({ program }: ProgramCall['attributes'], differentiated: readonly string[]): readonly string[] {
+  const seeded = program.outputs.map(() => true);
+  const wanted = program.inputs.map((name) => differentiated.includes(name));
+  return derivativeOf(program, seeded, wanted).reads;
 }
 
 function backward({ cotangents, saved, wanted, attributes }: GradientCall<ProgramCall>): ProgramCall['inputs'] {
-  const { program: forward, dtype, shape } = attributes;
-  const seeded = namesIn(cotangents);
-  const { context } = cotangents[seeded[0]] as Tensor;
-  const whole = derivativeOf(forward, seeded, namesIn(wanted)).program;
-  const available = { ...saved };
-  for (const [at, name] of forward.outputs.entries())
-    available[whole.inputs[forward.inputs.length + at]] = cotangents[name];
+  const { program: forward, dtype, shape, numbers } = attributes;
+  const seeds = forward.outputs.map((name) => cotangents[name]);
+  const operands = forward.inputs.map((name) => saved[name]).concat(seeds);
+  const seeded = seeds.map(Boolean);
+  const pending = forward.inputs.map((name) => wanted[name] !== undefined);
 
-  // A gradient that is a cotangent as it stands, as that of `a` in `a - b`, needs no kernel.
-  const gradients: Record<string, Tensor> = {};
-  const outputs: Record<string, TensorSpec> = {};
-  for (const [at, { term }] of whole.results.entries()) {
-    const name = whole.outputs[at].slice(1);
-    const spec = wanted[name] as TensorSpec;
-    const given = term.kind === 'input' && available[whole.inputs[term.index]];
-    const fits = given && given.dtype === spec.dtype && sameShape(given.shape, shape) && sameShape(spec.shape, shape);
-    if (fits) gradients[name] = given;
-    else outputs[`d${name}`] = spec;
+  // A gradient that is one of the operands as it stands, as that of `a` in `a - b`, needs no kernel.
+  const gradients: Record<string, Tensor | undefined> = {};
+  const whole = derivativeOf(forward, seeded, pending);
+  for (let at = 0; at < whole.of.length; at++) {
+    const { term } = whole.program.results[at];
+    const given = term.kind === 'input' && operands[term.index];
+    const spec = wanted[whole.of[at]] as TensorSpec;
+    if (!given || given.dtype !== spec.dtype || !sameShape(given.shape, shape) || !sameShape(spec.shape, shape))
+      continue;
+    gradients[whole.of[at]] = given;
+    pending[forward.inputs.indexOf(whole.of[at])] = false;
   }
-  const computed = Object.keys(outputs).map((name) => name.slice(1));
-  if (computed.length === 0) return gradients;
 
-  const { program, reads } = derivativeOf(forward, seeded, computed);
-  const inputs = Object.fromEntries(reads.map((name) => [name, available[name]]));
-  const call = { caller: forward.name, dtype, inputs, outputs, attributes: { ...attributes, program } };
-  const results = elementwiseOperator.run(context, call);
-  for (const name of computed) gradients[name] = results[`d${name}`] as Tensor;
+  const { program, of, reads } = derivativeOf(forward, seeded, pending);
+  if (of.length === 0) return gradients;
+  const inputs: Record<string, Tensor | undefined> = {};
+  const outputs: Record<string, TensorSpec | undefined> = {};
+  for (const name of reads) inputs[name] = operands[program.inputs.indexOf(name)];
+  for (let at = 0; at < of.length; at++) outputs[program.outputs[at]] = wanted[of[at]];
+  const call = { caller: forward.name, dtype, inputs, outputs, attributes: { program, dtype, shape, numbers } };
+  const results = elementwiseOperator.run((seeds.find(Boolean) as Tensor).context, call);
+  for (let at = 0; at < of.length; at++) gradients[of[at]] = results[program.outputs[at]];
   return gradients;
 }
 
-/** The operator behind every function of this package but `add` and `cast`, and behind those that you define. */
+/** The operator behind every formula: this package's, and those that you define. */
 export const elementwiseOperator: Operator<ProgramCall> = /* @__PURE__ */ new Operator<ProgramCall>({
   name: 'elementwise',
   kernels: /* @__PURE__ */ broadcastKernels(NUMERIC_DTYPES, runProgram),
-  gradient: {
-    uses: () => [elementwiseOperator],
-    saves: ({ program }, wanted) => derivativeOf(program, program.outputs, wanted).reads,
-    backward,
-  },
+  gradient: { uses: () => [elementwiseOperator], saves, backward },
 });

@@ -1,5 +1,5 @@
-import type { Shape, Tensor } from '@wgops/core';
-import type { Node } from './expression.js';
+import type { DType, Shape, Tensor } from '@wgops/core';
+import type { Expression, Kind } from './expression.js';
 
 /** A traced formula, or a derivative of one. It has no dtype: each call gives it its own. */
 export interface Program {
@@ -10,7 +10,7 @@ export interface Program {
   /** The name of each result. */
   readonly outputs: readonly string[];
   /** What each result is. */
-  readonly results: readonly Node[];
+  readonly results: readonly Expression<Kind>[];
 }
 
 /** The signature of `elementwiseOperator`. */
@@ -24,7 +24,7 @@ export interface ProgramCall {
     /** The formula. */
     readonly program: Program;
     /** The dtype that the operands share. The arithmetic is f32 unless it is an integer's. */
-    readonly dtype: Tensor['dtype'];
+    readonly dtype: DType;
     /** The positions at which it is evaluated. Every tensor broadcasts to it. */
     readonly shape: Shape;
     /** The values of the inputs that are not tensors, by position. */
@@ -37,16 +37,28 @@ export function inputNames(count: number): string[] {
   return Array.from({ length: count }, (_, at) => `x${at}`);
 }
 
+/** A tree of maps, one level for each part of a key. A key of one program always has the same number of parts. */
+type Level = Map<unknown, unknown>;
+
 /** Remembers a value for each program and key. A program that is collected takes its entries along. */
 export class ProgramCache<Value> {
-  private readonly entries = new WeakMap<Program, Map<string, Value>>();
+  private readonly roots = new WeakMap<Program, Level>();
 
-  get(program: Program, key: string): Value | undefined {
-    return this.entries.get(program)?.get(key);
-  }
-
-  set(program: Program, key: string, value: Value): Value {
-    this.entries.set(program, (this.entries.get(program) ?? new Map()).set(key, value));
-    return value;
+  /** This is on the path of every call, where joining the key into a string would cost more than the walk. */
+  lookUp(program: Program, key: readonly unknown[], make: () => Value): Value {
+    let level = this.roots.get(program) as Level;
+    if (!level) {
+      level = new Map();
+      this.roots.set(program, level);
+    }
+    for (let at = 0; at < key.length; at++) {
+      let next = level.get(key[at]);
+      if (next === undefined) {
+        next = at + 1 < key.length ? new Map() : make();
+        level.set(key[at], next);
+      }
+      level = next as Level;
+    }
+    return level as Value;
   }
 }

@@ -16,7 +16,9 @@ import {
 import type { Rotary } from './signature.js';
 import { TURN_OF } from './turns.js';
 
-export const ROT = { threads: 128, heads: 4 };
+const THREADS = 128;
+/** The heads that share the work of finding their angles. */
+const HEADS = 4;
 
 interface Config {
   readonly dtype: FloatDType;
@@ -24,21 +26,22 @@ interface Config {
 }
 
 /** A thread turns four pairs, which are two quads, in each of a few heads, and so finds their angles only once. */
-const byQuads = /* @__PURE__ */ defineShader(
-  'rotary',
-  ({ dtype, interleaved, threads, heads }: Config & typeof ROT) => ({
-    bindings: {
-      x: reads(quadType(dtype)),
-      positions: reads('i32'),
-      frequencies: reads('vec2i'),
-      out: writes(quadType(dtype)),
-    },
-    uniforms: { tokens: 'u32', period: 'u32', heads: 'u32', blocks: 'u32', quads: 'u32', direction: 'f32' },
-    threads,
-    declarations: wgsl`
+const byQuads = /* @__PURE__ */ defineShader('rotary', ({ dtype, interleaved }: Config) => ({
+  bindings: {
+    x: reads(quadType(dtype)),
+    positions: reads('i32'),
+    frequencies: reads('vec2i'),
+    out: writes(quadType(dtype)),
+  },
+  uniforms: { tokens: 'u32', period: 'u32', heads: 'u32', blocks: 'u32', quads: 'u32', direction: 'f32' },
+  threads: THREADS,
+  declarations: wgsl`
     ${FLOAT_FUNCTIONS}
     ${quadFunctions(dtype)}
     ${TURN_OF}
+    fn storedQuad(values: vec4f) -> ${quadType(dtype)} {
+      return ${dtype === 'f32' ? 'values' : `vec2u(stored_${dtype}(values.xy), stored_${dtype}(values.zw))`};
+    }
     fn turnAt(position: i32, pair: u32) -> vec2f {
       return turnOf(position, frequencies[pair].x, frequencies[pair].y);
     }
@@ -47,19 +50,19 @@ const byQuads = /* @__PURE__ */ defineShader(
       let second = ${interleaved ? 'vec4f(low.yw, high.yw)' : 'high'};
       let a = first * cosines - second * sines;
       let b = first * sines + second * cosines;
-      out[at.x] = packQuad(${interleaved ? 'vec4f(a.x, b.x, a.y, b.y)' : 'a'});
-      out[at.y] = packQuad(${interleaved ? 'vec4f(a.z, b.z, a.w, b.w)' : 'b'});
+      out[at.x] = storedQuad(${interleaved ? 'vec4f(a.x, b.x, a.y, b.y)' : 'a'});
+      out[at.y] = storedQuad(${interleaved ? 'vec4f(a.z, b.z, a.w, b.w)' : 'b'});
     }`,
-    // `quads` counts those of half a head. A thread takes the same one of each half, so that neighbours read neighbours.
-    main: wgsl`
-    let index = group * ${threads}u + thread;
+  // `quads` counts those of half a head. A thread takes the same one of each half, so that neighbours read neighbours.
+  main: wgsl`
+    let index = group * ${THREADS}u + thread;
     let quad = index % params.quads;
     let block = index / params.quads;
     let token = block / params.blocks;
-    let firstHead = block % params.blocks * ${heads}u;
+    let firstHead = block % params.blocks * ${HEADS}u;
     if (token >= params.tokens) { return; }
     ${unroll(
-      heads,
+      HEADS,
       (head) => wgsl`
         let at${head} = (token * params.heads + min(firstHead + ${head}u, params.heads - 1u)) * 2u * params.quads + quad + vec2u(0u, params.quads);
         let low${head} = unpackQuad(x[at${head}.x]);
@@ -69,9 +72,8 @@ const byQuads = /* @__PURE__ */ defineShader(
     let pairs = ${interleaved ? '2u * (quad + vec4u(0u, 0u, params.quads, params.quads)) + vec4u(0u, 1u, 0u, 1u)' : '4u * quad + vec4u(0u, 1u, 2u, 3u)'};
     let turns = transpose(mat4x2f(${unroll(4, (pair) => `turnAt(position, pairs[${pair}]),`)}));
     let sines = turns[1] * params.direction;
-    ${unroll(heads, (head) => `if (firstHead + ${head}u < params.heads) { turn(at${head}, low${head}, high${head}, turns[0], sines); }`)}`,
-  }),
-);
+    ${unroll(HEADS, (head) => `if (firstHead + ${head}u < params.heads) { turn(at${head}, low${head}, high${head}, turns[0], sines); }`)}`,
+}));
 
 /** For a head whose halves are not whole quads. */
 const byElements = /* @__PURE__ */ defineMap('rotary by elements', ({ dtype, interleaved }: Config) => ({
@@ -103,11 +105,11 @@ export const webgpuRotary: Kernel<Rotary> = {
       byElements(context, config, { inputs, output: out, uniforms: { period, heads, pairs: size / 2, direction } });
       return;
     }
-    const [tokens, blocks, quads] = [out.size / (heads * size), Math.ceil(heads / ROT.heads), size / 8];
-    dispatch(context, byQuads({ ...config, ...ROT }), {
+    const [tokens, blocks, quads] = [out.size / (heads * size), Math.ceil(heads / HEADS), size / 8];
+    dispatch(context, byQuads(config), {
       bindings: { ...inputs, out },
       uniforms: { tokens, period, heads, blocks, quads, direction },
-      groups: Math.ceil((tokens * blocks * quads) / ROT.threads),
+      groups: Math.ceil((tokens * blocks * quads) / THREADS),
     });
   },
 };

@@ -1,6 +1,6 @@
 import type { DType } from '../../dtype.js';
 import type { Kernel, Signature } from '../../operator-types.js';
-import { sizeOf } from '../../shape.js';
+import { type Shape, sizeOf } from '../../shape.js';
 import { runOnCpu } from './cpu.js';
 import { aliasOf } from './layout.js';
 import { mapPlanner } from './map.js';
@@ -10,15 +10,22 @@ import type { Broadcast, BroadcastCall, BroadcastSource } from './types.js';
 /** Past this many geometries of one source, its plans are made afresh. Its shaders stay. */
 const MAX_PLANS = 256;
 
+/** A character for each 16 bits of each length, which is far quicker than printing them. */
+function spell(shape: Shape): string {
+  let text = String.fromCharCode(shape.length);
+  for (let axis = 0; axis < shape.length; axis++) text += String.fromCharCode(shape[axis], shape[axis] >>> 16);
+  return text;
+}
+
 /** All that a plan depends on. Where nothing is broadcast, that is the size and which inputs are overwritten. */
 function geometryOf({ shape, inputs, outputs }: BroadcastCall, size: number): string | number {
-  let details = outputs[0].size === size ? '' : `>${outputs[0].shape}`;
+  let details = outputs[0].size === size ? '' : `>${spell(outputs[0].shape)}`;
   for (let at = 0; at < inputs.length; at++) {
     const alias = aliasOf(inputs[at], outputs);
-    if (inputs[at].size !== size) details += ` ${at}:${inputs[at].shape}`;
+    if (inputs[at].size !== size) details += ` ${at}:${spell(inputs[at].shape)}`;
     else if (alias >= 0) details += ` ${at}=${alias}`;
   }
-  return details ? `${shape}${details}` : size;
+  return details ? spell(shape) + details : size;
 }
 
 /**
@@ -52,15 +59,19 @@ export function broadcastKernels<S extends Signature>(dtypes: readonly DType[], 
   ];
 }
 
-export const copies = /* @__PURE__ */ new Map<string, Broadcast>();
+const copies = /* @__PURE__ */ new Map<string, Broadcast>();
 
 /** No arithmetic at all, between dtypes with one scalar type: a broadcast into a larger output, a sum into a smaller. */
 export function copyOf(from: DType, to: DType): Broadcast {
-  const key = from === to ? from : `${from} ${to}`;
-  const cpu: BroadcastSource['cpu'] = (operands, results) => {
-    results[0] = operands[0];
-  };
-  const copy = copies.get(key) ?? defineBroadcast({ name: 'copy', inputs: [from], outputs: [to], results: ['x0'], cpu });
-  copies.set(key, copy);
+  const key = from === to ? from : from + to;
+  let copy = copies.get(key);
+  if (!copy) {
+    copy = defineBroadcast({ name: 'copy', inputs: [from], outputs: [to], results: ['x0'], cpu: copyElement });
+    copies.set(key, copy);
+  }
   return copy;
+}
+
+function copyElement(operands: readonly number[], results: number[]): void {
+  results[0] = operands[0];
 }

@@ -7,7 +7,7 @@ import { type Binding, reads, type Shader, type UniformType } from '../shader.js
 import { offsetFunction, offsetUniforms } from '../strides.js';
 import { type Code, unroll, wgsl } from '../wgsl.js';
 import { type Access, type Layout, wordsOf } from './layout.js';
-import type { BroadcastSource, Broadcast } from './types.js';
+import type { Broadcast, BroadcastSource } from './types.js';
 
 /** `count` pieces of code, separated by commas. */
 export function listOf(count: number, item: (at: number) => string): string {
@@ -95,7 +95,12 @@ function namesOf(prefix: string, count: number): string[] {
 }
 
 /** The plan that is one dispatch of a shader with `evaluate`. */
-export function launchOf(source: BroadcastSource, shader: Shader, uniforms: Record<string, number>, groups: number): Broadcast {
+export function launchOf(
+  source: BroadcastSource,
+  shader: Shader,
+  uniforms: Record<string, number>,
+  groups: number,
+): Broadcast {
   const inputNames = namesOf('input', source.inputs.length);
   const outputNames = namesOf('output', source.outputs.length);
   const numberNames = namesOf('n', source.numbers?.length ?? 0);

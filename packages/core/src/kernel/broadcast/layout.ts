@@ -5,6 +5,9 @@ import { memoryOf, type Tensor } from '../../tensor.js';
 import { type Axis, broadcastAxes, offsetValues } from '../strides.js';
 import type { BroadcastCall } from './types.js';
 
+/** Below this many positions a dispatch takes no longer with narrow vectors, whose shader serves any length. */
+export const WIDE_FROM = 32_768;
+
 /** How an input's elements for one vector are loaded. */
 export interface Access {
   /** They lie side by side, or are all the same one, or are found one by one. */

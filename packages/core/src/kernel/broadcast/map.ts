@@ -4,10 +4,8 @@ import { sizeOf } from '../../shape.js';
 import { defineShader, type ShaderSource, writes } from '../shader.js';
 import { type Code, unroll, wgsl } from '../wgsl.js';
 import { evaluation, launchOf, listOf, vectorType } from './evaluate.js';
-import { isPacked, type Layout, layoutOf, walksOf, walkValues, wideLanes, wordsOf } from './layout.js';
-import { PACKS } from './packs.js';
-import { TUNE } from './tiles.js';
-import type { BroadcastCall, BroadcastSource, Broadcast } from './types.js';
+import { isPacked, type Layout, layoutOf, WIDE_FROM, walksOf, walkValues, wideLanes, wordsOf } from './layout.js';
+import type { Broadcast, BroadcastCall, BroadcastSource } from './types.js';
 
 interface Tile {
   readonly threads: number;
@@ -15,10 +13,11 @@ interface Tile {
   readonly vectors: number;
 }
 
+const WIDE: Tile = { threads: 128, vectors: 2 };
 const NARROW: Tile = { threads: 128, vectors: 1 };
 
 /** Stores output `at` of a vector's `elements`. A thread owns whole words, so halves need no atomics. */
-function store(at: number, dtype: DType, lanes: number, pack: string): Code {
+function store(at: number, dtype: DType, lanes: number): Code {
   const lane = (index: number): string => `elements[${index}].y${at}`;
   if (!isPacked(dtype, lanes)) {
     return wgsl`
@@ -27,19 +26,14 @@ function store(at: number, dtype: DType, lanes: number, pack: string): Code {
   }
   const second = (index: number): string =>
     lanes > 2 ? lane(index) : `select(0.0, ${lane(index)}, first + 1u < params.end)`;
-  const write = (packer: string): string => {
-    const word = (index: number): string =>
-      isHalf(dtype) ? `${packer}(vec2f(${lane(2 * index)}, ${second(2 * index + 1)}))` : `bitcast<u32>(${lane(index)})`;
-    return `output${at}[first / ${lanes}u] = ${vectorType(dtype, lanes)}(${listOf(wordsOf(dtype, lanes), word)});`;
-  };
-  if (dtype !== 'f16' || pack === 'bits' || lanes <= 2) return write(`pack_${dtype}`);
-  if (pack === 'native') return write('pack2x16float');
-  if (pack === 'lean') return write('pack_lean');
-  if (pack === 'fine') return write('pack_fine');
-  return `if (roundsToEven()) {\n${write('pack2x16float')}\n} else {\n${write('pack_f16')}\n}`;
+  const word = (index: number): string =>
+    isHalf(dtype)
+      ? `${lanes > 2 ? 'stored' : 'pack'}_${dtype}(vec2f(${lane(2 * index)}, ${second(2 * index + 1)}))`
+      : `bitcast<u32>(${lane(index)})`;
+  return `output${at}[first / ${lanes}u] = ${vectorType(dtype, lanes)}(${listOf(wordsOf(dtype, lanes), word)});`;
 }
 
-function mapShader(source: BroadcastSource, layout: Layout, { threads, vectors }: Tile, pack: string): ShaderSource<string, string> {
+function mapShader(source: BroadcastSource, layout: Layout, { threads, vectors }: Tile): ShaderSource<string, string> {
   const { lanes } = layout;
   const { bindings, uniforms, declarations } = evaluation(source, layout);
   for (const [at, dtype] of source.outputs.entries()) bindings[`output${at}`] = writes(vectorType(dtype, lanes));
@@ -50,10 +44,9 @@ function mapShader(source: BroadcastSource, layout: Layout, { threads, vectors }
     threads,
     declarations: wgsl`
       ${declarations}
-      ${pack !== 'bits' && PACKS}
       fn store(first: u32, elements: array<Element, ${lanes}>) {
         if (first >= params.end) { return; }
-        ${source.outputs.map((dtype, at) => store(at, dtype, lanes, pack))}
+        ${source.outputs.map((dtype, at) => store(at, dtype, lanes))}
       }`,
     // A vector past the end is evaluated and dropped: WebGPU keeps its loads in bounds, and a branch would delay them.
     main: wgsl`
@@ -66,7 +59,7 @@ function mapShader(source: BroadcastSource, layout: Layout, { threads, vectors }
 /** Gives the function that plans a call whose outputs have an element for each position. */
 export function mapPlanner(source: BroadcastSource): (call: BroadcastCall) => Broadcast {
   const shaderFor = defineShader(source.name, ({ tile, ...layout }: Layout & { tile: Tile }) =>
-    mapShader(source, layout, tile, TUNE.pack),
+    mapShader(source, layout, tile),
   );
   return (call) => {
     const size = sizeOf(call.shape);
@@ -78,8 +71,8 @@ export function mapPlanner(source: BroadcastSource): (call: BroadcastCall) => Br
     };
     const lanes = wideLanes(call.inputs, walks, call.outputs);
     // A binding of 16-byte elements ends before a last few words, and a wrapped buffer has no room to round up into.
-    const split = size < TUNE.wideFrom ? 0 : size - (size % lanes);
-    const wide = split > 0 && cover(0, split, lanes, { threads: TUNE.threads, vectors: TUNE.vectors });
+    const split = size < WIDE_FROM ? 0 : size - (size % lanes);
+    const wide = split > 0 && cover(0, split, lanes, WIDE);
     const narrow = split < size && cover(split, size, source.outputs.some(isHalf) ? 2 : 1, NARROW);
     return (context, given) => {
       if (wide) wide(context, given);

@@ -8,11 +8,15 @@ import { defineShader, type ShaderSource, writes } from '../shader.js';
 import { type Axis, axesOf, coalesce, offsetFunction, offsetUniforms, offsetValues } from '../strides.js';
 import { unroll, wgsl } from '../wgsl.js';
 import { evaluation, launchOf } from './evaluate.js';
-import { type Layout, layoutOf, walksOf, walkValues, wideLanes } from './layout.js';
-import { TUNE } from './tiles.js';
+import { type Layout, layoutOf, WIDE_FROM, walksOf, walkValues, wideLanes } from './layout.js';
 import type { Broadcast, BroadcastCall, BroadcastSource } from './types.js';
 
 const THREADS = 256;
+/** The vectors that one thread adds, and how many of them it loads at once. */
+const FAN_IN = 16;
+const IN_FLIGHT = 4;
+/** A workgroup has at least two teams, so that its sums fill words. Down columns it has eight, to fill cache lines. */
+const MAX_TEAM = { row: 128, column: 32 };
 /** Along a row, so many neighbours read together that they fill a line of the cache. */
 const ROW_NEIGHBOURS = 8;
 
@@ -22,7 +26,6 @@ interface Config extends Layout {
   /** Whether a vector's lanes are terms of one sum. Otherwise each belongs to a sum of its own, down a column. */
   readonly alongRows: boolean;
   readonly to: DType;
-  readonly vectors: number;
 }
 
 /** Finds a thread's sum and its first term, so that neighbouring threads read neighbouring vectors. */
@@ -40,7 +43,7 @@ function locate(alongRows: boolean, width: number): string {
       let firstTerm = slot / params.columns * params.team + member;`;
 }
 
-function addOwnTerms({ lanes, vectors }: Config, type: string, width: number): string {
+function addOwnTerms(lanes: number, type: string, width: number): string {
   const termsOf = (turn: number, sum: number): string =>
     Array.from({ length: lanes / width }, (_, lane) => `vector${turn}[${sum + lane}].y0`).join(' + ');
   const termAt = (turn: number): string => `term + ${turn}u * step`;
@@ -48,9 +51,9 @@ function addOwnTerms({ lanes, vectors }: Config, type: string, width: number): s
     ${unroll(width, (sum) => `var sum${sum} = ${type}();`)}
     let step = params.pieces * params.team;
     let terms = select(0u, params.terms, slot < params.slots);
-    for (var term = firstTerm; term < terms; term += ${vectors}u * step) {
-      ${unroll(vectors, (turn) => `let vector${turn} = evaluate(base + summed(min(${termAt(turn)}, terms - 1u) * ${lanes / width}u));`)}
-      ${unroll(vectors, (turn) =>
+    for (var term = firstTerm; term < terms; term += ${IN_FLIGHT}u * step) {
+      ${unroll(IN_FLIGHT, (turn) => `let vector${turn} = evaluate(base + summed(min(${termAt(turn)}, terms - 1u) * ${lanes / width}u));`)}
+      ${unroll(IN_FLIGHT, (turn) =>
         unroll(width, (sum) => `sum${sum} += select(${type}(), ${termsOf(turn, sum)}, ${termAt(turn)} < terms);`),
       )}
     }`;
@@ -72,9 +75,7 @@ function addMembers(alongRows: boolean, width: number): string {
 
 /** A workgroup's sums are consecutive in the output, and even in number, so it owns whole words of halves. */
 function storeSums(to: DType, width: number): string {
-  const word = isHalf(to)
-    ? `pack_${to}(vec2f(total(2u * word), total(2u * word + 1u)))`
-    : 'bitcast<u32>(total(word))';
+  const word = isHalf(to) ? `pack_${to}(vec2f(total(2u * word), total(2u * word + 1u)))` : 'bitcast<u32>(total(word))';
   return wgsl`
     let words = params.teams * ${width}u${isHalf(to) && ' / 2u'};
     for (var word = thread; word < words && group * words + word < params.words; word += ${THREADS}u) {
@@ -107,7 +108,7 @@ function sumShader(source: BroadcastSource, config: Config): ShaderSource<string
       }`,
     main: [
       locate(alongRows, width),
-      addOwnTerms(config, type, width),
+      addOwnTerms(lanes, type, width),
       addMembers(alongRows, width),
       storeSums(to, width),
     ],
@@ -123,8 +124,8 @@ function splitAxes(from: Shape, to: Shape): { kept: Axis[]; summed: Axis[] } {
 
 /** The threads that share a sum of `terms` steps: `pieces` teams of `team`. */
 function shareOut(terms: number, alongRows: boolean): { team: number; pieces: number } {
-  const threads = Math.max(Math.ceil(terms / TUNE.fanIn), alongRows ? Math.min(terms, ROW_NEIGHBOURS) : 1, 1);
-  const team = Math.min(2 ** Math.ceil(Math.log2(threads)), alongRows ? TUNE.rowTeam : TUNE.columnTeam);
+  const threads = Math.max(Math.ceil(terms / FAN_IN), alongRows ? Math.min(terms, ROW_NEIGHBOURS) : 1, 1);
+  const team = Math.min(2 ** Math.ceil(Math.log2(threads)), alongRows ? MAX_TEAM.row : MAX_TEAM.column);
   return { team, pieces: Math.ceil(threads / team) };
 }
 
@@ -141,7 +142,7 @@ export function sumPlanner(
     const alongRows = summed.at(-1)?.stride === 1;
     const row = (alongRows ? summed : kept).at(-1)?.length ?? 1;
     const walks = walksOf(call.inputs, call.shape);
-    const widest = size * count < TUNE.wideFrom ? 1 : wideLanes(call.inputs, walks, []);
+    const widest = size * count < WIDE_FROM ? 1 : wideLanes(call.inputs, walks, []);
     const lanes = row % widest === 0 ? widest : 1;
     const [terms, columns] = alongRows ? [count / lanes, size] : [count, size / lanes];
     const { team, pieces } = shareOut(terms, alongRows);
@@ -149,13 +150,18 @@ export function sumPlanner(
     const to = pieces === 1 ? dtype : scalarType(dtype);
 
     const ranks = { keptRank: kept.length, summedRank: summed.length };
-    const shader = shaderFor({ ...layoutOf(call, walks, lanes), ...ranks, alongRows, to, vectors: TUNE.sumVectors });
+    const shader = shaderFor({ ...layoutOf(call, walks, lanes), ...ranks, alongRows, to });
     const counts = { team, teams, pieces, columns, slots, terms, words: wordCount(to, size * pieces) };
     const uniforms = { ...walkValues(walks), ...offsetValues('kept', kept), ...offsetValues('summed', summed) };
     const pass = launchOf(source, shader, { ...uniforms, ...counts }, Math.ceil(slots / teams));
     if (pieces === 1) return pass;
 
-    const [partialShape, sumShape] = alongRows ? [[size, pieces], [size, 1]] : [[pieces, size], [size]];
+    const [partialShape, sumShape] = alongRows
+      ? [
+          [size, pieces],
+          [size, 1],
+        ]
+      : [[pieces, size], [size]];
     const rest = copyOf(to, dtype);
     return (context, { inputs, numbers, outputs }) => {
       const partials = [scratch(context, partialShape, to)];

@@ -13,7 +13,7 @@ export interface BroadcastSource {
   readonly inputs: readonly DType[];
   /** The type of each number that a call passes. They are uniforms, so a new value compiles nothing. */
   readonly numbers?: readonly UniformType[];
-  /** The dtype of each output. With the inputs, there may be eight. */
+  /** The dtype of each output. With the inputs that they do not overwrite, there may be eight. */
   readonly outputs: readonly DType[];
   /** Functions for the code to call, beside those of `FLOAT_FUNCTIONS`. */
   readonly declarations?: Code;

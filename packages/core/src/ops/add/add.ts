@@ -2,7 +2,7 @@ import { type DType, NUMERIC_DTYPES } from '../../dtype.js';
 import { checkOptions } from '../../errors.js';
 import { type Elementwise, elementwiseKernels } from '../../kernel/elementwise.js';
 import { Operator } from '../../operator.js';
-import { broadcastShapes } from '../../shape.js';
+import { broadcastShapes, sameShape } from '../../shape.js';
 import { checkTensor, type Tensor } from '../../tensor.js';
 import { sumToOperator, sumToShape } from '../sum-to/sum-to.js';
 
@@ -35,7 +35,7 @@ export function add<D extends Exclude<DType, 'bool'>>(
   const { context, dtype } = a;
   checkTensor('add', 'b', b, { dtypes: [dtype], context });
   checkOptions('add', options, ['out']);
-  const shape = broadcastShapes('add', { a: a.shape, b: b.shape });
+  const shape = sameShape(a.shape, b.shape) ? a.shape : broadcastShapes('add', { a: a.shape, b: b.shape });
   const call = { dtype, inputs: { a, b }, outputs: { out: { shape, dtype } }, into: options, attributes: undefined };
   return addOperator.run(context, call).out as Tensor<D>;
 }
