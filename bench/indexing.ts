@@ -1,5 +1,5 @@
 // A lookup in an embedding table and its gradient, for ids that are ever more skewed.
-import { type PairTimes, timeBeside } from './beside.js';
+import { timeBeside } from './beside.js';
 import { errorCell, judge } from './check.js';
 import { DISTRIBUTIONS, type Distribution, type Job, type Jobs, lookupsIn, type Table } from './indexing-lookups.js';
 import { figure, K, print, type Row, type Targets } from './report.js';
@@ -8,15 +8,19 @@ import type { Rig } from './timing.js';
 /** A get moves bits. A gradient is a tree-shaped sum in f32. */
 const TOLERANCE = { get: 0, gradient: 1e-6, prepared: 1e-6 };
 
-/** One row of a table: our jobs and PyTorch's two ways, which are `x[ids]` and a function made for the purpose. */
+/** PyTorch's deterministic ways: `x[ids]`, and a function for rows. */
+type Path = 'index' | 'embedding';
+
+/** One row of a table. */
 interface Line {
   readonly table: Table;
   readonly distribution: Distribution;
   readonly jobs: Partial<Jobs>;
+  readonly paths: readonly Path[];
   readonly backward: boolean;
 }
 
-type Times = Readonly<Partial<Record<keyof Jobs | 'index' | 'embedding', number>>>;
+type Times = Readonly<Partial<Record<keyof Jobs | Path, number>>>;
 type Measured = Line & { readonly times: Times; readonly error: string };
 
 function nameOf({ width, axis }: Table): string {
@@ -35,18 +39,17 @@ async function checkLine({ table, distribution, jobs }: Line): Promise<string> {
 }
 
 async function measure(rig: Rig, lines: readonly Line[]): Promise<Measured[]> {
-  const pairs = lines.flatMap(({ table, distribution, jobs, backward }, line) => [
+  const pairs = lines.flatMap(({ table, distribution, jobs, paths, backward }, line) => [
     ...Object.entries(jobs).map(([column, { run }]) => ({ line, column, ours: run })),
-    // PyTorch's embedding takes rows only.
-    ...(table.axis === 0 ? ['index', 'embedding'] : ['index']).map((path) => ({
+    ...paths.map((path) => ({
       line,
       column: path,
       theirs: { ...table, distribution, path, backward },
     })),
   ]);
+  const times = await timeBeside(rig, 'indexing', pairs);
   const errors: string[] = [];
   for (const line of lines) errors.push(await checkLine(line));
-  const times: PairTimes[] = await timeBeside(rig, 'indexing', pairs);
   return lines.map((line, at) => {
     const own = pairs.flatMap((pair, turn) =>
       pair.line === at ? [[pair.column, times[turn].ours ?? times[turn].theirs]] : [],
@@ -86,6 +89,20 @@ function gradientTargets([uniform, ...skewed]: readonly Measured[]): Targets {
   };
 }
 
+/** A table's get, and its gradient for each distribution. Only one that has targets gets all of PyTorch's timings. */
+function linesOf(table: Table, jobsFor: (distribution: Distribution) => Jobs, hasTargets: boolean): Line[] {
+  const all: Path[] = table.axis === 0 ? ['index', 'embedding'] : ['index'];
+  return DISTRIBUTIONS.flatMap((distribution): Line[] => {
+    const { get, gradient, prepared } = jobsFor(distribution);
+    const paths = hasTargets || distribution !== 'equal' ? all : [];
+    if (distribution !== 'uniform') return [{ table, distribution, jobs: { gradient }, paths, backward: true }];
+    return [
+      { table, distribution, jobs: { get }, paths: hasTargets ? all : ['index'], backward: false },
+      { table, distribution, jobs: { gradient, prepared }, paths, backward: true },
+    ];
+  });
+}
+
 /** Measures `x[ids]` and its gradient, the sort included, beside PyTorch's deterministic ways. */
 export async function benchIndexing(rig: Rig): Promise<void> {
   const { context, quick } = rig;
@@ -97,15 +114,8 @@ export async function benchIndexing(rig: Rig): Promise<void> {
   const scope = context.createScope();
   try {
     const lines: Line[] = [];
-    for (const table of tables) {
-      const jobsFor = await lookupsIn(context, scope, table);
-      for (const distribution of DISTRIBUTIONS) {
-        const { get, gradient, prepared } = jobsFor(distribution);
-        const isUniform = distribution === 'uniform';
-        if (isUniform) lines.push({ table, distribution, jobs: { get }, backward: false });
-        lines.push({ table, distribution, jobs: isUniform ? { gradient, prepared } : { gradient }, backward: true });
-      }
-    }
+    for (const table of tables)
+      lines.push(...linesOf(table, await lookupsIn(context, scope, table), table === tables[0]));
     const measured = await measure(rig, lines);
     const [gets, gradients] = [false, true].map((backward) => measured.filter((line) => line.backward === backward));
     const sizes = `${count} ids among ${length}, in f32`;

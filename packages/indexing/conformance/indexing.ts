@@ -72,9 +72,12 @@ function writeTrial(kind: 'put' | 'add', dtype: DType, geometry: Geometry): Tria
   };
 }
 
-function casesOf(trialOf: (dtype: DType, geometry: Geometry) => Trial, along = true): IndexingCase[] {
+function casesOf(
+  trialOf: (dtype: DType, geometry: Geometry) => Trial,
+  applies: (geometry: Geometry) => boolean,
+): IndexingCase[] {
   return Object.entries(GEOMETRIES)
-    .filter(([, geometry]) => along || geometry.along === undefined)
+    .filter(([, geometry]) => applies(geometry))
     .flatMap(([name, geometry]) =>
       (geometry.dtypes ?? ['f32' as const]).map((dtype) => ({ name, dtype, trial: () => trialOf(dtype, geometry) })),
     );
@@ -82,8 +85,18 @@ function casesOf(trialOf: (dtype: DType, geometry: Geometry) => Trial, along = t
 
 const prepare = (testCase: IndexingCase): Trial => testCase.trial();
 
+const getCases = casesOf(getTrial, () => true);
+const putCases = casesOf(
+  (...all) => writeTrial('put', ...all),
+  ({ along, getOnly }) => along === undefined && !getOnly,
+);
+const addCases = casesOf(
+  (...all) => writeTrial('add', ...all),
+  ({ getOnly }) => !getOnly,
+);
+
 export const indexingSuites: readonly Suite<IndexingCase>[] = [
-  { name: 'indexGet', operator: getOperator, cases: [...casesOf(getTrial), ...numpyCases], prepare },
-  { name: 'indexPut', operator: putOperator, cases: casesOf((...all) => writeTrial('put', ...all), false), prepare },
-  { name: 'indexAdd', operator: accumulateOperator, cases: casesOf((...all) => writeTrial('add', ...all)), prepare },
+  { name: 'indexGet', operator: getOperator, cases: [...getCases, ...numpyCases], prepare },
+  { name: 'indexPut', operator: putOperator, cases: putCases, prepare },
+  { name: 'indexAdd', operator: accumulateOperator, cases: addCases, prepare },
 ];

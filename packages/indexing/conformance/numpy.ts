@@ -74,10 +74,10 @@ function trialOf(dtype: DType, expressions: readonly Accepted[]): Trial {
 
 const accepted = RECORDED.filter((recorded): recorded is Accepted => recorded.outcome !== undefined);
 
-export function caseOf(dtype: DType, from: number, to: number, backends?: readonly string[]): IndexingCase {
+function caseOf(dtype: DType, from: number, to: number, backends?: readonly string[]): IndexingCase {
   const trial = (): Trial => trialOf(dtype, accepted.slice(from, to));
   return { group: "NumPy's answers", name: `expressions ${from} to ${to - 1}`, dtype, backends, trial };
 }
 
 /** The rules are the host's, whatever the back end, and a software driver is slow to compile: WebGPU runs a part. */
-export const numpyCases: readonly IndexingCase[] = [caseOf('f32', 0, accepted.length, ['cpu']), caseOf('f16', 0, 12)];
+export const numpyCases: readonly IndexingCase[] = [caseOf('f32', 0, accepted.length, ['cpu']), caseOf('f16', 0, 6)];

@@ -7,6 +7,7 @@ import {
   formatShape,
   knownTrueCount,
   type Operator,
+  type OperatorCall,
 } from '@wgops/core/kernel';
 import { combineKeys } from './keys/keys.js';
 import type { Indexed, Lookup } from './keys/lookup.js';
@@ -30,8 +31,8 @@ interface IndexedCall {
 export function checkValues(caller: string, x: Tensor, { selection }: Index, values: unknown): Tensor | number {
   if (typeof values === 'number' || typeof values === 'boolean') return checkScalar(caller, 'values', values, x.dtype);
   checkTensor(caller, 'values', values, { dtypes: [x.dtype], context: x.context });
-  const room = [...values.shape.map(() => 1), ...selection.shape];
-  if (broadcastsTo(values.shape, room)) return values;
+  const extra = Math.max(values.shape.length - selection.shape.length, 0);
+  if (broadcastsTo(values.shape, new Array(extra).fill(1).concat(selection.shape))) return values;
   const expected = `one that broadcasts to the selected ${formatShape(selection.shape)}`;
   throw argumentError('INVALID_SHAPE', caller, 'the shape of values', expected, values.shape);
 }
@@ -53,7 +54,8 @@ function makeLookup(caller: string, { arrays, selection }: Index): Lookup {
   return ids.length === 1 ? { ids: ids[0] } : combineKeys(caller, selection, ids);
 }
 
-function valuesTensor({ x, index, values }: IndexedCall): Tensor | undefined {
+/** `values` as the operators take them: a tensor with no more axes than the selection. */
+function makeValues({ x, index, values }: IndexedCall): Tensor | undefined {
   if (typeof values === 'number') return x.context.tensor([values], [], x.dtype);
   const extra = (values?.shape.length ?? 0) - index.selection.shape.length;
   return values && extra > 0 ? reshape(values, values.shape.slice(extra)) : values;
@@ -64,20 +66,20 @@ export function runIndexed(operator: Operator<Indexed>, request: IndexedCall): T
   const { caller, x, index, shape, values, padding, out } = request;
   const { context, dtype } = x;
   const { selection } = index;
-  const call = {
+  const callWith = (given: Tensor | undefined, lookup: Lookup): OperatorCall<Indexed> => ({
     caller,
     dtype,
-    inputs: { x, values: values instanceof Tensor ? values : undefined },
+    inputs: { x, values: given, ...lookup },
     outputs: { out: { shape, dtype } },
     into: out === undefined ? undefined : { out },
     attributes: { caller, selection, distinct: selection.distinct, padding },
-  };
+  });
   const lookup = readyLookup(index);
-  const run = (): Tensor => {
-    const inputs = { x, values: valuesTensor(request), ...(lookup ?? makeLookup(caller, index)) };
-    return operator.run(context, { ...call, inputs }).out;
-  };
-  if (lookup && values === undefined) return run();
-  operator.check(context, call);
-  return context.scope(run);
+  const tensor = values instanceof Tensor ? values : undefined;
+  const areValuesReady = tensor ? tensor.shape.length <= selection.shape.length : values === undefined;
+  if (lookup && areValuesReady) return operator.run(context, callWith(tensor, lookup)).out;
+  operator.check(context, callWith(tensor, {}));
+  return context.scope(
+    () => operator.run(context, callWith(makeValues(request), lookup ?? makeLookup(caller, index))).out,
+  );
 }

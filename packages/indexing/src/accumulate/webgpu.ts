@@ -7,7 +7,7 @@ import type { Indexed, Indexing, Lookup } from '../keys/lookup.js';
 import { keysOnGpu } from '../keys/webgpu.js';
 import { select } from '../selection/numpy.js';
 import { countOf, NO_KEY, type Selection } from '../selection/selection.js';
-import { isWhole, viewOf } from '../selection/view.js';
+import { viewOf } from '../selection/view.js';
 
 const sumRuns = /* @__PURE__ */ defineSegmentedReduce(
   'indexAdd',
@@ -73,8 +73,8 @@ export const webgpuAccumulate: Kernel<Indexed> = {
       return;
     }
     const values = stretched(context, inputs.values as Tensor, selection);
-    const view = viewOf(selection);
-    if (isWhole(view)) {
+    const { selection: view, isWhole } = viewOf(selection);
+    if (isWhole) {
       sumByKey(context, attributes, inputs, { values, base: x, output: out });
       return;
     }

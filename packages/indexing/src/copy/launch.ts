@@ -3,11 +3,11 @@ import type { Context, Tensor } from '@wgops/core';
 import { dispatch, isHalf, type Shader } from '@wgops/core/kernel';
 import type { Lookup } from '../keys/lookup.js';
 import { keysOnGpu } from '../keys/webgpu.js';
-import { createMemo } from '../memo.js';
+import { createMemo, createMemos, keyOf } from '../memo.js';
 import { select } from '../selection/numpy.js';
 import type { Selection } from '../selection/selection.js';
 import { type RouteConfig, routeOf } from './route.js';
-import { gatherShader, scatterShader, TILE, unitsPerStore } from './shaders.js';
+import { gatherShader, groupsFor, scatterShader, unitsPerStore } from './shaders.js';
 
 interface Plan {
   readonly shader: Shader;
@@ -16,7 +16,9 @@ interface Plan {
   readonly groups: number;
 }
 
-const rememberedPlan = /* @__PURE__ */ createMemo<Plan>();
+const gathersOf = /* @__PURE__ */ createMemos<Plan>();
+const scattersOf = /* @__PURE__ */ createMemos<Plan>();
+const vectors = /* @__PURE__ */ createMemo<Selection>();
 
 function lookupKind({ ids, keys }: Lookup): RouteConfig['lookup'] {
   return keys ? 'keys' : ids ? 'ids' : 'none';
@@ -24,10 +26,6 @@ function lookupKind({ ids, keys }: Lookup): RouteConfig['lookup'] {
 
 function elementBytes({ dtype }: Tensor): 2 | 4 {
   return isHalf(dtype) ? 2 : 4;
-}
-
-function groupsFor(stores: number): number {
-  return Math.ceil(stores / (TILE.threads * TILE.stores));
 }
 
 /** Whether there is nothing to copy. The ids are checked all the same. */
@@ -45,10 +43,10 @@ function run(context: Context, { shader, passes, groups }: Plan, bindings: Recor
 export function gatherOnGpu(context: Context, selection: Selection, lookup: Lookup, x: Tensor, out: Tensor): void {
   if (isEmpty(context, selection, lookup)) return;
   const [kind, bytes] = [lookupKind(lookup), elementBytes(x)];
-  const plan = rememberedPlan(`${selection.id} get ${kind} ${bytes} ${TILE.threads} ${TILE.stores}`, () => {
+  const plan = gathersOf(selection)(kind + bytes, () => {
     const { config, uniforms } = routeOf(selection, kind, bytes);
-    const groups = groupsFor(uniforms.units / unitsPerStore(config));
-    return { shader: gatherShader({ ...config, ...TILE }), passes: [uniforms], groups };
+    const groups = groupsFor(config, uniforms.units / unitsPerStore(config));
+    return { shader: gatherShader(config), passes: [uniforms], groups };
   });
   run(context, plan, { ids: lookup.keys ?? lookup.ids, x, out });
 }
@@ -57,24 +55,22 @@ export function gatherOnGpu(context: Context, selection: Selection, lookup: Look
 export function scatterOnGpu(context: Context, selection: Selection, lookup: Lookup, x: Tensor, values?: Tensor): void {
   if (isEmpty(context, selection, lookup)) return;
   const [kind, bytes] = [lookupKind(lookup), elementBytes(x)];
-  const plan = rememberedPlan(
-    `${selection.id} put ${kind} ${bytes} ${values?.shape} ${TILE.threads} ${TILE.stores}`,
-    () => {
-      const { config, uniforms } = routeOf(selection, kind, bytes, values?.shape);
-      return {
-        shader: scatterShader({ ...config, ...TILE, zeros: !values }),
-        passes: config.bytes === 2 ? [0, 1].map((side) => ({ ...uniforms, side })) : [uniforms],
-        groups: groupsFor(uniforms.units),
-      };
-    },
-  );
+  const plan = scattersOf(selection)(`${kind}${bytes} ${values ? keyOf(values.shape) : 'zeros'}`, () => {
+    const { config, uniforms } = routeOf(selection, kind, bytes, values?.shape);
+    return {
+      shader: scatterShader({ ...config, zeros: !values }),
+      passes: config.bytes === 2 ? [0, 1].map((side) => ({ ...uniforms, side })) : [uniforms],
+      groups: groupsFor(config, uniforms.units),
+    };
+  });
   run(context, plan, { ids: lookup.keys ?? lookup.ids, x, values });
 }
 
 /** Sets all of `out` to `x`, or else to zeros. Unlike a copy between buffers, this does not end the compute pass. */
 export function copyOnGpu(context: Context, x: Tensor | undefined, out: Tensor): void {
   // The spare half of a last word goes along, so that whole words are moved.
-  const all = select('copy', [out.byteLength / elementBytes(out)], []);
+  const length = out.byteLength / elementBytes(out);
+  const all = vectors(length, () => select('copy', [length], []));
   if (x) gatherOnGpu(context, all, {}, x, out);
   else scatterOnGpu(context, all, {}, out);
 }

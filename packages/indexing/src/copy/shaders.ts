@@ -15,15 +15,20 @@ import { termSource } from '../keys/terms.js';
 import { walkSource } from '../selection/walk.js';
 import type { RouteConfig } from './route.js';
 
-export const TILE = { threads: 128, stores: 4 };
+const THREADS = 128;
+/** The stores that a thread makes, by the bytes in a unit: 32 bytes' worth, but for halves, which cost two loads each. */
+const STORES = { 2: 2, 4: 8, 8: 4, 16: 2 };
 
-type Config = RouteConfig & typeof TILE;
+/** The workgroups that make this many stores. */
+export function groupsFor({ bytes }: RouteConfig, stores: number): number {
+  return Math.ceil(stores / (THREADS * STORES[bytes]));
+}
 
 /** The element type of the bindings. Halves that do not fill words are picked out of them. */
 const STORED = { 2: 'u32', 4: 'u32', 8: 'vec2u', 16: 'vec4u' };
 
 /** All but the data: the bindings, uniforms and functions that lead from a unit to its place in `x`. */
-function routeSource({ lookup, rank, keyRank, threads }: Config): Omit<ShaderSource<string, string>, 'main'> {
+function routeSource({ lookup, rank, keyRank }: RouteConfig): Omit<ShaderSource<string, string>, 'main'> {
   const locate = walkSource('locate', rank, ['x', 'ids', 'key', 'values']);
   const checks = lookup === 'ids' ? termSource(1) : undefined;
   return {
@@ -36,14 +41,14 @@ function routeSource({ lookup, rank, keyRank, threads }: Config): Omit<ShaderSou
       keyCount: 'u32',
       units: 'u32',
     },
-    threads,
+    threads: THREADS,
     fault: checks?.fault,
     declarations: [locate.declarations, offsetFunction('follow', keyRank), checks?.declarations],
   };
 }
 
 /** Gives each slot its `unit`, and the `offset` in `x` of that if it `isFound`. A slot past the end repeats the last. */
-function findUnits({ lookup }: Config, slots: number, unitOf: (slot: number) => string): string {
+function findUnits({ lookup }: RouteConfig, slots: number, unitOf: (slot: number) => string): string {
   const key = (slot: number): string =>
     ({ none: '0u', ids: `addTerm0(at${slot}.key, id${slot})`, keys: `id${slot}` })[lookup];
   const locate = (slot: number): string => wgsl`
@@ -60,17 +65,17 @@ function findUnits({ lookup }: Config, slots: number, unitOf: (slot: number) => 
 }
 
 /** This comes last, so that no load waits behind its branches. */
-function reportBadIds({ lookup }: Config, slots: number): string {
+function reportBadIds({ lookup }: RouteConfig, slots: number): string {
   return lookup === 'ids' ? unroll(slots, (slot) => `if (!isValid0(id${slot})) { raiseFault(id${slot}, 0u); }`) : '';
 }
 
-function loadUnit({ bytes }: Config, binding: string, offset: string): string {
+function loadUnit({ bytes }: RouteConfig, binding: string, offset: string): string {
   return bytes === 2 ? `extractBits(${binding}[${offset} / 2u], ${offset} % 2u * 16u, 16u)` : `${binding}[${offset}]`;
 }
 
 /** Which of a launch's stores a thread makes at each turn. Neighbouring threads take neighbours. */
-function storeAt({ threads, stores }: Config, turn: number): string {
-  return `(group * ${stores}u + ${turn}u) * ${threads}u + thread`;
+function storeAt({ bytes }: RouteConfig, turn: number): string {
+  return `(group * ${STORES[bytes]}u + ${turn}u) * ${THREADS}u + thread`;
 }
 
 /** The units in each of a gather's stores. A thread owns whole words of the result. */
@@ -79,41 +84,47 @@ export function unitsPerStore({ bytes }: RouteConfig): number {
 }
 
 /** Writes every unit of `out`: that of `x` which it selects, or zero if its position has no key. */
-export const gatherShader: (config: Config) => Shader = /* @__PURE__ */ defineShader('gather', (config: Config) => {
-  const source = routeSource(config);
-  const type = STORED[config.bytes];
-  const together = unitsPerStore(config);
-  const slots = config.stores * together;
-  const unitOf = (slot: number): string =>
-    together === 1 ? storeAt(config, slot) : `2u * (${storeAt(config, slot >> 1)}) + ${slot & 1}u`;
-  const load = (slot: number): string =>
-    `let data${slot} = select(${type}(), ${loadUnit(config, 'x', `offset${slot}`)}, isFound${slot});`;
-  const store = (slot: number): string =>
-    together === 1
-      ? `out[unit${slot}] = data${slot};`
-      : `out[unit${slot} / 2u] = data${slot} | (data${slot + 1} << 16u);`;
-  return {
-    ...source,
-    bindings: { ...source.bindings, x: reads(type), out: writes(type) },
-    main: [
-      findUnits(config, slots, unitOf),
-      unroll(slots, load),
-      unroll(config.stores, (turn) => `if (unit${turn * together} < params.units) { ${store(turn * together)} }`),
-      reportBadIds(config, slots),
-    ],
-  };
-});
+export const gatherShader: (config: RouteConfig) => Shader = /* @__PURE__ */ defineShader(
+  'gather',
+  (config: RouteConfig) => {
+    const source = routeSource(config);
+    const type = STORED[config.bytes];
+    const together = unitsPerStore(config);
+    const stores = STORES[config.bytes];
+    const slots = stores * together;
+    const unitOf = (slot: number): string =>
+      together === 1 ? storeAt(config, slot) : `2u * (${storeAt(config, slot >> 1)}) + ${slot & 1}u`;
+    const load = (slot: number): string =>
+      `let data${slot} = select(${type}(), ${loadUnit(config, 'x', `offset${slot}`)}, isFound${slot});`;
+    const store = (slot: number): string =>
+      together === 1
+        ? `out[unit${slot}] = data${slot};`
+        : `out[unit${slot} / 2u] = data${slot} | (data${slot + 1} << 16u);`;
+    return {
+      ...source,
+      bindings: { ...source.bindings, x: reads(type), out: writes(type) },
+      main: [
+        findUnits(config, slots, unitOf),
+        unroll(slots, load),
+        unroll(stores, (turn) => `if (unit${turn * together} < params.units) { ${store(turn * together)} }`),
+        reportBadIds(config, slots),
+      ],
+    };
+  },
+);
+
+type ScatterConfig = RouteConfig & { readonly zeros: boolean };
 
 /**
  * Writes `values`, or zeros, to the units of `x` that are selected, whose keys must be distinct. A lone half is
  * written only if it is on the `side` of its word that the launch is for, so that each word has one writer.
  */
-export const scatterShader: (config: Config & { zeros: boolean }) => Shader = /* @__PURE__ */ defineShader(
+export const scatterShader: (config: ScatterConfig) => Shader = /* @__PURE__ */ defineShader(
   'scatter',
-  (config: Config & { zeros: boolean }) => {
+  (config: ScatterConfig) => {
     const source = routeSource(config);
-    const { bytes, stores: slots, zeros } = config;
-    const type = STORED[bytes];
+    const { bytes, zeros } = config;
+    const [type, slots] = [STORED[bytes], STORES[bytes]];
     const load = (slot: number): string =>
       `let data${slot} = ${zeros ? `${type}()` : loadUnit(config, 'values', `at${slot}.values`)};`;
     const storeHalf = (slot: number): string => wgsl`

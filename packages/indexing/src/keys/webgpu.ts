@@ -10,20 +10,20 @@ import {
   wgsl,
   writes,
 } from '@wgops/core/kernel';
-import { createMemo } from '../memo.js';
+import { createMemos } from '../memo.js';
 import { countOf, lengthsOf, NO_KEY, type Selection, stridesOf } from '../selection/selection.js';
 import { walkOf, walkSource, walkValues } from '../selection/walk.js';
 import type { Lookup } from './lookup.js';
 import { termSource, termValues } from './terms.js';
 
 const THREADS = 256;
-/** With the keys and the fault, these make the eight bindings that every device has. */
-const TERMS_A_PASS = 6;
+/** The ids that one pass reads. With the keys and the fault, they make the eight bindings that every device has. */
+const ARRAYS = ['ids0', 'ids1', 'ids2', 'ids3', 'ids4', 'ids5'];
 
 const combineShader = /* @__PURE__ */ defineShader(
   'combineKeys',
   ({ terms, rank, continues }: { terms: number; rank: number; continues: boolean }) => {
-    const arrays = Array.from({ length: terms }, (_, term) => `ids${term}`);
+    const arrays = ARRAYS.slice(0, terms);
     const walk = walkSource('locate', rank, ['key', ...arrays]);
     const checks = termSource(terms);
     const bindings = Object.fromEntries<Binding>(arrays.map((name) => [name, reads('u32')]));
@@ -51,11 +51,11 @@ interface Pass {
   readonly uniforms: Readonly<Record<string, number>>;
 }
 
-const rememberedPass = /* @__PURE__ */ createMemo<Pass>();
+const passesOf = /* @__PURE__ */ createMemos<Pass>();
 
 function passFrom({ positions, terms: all }: Selection, first: number): Pass {
-  const terms = all.slice(first, first + TERMS_A_PASS);
-  const idStrides = Object.fromEntries(terms.map(({ ids }, term) => [`ids${term}`, stridesOf(ids)]));
+  const terms = all.slice(first, first + ARRAYS.length);
+  const idStrides = Object.fromEntries(terms.map(({ ids }, term) => [ARRAYS[term], stridesOf(ids)]));
   const walk = walkOf(lengthsOf(positions), { key: stridesOf(positions), ...idStrides });
   return {
     shader: combineShader({ terms: terms.length, rank: walk.length, continues: first > 0 }),
@@ -65,10 +65,10 @@ function passFrom({ positions, terms: all }: Selection, first: number): Pass {
 
 /** Sets the key of each position from `arrays`, which has the ids of each term. */
 export function combineOnGpu(context: Context, selection: Selection, arrays: readonly Tensor[], keys: Tensor): void {
-  for (let first = 0; first < arrays.length; first += TERMS_A_PASS) {
-    const { shader, uniforms } = rememberedPass(`${selection.id} ${first}`, () => passFrom(selection, first));
+  for (let first = 0; first < arrays.length; first += ARRAYS.length) {
+    const { shader, uniforms } = passesOf(selection)(first, () => passFrom(selection, first));
     const bindings: Record<string, Tensor> = { keys };
-    for (const [term, ids] of arrays.slice(first, first + TERMS_A_PASS).entries()) bindings[`ids${term}`] = ids;
+    for (let term = 0; term < ARRAYS.length; term++) bindings[ARRAYS[term]] = arrays[first + term];
     dispatch(context, shader, { bindings, uniforms, groups: Math.ceil(keys.size / THREADS) });
   }
 }

@@ -50,7 +50,8 @@ function partOf(caller: string, name: string, item: unknown, context: Context): 
 /** `x[items]`. */
 export function indexOfItems(caller: string, x: Tensor, items: unknown): Index {
   if (!Array.isArray(items)) throw argumentError('INVALID_ARGUMENT', caller, 'index', 'an array of items', items);
-  const parts = Array.from(items, (item, at) => partOf(caller, `index[${at}]`, item, x.context));
+  const parts: Part[] = [];
+  for (let at = 0; at < items.length; at++) parts.push(partOf(caller, `index[${at}]`, items[at], x.context));
   return { selection: select(caller, x.shape, parts), arrays: items.filter(isArray) };
 }
 

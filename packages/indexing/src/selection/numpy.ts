@@ -2,7 +2,7 @@
 import { type Shape, WgopsError } from '@wgops/core';
 import { type Axis, axesOf, broadcastShapes, formatShape, sameShape, sizeOf } from '@wgops/core/kernel';
 import { ellipsis, Slice, slice } from '../items.js';
-import { createMemo } from '../memo.js';
+import { createMemo, keyOf } from '../memo.js';
 import { countOf, lengthsOf, outOfRange, type Selection, stretchedAxes } from './selection.js';
 
 /** An index array, by its shape. */
@@ -38,13 +38,16 @@ const remembered = /* @__PURE__ */ createMemo<Selection>();
 
 /** What `parts` select from a tensor of shape `source`. Throws where NumPy does. */
 export function select(caller: string, source: Shape, parts: readonly Part[]): Selection {
-  const id = `${source.join()}[${parts.map(describe).join()}]`;
-  return remembered(id, () => selectionOf(caller, id, source, layOut(caller, source, parts)));
+  let key = keyOf(source);
+  for (const part of parts) key += `,${describe(part)}`;
+  return remembered(key, () => selectionOf(caller, source, layOut(caller, source, parts)));
 }
 
 /** What one item at `axis` selects, with the axes before it whole. */
 export function selectAt(caller: string, source: Shape, axis: number, part: Part): Selection {
-  return select(caller, source, [...new Array<Part>(axis).fill(slice()), part]);
+  return remembered(`${keyOf(source)}@${axis} ${describe(part)}`, () =>
+    select(caller, source, [...new Array<Part>(axis).fill(slice()), part]),
+  );
 }
 
 function isArray(part: Part): part is ArrayPart {
@@ -52,7 +55,8 @@ function isArray(part: Part): part is ArrayPart {
 }
 
 function describe(part: Part): string {
-  return isArray(part) ? `(${part.shape.join()};${part.covers?.join()};${part.distinct})` : String(part);
+  if (!isArray(part)) return String(part);
+  return `(${keyOf(part.shape)}${part.covers ? `of ${keyOf(part.covers)}` : ''}${part.distinct ? 'distinct' : ''})`;
 }
 
 function axesTakenBy(part: Part): number {
@@ -125,13 +129,12 @@ function checkCover(caller: string, { covers, axis, axes }: PlacedArray): void {
   throw new WgopsError('INVALID_SHAPE', caller, `a bool or prepared index must ${wanted}, got ${formatShape(covers)}`);
 }
 
-function selectionOf(caller: string, id: string, source: Shape, { start, kept, arrays, leading }: Layout): Selection {
+function selectionOf(caller: string, source: Shape, { start, kept, arrays, leading }: Layout): Selection {
   for (const array of arrays) checkCover(caller, array);
   const positions = broadcastShapes(caller, Object.fromEntries(arrays.map(({ name, shape }) => [name, shape])));
   const digits = axesOf(arrays.map(({ axes }) => countOf(axes)));
   const count = sizeOf(positions);
   return {
-    id,
     source,
     shape: lengthsOf(kept).toSpliced(leading, 0, ...positions),
     start,

@@ -16,11 +16,9 @@ export interface Term {
 /**
  * A view of `x` with the axes `[...outer, ...keyed, ...inner]`. Each position has a key, which counts through the keyed
  * axes in row-major order, and the selected elements have the shape `[...outer, ...positions, ...inner]`. An index
- * without arrays has one position, whose key is 0.
+ * without arrays has one position, whose key is 0. Equal indices give the same object, so plans can be kept by it.
  */
 export interface Selection {
-  /** Equal for equal selections, so that what is derived from one can be remembered. */
-  readonly id: string;
   /** The shape of `x`, and that of the selected elements. */
   readonly source: Shape;
   readonly shape: Shape;
