@@ -5,7 +5,7 @@ import { defineRows } from '../rows/engine.js';
 import { contiguous } from '../rows/layout.js';
 import type { RowProgram } from '../rows/program.js';
 import { exponentials, sum } from '../rows/reductions.js';
-import { LOG_PROBABILITY, OFFSETS } from '../softmax/formulas.js';
+import { logProbability, OFFSETS } from '../softmax/formulas.js';
 import { type Attributes, type Backward, type Forward, labelFault } from './signatures.js';
 
 interface Config {
@@ -13,10 +13,21 @@ interface Config {
   readonly isSmoothed: boolean;
 }
 
-const UNIFORMS = { classes: 'u32', stride: 'u32', ignored: 'i32', smoothing: 'f32' } as const;
+const UNIFORMS = { classes: 'u32', stride: 'u32', ignored: 'i32', smoothing: 'f32', dOutStep: 'u32' } as const;
 
-function uniformsOf({ layout, ignoreIndex, labelSmoothing }: Attributes): Record<keyof typeof UNIFORMS, number> {
-  return { classes: layout.length, stride: layout.inner, ignored: ignoreIndex, smoothing: labelSmoothing };
+function uniformsOf({
+  layout,
+  ignoreIndex,
+  reduction,
+  labelSmoothing,
+}: Attributes): Record<keyof typeof UNIFORMS, number> {
+  return {
+    classes: layout.length,
+    stride: layout.inner,
+    ignored: ignoreIndex,
+    smoothing: labelSmoothing,
+    dOutStep: reduction === 'none' ? 1 : 0,
+  };
 }
 
 const measure = /* @__PURE__ */ defineRows('crossEntropyRows', ({ type, isSmoothed }: Config) => ({
@@ -61,7 +72,7 @@ const losses = /* @__PURE__ */ defineRows(
         return (row / params.stride * params.classes + label) * params.stride + row % params.stride;
       }
       fn surprise(x: f32, offsets: vec2f) -> f32 {
-        return -(${LOG_PROBABILITY});
+        return -(${logProbability('x')});
       }`,
     locals: wgsl`
       // With no labels at all, a thread still looks at one.
@@ -81,32 +92,37 @@ const gradient = /* @__PURE__ */ defineRows(
   'crossEntropyBackward',
   ({ type, isMean }: { type: FloatDType; isMean: boolean }) => ({
     operands: {
-      x: { type, per: 'element' },
+      logits: { type, per: 'element' },
       labels: { type: 'i32', per: 'row' },
       offsets: { type: 'vec2f', per: 'row' },
       dOut: { type: 'f32', per: 'row', index: 'row * params.dOutStep' },
       count: isMean ? { type: 'f32', per: 'row', index: '0u' } : undefined,
     },
-    uniforms: { ...UNIFORMS, dOutStep: 'u32' },
+    uniforms: UNIFORMS,
     locals: wgsl`
       let dLoss = keepNan(offsets.y, dOut${isMean && ' / count'});
       let share = params.smoothing / f32(params.classes);
       let wanted = select(share, 1.0 - params.smoothing + share, column == u32(labels));`,
     outputs: {
-      dLogits: { type, value: `select((exp(${LOG_PROBABILITY}) - wanted) * dLoss, 0.0, labels == params.ignored)` },
+      dLogits: {
+        type,
+        value: `select((exp(${logProbability('logits')}) - wanted) * dLoss, 0.0, labels == params.ignored)`,
+      },
     },
   }),
 );
 
 export function webgpuForward({ context, inputs, outputs, attributes }: KernelCall<Forward>): void {
   const { layout, reduction, labelSmoothing } = attributes;
-  const rows = inputs.labels.size;
-  const config = { type: inputs.logits.dtype, isSmoothed: labelSmoothing > 0 };
-  const tensors = { ...inputs, ...outputs, logitSum: config.isSmoothed ? scratch(context, [rows], 'f32') : undefined };
-  measure(config).run(context, { layout, tensors });
-  losses({ ...config, reduction }).run(context, {
-    layout: contiguous(1, rows),
-    tensors,
+  const { logits, labels } = inputs;
+  const [type, isSmoothed] = [logits.dtype, labelSmoothing > 0];
+  const { offsets } = outputs;
+  const logitSum = isSmoothed ? scratch(context, [labels.size], 'f32') : undefined;
+  measure({ type, isSmoothed }).run(context, { layout, inputs, outputs: { offsets, logitSum } });
+  losses({ type, isSmoothed, reduction }).run(context, {
+    layout: contiguous(1, labels.size),
+    inputs: { logits, labels, offsets, logitSum },
+    outputs,
     uniforms: uniformsOf(attributes),
   });
 }
@@ -115,7 +131,8 @@ export function webgpuBackward({ context, inputs, outputs, attributes }: KernelC
   const { layout, reduction } = attributes;
   gradient({ type: inputs.logits.dtype, isMean: reduction === 'mean' }).run(context, {
     layout,
-    tensors: { ...inputs, ...outputs, x: inputs.logits },
-    uniforms: { ...uniformsOf(attributes), dOutStep: reduction === 'none' ? 1 : 0 },
+    inputs,
+    outputs,
+    uniforms: uniformsOf(attributes),
   });
 }

@@ -29,9 +29,9 @@ const backward = /* @__PURE__ */ defineRows('l2NormalizeBackward', (type: FloatD
 }));
 
 export function webgpuForward({ context, inputs, outputs, attributes: { layout, eps } }: KernelCall<Forward>): void {
-  forward(inputs.x.dtype).run(context, { layout, tensors: { ...inputs, ...outputs }, uniforms: { eps } });
+  forward(inputs.x.dtype).run(context, { layout, inputs, outputs, uniforms: { eps } });
 }
 
 export function webgpuBackward({ context, inputs, outputs, attributes: { layout, eps } }: KernelCall<Backward>): void {
-  backward(inputs.x.dtype).run(context, { layout, tensors: { ...inputs, ...outputs }, uniforms: { eps } });
+  backward(inputs.x.dtype).run(context, { layout, inputs, outputs, uniforms: { eps } });
 }

@@ -1,26 +1,20 @@
-// How a row program's tensors are bound, loaded and stored. A thread handles a row in vectors of a few columns.
+// How a row program's tensors are bound, loaded and stored.
 import { type Binding, type Code, FLOAT_FUNCTIONS, reads, unroll, wgsl, writes } from '@wgops/core/kernel';
 import { entriesOf, mapEntries, type Operand, type RowProgram, type ValueType } from './program.js';
+import { type Access, columnAt, isPacked, runsAlongRows, type View, widthOf } from './view.js';
 
-/**
- * How the elements of a vector lie in memory.
- * - `wide`: in 16 aligned bytes, all within the row.
- * - `narrow`: side by side, but at any offset, and some perhaps past the row's end.
- * - `strided`: like `narrow`, but `params.inner` apart.
- */
-export type Access = 'wide' | 'narrow' | 'strided';
-
-/** A program, as one shader sees it. */
-export interface View {
-  readonly program: RowProgram;
-  readonly access: Access;
-  /** The columns in a vector. */
-  readonly width: number;
-}
-
-export function isPacked(type: ValueType): type is 'f16' | 'bf16' {
-  return type === 'f16' || type === 'bf16';
-}
+/** What every formula may call, beside `isNan`. They work on the bits, since compilers assume that there is no NaN. */
+const HELPERS = /* @__PURE__ */ wgsl`
+  fn isZero(x: f32) -> bool {
+    return (bitcast<u32>(x) << 1u) == 0u;
+  }
+  fn nanIf(condition: bool, value: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(value) | select(0u, 0x7fc00000u, condition));
+  }
+  // Built-in functions may turn a NaN into a number.
+  fn keepNan(source: f32, value: f32) -> f32 {
+    return nanIf(isNan(source), value);
+  }`;
 
 /** The WGSL type in which formulas see a value. */
 export function formulaType(type: ValueType): string {
@@ -29,16 +23,6 @@ export function formulaType(type: ValueType): string {
 
 function storedType(type: ValueType): string {
   return isPacked(type) ? 'u32' : type;
-}
-
-/** Whether neighbouring columns of an operand are neighbours in memory. */
-export function runsAlongRows({ per }: Operand): boolean {
-  return per === 'element' || per === 'column';
-}
-
-/** The values in 16 bytes. */
-export function widthOf(type: ValueType): number {
-  return isPacked(type) ? 8 : 4;
 }
 
 /** Bindings for tensors that are written as whole vectors if `access` is wide, and else a value or a word at a time. */
@@ -90,7 +74,7 @@ function rowFunctions(view: View): Code {
 }
 
 /** Declares `loadElement(line, column, at)`, where `at` is the element's place in memory. */
-function elementFunction(view: View): Code {
+export function elementLoad(view: View): Code {
   const values = entriesOf(view.program.operands).map(([name, operand]) =>
     operand.per === 'row' ? `line.${name}` : loadValue(name, operand.type, entryOf(operand)),
   );
@@ -107,14 +91,13 @@ function placeOf({ access }: View, column: string): string {
 }
 
 function narrowLoads(view: View): Code {
-  const columns = Array.from({ length: view.width }, (_, at) => `columns[${at}]`);
   return wgsl`
-    ${elementFunction(view)}
+    ${elementLoad(view)}
     alias Fetched = Vector;
     fn fetch(line: Row, first: u32) -> Fetched {
-      let columns = min(first + vec4u(0u, 1u, 2u, 3u), vec4u(params.length - 1u));
+      ${unroll(view.width, (at) => `let column${at} = min(${columnAt(view, at)}, params.length - 1u);`)}
       return Vector(
-        ${columns.map((column) => `loadElement(line, ${column}, ${placeOf(view, column)}),`)}
+        ${unroll(view.width, (at) => `loadElement(line, column${at}, ${placeOf(view, `column${at}`)}),`)}
       );
     }
     fn unpack(fetched: Fetched, line: Row, first: u32) -> Vector {
@@ -172,23 +155,11 @@ function wideLoads(view: View): Code {
     }`;
 }
 
-/**
- * Declares `Row`, `Element` (the operands' values at one place) and `Vector` (`width` of those), and the way to load
- * one: `unpack(fetch(line, first), line, first)`. Columns past the row's end repeat its last ones.
- */
-export function loadFunctions(view: View): Code {
+/** Declares `Row`, and `Element`, which is the operands' values at one place. */
+export function operandTypes(view: View): Code {
   return wgsl`
     ${FLOAT_FUNCTIONS}
-    fn isZero(x: f32) -> bool {
-      return (bitcast<u32>(x) << 1u) == 0u;
-    }
-    fn nanIf(condition: bool, value: f32) -> f32 {
-      return bitcast<f32>(bitcast<u32>(value) | select(0u, 0x7fc00000u, condition));
-    }
-    // Built-in functions may turn a NaN into a number.
-    fn keepNan(source: f32, value: f32) -> f32 {
-      return nanIf(isNan(source), value);
-    }
+    ${HELPERS}
     fn halfAt(pair: vec2f, index: u32) -> f32 {
       return select(pair.x, pair.y, index % 2u == 1u);
     }
@@ -197,9 +168,18 @@ export function loadFunctions(view: View): Code {
     struct Element {
       column: u32,
       ${entriesOf(view.program.operands).map(([name, { type }]) => `${name}: ${formulaType(type)},`)}
-    }
-    alias Vector = array<Element, ${view.width}>;
-    ${view.access === 'wide' ? wideLoads(view) : narrowLoads(view)}`;
+    }`;
+}
+
+/**
+ * Declares `Vector`, which is `width` elements, and the way to load one: `unpack(fetch(line, first), line, first)`.
+ * Columns past the row's end repeat its last ones.
+ */
+export function vectorLoads(view: View): Code {
+  return [
+    `alias Vector = array<Element, ${view.width}>;`,
+    view.access === 'wide' ? wideLoads(view) : narrowLoads(view),
+  ];
 }
 
 /** Statements that give a formula the names of the operands of `element`, and the program's locals. */
@@ -214,7 +194,7 @@ export function formulaScope({ operands, locals }: RowProgram): Code {
 export function storeVector(view: View, name: string, type: ValueType, values: readonly string[]): Code {
   const perWord = isPacked(type) ? 2 : 1;
   const words = Array.from({ length: view.width / perWord }, (_, word) =>
-    isPacked(type) ? `pack_${type}(vec2f(${values[2 * word]}, ${values[2 * word + 1]}))` : values[word],
+    isPacked(type) ? `stored_${type}(vec2f(${values[2 * word]}, ${values[2 * word + 1]}))` : values[word],
   );
   if (view.access === 'wide') {
     return unroll(words.length / 4, (part) => {
@@ -224,7 +204,7 @@ export function storeVector(view: View, name: string, type: ValueType, values: r
     });
   }
   return words.map((word, at) => {
-    const column = `first + ${at * perWord}u`;
+    const column = columnAt(view, at * perWord);
     return `if (${column} < params.length) { ${name}[(${placeOf(view, column)}) / ${perWord}u] = ${word}; }`;
   });
 }

@@ -1,7 +1,8 @@
 // The second half of a row program, which both shaders share: the values of the outputs, and their stores.
 import { type Code, unroll, wgsl } from '@wgops/core/kernel';
-import { formulaScope, storeVector, type View } from './access.js';
+import { formulaScope, storeVector } from './access.js';
 import { entriesOf, type RowProgram } from './program.js';
+import type { View } from './view.js';
 
 /** Declares `Outputs` and `outputsOf(element)`, which also takes `results` if the program reduces. */
 export function outputFormulas(program: RowProgram): Code {

@@ -55,25 +55,28 @@ export interface Output {
   readonly value: string;
 }
 
+/** What to reduce along each row, and what to make of it. */
+export interface Reduce {
+  readonly by: Reduction;
+  /** A formula in the operands and the locals. */
+  readonly term: string;
+  readonly results: Readonly<Record<string, Result | undefined>>;
+}
+
 /** Reduce each row, then compute elements from what came of it. Either half may be missing. */
 export interface RowProgram {
   readonly operands: Readonly<Record<string, Operand | undefined>>;
   /** Scalars, which formulas read as `params.name`. */
   readonly uniforms?: Readonly<Record<string, UniformType>>;
-  /** Functions for any formula but a result. All have `isNan`, `isZero`, `nanIf` and `keepNan`: see `loadFunctions`. */
+  /** Functions for any formula but a result. All have `isNan`, `isZero`, `nanIf` and `keepNan`: see `HELPERS`. */
   readonly declarations?: Code;
   /** Lets formulas call `raiseFault`. */
   readonly fault?: ShaderSource<string, string>['fault'];
   /** `let` statements in the operands and `column`, which the term, the outputs and the column sums share. */
   readonly locals?: Code;
-  readonly reduce?: {
-    readonly by: Reduction;
-    /** A formula in the operands and the locals. */
-    readonly term: string;
-    readonly results: Readonly<Record<string, Result | undefined>>;
-  };
+  readonly reduce?: Reduce;
   readonly outputs?: Readonly<Record<string, Output | undefined>>;
-  /** Outputs that are summed over the rows, for one or two tensors. Only for a layout that `isResident`. */
+  /** Outputs that are summed over the rows, for one or two tensors. Only for `runIfResident`. */
   readonly columnSums?: Readonly<Record<string, Output | undefined>>;
 }
 

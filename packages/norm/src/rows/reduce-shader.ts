@@ -3,18 +3,18 @@ import { type Code, type ShaderSource, unroll, wgsl, writes } from '@wgops/core/
 import {
   formulaScope,
   formulaType,
-  isPacked,
-  loadFunctions,
   operandBindings,
+  operandTypes,
   storeVector,
-  type View,
+  vectorLoads,
   writeBindings,
 } from './access.js';
 import { outputStores } from './outputs.js';
-import { entriesOf, mapEntries, type Result, type RowProgram } from './program.js';
+import { entriesOf, type Reduce, type Result } from './program.js';
 import { merged } from './reductions.js';
 import { teamFunctions } from './team.js';
 import type { Tile } from './tiling.js';
+import { columnAt, isPacked, type View } from './view.js';
 
 /**
  * How far the shader takes a row.
@@ -24,13 +24,12 @@ import type { Tile } from './tiling.js';
  */
 export type Goal = 'summaries' | 'results' | 'outputs';
 
-type Reduce = NonNullable<RowProgram['reduce']>;
-
 /** Declares `summarize(vector, first)`, whose summary leaves out the columns past the row's end. */
-function summaryFunctions({ program, access, width }: View, { by, term }: Reduce): Code {
+function summaryFunctions(view: View, { by, term }: Reduce): Code {
+  const { program, access, width } = view;
   const terms = Array.from({ length: width }, (_, at) => ({
     value: `term${at}`,
-    present: access === 'wide' || at === 0 ? undefined : `first + ${at}u < params.length`,
+    present: access === 'wide' || at === 0 ? undefined : `${columnAt(view, at)} < params.length`,
   }));
   return wgsl`
     alias Summary = ${by.summaryType};
@@ -94,7 +93,12 @@ function columnSumFunctions(view: View): Code {
       var line: Row;
       line.start = team * params.length;
       ${sums.map(([name], sum) =>
-        storeVector({ ...view, access: view.access === 'wide' ? 'wide' : 'narrow' }, name, 'f32', valuesOf(sum)),
+        storeVector(
+          { ...view, access: view.access === 'wide' ? 'wide' : 'narrow' },
+          `${name}Share`,
+          'f32',
+          valuesOf(sum),
+        ),
       )}
     }`;
 }
@@ -108,14 +112,14 @@ interface Stages {
   readonly storeOutputs: Code;
 }
 
-function stagesOf({ program, width }: View, { loads }: Tile, stored: readonly [string, Result][]): Stages {
+function stagesOf({ program, width, run }: View, { loads }: Tile, stored: readonly [string, Result][]): Stages {
   const vectors = Array.from({ length: loads }, (_, at) => `unpack(fetched${at}, line, first${at})`);
   const hasSums = entriesOf(program.columnSums).length > 0;
   return {
     placeVectors: (chunk) =>
       unroll(
         loads,
-        (at) => `let first${at} = ((${chunk} * ${loads}u + ${at}u) * params.lanes + seat.lane) * ${width}u;`,
+        (at) => `let first${at} = (${chunk} * ${loads}u + ${at}u) * params.lanes * ${width}u + seat.lane * ${run}u;`,
       ),
     fetchRow: (keyword, line, fetched, row) => [
       `${keyword} ${line} = openRow(min(${row}, params.rows - 1u));`,
@@ -156,28 +160,29 @@ function onceMain(stages: Stages, goal: Goal): Code {
 }
 
 /** A team takes many rows in turn and keeps its column sums in registers. It loads the next row while on this one. */
-function loopMain(stages: Stages, { loads, prefetch }: Tile, hasSums: boolean): Code {
+function summingMain(stages: Stages, { loads }: Tile): Code {
   return wgsl`
     let seat = seatOf(thread);
     let team = group * params.teams + seat.team;
     ${stages.placeVectors('0u')}
-    ${hasSums && unroll(loads, (at) => `var sums${at}: Sums;`)}
-    ${prefetch && stages.fetchRow('var', 'line', 'fetched', 'team')}
+    ${unroll(loads, (at) => `var sums${at}: Sums;`)}
+    ${stages.fetchRow('var', 'line', 'fetched', 'team')}
     for (var batch = group; batch < params.batches; batch += params.groups) {
       let row = batch * params.teams + seat.team;
-      ${prefetch ? stages.fetchRow('let', 'nextLine', 'next', 'row + params.groups * params.teams') : stages.fetchRow('let', 'line', 'fetched', 'row')}
+      ${stages.fetchRow('let', 'nextLine', 'next', 'row + params.groups * params.teams')}
       ${stages.summarizeOwn}
-      // The last row's total has been read by all.
+      // All must have read the last row's total before it is overwritten.
       workgroupBarrier();
       reduceTeam(seat, own);
       if (seat.isTaken && row < params.rows) {
         ${stages.storeResults}
         ${stages.storeOutputs}
       }
-      ${prefetch && ['line = nextLine;', unroll(loads, (at) => `fetched${at} = next${at};`)]}
+      line = nextLine;
+      ${unroll(loads, (at) => `fetched${at} = next${at};`)}
     }
     if (!seat.isTaken) { return; }
-    ${hasSums && unroll(loads, (at) => `if (first${at} < params.length) { storeSums(sums${at}, team, first${at}); }`)}`;
+    ${unroll(loads, (at) => `if (first${at} < params.length) { storeSums(sums${at}, team, first${at}); }`)}`;
 }
 
 /** The shader that takes the rows of a program as far as `goal`. */
@@ -188,14 +193,16 @@ export function reduceShader(view: View, tile: Tile, goal: Goal): ShaderSource<s
   const hasSums = isWhole && entriesOf(program.columnSums).length > 0;
   const stored = entriesOf(reduce.results).filter(([, { isInternal }]) => !(isWhole && isInternal));
   const stages = stagesOf(view, tile, stored);
-  const sums = mapEntries(program.columnSums, () => ({ type: 'f32' as const }));
+  const shares = Object.fromEntries(
+    entriesOf(program.columnSums).map(([name]) => [`${name}Share`, { type: 'f32' as const }]),
+  );
   return {
     bindings: {
       ...operandBindings(view),
       ...(goal === 'summaries'
         ? { partials: writes(reduce.by.summaryType) }
         : writeBindings(Object.fromEntries(stored), 'narrow')),
-      ...(isWhole && writeBindings({ ...program.outputs, ...sums }, access)),
+      ...(isWhole && writeBindings({ ...program.outputs, ...shares }, access)),
     },
     uniforms: {
       ...program.uniforms,
@@ -209,13 +216,14 @@ export function reduceShader(view: View, tile: Tile, goal: Goal): ShaderSource<s
     threads: tile.threads,
     fault: program.fault,
     declarations: [
-      loadFunctions(view),
+      operandTypes(view),
+      vectorLoads(view),
       summaryFunctions(view, reduce),
-      teamFunctions(reduce.by, access, tile.threads, tile.radix),
+      teamFunctions(reduce.by, access, tile.threads),
       goal !== 'summaries' && resultFunctions(reduce),
       isWhole && outputStores(view),
       hasSums && columnSumFunctions(view),
     ],
-    main: isWhole && tile.groups ? loopMain(stages, tile, hasSums) : onceMain(stages, goal),
+    main: hasSums ? summingMain(stages, tile) : onceMain(stages, goal),
   };
 }

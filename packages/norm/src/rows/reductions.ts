@@ -1,8 +1,8 @@
 import { wgsl } from '@wgops/core/kernel';
-import { entriesOf, mapEntries, type Output, type Reduction, type RowProgram, type Term } from './program.js';
+import { entriesOf, mapEntries, type Output, type Reduce, type Reduction, type Term } from './program.js';
 
 /** The balanced tree that joins `values` in their order. */
-export function tree(values: readonly string[], join: (a: string, b: string) => string): string {
+function tree(values: readonly string[], join: (a: string, b: string) => string): string {
   if (values.length === 1) return values[0];
   const half = Math.ceil(values.length / 2);
   return join(tree(values.slice(0, half), join), tree(values.slice(half), join));
@@ -89,7 +89,7 @@ export function ofSummaries(reduction: Reduction): Reduction {
 }
 
 /** A reduction that sums one or two formulas, and stores each sum as the result of the same name. */
-export function sumsOf(formulas: Readonly<Record<string, Output | undefined>>): NonNullable<RowProgram['reduce']> {
+export function sumsOf(formulas: Readonly<Record<string, Output | undefined>>): Reduce {
   const values = entriesOf(formulas).map(([, { value }]) => value);
   const isPair = values.length === 2;
   return {

@@ -1,8 +1,11 @@
 // A team is the threads of one workgroup that share a row. Its size is a uniform, and need not be a power of two.
 import { type Code, wgsl } from '@wgops/core/kernel';
-import type { Access } from './access.js';
 import type { Reduction } from './program.js';
 import { merged } from './reductions.js';
+import type { Access } from './view.js';
+
+/** The summaries that a thread merges between two barriers. More would save barriers, but measured slower. */
+const RADIX = 4;
 
 /**
  * Declares `Seat`, `seatOf(thread)` and `reduceTeam(seat, summary)`. Every thread must call the last, after which
@@ -11,9 +14,9 @@ import { merged } from './reductions.js';
  * Neighbouring threads must read neighbouring memory. So a team's threads are side by side, except that strided rows
  * put the teams side by side.
  */
-export function teamFunctions({ empty }: Reduction, access: Access, threads: number, radix: number): Code {
+export function teamFunctions({ empty }: Reduction, access: Access, threads: number): Code {
   const isInterleaved = access === 'strided';
-  const peers = Array.from({ length: radix }, (_, at) => `peer(seat.team, seat.lane + ${at}u * next, live)`);
+  const peers = Array.from({ length: RADIX }, (_, at) => `peer(seat.team, seat.lane + ${at}u * next, live)`);
   return wgsl`
     struct Seat {
       team: u32,
@@ -37,7 +40,7 @@ export function teamFunctions({ empty }: Reduction, access: Access, threads: num
     fn reduceTeam(seat: Seat, summary: Summary) {
       if (seat.isTaken) { summaries[slotOf(seat.team, seat.lane)] = summary; }
       for (var live = params.lanes; live > 1u;) {
-        let next = (live + ${radix - 1}u) / ${radix}u;
+        let next = (live + ${RADIX - 1}u) / ${RADIX}u;
         workgroupBarrier();
         if (seat.isTaken && seat.lane < next) {
           ${peers.map((peer, at) => `let peer${at} = ${peer};`)}

@@ -1,58 +1,47 @@
-// The shapes of workgroups, and how rows are dealt out to them. None of it depends on the device.
-import type { Access } from './access.js';
-import { type Layout, rowCount } from './layout.js';
+// The shapes of workgroups, and how rows are dealt out to them. They were tuned on an H200, and depend on no device.
 
-/** The shape of a workgroup that writes outputs. */
-export interface WriteTile {
+import { type Layout, rowCount } from './layout.js';
+import { entriesOf } from './program.js';
+import { isPacked, type View } from './view.js';
+
+/** The shape of a workgroup. */
+export interface Tile {
   readonly threads: number;
   /** The vectors that a thread has in flight, and holds in registers. */
   readonly loads: number;
 }
 
-/** The shape of a workgroup that reduces. */
-export interface Tile extends WriteTile {
-  /** The summaries that a thread merges between two barriers. */
-  readonly radix: number;
-  /** If set, at most this many workgroups run, and each takes rows in turn. */
-  readonly groups?: number;
-  readonly prefetch?: boolean;
-}
-
-type Tiles = readonly Tile[];
-
 /** For each kind of work, tiles by rising capacity. A row gets the first that holds it, or chunks of the first. */
-export const TILES: Record<'wide' | 'narrow' | 'summing', Tiles> = {
+const TILES: Readonly<Record<'wide' | 'narrow' | 'summing', readonly Tile[]>> = {
   wide: [
-    { threads: 128, loads: 4, radix: 8 },
-    { threads: 256, loads: 4, radix: 8 },
-    { threads: 256, loads: 8, radix: 8 },
+    { threads: 128, loads: 4 },
+    { threads: 256, loads: 4 },
+    { threads: 256, loads: 8 },
   ],
-  narrow: [{ threads: 256, loads: 4, radix: 8 }],
+  narrow: [{ threads: 256, loads: 4 }],
+  // Column sums and the next row take registers too.
   summing: [
-    { threads: 256, loads: 2, radix: 8, groups: 512, prefetch: true },
-    { threads: 256, loads: 4, radix: 8, groups: 256, prefetch: true },
+    { threads: 256, loads: 2 },
+    { threads: 256, loads: 4 },
   ],
 };
 
-export const WRITE_TILES: Record<'wide' | 'narrow', WriteTile> = {
+/** For rows of so few vectors that most of another tile's loads would be for nothing. */
+const SHORT = { vectors: 2, tile: { threads: 256, loads: 1 } };
+
+export const WRITE_TILES: Readonly<Record<'wide' | 'narrow', Tile>> = {
   wide: { threads: 128, loads: 2 },
   narrow: { threads: 128, loads: 4 },
 };
 
-/** Strided rows that a workgroup reads side by side: enough for whole sectors, or if it must chunk, whole lines. */
-export const ADJACENT_ROWS = { whole: 8, chunked: 32 };
+/** Strided rows that a workgroup reads side by side: enough for whole sectors or, if it must chunk, whole lines. */
+const ADJACENT_ROWS = { whole: 8, chunked: 32 };
 
-/** Fewer rows than this to a team, and its column sums would be more to store than its outputs. */
-const MIN_TURNS = 4;
-
-/** What the choice of a tile depends on, beside the layout. */
-export interface Demand {
-  readonly access: Access;
-  readonly width: number;
-  readonly hasColumnSums: boolean;
-  /** Whether two rows' results share a word, so that a workgroup needs an even number of teams. */
-  readonly pairsRows: boolean;
-}
+/**
+ * Each team stores its column sums, so there should be few: workgroups times loads enough to fill a GPU once, and
+ * several rows to a team.
+ */
+const SUMMING = { groupLoads: 1024, minTurns: 4 };
 
 /** How one launch covers a layout. */
 export interface Plan {
@@ -64,21 +53,27 @@ export interface Plan {
   readonly batches: number;
   /** The pieces that a row is cut into. */
   readonly chunks: number;
-  /** The workgroups for each chunk, if they also write outputs. Otherwise there is one for each batch. */
+  /** One workgroup for each batch and chunk, or fewer if they take batches in turn to sum columns. */
   readonly groups: number;
 }
 
-export function planRows(layout: Layout, { access, width, hasColumnSums, pairsRows }: Demand): Plan {
-  const tiles = TILES[hasColumnSums ? 'summing' : access === 'wide' ? 'wide' : 'narrow'];
+export function planRows(layout: Layout, { program, access, width }: View): Plan {
+  const hasSums = entriesOf(program.columnSums).length > 0;
+  // Where two rows' results share a word, their teams must share a workgroup.
+  const bundle = entriesOf(program.reduce?.results).some(([, { type }]) => isPacked(type)) ? 2 : 1;
   const vectors = Math.max(1, Math.ceil(layout.length / width));
+  const tiles =
+    vectors <= SHORT.vectors ? [SHORT.tile] : TILES[hasSums ? 'summing' : access === 'wide' ? 'wide' : 'narrow'];
   const mostLanes = ({ threads }: Tile, adjacent: number): number =>
-    Math.floor(threads / Math.max(Math.min(layout.inner, adjacent), pairsRows ? 2 : 1));
+    Math.floor(threads / Math.max(Math.min(layout.inner, adjacent), bundle));
   const whole = tiles.find((tile) => vectors <= tile.loads * mostLanes(tile, ADJACENT_ROWS.whole));
   const tile = whole ?? tiles[0];
   const lanes = whole ? Math.ceil(vectors / tile.loads) : mostLanes(tile, ADJACENT_ROWS.chunked);
-  const room = Math.floor(tile.threads / lanes);
-  const teams = pairsRows ? room - (room % 2) : room;
+  const teams = bundle * Math.floor(tile.threads / (lanes * bundle));
   const batches = Math.ceil(rowCount(layout) / teams);
-  const groups = tile.groups ? Math.min(tile.groups, Math.ceil(batches / MIN_TURNS)) : batches;
-  return { tile, lanes, teams, batches, chunks: Math.ceil(vectors / (lanes * tile.loads)), groups };
+  const chunks = Math.ceil(vectors / (lanes * tile.loads));
+  const groups = hasSums
+    ? Math.min(SUMMING.groupLoads / tile.loads, Math.ceil(batches / SUMMING.minTurns))
+    : batches * chunks;
+  return { tile, lanes, teams, batches, chunks, groups };
 }

@@ -7,5 +7,7 @@ export const IS_UNDEFINED = 'isNan(total.y) || total.y < 0.5';
 /** A row's maximum and `log Σ exp(x − maximum)`. Their sum would lose the digits of the second. */
 export const OFFSETS: Result = { type: 'vec2f', value: `vec2f(total.x, nanIf(${IS_UNDEFINED}, log(total.y)))` };
 
-/** Of `x`, given `offsets`. The `min` changes no value: it stops a compiler from adding the two offsets first. */
-export const LOG_PROBABILITY = 'min(x - offsets.x, 0.0) - offsets.y';
+/** Of `logit`, given `offsets`. The `min` changes no value: it stops a compiler from adding the two offsets first. */
+export function logProbability(logit: string): string {
+  return `min(${logit} - offsets.x, 0.0) - offsets.y`;
+}

@@ -2,7 +2,7 @@ import type { FloatDType } from '@wgops/core';
 import type { KernelCall } from '@wgops/core/kernel';
 import { defineRows } from '../rows/engine.js';
 import { exponentials, sum } from '../rows/reductions.js';
-import { IS_UNDEFINED, LOG_PROBABILITY, OFFSETS } from './formulas.js';
+import { IS_UNDEFINED, logProbability, OFFSETS } from './formulas.js';
 import type { LogSoftmax, LogSoftmaxBackward, Softmax, SoftmaxBackward } from './signatures.js';
 
 const softmax = /* @__PURE__ */ defineRows('softmax', (type: FloatDType) => ({
@@ -30,28 +30,28 @@ const logSoftmax = /* @__PURE__ */ defineRows('logSoftmax', (type: FloatDType) =
     term: 'x',
     results: { offsets: OFFSETS },
   },
-  outputs: { out: { type, value: LOG_PROBABILITY } },
+  outputs: { out: { type, value: logProbability('x') } },
 }));
 
 const logSoftmaxBackward = /* @__PURE__ */ defineRows('logSoftmaxBackward', (type: FloatDType) => ({
   operands: { x: { type, per: 'element' }, dOut: { type, per: 'element' }, offsets: { type: 'vec2f', per: 'row' } },
   reduce: { by: sum(), term: 'dOut', results: { dTotal: { type: 'f32', value: 'total', isInternal: true } } },
-  outputs: { dx: { type, value: `dOut - exp(${LOG_PROBABILITY}) * keepNan(offsets.y, dTotal)` } },
+  outputs: { dx: { type, value: `dOut - exp(${logProbability('x')}) * keepNan(offsets.y, dTotal)` } },
 }));
 
 export function webgpuSoftmax({ context, inputs, outputs, attributes }: KernelCall<Softmax>): void {
-  softmax(inputs.x.dtype).run(context, { layout: attributes, tensors: { ...inputs, ...outputs } });
+  softmax(inputs.x.dtype).run(context, { layout: attributes, inputs, outputs });
 }
 
 export function webgpuSoftmaxBackward({ context, inputs, outputs, attributes }: KernelCall<SoftmaxBackward>): void {
-  softmaxBackward(inputs.out.dtype).run(context, { layout: attributes, tensors: { ...inputs, ...outputs } });
+  softmaxBackward(inputs.out.dtype).run(context, { layout: attributes, inputs, outputs });
 }
 
 export function webgpuLogSoftmax({ context, inputs, outputs, attributes }: KernelCall<LogSoftmax>): void {
-  logSoftmax(inputs.x.dtype).run(context, { layout: attributes, tensors: { ...inputs, ...outputs } });
+  logSoftmax(inputs.x.dtype).run(context, { layout: attributes, inputs, outputs });
 }
 
 export function webgpuLogSoftmaxBackward(call: KernelCall<LogSoftmaxBackward>): void {
   const { context, inputs, outputs, attributes } = call;
-  logSoftmaxBackward(inputs.x.dtype).run(context, { layout: attributes, tensors: { ...inputs, ...outputs } });
+  logSoftmaxBackward(inputs.x.dtype).run(context, { layout: attributes, inputs, outputs });
 }

@@ -1,5 +1,15 @@
-import { type FloatDType, stopGradient, type Tensor } from '@wgops/core';
-import { checkAxis, checkInteger, checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { type FloatDType, type Shape, stopGradient, type Tensor } from '@wgops/core';
+import {
+  argumentError,
+  checkAxis,
+  checkInteger,
+  checkOptions,
+  checkTensor,
+  FLOAT_DTYPES,
+  formatShape,
+  Operator,
+  sameShape,
+} from '@wgops/core/kernel';
 import { axisCount, checkEps } from '../arguments.js';
 import { floatKernels } from '../kernels.js';
 import { layoutOf, rowCount } from '../rows/layout.js';
@@ -68,6 +78,13 @@ export function checkIteration(
   return { layout: layoutOf(w.shape, axis, axis + 1), powerIters, eps };
 }
 
+function checkVector(name: 'u' | 'v', vector: Tensor, shape: Shape, w: Tensor): void {
+  checkTensor('spectralNorm', name, vector, { context: w.context, dtypes: ['f32'] });
+  if (sameShape(vector.shape, shape)) return;
+  const expected = `${formatShape(shape)}, the ${name === 'u' ? 'length along dim' : 'size of the other axes'} of ${w}`;
+  throw argumentError('INVALID_SHAPE', 'spectralNorm', `the shape of ${name}`, expected, vector.shape);
+}
+
 function detach<R extends number>(result: Tensor): Tensor<'f32', R> {
   const constant = stopGradient(result);
   result.dispose();
@@ -89,9 +106,8 @@ export function spectralNorm<D extends FloatDType, R extends number>(
   const { context, shape, dtype } = w;
   const { layout } = attributes;
   const [uShape, vShape] = [[layout.length], [rowCount(layout)]];
-  const matrix = `${w} with dim ${options.dim ?? 0}`;
-  checkTensor('spectralNorm', `u, for ${matrix},`, u, { context, dtypes: ['f32'], shape: uShape });
-  checkTensor('spectralNorm', `v, for ${matrix},`, v, { context, dtypes: ['f32'], shape: vShape });
+  checkVector('u', u, uShape, w);
+  checkVector('v', v, vShape, w);
   const results = spectralNormOperator.run(context, {
     dtype,
     inputs: { w, u0: u, v0: v },

@@ -1,8 +1,8 @@
 // Every step is a row program over the weight where it lies. Scalars stay on the device.
-import { type Context, cast, type FloatDType, type Tensor } from '@wgops/core';
+import { cast, type FloatDType, type Tensor } from '@wgops/core';
 import { type KernelCall, scratch } from '@wgops/core/kernel';
 import { defineRows } from '../rows/engine.js';
-import { across, contiguous, type Layout, type Rows } from '../rows/layout.js';
+import { across, contiguous, type Rows } from '../rows/layout.js';
 import type { Operand } from '../rows/program.js';
 import { sum } from '../rows/reductions.js';
 import type { Backward, Forward } from './signatures.js';
@@ -26,7 +26,7 @@ const dot = /* @__PURE__ */ defineRows('spectralNormDot', (type: FloatDType) => 
 }));
 
 /** `next` is the direction of `product`, and `sigma` their dot product. That is `uᵀWv` with no further pass over `W`. */
-const normalize = /* @__PURE__ */ defineRows('spectralNormVector', (_: null) => ({
+const normalize = /* @__PURE__ */ defineRows('spectralNormVector', () => ({
   operands: { product: { type: 'f32', per: 'element' }, previous: { type: 'f32', per: 'element' } },
   uniforms: { eps: 'f32' },
   reduce: {
@@ -58,48 +58,50 @@ const gradient = /* @__PURE__ */ defineRows('spectralNormBackward', (type: Float
   outputs: { dw: { type, value: 'select((dOut - product / sigma * down * along) / sigma, 0.0, isZero(sigma))' } },
 }));
 
-function multiply(context: Context, w: Tensor<FloatDType>, rows: Rows, factor: Tensor, size: number): Tensor {
-  const product = scratch(context, [size], 'f32');
-  const period = rows.blocks?.rows ?? size;
-  rowProducts(w.dtype).run(context, { ...rows, tensors: { w, factor, product }, uniforms: { period } });
-  return product;
-}
-
 export function webgpuForward({ context, inputs: { w, u0, v0 }, outputs, attributes }: KernelCall<Forward>): void {
   const { layout, powerIters, eps } = attributes;
-  const { out, u, v, sigma } = outputs;
-  const times = (vector: Tensor): Tensor => multiply(context, w, across(layout), vector, u.size);
-  const transposedTimes = (vector: Tensor): Tensor => multiply(context, w, { layout }, vector, v.size);
+  const { u, v, sigma } = outputs;
+  const like = ({ shape }: Tensor): Tensor => scratch(context, shape, 'f32');
+  const multiply = ({ layout, blocks }: Rows, factor: Tensor, product: Tensor): void => {
+    const uniforms = { period: product.size };
+    rowProducts(w.dtype).run(context, { layout, blocks, inputs: { w, factor }, outputs: { product }, uniforms });
+  };
   const update = (product: Tensor, previous: Tensor, next: Tensor): void => {
-    const tensors = { product, previous, next, sigma };
-    normalize(null).run(context, { layout: contiguous(1, next.size), tensors, uniforms: { eps } });
+    const layout = contiguous(1, next.size);
+    normalize().run(context, { layout, inputs: { product, previous }, outputs: { next, sigma }, uniforms: { eps } });
   };
 
-  let last: Tensor[] = [u0, v0];
+  const [uProduct, vProduct] = [like(u), like(v)];
   // Two pairs of vectors take turns, in such an order that the results are written last.
-  const spare = powerIters > 1 ? [u, v].map(({ shape }) => scratch(context, shape, 'f32')) : [];
+  const spare = powerIters > 1 ? [like(u), like(v)] : [];
+  let [lastU, lastV]: Tensor[] = [u0, v0];
   for (let left = powerIters; left > 0; left--) {
-    const next = left % 2 === 1 ? [u, v] : spare;
-    context.scope(() => {
-      update(transposedTimes(last[0]), last[1], next[1]);
-      update(times(next[1]), last[0], next[0]);
-    });
-    last = next;
+    const [nextU, nextV] = left % 2 === 1 ? [u, v] : spare;
+    multiply({ layout }, lastU, vProduct);
+    update(vProduct, lastV, nextV);
+    multiply(across(layout), nextV, uProduct);
+    update(uProduct, lastU, nextU);
+    [lastU, lastV] = [nextU, nextV];
   }
   if (powerIters === 0) {
-    dot('f32').run(context, { layout: contiguous(1, u.size), tensors: { a: u0, b: times(v0), product: sigma } });
+    multiply(across(layout), v0, uProduct);
+    dot('f32').run(context, {
+      layout: contiguous(1, u.size),
+      inputs: { a: u0, b: uProduct },
+      outputs: { product: sigma },
+    });
     cast(u0, u.dtype, { out: u });
     cast(v0, v.dtype, { out: v });
   }
-  divide(w.dtype).run(context, { layout: contiguous(1, w.size), tensors: { w, sigma, out } });
+  divide(w.dtype).run(context, { layout: contiguous(1, w.size), inputs: { w, sigma }, outputs });
 }
 
-export function webgpuBackward({ context, inputs, outputs: { dw }, attributes }: KernelCall<Backward>): void {
+export function webgpuBackward({ context, inputs, outputs, attributes }: KernelCall<Backward>): void {
   const { w, u, v, sigma, dOut } = inputs;
-  const { outer, length, inner }: Layout = attributes;
+  const { outer, length, inner } = attributes;
   const product = scratch(context, [], 'f32');
-  dot(w.dtype).run(context, { layout: contiguous(1, w.size), tensors: { a: dOut, b: w, product } });
+  dot(w.dtype).run(context, { layout: contiguous(1, w.size), inputs: { a: dOut, b: w }, outputs: { product } });
   const [layout, down, along] = inner === 1 ? [attributes, v, u] : [contiguous(outer * length, inner), u, v];
-  const tensors = { dOut, down, along, sigma, product, dw };
-  gradient(w.dtype).run(context, { layout, tensors, uniforms: { period: down.size } });
+  const uniforms = { period: down.size };
+  gradient(w.dtype).run(context, { layout, inputs: { dOut, down, along, sigma, product }, outputs, uniforms });
 }

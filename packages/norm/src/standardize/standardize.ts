@@ -64,7 +64,7 @@ export function standardize(
   x: Floats,
   { weight, bias, residual, eps = 1e-5, out, sum }: Options,
   parameterShape: Shape,
-  geometry: Omit<Attributes, 'eps'>,
+  { channels, groups, isCentered }: Omit<Attributes, 'eps'>,
 ): Floats | ResidualResult<FloatDType> {
   const { name } = operator;
   const { context, dtype, shape } = x;
@@ -73,7 +73,7 @@ export function standardize(
   if (bias !== undefined) checkTensor(name, 'bias', bias, { context, dtypes, shape: parameterShape });
   if (residual !== undefined) checkTensor(name, 'residual', residual, { context, dtypes: [dtype], shape });
   checkEps(name, eps);
-  const attributes = { ...geometry, eps };
+  const attributes = { channels, groups, isCentered, eps };
   const results = operator.run(context, {
     dtype,
     inputs: residual ? { branch: x, residual, weight, bias } : { x, weight, bias },

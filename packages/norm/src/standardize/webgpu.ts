@@ -1,6 +1,6 @@
 import type { FloatDType } from '@wgops/core';
 import { type KernelCall, wgsl } from '@wgops/core/kernel';
-import { defineRows } from '../rows/engine.js';
+import { defineRows, type RowKernel } from '../rows/engine.js';
 import { across } from '../rows/layout.js';
 import { MAX_WIDTH, type Operand, type Output } from '../rows/program.js';
 import { moments, sum, sumsOf } from '../rows/reductions.js';
@@ -159,31 +159,25 @@ export function webgpuForward({ context, inputs, outputs, attributes }: KernelCa
     bias: inputs.bias?.dtype,
     adds: inputs.residual !== undefined,
   });
-  const tensors = { ...inputs, ...outputs };
-  kernel.run(context, { layout: rowsOf(attributes), tensors, uniforms: uniformsOf(attributes) });
+  kernel.run(context, { layout: rowsOf(attributes), inputs, outputs, uniforms: uniformsOf(attributes) });
 }
 
 export function webgpuBackward({ context, inputs, outputs, attributes }: KernelCall<Backward>): void {
   const { dtype } = inputs.x;
   const { isCentered, channels, groups } = attributes;
   const isGrouped = groups !== undefined;
-  const call = { layout: rowsOf(attributes), tensors: { ...inputs, ...outputs }, uniforms: uniformsOf(attributes) };
+  const uniforms = uniformsOf(attributes);
+  const call = { layout: rowsOf(attributes), inputs, outputs, uniforms };
   const wanted = { dWeight: outputs.dWeight?.dtype, dBias: outputs.dBias?.dtype };
   const wantsParameters = Boolean(wanted.dWeight ?? wanted.dBias);
-  const config = {
-    dtype,
-    isCentered,
-    channels: channelsOf(attributes),
-    weight: inputs.weight?.dtype,
-    adds: inputs.dSum !== undefined,
+  const withSums = (sums: Wanted): RowKernel => {
+    const adds = inputs.dSum !== undefined;
+    return backward({ dtype, isCentered, channels: channelsOf(attributes), weight: inputs.weight?.dtype, adds, sums });
   };
-  const fused = outputs.dx && wantsParameters && !isGrouped ? backward({ ...config, sums: wanted }) : undefined;
-  if (fused?.isResident(call.layout)) {
-    fused.run(context, call);
-    return;
-  }
-  if (outputs.dx) backward({ ...config, sums: {} }).run(context, call);
+  if (outputs.dx && wantsParameters && !isGrouped && withSums(wanted).runIfResident(context, call)) return;
+  if (outputs.dx) withSums({}).run(context, call);
   if (!wantsParameters) return;
+  const { layout, blocks } = across(channels);
   const kernel = parameterGradients({ dtype, isGrouped, hasRuns: channels.inner !== 1, wanted });
-  kernel.run(context, { ...call, ...across(channels) });
+  kernel.run(context, { layout, blocks, inputs, outputs, uniforms });
 }
