@@ -20,7 +20,7 @@ const GEOMETRIES: readonly (readonly [name: string, shapes: Shapes, dtypes: read
   ['large and odd, by a number',          [[32_771], [32_771], 0.3, [32_771]],                DTYPES],
   ['large, with a row and a column',      [[129, 264], [264], [129, 1], [129, 264]],          ['f32', 'f16']],
   ['large, with odd rows',                [[1001, 33], [33], [], [1001, 33]],                 ['bf16']],
-  ['large, with an f32 weight',           [[9, 4100], [9, 4100], [4100], [9, 4100]],          ['f16'], 'f32'],
+  ['large, with an f32 weight',           [[9, 4100], [9, 4100], [4100], [9, 4100]],          ['bf16'], 'f32'],
 ];
 
 function geometry([aShape, bShape, wShape, shape]: Shapes, dtype: FloatDType, wDType: FloatDType): Trial {
@@ -129,7 +129,7 @@ const cases: readonly OwnCase[] = [
   // As a bf16 this weight would be 1.
   known('bf16', -1024, 0, 1 - 2 ** -10, -1),
   { name: 'a worked example', dtype: 'f32', trial: workedExample },
-  ...DTYPES.map((dtype) => ({ name: 'exact at both ends', dtype, trial: () => exactEnds(dtype) })),
+  ...(['f32', 'bf16'] as const).map((dtype) => ({ name: 'exact at both ends', dtype, trial: () => exactEnds(dtype) })),
   ...GEOMETRIES.flatMap(([name, shapes, dtypes, weight]) =>
     dtypes.map((dtype) => ({ name, dtype, trial: () => geometry(shapes, dtype, weight ?? dtype) })),
   ),

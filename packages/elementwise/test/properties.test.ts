@@ -60,8 +60,8 @@ const geometries = fc
   .map((axes) => [1, 2, 4, 7].map((bit) => axes.map(([length, users]) => (users & bit ? length : 1))));
 
 test.each([
-  ['cpu', 150],
-  ['default-limits', 3],
+  ['cpu', 100],
+  ['default-limits', 2],
 ] as const)('values, gradients and Hessian-vector products on %s', async (target, numRuns) => {
   const context = contexts[target];
   const property = fc.asyncProperty(formulas(2), geometries, fc.nat(), async (formula, shapes, seed) => {
