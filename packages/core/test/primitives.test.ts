@@ -11,9 +11,9 @@ import {
 } from '@wgops/core/kernel';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { isFloat, type NumericDType, narrow, sizeOf } from '../../../tools/conformance/arrays.js';
 import { integers } from '../../../tools/conformance/random.js';
 import { contextForTests } from '../../../tools/conformance/vitest.js';
-import { isFloat, type NumericDType, narrow, sizeOf } from '../conformance/arrays.js';
 
 const contexts = { cpu: await contextForTests('cpu'), webgpu: await contextForTests('default-limits') };
 
@@ -117,7 +117,7 @@ describe.each(Object.entries(contexts))('on %s', (_, context) => {
     // rows, length, greatest key
     [1, 0, 9], [1, 1, 0], [300, 3, 2], [5, 512, 2 ** 32 - 1], [2, 2048, 99],
     [1, 2049, 0], [1, 5000, 1], [3, 4096, 255], [1, 20_001, 50_256], [2, 2500, 2 ** 17], [1, 4097, 2 ** 32 - 1],
-    [1, 270_000, 200],
+    [1, 270_000, 300],
   ])('radixSort is stable on %i rows of %i keys up to %i', async (rows, rowLength, maxKey) => {
     const keys = integers(rows * rowLength, 3, 0, maxKey).map((key, at) => (at % 5 === 0 ? maxKey : key));
     const row = (at: number): number => Math.floor(at / rowLength);
@@ -170,16 +170,17 @@ describe.each(Object.entries(contexts))('on %s', (_, context) => {
 
   test.each<[string, Accumulation]>([
     ['no positions', { ids: [], segments: 3, width: 1 }],
-    ['single elements, with three levels of pieces', { ids: skewedIds(70_001, 20_000), segments: 20_000, width: 1 }],
+    ['single elements, with five levels of pieces', { ids: skewedIds(270_001, 40_000), segments: 40_000, width: 1 }],
     ['teams on long segments', { ids: skewedIds(70_001, 200), segments: 200, width: 1 }],
     ['teams on odd rows, with an outer axis', { ids: skewedIds(900, 50), segments: 50, width: 3, outer: 2 }],
-    ['quads', { ids: skewedIds(2100, 700), segments: 700, width: 12, outer: 2, dtype: 'bf16' }],
-    ['several quads a thread', { ids: skewedIds(2100, 8000), segments: 8000, width: 132 }],
+    ['quads', { ids: skewedIds(2100, 700), segments: 700, width: 12, outer: 2, dtype: 'f16' }],
+    ['four quads a thread', { ids: skewedIds(1100, 4100), segments: 4100, width: 260 }],
+    ['two quads a thread', { ids: skewedIds(200, 8000), segments: 8000, width: 132 }],
     [
       'several outer slices a thread',
       { ids: skewedIds(300, 30_000), segments: 30_000, width: 1, outer: 9, dtype: 'u32' },
     ],
-    ['odd rows of halves', { ids: skewedIds(300, 101), segments: 101, width: 3, outer: 3, dtype: 'f16' }],
+    ['odd rows of halves', { ids: skewedIds(300, 101), segments: 101, width: 3, outer: 3, dtype: 'bf16' }],
     [
       '4,096 f16 ones',
       { ids: new Array(4096).fill(2), values: new Array(4096).fill(1), segments: 3, width: 1, dtype: 'f16' },

@@ -21,20 +21,36 @@ export interface ScanConfig {
 
 const GEOMETRY = /* @__PURE__ */ wgsl`
   // Coordinates are (outer, along the axis, inner).
+  fn sideShifts() -> vec3u {
+    return vec3u(${BOX_SHIFT}u - params.lengthShift - params.innerShift, params.lengthShift, params.innerShift);
+  }
   fn boxOf(group: u32) -> vec3u {
     let rest = group / params.innerBoxes;
     return vec3u(rest / params.chunks, rest % params.chunks, group % params.innerBoxes);
   }
-  fn coordinatesOf(box: vec3u, slot: u32) -> vec3u {
-    let sides = vec3u(${BOX_SHIFT}u - params.lengthShift - params.innerShift, params.lengthShift, params.innerShift);
-    let within = vec3u(slot) >> vec3u(sides.y + sides.z, sides.z, 0u);
-    return (box << sides) | (within & ((vec3u(1u) << sides) - 1u));
-  }
-  fn isInside(at: vec3u) -> bool {
-    return all(at < vec3u(params.outer, params.length, params.inner));
+  fn withinBox(slot: u32) -> vec3u {
+    let sides = sideShifts();
+    return (vec3u(slot) >> vec3u(sides.y + sides.z, sides.z, 0u)) & ((vec3u(1u) << sides) - 1u);
   }
   fn indexOf(at: vec3u, length: u32) -> u32 {
     return (at.x * length + at.y) * params.inner + at.z;
+  }
+  // A slot's index in the tensor, and how far the tensor reaches from it along each axis.
+  struct Place {
+    index: u32,
+    room: vec3u,
+  }
+  fn placeOf(box: vec3u, slot: u32) -> Place {
+    let at = (box << sideShifts()) | withinBox(slot);
+    let shape = vec3u(params.outer, params.length, params.inner);
+    return Place(indexOf(at, params.length), shape - min(at, shape));
+  }
+  // A thread's slots differ by constants with no bit in common with its first, so these two cost it little.
+  fn isInside(place: Place, ahead: u32) -> bool {
+    return all(withinBox(ahead) < place.room);
+  }
+  fn indexAhead(place: Place, ahead: u32) -> u32 {
+    return place.index + indexOf(withinBox(ahead), params.length);
   }
   // One word of padding in 32 keeps threads that are ${STEPS} slots apart on different banks.
   fn padded(slot: u32) -> u32 {
@@ -42,15 +58,15 @@ const GEOMETRY = /* @__PURE__ */ wgsl`
   }`;
 
 function stageBox(from: DType): string {
-  const element = 'load_x(select(0u, indexOf(at, params.length), isInside(at)))';
+  const element = 'load_x(select(0u, indexAhead(place, ahead), isInside(place, ahead)))';
   return wgsl`
-    fn fetch(box: vec3u, slot: u32) -> Sum {
-      let at = coordinatesOf(box, slot);
-      return select(Sum(), Sum(${from === 'bool' ? `${element} != 0u` : element}), isInside(at));
+    fn fetch(place: Place, ahead: u32) -> Sum {
+      return select(Sum(), Sum(${from === 'bool' ? `${element} != 0u` : element}), isInside(place, ahead));
     }
     fn stageBox(box: vec3u, thread: u32) {
-      ${unroll(STEPS, (step) => `let value${step} = fetch(box, thread + ${step * THREADS}u);`)}
-      ${unroll(STEPS, (step) => `staged[padded(thread + ${step * THREADS}u)] = value${step};`)}
+      let place = placeOf(box, thread);
+      ${unroll(STEPS, (step) => `let value${step} = fetch(place, ${step * THREADS}u);`)}
+      ${unroll(STEPS, (step) => `staged[padded(thread) + padded(${step * THREADS}u)] = value${step};`)}
       workgroupBarrier();
     }`;
 }
@@ -73,16 +89,17 @@ const SUM_OF_EARLIER_LANES = /* @__PURE__ */ wgsl`
 
 /** A pair of halves never straddles two boxes: the launch sees to that. */
 function storeBox(to: DType): string {
-  const word = isHalf(to)
-    ? `pack_${to}(vec2f(staged[padded(slot)], staged[padded(slot + 1u)]))`
-    : 'bitcast<u32>(staged[padded(slot)])';
   const perWord = isHalf(to) ? 2 : 1;
+  const store = (ahead: number): string => {
+    const at = `padded(own) + padded(${ahead}u)`;
+    const word = isHalf(to) ? `pack_${to}(vec2f(staged[${at}], staged[${at} + 1u]))` : `bitcast<u32>(staged[${at}])`;
+    return `if (isInside(place, ${ahead}u)) { out[indexAhead(place, ${ahead}u) / ${perWord}u] = ${word}; }`;
+  };
   return wgsl`
     workgroupBarrier();
-    for (var slot = thread * ${perWord}u; slot < ${THREADS * STEPS}u; slot += ${THREADS * perWord}u) {
-      let at = coordinatesOf(box, slot);
-      if (isInside(at)) { out[indexOf(at, params.length) / ${perWord}u] = ${word}; }
-    }`;
+    let own = thread * ${perWord}u;
+    let place = placeOf(box, own);
+    ${unroll(STEPS / perWord, (step) => store(step * THREADS * perWord))}`;
 }
 
 export const scanShader = /* @__PURE__ */ defineShader('prefixSum', ({ from, to, gives }: ScanConfig) => ({
@@ -120,12 +137,13 @@ export const scanShader = /* @__PURE__ */ defineShader('prefixSum', ({ from, to,
     ${unroll(STEPS, (step) => `let slot${step} = padded((first + (${step}u << params.innerShift)) ^ mirror);`)}
     ${unroll(STEPS, (step) => `let sum${step} = ${step > 0 ? `sum${step - 1} + ` : ''}staged[slot${step}];`)}
     var before = sumOfEarlierLanes(thread, lane, lanes, sum${STEPS - 1});
-    let line = coordinatesOf(box, first);
+    let line = (box << sideShifts()) | withinBox(first);
+    let isLine = line.x < params.outer && line.z < params.inner;
     let chunk = indexOf(vec3u(line.x, box.y, line.z), params.chunks);
-    ${gives === 'carried sums' && 'before += carries[chunk];'}
+    ${gives === 'carried sums' && 'if (isLine) { before += carries[chunk]; }'}
     ${
       gives === 'totals'
-        ? `if (lane == lanes - 1u && isInside(vec3u(line.x, 0u, line.z))) { out[chunk] = bitcast<u32>(before + sum${STEPS - 1}); }`
+        ? `if (lane == lanes - 1u && isLine) { out[chunk] = bitcast<u32>(before + sum${STEPS - 1}); }`
         : [
             unroll(STEPS, (step) => {
               const earlier = step > 0 ? `sum${step - 1}` : 'Sum()';

@@ -4,26 +4,38 @@ import type { Tensor } from '../../../tensor.js';
 import { dispatch } from '../../dispatch.js';
 import { defineShader, reads, writes } from '../../shader.js';
 import { wgsl } from '../../wgsl.js';
+import { THREADS } from './plan.js';
 import { countBelow } from './search.js';
 
-const THREADS = 256;
 /** Past this many workgroups each takes more offsets, up to a limit, so that its first two searches count for less. */
-const BUSY_GROUPS = 1024;
+const BUSY_GROUPS = 2048;
 const MOST_PER_THREAD = 16;
 
-const shader = /* @__PURE__ */ defineShader('segmentOffsets', () => ({
-  bindings: { sorted: reads('u32'), offsets: writes('u32') },
-  uniforms: { keys: 'u32', size: 'u32', perGroup: 'u32' },
-  threads: THREADS,
-  declarations: ['var<workgroup> bounds: array<u32, 2>;', countBelow('sorted')],
-  main: wgsl`
-    let first = group * params.perGroup;
+/** How `size` offsets are shared among workgroups. */
+export function planOffsets(size: number): { offsetsPerGroup: number; groups: number } {
+  const offsetsPerGroup = THREADS * Math.min(Math.floor(size / (THREADS * BUSY_GROUPS)) + 1, MOST_PER_THREAD);
+  return { offsetsPerGroup, groups: Math.ceil(size / offsetsPerGroup) };
+}
+
+/** Declares `writeOffsets(group, thread)`, from `segmentKeys` to `segmentStarts`. Needs `countBelow` of the keys. */
+export const WRITE_OFFSETS: string = /* @__PURE__ */ wgsl`
+  var<workgroup> offsetBounds: array<u32, 2>;
+  fn writeOffsets(group: u32, thread: u32) {
+    let first = group * params.offsetsPerGroup;
     // The workgroup's offsets all lie between these two, which leaves each thread a short search.
-    if (thread < 2u) { bounds[thread] = countBelow(first + thread * params.perGroup, 0u, params.keys); }
+    if (thread < 2u) { offsetBounds[thread] = countBelow(first + thread * params.offsetsPerGroup, 0u, params.positions); }
     workgroupBarrier();
-    for (var key = first + thread; key < min(first + params.perGroup, params.size); key += ${THREADS}u) {
-      offsets[key] = countBelow(key, bounds[0], bounds[1]);
-    }`,
+    for (var key = first + thread; key < min(first + params.offsetsPerGroup, params.segments + 1u); key += ${THREADS}u) {
+      segmentStarts[key] = countBelow(key, offsetBounds[0], offsetBounds[1]);
+    }
+  }`;
+
+const shader = /* @__PURE__ */ defineShader('segmentOffsets', () => ({
+  bindings: { segmentKeys: reads('u32'), segmentStarts: writes('u32') },
+  uniforms: { positions: 'u32', segments: 'u32', offsetsPerGroup: 'u32' },
+  threads: THREADS,
+  declarations: [countBelow('segmentKeys'), WRITE_OFFSETS],
+  main: 'writeOffsets(group, thread);',
 }));
 
 /**
@@ -37,9 +49,12 @@ export function segmentOffsets(context: Context, sorted: Tensor, offsets: Tensor
     storeElements(offsets, offsetsOnCpu(sorted, size));
     return;
   }
-  const perGroup = THREADS * Math.min(Math.ceil((size + 1) / (THREADS * BUSY_GROUPS)), MOST_PER_THREAD);
-  const uniforms = { keys: sorted.size, size, perGroup };
-  dispatch(context, shader(undefined), { bindings: { sorted, offsets }, uniforms, groups: Math.ceil(size / perGroup) });
+  const { offsetsPerGroup, groups } = planOffsets(size);
+  dispatch(context, shader(undefined), {
+    bindings: { segmentKeys: sorted, segmentStarts: offsets },
+    uniforms: { positions: sorted.size, segments: size - 1, offsetsPerGroup },
+    groups,
+  });
 }
 
 export function offsetsOnCpu(sorted: Tensor, size: number): Uint32Array {

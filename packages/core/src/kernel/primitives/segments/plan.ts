@@ -1,37 +1,48 @@
 // How a segmented reduction is laid on threads. All of it follows from shapes, so the order of a sum is fixed.
-import { isHalf } from '../../../dtype.js';
 import { ceilLog2, floorLog2 } from '../powers.js';
-import type { SegmentArguments } from './types.js';
 
-export const SEGMENT_TILING = {
-  threads: 128,
-  /** The values that a thread holds when there is work enough. They share its loads of offsets and indices. */
-  slots: 4,
-  /** The terms that a thread loads before it adds any, with one slot and with several. */
-  batch: 4,
-  slotsBatch: 2,
-  /** A thread adds 2^stepShift terms of a piece, and as many pieces of the next level's. */
-  stepShift: 5,
-  /** Threads that keep a large GPU busy. */
-  busyThreads: 2 ** 16,
-  /** Pieces grow so that no more threads than this sum them, which bounds the scratch memory. */
-  mostPieceThreads: 2 ** 20,
-  /** The fewest terms that a segment of the mean length should give each lane of a team. */
-  termsPerLane: 4,
-  mostLanes: 32,
-};
+export const THREADS = 128;
+/** A piece is made of 2^FAN_SHIFT pieces of the level below. One of the bottom level has as many terms a lane, or more. */
+export const FAN_SHIFT = 4;
+/** Threads that keep a large GPU busy. */
+const BUSY_THREADS = 2 ** 16;
+/** Pieces grow so that no more threads than this combine their terms, which bounds the scratch memory. */
+const MOST_PIECE_THREADS = 2 ** 20;
+/** A lane walks up to this many terms or pieces, sooner than wait for a dispatch that would shorten the walk. */
+const LONGEST_WALK = 64;
+/** A team has up to `most` lanes, each with at least `terms` of a segment of the mean length. */
+const LANES = { most: 32, terms: 8 };
+/** Neighbouring threads that it takes for a row's loads to be whole cache lines. */
+const COALESCED = 8;
+/** The values that a thread holds when there is work enough, and the fewest threads that a row is then left with. */
+const SLOTS = { most: 4, rowThreads: 16 };
+/** With this many segments a position, and fewer elements a segment than this, their offsets would outweigh the work. */
+const SPARSE = { segmentsPerPosition: 4, elementsPerSegment: 16 };
+
+/** All that a plan depends on. */
+export interface Geometry {
+  readonly outer: number;
+  readonly segments: number;
+  readonly width: number;
+  readonly positions: number;
+  readonly longest: number;
+  readonly byKeys: boolean;
+  readonly scalar: boolean;
+  /** Whether the output is of halves. */
+  readonly halves: boolean;
+}
 
 /** The part of a plan that shaders are generated from. */
 export interface Mapping {
-  readonly threads: number;
   /** The columns in a `Value`. */
   readonly vector: 1 | 4;
-  /** The values that a thread holds, and the axis that they lie along. */
+  /** The values that a thread holds, and the axis that they lie along. They share its loads of offsets and indices. */
   readonly slots: number;
   readonly spread: 'columns' | 'outer';
-  readonly batch: number;
   /** Whether several threads, the lanes of a team, share the terms of each value. */
   readonly teams: boolean;
+  /** Whether a word of the output holds two values, which one team must then work out in turn. */
+  readonly pairs: boolean;
   /** Whether the output is first filled as if every segment were empty, and then only those with a key are visited. */
   readonly sparse: boolean;
 }
@@ -39,7 +50,7 @@ export interface Mapping {
 export interface SegmentPlan {
   readonly mapping: Mapping;
   readonly uniforms: Readonly<Record<keyof typeof PLAN_UNIFORMS, number>>;
-  /** The number of pieces at each level of the tree, from the bottom. */
+  /** The number of pieces at each level of the tree, from the bottom. Those above it come in twos. */
   readonly levels: readonly number[];
 }
 
@@ -55,61 +66,60 @@ export const PLAN_UNIFORMS = {
   /** A team has 2^laneShift lanes, which are 2^laneStrideShift threads apart. */
   laneShift: 'u32',
   laneStrideShift: 'u32',
-  /** A piece has 2^pieceShift positions at the bottom level, and 2^fanShift pieces of the level below at the others. */
+  /** A piece of the bottom level has 2^pieceShift positions. */
   pieceShift: 'u32',
-  fanShift: 'u32',
   pieceLevels: 'u32',
 } as const;
 
-/** Neighbouring threads that it takes for a row's loads to be whole cache lines. */
-const COALESCED = 8;
-/** With this many segments a position, and fewer elements a segment than this, their offsets would outweigh the work. */
-const SPARSE = { segmentsPerPosition: 4, elementsPerSegment: 16 };
+/** Teams make up for rows that are too narrow to coalesce, or too few to fill the GPU, if segments are long enough. */
+function laneShiftFor({ outer, segments, positions }: Geometry, rowValues: number): number {
+  const toCoalesce = rowValues < COALESCED ? LANES.most / rowValues : 1;
+  const toFill = BUSY_THREADS / (outer * segments * rowValues);
+  return floorLog2(Math.min(Math.max(toCoalesce, toFill), positions / segments / LANES.terms, LANES.most));
+}
 
-export function planSegments(args: SegmentArguments): SegmentPlan {
-  const tiling = SEGMENT_TILING;
-  const { threads, busyThreads } = tiling;
-  const { width, output, scalar } = args;
-  const [positions, segments] =
-    'keys' in args ? [args.keys.size, args.segments] : [args.positions, args.offsets.size - 1];
-  const vector = width % 4 === 0 && !scalar ? 4 : 1;
-  const [outerValues, rowValues] = [output.size / (segments * width), width / vector];
-  const values = output.size / vector;
+function slotsFor({ outer, segments }: Geometry, rowValues: number): Pick<Mapping, 'slots' | 'spread'> {
+  if (outer * segments * rowValues < BUSY_THREADS * SLOTS.most) return ONE_SLOT;
+  const slots = 2 ** floorLog2(Math.min(rowValues / SLOTS.rowThreads, SLOTS.most));
+  return slots === 1 && outer >= SLOTS.most ? { slots: SLOTS.most, spread: 'outer' } : { slots, spread: 'columns' };
+}
 
-  const isMostlyEmpty = segments >= Math.max(busyThreads, SPARSE.segmentsPerPosition * positions);
-  const sparse = 'keys' in args && isMostlyEmpty && output.size < SPARSE.elementsPerSegment * segments;
+const ONE_SLOT = { slots: 1, spread: 'columns' } as const;
 
-  // Teams make up for rows that are too narrow to coalesce, or too few to fill the GPU, if segments are long enough.
-  const wanted = Math.max(rowValues < COALESCED ? tiling.mostLanes / rowValues : 1, busyThreads / values);
-  const laneShift = floorLog2(Math.min(wanted, positions / segments / tiling.termsPerLane, tiling.mostLanes));
-  const teams = laneShift > 0;
-
-  const spread = rowValues >= COALESCED * tiling.slots ? 'columns' : 'outer';
-  const sharesWords = vector === 1 && isHalf(output.dtype);
-  const hasRoom = values >= busyThreads * tiling.slots && (spread === 'columns' || outerValues >= tiling.slots);
-  const slots = hasRoom && !teams && !sharesWords && !sparse ? tiling.slots : 1;
-  const outerTeams = Math.ceil(outerValues / (spread === 'outer' ? slots : 1));
-  const rowTeams = Math.ceil(rowValues / (spread === 'columns' ? slots : 1));
-
-  const fanShift = tiling.stepShift + laneShift;
-  const pieceThreads = positions * outerTeams * rowTeams * 2 ** laneShift;
-  const pieceShift = Math.max(fanShift, ceilLog2(Math.min(pieceThreads / tiling.mostPieceThreads, positions)));
-  const levels: number[] = [];
-  for (let count = positions, shift = pieceShift; count > 2 * 2 ** shift; shift = fanShift) {
-    count >>>= shift;
-    levels.push(count);
+function levelsFor({ positions, longest }: Geometry, pieceShift: number, lanes: number): number[] {
+  if (longest < 2 ** pieceShift || positions <= Math.max(2 * 2 ** pieceShift, LONGEST_WALK * lanes)) return [];
+  const levels = [positions >>> pieceShift];
+  for (let [top] = levels; top > LONGEST_WALK * lanes; top >>>= 2 * FAN_SHIFT) {
+    levels.push(top >>> FAN_SHIFT, top >>> (2 * FAN_SHIFT));
   }
+  return levels;
+}
 
-  const laneStrideShift = Math.min(ceilLog2(rowTeams), floorLog2(threads) - laneShift);
-  const batch = slots > 1 ? tiling.slotsBatch : tiling.batch;
+export function planSegments(geometry: Geometry): SegmentPlan {
+  const { outer, segments, width, positions } = geometry;
+  const vector = width % 4 === 0 && !geometry.scalar ? 4 : 1;
+  const rowValues = width / vector;
+  const pairs = vector === 1 && geometry.halves;
+  const isMostlyEmpty = segments >= Math.max(BUSY_THREADS, SPARSE.segmentsPerPosition * positions);
+  const sparse = geometry.byKeys && isMostlyEmpty && outer * width < SPARSE.elementsPerSegment;
+  const laneShift = laneShiftFor(geometry, rowValues);
+  const teams = laneShift > 0;
+  const { slots, spread } = teams || pairs || sparse ? ONE_SLOT : slotsFor(geometry, rowValues);
+  const outerTeams = Math.ceil(outer / (spread === 'outer' ? slots : 1));
+  const rowTeams = Math.ceil(rowValues / (spread === 'columns' ? slots : 1));
+  const laneStrideShift = Math.min(ceilLog2(rowTeams), floorLog2(THREADS) - laneShift);
+
+  const leastPiece = (positions * outerTeams * rowTeams * 2 ** laneShift) / MOST_PIECE_THREADS;
+  const pieceShift = Math.max(FAN_SHIFT + laneShift, ceilLog2(Math.min(leastPiece, positions)));
+  const levels = levelsFor(geometry, pieceShift, 2 ** laneShift);
   return {
-    mapping: { threads, vector, slots, spread: slots > 1 ? spread : 'columns', batch, teams, sparse },
+    mapping: { vector, slots, spread, teams, pairs, sparse },
     // biome-ignore format: as the declaration groups them
     uniforms: {
       positions, segments, width,
-      outerValues, rowValues, outerTeams, rowTeams,
+      outerValues: outer, rowValues, outerTeams, rowTeams,
       laneShift, laneStrideShift,
-      pieceShift, fanShift, pieceLevels: levels.length,
+      pieceShift, pieceLevels: levels.length,
     },
     levels,
   };

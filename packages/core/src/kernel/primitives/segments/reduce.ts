@@ -1,25 +1,24 @@
 import type { Context } from '../../../context.js';
+import { isHalf } from '../../../dtype.js';
 import { scratch } from '../../../operator.js';
 import type { Tensor } from '../../../tensor.js';
 import { dispatch } from '../../dispatch.js';
-import { defineShader, type Shader } from '../../shader.js';
+import { defineLaunches, type Launches } from './launches.js';
 import { segmentOffsets } from './offsets.js';
-import { type Mapping, planSegments, type SegmentPlan } from './plan.js';
-import {
-  arithmeticOf,
-  FILLS_PER_THREAD,
-  fillStage,
-  levelStage,
-  piecesStage,
-  segmentsStage,
-  takesPairs,
-} from './stages.js';
-import type { SegmentArguments, SegmentLayout, SegmentSource } from './types.js';
-import type { Arithmetic } from './values.js';
+import type { Geometry } from './plan.js';
+import type { SegmentArguments, SegmentSource } from './types.js';
 
-const levelShader = /* @__PURE__ */ defineShader('combinePieces', (config: [Arithmetic, Mapping]) =>
-  levelStage(...config),
-);
+/** A training loop repeats a few shapes, and planning one takes the host longer than running it takes a GPU. */
+const MAX_PLANS = 256;
+
+function geometryOf(args: SegmentArguments): Geometry {
+  const { width, output, scalar = false } = args;
+  const byKeys = 'keys' in args;
+  const positions = byKeys ? args.keys.size : args.positions;
+  const segments = byKeys ? args.segments : args.offsets.size - 1;
+  const [outer, longest] = [output.size / (segments * width), args.longest ?? positions];
+  return { outer, segments, width, positions, longest, byKeys, scalar, halves: isHalf(output.dtype) };
+}
 
 /**
  * Like `defineMap`, for shaders that combine a run of terms into each output element. Gives the function that launches
@@ -29,70 +28,28 @@ export function defineSegmentedReduce<Config>(
   name: string,
   declare: (config: Config) => SegmentSource,
 ): (context: Context, config: Config, args: SegmentArguments) => void {
-  const shadersFor = (stage: typeof segmentsStage, label: string): ((config: [Config, Mapping]) => Shader) =>
-    defineShader(label, ([config, mapping]: [Config, Mapping]) => stage(declare(config), mapping));
-  const piecesShader = shadersFor(piecesStage, `${name} pieces`);
-  const fillShader = shadersFor(fillStage, `${name} fill`);
-  const segmentsShader = shadersFor(segmentsStage, name);
-  const arithmetics = new Map<Shader, Arithmetic>();
+  const launchesFor = defineLaunches(name, declare);
+  const known = new Map<string, Launches>();
+  const recall = (config: Config, geometry: Geometry): Launches => {
+    const { outer, segments, width, positions, longest, byKeys, scalar } = geometry;
+    const key = `${JSON.stringify(config)} ${outer} ${segments} ${width} ${positions} ${longest} ${byKeys} ${scalar}`;
+    if (known.size > MAX_PLANS) known.clear();
+    return known.get(key) ?? (known.set(key, launchesFor(config, geometry)).get(key) as Launches);
+  };
 
   return (context, config, args) => {
-    const { inputs, output, width } = args;
-    if (output.size === 0) return;
-    const plan = planSegments(args);
-    const { mapping, levels } = plan;
-    const { positions, segments, outerValues } = plan.uniforms;
-    const last = segmentsShader([config, mapping]);
-    const arithmetic = arithmetics.get(last) ?? arithmeticOf(declare(config));
-    arithmetics.set(last, arithmetic);
-
-    const segmentTable = tableOf(context, args, mapping);
-    const pieces = levels.reduce((sum, count) => sum + count, 0);
-    // Without pieces their binding is never read, and any tensor will do.
-    const pieceTotals = pieces > 0 ? scratch(context, [pieces, outerValues, width], arithmetic.type) : segmentTable;
-    const bindings = { ...inputs, segmentTable, pieceTotals, segmentResults: output };
-    const uniforms = { ...args.uniforms, ...plan.uniforms };
-    if (pieces > 0) {
-      dispatch(context, piecesShader([config, mapping]), { bindings, uniforms, groups: groupsFor(plan, levels[0]) });
-      buildLevels(context, plan, arithmetic, pieceTotals);
+    if (args.output.size === 0) return;
+    const geometry = geometryOf(args);
+    const { launches, pieceWords, offsets } = recall(config, geometry);
+    // A shader binds only what it needs of these. Where there are no pieces, any tensor will do for their totals.
+    const segmentKeys = 'keys' in args ? args.keys : args.offsets;
+    const segmentStarts = offsets === 'unneeded' ? segmentKeys : scratch(context, [geometry.segments + 1], 'u32');
+    const pieceTotals = pieceWords > 0 ? scratch(context, [pieceWords], 'u32') : segmentKeys;
+    const bindings: Record<string, Tensor> = { segmentKeys, segmentStarts, pieceTotals, segmentResults: args.output };
+    Object.assign(bindings, args.inputs);
+    if (offsets === 'beforehand') segmentOffsets(context, segmentKeys, segmentStarts);
+    for (const { shader, uniforms, groups } of launches) {
+      dispatch(context, shader, { bindings, uniforms: Object.assign(uniforms, args.uniforms), groups });
     }
-    const perStore = takesPairs(output.dtype, mapping) ? 2 : 1;
-    if (mapping.sparse) {
-      const values = output.size / mapping.vector;
-      const stores = Math.ceil(values / perStore);
-      dispatch(context, fillShader([config, mapping]), {
-        bindings,
-        uniforms: { ...uniforms, lastValue: values - 1, stores },
-        groups: Math.ceil(stores / (FILLS_PER_THREAD * mapping.threads)),
-      });
-    }
-    const groups = groupsFor(plan, mapping.sparse ? positions : segments / perStore);
-    dispatch(context, last, { bindings, uniforms, groups });
   };
-}
-
-/** What the shaders find segments by: the keys for a sparse mapping, and otherwise offsets. */
-function tableOf(context: Context, layout: SegmentLayout, { sparse }: Mapping): Tensor {
-  if (!('keys' in layout)) return layout.offsets;
-  if (sparse) return layout.keys;
-  const offsets = scratch(context, [layout.segments + 1], 'u32');
-  segmentOffsets(context, layout.keys, offsets);
-  return offsets;
-}
-
-function groupsFor({ mapping, uniforms }: SegmentPlan, items: number): number {
-  return Math.ceil((items * uniforms.outerTeams * uniforms.rowTeams) / (mapping.threads >> uniforms.laneShift));
-}
-
-function buildLevels(context: Context, plan: SegmentPlan, arithmetic: Arithmetic, pieceTotals: Tensor): void {
-  const { mapping, levels } = plan;
-  for (let level = 1, startBelow = 0; level < levels.length; level++) {
-    const start = startBelow + levels[level - 1];
-    dispatch(context, levelShader([arithmetic, { ...mapping, sparse: false }]), {
-      bindings: { pieceTotals },
-      uniforms: { ...plan.uniforms, startBelow, start, pieces: levels[level] },
-      groups: groupsFor(plan, levels[level]),
-    });
-    startBelow = start;
-  }
 }

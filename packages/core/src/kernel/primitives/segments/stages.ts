@@ -1,12 +1,13 @@
-// The three stages of a segmented reduction. Pieces are aligned blocks of positions, in a tree. The first stage
-// combines the terms of each piece that lies within one segment, the second builds a level of the tree from the one
-// below, and in the third each segment combines the largest pieces that it covers with the terms at its two ends.
-import { type DType, isHalf } from '../../../dtype.js';
+// The stages of a segmented reduction that run its caller's code. Pieces are aligned blocks of positions, in a tree.
+// First the terms of each piece that lies within one segment are combined, and levels.ts builds the tree on those.
+// Then each segment combines the largest pieces that it covers with the terms at its two ends.
+import type { DType } from '../../../dtype.js';
 import { elementLoader, FLOAT_FUNCTIONS, scalarType } from '../../access.js';
 import { type Binding, reads, type ShaderSource, writes } from '../../shader.js';
 import { unroll, wgsl } from '../../wgsl.js';
-import { boundsFunctions } from './bounds.js';
-import { type Mapping, PLAN_UNIFORMS } from './plan.js';
+import { boundsFunctions, type Table } from './bounds.js';
+import { WRITE_OFFSETS } from './offsets.js';
+import { FAN_SHIFT, type Mapping, PLAN_UNIFORMS, THREADS } from './plan.js';
 import { eachSlot, runCombiner, teamFunctions } from './team.js';
 import type { SegmentSource } from './types.js';
 import { type Arithmetic, packValue, storedType, valueFunctions, valueLoader } from './values.js';
@@ -17,14 +18,8 @@ export function arithmeticOf({ output, combine = 'sum' }: SegmentSource): Arithm
   return { type: scalarType(output), combine };
 }
 
-/** Whether a word of the output holds two values, which one team must then work out in turn. */
-export function takesPairs(output: DType, { vector }: Mapping): boolean {
-  return vector === 1 && isHalf(output);
-}
-
 function inputBindings({ inputs, wideInputs = {} }: SegmentSource, { vector }: Mapping): Record<string, Binding> {
   return Object.fromEntries([
-    ['segmentTable', reads('u32')],
     ...Object.keys(inputs).map((name) => [name, reads('u32')]),
     ...Object.entries(wideInputs).map(([name, dtype]) => [name, reads(storedType(dtype, vector))]),
   ]);
@@ -43,50 +38,35 @@ function termFunctions(source: SegmentSource, mapping: Mapping): string {
       ${source.term}
     }
     ${teamFunctions(mapping)}
-    ${boundsFunctions(mapping)}
     ${runCombiner('combineTerms', mapping, (at, place) => `segmentTerm(${place}.outer, given, ${at}, ${place}.column * ${vector}u)`)}`;
 }
 
-/** Declares `combinePieces(run, levelStart)`. */
-function pieceCombiner(mapping: Mapping): string {
-  return runCombiner('combinePieces', mapping, (at, place) => `pieceTotals[pieceIndex(given + ${at}, ${place})]`);
-}
-
-function storePiece(mapping: Mapping, piece: string, isWanted = 'true'): string {
-  return wgsl`
-    ${mapping.teams && 'combineLanes(thread);'}
-    if (${isWanted} && teamLane == 0u) {
-      ${eachSlot(mapping, (total, place) => `if (${place}.isInside) { pieceTotals[pieceIndex(${piece}, ${place})] = ${total}; }`)}
-    }`;
-}
-
-export function piecesStage(source: SegmentSource, mapping: Mapping): Stage {
+/** If it `makesOffsets`, its first workgroups do that instead, which saves a dispatch. */
+export function piecesStage(source: SegmentSource, mapping: Mapping, makesOffsets: boolean): Stage {
+  const table: Table = makesOffsets || mapping.sparse ? 'segmentKeys' : 'segmentStarts';
+  const store = (total: string, place: string): string =>
+    `if (${place}.isInside) { pieceTotals[pieceIndex(piece, ${place})] = ${total}; }`;
   return {
-    bindings: { ...inputBindings(source, mapping), pieceTotals: writes('Value') },
-    uniforms: { ...source.uniforms, ...PLAN_UNIFORMS },
-    threads: mapping.threads,
-    declarations: termFunctions(source, mapping),
+    bindings: {
+      ...inputBindings(source, mapping),
+      [table]: reads('u32'),
+      ...(makesOffsets && { segmentStarts: writes('u32') }),
+      pieceTotals: writes('Value'),
+    },
+    uniforms: { ...source.uniforms, ...PLAN_UNIFORMS, offsetsPerGroup: 'u32', offsetGroups: 'u32' },
+    threads: THREADS,
+    declarations: [termFunctions(source, mapping), boundsFunctions(table), makesOffsets && WRITE_OFFSETS],
     main: wgsl`
-      let piece = takeItem(joinTeam(group, thread), params.positions >> params.pieceShift);
+      ${makesOffsets && 'if (group < params.offsetGroups) {\nwriteOffsets(group, thread);\nreturn;\n}'}
+      let piece = takeItem(joinTeam(group - params.offsetGroups, thread), params.positions >> params.pieceShift);
       let run = wholeRun(piece << params.pieceShift, 1u << params.pieceShift);
       let segment = segmentHolding(run.first, run.first + run.count);
       let isWhole = slotPlace0.isInside && segment < params.segments;
       if (isWhole) { combineTerms(run, segment); }
-      ${storePiece(mapping, 'piece', 'isWhole')}`,
-  };
-}
-
-/** A piece that spans segments gets whatever the scratch memory adds up to. No segment reads it. */
-export function levelStage(arithmetic: Arithmetic, mapping: Mapping): Stage {
-  return {
-    bindings: { pieceTotals: writes('Value') },
-    uniforms: { ...PLAN_UNIFORMS, startBelow: 'u32', start: 'u32', pieces: 'u32' },
-    threads: mapping.threads,
-    declarations: [valueFunctions(arithmetic, mapping.vector), teamFunctions(mapping), pieceCombiner(mapping)],
-    main: wgsl`
-      let piece = takeItem(joinTeam(group, thread), params.pieces);
-      if (slotPlace0.isInside) { combinePieces(wholeRun(piece << params.fanShift, 1u << params.fanShift), params.startBelow); }
-      ${storePiece(mapping, 'params.start + piece')}`,
+      ${mapping.teams && 'combineLanes(thread);'}
+      if (isWhole && teamLane == 0u) {
+        ${eachSlot(mapping, store)}
+      }`,
   };
 }
 
@@ -108,9 +88,9 @@ const COMBINE_SEGMENT = /* @__PURE__ */ wgsl`
     var levelStart = 0u;
     var pieces = params.positions >> params.pieceShift;
     for (var level = 1u; range.x < range.y; level++) {
-      combinePieces(peelEnds(&range, params.fanShift, level == params.pieceLevels), levelStart);
+      combinePieces(peelEnds(&range, ${FAN_SHIFT}u, level == params.pieceLevels), levelStart);
       levelStart += pieces;
-      pieces >>= params.fanShift;
+      pieces >>= ${FAN_SHIFT}u;
     }
     return count;
   }`;
@@ -161,24 +141,27 @@ function reducePair(output: DType, mapping: Mapping): string {
 /** Threads start as [outer, position, column]. Those at the head of a run take on its segment, and the rest are done. */
 const TEAM_OF_RUN = /* @__PURE__ */ wgsl`
   let position = takeItem(joinTeam(group, thread), params.positions);
-  let key = segmentTable[position];
-  if (!slotPlace0.isInside || key >= params.segments || (position > 0u && segmentTable[position - 1u] == key)) { return; }
+  let key = segmentKeys[position];
+  if (!slotPlace0.isInside || key >= params.segments || (position > 0u && segmentKeys[position - 1u] == key)) { return; }
   let team = valueIndex(key, slotPlace0);`;
 
 export function segmentsStage(source: SegmentSource, mapping: Mapping): Stage {
-  const { vector, sparse } = mapping;
+  const { vector, pairs, sparse } = mapping;
+  const table: Table = sparse ? 'segmentKeys' : 'segmentStarts';
   const { output } = source;
   return {
     bindings: {
       ...inputBindings(source, mapping),
+      [table]: reads('u32'),
       pieceTotals: reads('Value'),
       segmentResults: writes(storedType(output, vector)),
     },
     uniforms: { ...source.uniforms, ...PLAN_UNIFORMS },
-    threads: mapping.threads,
+    threads: THREADS,
     declarations: wgsl`
       ${termFunctions(source, mapping)}
-      ${pieceCombiner(mapping)}
+      ${boundsFunctions(table)}
+      ${runCombiner('combinePieces', mapping, (at, place) => `pieceTotals[pieceIndex(given + ${at}, ${place})]`)}
       ${COMBINE_SEGMENT}
       ${finisher(source)}
       fn valueIndex(segment: u32, place: SlotPlace) -> u32 {
@@ -190,7 +173,7 @@ export function segmentsStage(source: SegmentSource, mapping: Mapping): Stage {
       }`,
     main: [
       sparse ? TEAM_OF_RUN : 'let team = joinTeam(group, thread);',
-      (takesPairs(output, mapping) ? reducePair : reduceValues)(output, mapping),
+      (pairs ? reducePair : reduceValues)(output, mapping),
     ],
   };
 }
@@ -200,15 +183,15 @@ export const FILLS_PER_THREAD = 8;
 
 /** For a sparse mapping: writes the whole output as if no segment had terms. */
 export function fillStage(source: SegmentSource, mapping: Mapping): Stage {
-  const { vector, threads } = mapping;
+  const { vector, pairs } = mapping;
   const { output } = source;
-  const stored = takesPairs(output, mapping)
+  const stored = pairs
     ? `pack_${output}(vec2f(emptyAt(2u * at), emptyAt(min(2u * at + 1u, params.lastValue))))`
     : packValue('emptyAt(at)', output, vector);
   return {
     bindings: { ...inputBindings(source, mapping), segmentResults: writes(storedType(output, vector)) },
-    uniforms: { ...source.uniforms, ...PLAN_UNIFORMS, lastValue: 'u32', stores: 'u32' },
-    threads,
+    uniforms: { ...source.uniforms, ...PLAN_UNIFORMS, lastValue: 'u32', fillStores: 'u32' },
+    threads: THREADS,
     declarations: wgsl`
       ${termFunctions(source, mapping)}
       ${finisher(source)}
@@ -218,8 +201,8 @@ export function fillStage(source: SegmentSource, mapping: Mapping): Stage {
         return finishSegment(noTerms(), row / params.segments, row % params.segments, column, value * ${vector}u, 0u);
       }
       fn fillAt(at: u32) {
-        if (at < params.stores) { segmentResults[at] = ${stored}; }
+        if (at < params.fillStores) { segmentResults[at] = ${stored}; }
       }`,
-    main: unroll(FILLS_PER_THREAD, (at) => `fillAt((group * ${FILLS_PER_THREAD}u + ${at}u) * ${threads}u + thread);`),
+    main: unroll(FILLS_PER_THREAD, (at) => `fillAt((group * ${FILLS_PER_THREAD}u + ${at}u) * ${THREADS}u + thread);`),
   };
 }

@@ -1,7 +1,21 @@
-// What every stage of a segmented reduction does: a team of threads takes one item, a segment or a piece, at a few
+// The unit of work in a segmented reduction: a team of threads takes one item, a segment or a piece, at a few
 // places along the other two axes, and combines a run of terms or of smaller pieces there.
 import { type Code, unroll, wgsl } from '../../wgsl.js';
-import type { Mapping } from './plan.js';
+import { type Mapping, THREADS } from './plan.js';
+
+/** The terms that a thread loads before it adds any. */
+const BATCH = 4;
+
+/** Leaves the team's total with its first lane. Threads in teams hold one value each. */
+const COMBINE_LANES = /* @__PURE__ */ wgsl`
+  var<workgroup> laneTotals: array<Value, ${THREADS}>;
+  fn combineLanes(thread: u32) {
+    for (var span = teamLanes() / 2u; span > 0u; span /= 2u) {
+      if (teamLane >= span && teamLane < 2u * span) { laneTotals[thread] = slotTotal0; }
+      workgroupBarrier();
+      if (teamLane < span) { slotTotal0 = combineValues(slotTotal0, laneTotals[thread + (span << params.laneStrideShift)]); }
+    }
+  }`;
 
 /** `body` for each of the values that a thread holds, with the name of its running total and of its place. */
 export function eachSlot({ slots }: Mapping, body: (total: string, place: string) => Code): string {
@@ -10,14 +24,14 @@ export function eachSlot({ slots }: Mapping, body: (total: string, place: string
 
 /** Declares `joinTeam(group, thread)`, which gives the team's number, and `takeItem(team, items)`. */
 export function teamFunctions(mapping: Mapping): string {
-  const { threads, slots, spread, teams } = mapping;
+  const { slots, spread, teams } = mapping;
   const placeOf = (slot: number): string =>
     spread === 'columns' ? `outer, column + ${slot}u * params.rowTeams` : `outer * ${slots}u + ${slot}u, column`;
   const join = wgsl`
     let beside = thread & ((1u << params.laneStrideShift) - 1u);
     let rest = thread >> params.laneStrideShift;
     teamLane = rest & (teamLanes() - 1u);
-    return group * (${threads}u >> params.laneShift) + (((rest >> params.laneShift) << params.laneStrideShift) | beside);`;
+    return group * (${THREADS}u >> params.laneShift) + (((rest >> params.laneShift) << params.laneStrideShift) | beside);`;
   return wgsl`
     struct SlotPlace {
       outer: u32,
@@ -32,7 +46,7 @@ export function teamFunctions(mapping: Mapping): string {
       return ${teams ? '1u << params.laneShift' : '1u'};
     }
     fn joinTeam(group: u32, thread: u32) -> u32 {
-      ${teams ? join : `return group * ${threads}u + thread;`}
+      ${teams ? join : `return group * ${THREADS}u + thread;`}
     }
     fn slotPlaceAt(outer: u32, column: u32) -> SlotPlace {
       let isInside = outer < params.outerValues && column < params.rowValues;
@@ -65,20 +79,7 @@ export function teamFunctions(mapping: Mapping): string {
     fn runAt(run: Run, step: u32) -> u32 {
       return run.first + step + select(0u, run.gap, step >= run.head);
     }
-    ${teams && combineLanes(threads)}`;
-}
-
-/** Leaves the team's total with its first lane. Threads in teams hold one value each. */
-function combineLanes(threads: number): string {
-  return wgsl`
-    var<workgroup> laneTotals: array<Value, ${threads}>;
-    fn combineLanes(thread: u32) {
-      for (var span = teamLanes() / 2u; span > 0u; span /= 2u) {
-        if (teamLane >= span && teamLane < 2u * span) { laneTotals[thread] = slotTotal0; }
-        workgroupBarrier();
-        if (teamLane < span) { slotTotal0 = combineValues(slotTotal0, laneTotals[thread + (span << params.laneStrideShift)]); }
-      }
-    }`;
+    ${teams && COMBINE_LANES}`;
 }
 
 /** Declares `name(run, given)`, which adds this lane's share of a run to its totals. `load` is in `given` too. */
@@ -93,7 +94,7 @@ export function runCombiner(name: string, mapping: Mapping, load: (at: string, p
     fn ${name}(run: Run, given: u32) {
       let lanes = teamLanes();
       var step = teamLane;
-      ${mapping.batch > 1 && loop(mapping.batch)}
+      ${loop(BATCH)}
       ${loop(1)}
     }`;
 }

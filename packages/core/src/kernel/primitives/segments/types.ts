@@ -64,6 +64,8 @@ export type SegmentArguments = SegmentLayout & {
   readonly uniforms?: Readonly<Record<string, number>>;
   /** Keeps `Value` a scalar at every width, for code that cannot give four columns at once. */
   readonly scalar?: boolean;
+  /** No segment has more positions, if that is known. A small number saves the dispatches that serve long segments. */
+  readonly longest?: number;
 };
 
 /** A `SegmentSource` for the CPU. */

@@ -50,6 +50,6 @@ export function valueLoader(name: string, dtype: DType, vector: number): string 
 /** The variable `value` as its `storedType`. Halves must come in whole words. */
 export function packValue(value: string, dtype: DType, vector: number): string {
   return isHalf(dtype)
-    ? `vec2u(pack_${dtype}(${value}.xy), pack_${dtype}(${value}.zw))`
+    ? `vec2u(stored_${dtype}(${value}.xy), stored_${dtype}(${value}.zw))`
     : `bitcast<${storedType(dtype, vector)}>(${value})`;
 }

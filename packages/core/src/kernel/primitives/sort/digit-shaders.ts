@@ -9,55 +9,51 @@ export const DIGITS: number = 2 ** DIGIT_BITS;
 const THREADS = DIGITS;
 /** The words that hold one bit for each thread. */
 const WORDS = THREADS / 32;
+/** As many as there are words in a mask, so that the masks' memory can hold the tile afterwards. */
+const KEYS_PER_THREAD = WORDS;
+export const TILE: number = KEYS_PER_THREAD * THREADS;
 
-interface Config {
-  readonly keysPerThread: number;
-  readonly staged?: boolean;
-}
+const UNIFORMS = { length: 'u32', tiles: 'u32', shift: 'u32', digitBits: 'u32', countsNext: 'u32' } as const;
 
-const UNIFORMS = { length: 'u32', tiles: 'u32', shift: 'u32', mask: 'u32' } as const;
-
-function tileFunctions({ keysPerThread }: Config): string {
-  const size = keysPerThread * THREADS;
-  return wgsl`
-    struct Tile {
-      // Its number among its row's tiles.
-      number: u32,
-      // The indices of its row's first key and of its own.
-      row: u32,
-      first: u32,
-      size: u32,
-    }
-    fn tileOf(group: u32) -> Tile {
-      let number = group % params.tiles;
-      let row = group / params.tiles * params.length;
-      return Tile(number, row, row + number * ${size}u, min(${size}u, params.length - number * ${size}u));
-    }
-    // A slot past the end of a tile loads the last key again, so that no load waits behind a branch.
-    fn indexOf(tile: Tile, slot: u32) -> u32 {
-      return tile.first + min(slot, tile.size - 1u);
-    }
-    fn digitOf(key: u32) -> u32 {
-      return (key >> params.shift) & params.mask;
-    }`;
-}
+const TILE_FUNCTIONS = /* @__PURE__ */ wgsl`
+  struct Tile {
+    // Its number among its row's tiles.
+    number: u32,
+    // The indices of its row's first key and of its own.
+    row: u32,
+    first: u32,
+    size: u32,
+  }
+  fn tileOf(group: u32) -> Tile {
+    let number = group % params.tiles;
+    let row = group / params.tiles * params.length;
+    return Tile(number, row, row + number * ${TILE}u, min(${TILE}u, params.length - number * ${TILE}u));
+  }
+  // A slot past the end of a tile loads the last key again, so that no load waits behind a branch.
+  fn indexOf(tile: Tile, slot: u32) -> u32 {
+    return tile.first + min(slot, tile.size - 1u);
+  }
+  fn digitOf(key: u32) -> u32 {
+    return (key >> params.shift) & ((1u << params.digitBits) - 1u);
+  }`;
 
 /** `body` for each of a thread's keys, with the expression for that key's slot in the tile. */
-function eachKey({ keysPerThread }: Config, body: (key: number, slot: string) => string): string {
-  return unroll(keysPerThread, (key) => body(key, `thread + ${key * THREADS}u`));
+function eachKey(body: (key: number, slot: string) => string): string {
+  return unroll(KEYS_PER_THREAD, (key) => body(key, `thread + ${key * THREADS}u`));
 }
 
-export const countShader = /* @__PURE__ */ defineShader('countDigits', (config: Config) => ({
-  bindings: { keys: reads('u32'), counts: writes('u32') },
+export const countShader = /* @__PURE__ */ defineShader('countDigits', () => ({
+  bindings: { keys: reads('u32'), counts: writes('u32'), nextCounts: writes('u32') },
   uniforms: UNIFORMS,
   threads: THREADS,
-  declarations: [`var<workgroup> tally: array<atomic<u32>, ${DIGITS}>;`, tileFunctions(config)],
+  declarations: [`var<workgroup> tally: array<atomic<u32>, ${DIGITS}>;`, TILE_FUNCTIONS],
   main: wgsl`
     let tile = tileOf(group);
-    ${eachKey(config, (key, slot) => `let key${key} = keys[indexOf(tile, ${slot})];`)}
-    ${eachKey(config, (key, slot) => `if (${slot} < tile.size) { atomicAdd(&tally[digitOf(key${key})], 1u); }`)}
+    ${eachKey((key, slot) => `let key${key} = keys[indexOf(tile, ${slot})];`)}
+    ${eachKey((key, slot) => `if (${slot} < tile.size) { atomicAdd(&tally[digitOf(key${key})], 1u); }`)}
     workgroupBarrier();
-    counts[group * ${DIGITS}u + thread] = atomicLoad(&tally[thread]);`,
+    counts[group * ${DIGITS}u + thread] = atomicLoad(&tally[thread]);
+    if (params.countsNext != 0u) { nextCounts[group * ${DIGITS}u + thread] = 0u; }`,
 }));
 
 const TALLY_DIGIT = /* @__PURE__ */ wgsl`
@@ -116,23 +112,24 @@ const CLAIM_SLOT = /* @__PURE__ */ wgsl`
   }`;
 
 /** Puts the tile in order in workgroup memory first, so that neighbouring threads store to neighbouring places. */
-function storeInOrder(config: Config): string {
+function storeInOrder(): string {
   const shuffle = (name: string): string => wgsl`
     workgroupBarrier();
-    ${eachKey(config, (key, slot) => `if (${slot} < tile.size) { atomicStore(&board[slot${key}], ${name}${key}); }`)}
+    ${eachKey((key, slot) => `if (${slot} < tile.size) { atomicStore(&board[slot${key}], ${name}${key}); }`)}
     workgroupBarrier();
-    ${eachKey(config, (key, slot) => `let ${name}InOrder${key} = atomicLoad(&board[${slot}]);`)}`;
+    ${eachKey((key, slot) => `let ${name}InOrder${key} = atomicLoad(&board[${slot}]);`)}`;
   return wgsl`
     ${shuffle('key')}
     ${shuffle('position')}
-    ${eachKey(config, (key, slot) => `if (${slot} < tile.size) { store(${slot}, keyInOrder${key}, positionInOrder${key}); }`)}`;
+    ${eachKey((key, slot) => `if (${slot} < tile.size) { store(group, tile, ${slot}, keyInOrder${key}, positionInOrder${key}); }`)}`;
 }
 
-export const scatterShader = /* @__PURE__ */ defineShader('scatterDigits', (config: Config) => ({
+export const scatterShader = /* @__PURE__ */ defineShader('scatterDigits', () => ({
   bindings: {
     keys: reads('u32'),
     positions: reads('u32'),
     counts: reads('u32'),
+    nextCounts: writes('atomic<u32>'),
     sorted: writes('u32'),
     order: writes('u32'),
   },
@@ -140,10 +137,10 @@ export const scatterShader = /* @__PURE__ */ defineShader('scatterDigits', (conf
   threads: THREADS,
   declarations: wgsl`
     // The digits' masks, as [word, digit]; and afterwards the tile in order.
-    var<workgroup> board: array<atomic<u32>, ${Math.max(WORDS, config.keysPerThread) * DIGITS}>;
+    var<workgroup> board: array<atomic<u32>, ${TILE}>;
     // What to add to the slot of a key with each digit, for its index in the result.
     var<workgroup> destinations: array<u32, ${DIGITS}>;
-    ${tileFunctions(config)}
+    ${TILE_FUNCTIONS}
     ${workgroupScan('scanDigits', 'vec2u', THREADS)}
     ${TALLY_DIGIT}
     ${CLAIM_SLOT}
@@ -151,19 +148,23 @@ export const scatterShader = /* @__PURE__ */ defineShader('scatterDigits', (conf
       if (params.shift == 0u) { return tile.first - tile.row + slot; }
       return positions[indexOf(tile, slot)];
     }
-    fn store(slot: u32, key: u32, position: u32) {
+    fn store(group: u32, tile: Tile, slot: u32, key: u32, position: u32) {
       let index = destinations[digitOf(key)] + slot;
       sorted[index] = key;
       order[index] = position;
+      if (params.countsNext != 0u) {
+        let newTile = group - tile.number + (index - tile.row) / ${TILE}u;
+        atomicAdd(&nextCounts[newTile * ${DIGITS}u + digitOf(key >> params.digitBits)], 1u);
+      }
     }`,
   main: wgsl`
     let tile = tileOf(group);
-    ${eachKey(config, (key, slot) => `let key${key} = keys[indexOf(tile, ${slot})];`)}
-    ${eachKey(config, (key, slot) => `let position${key} = positionOf(tile, ${slot});`)}
+    ${eachKey((key, slot) => `let key${key} = keys[indexOf(tile, ${slot})];`)}
+    ${eachKey((key, slot) => `let position${key} = positionOf(tile, ${slot});`)}
     let tally = tallyDigit(group, tile.number, thread);
     let smaller = scanDigits(thread, vec2u(tally.here, tally.total)).before;
     nextFree = smaller.x;
     destinations[thread] = tile.row + smaller.y + tally.earlier - smaller.x;
-    ${eachKey(config, (key, slot) => `let slot${key} = claimSlot(thread, digitOf(key${key}), ${slot} < tile.size);`)}
-    ${config.staged ? storeInOrder(config) : eachKey(config, (key, slot) => `if (${slot} < tile.size) { store(slot${key}, key${key}, position${key}); }`)}`,
+    ${eachKey((key, slot) => `let slot${key} = claimSlot(thread, digitOf(key${key}), ${slot} < tile.size);`)}
+    ${storeInOrder()}`,
 }));
