@@ -1,25 +1,28 @@
 // A whole training step of examples/train, beside the same model in PyTorch and in jax-js.
 import { extname } from 'node:path';
 import { tensorsOf } from '@wgops/core';
-import { ownMarkdown, readDocuments } from '../examples/start/text.js';
-import { type Batch, batchesOf } from '../examples/train/batches.js';
+import type { Batch } from '../examples/train/batches.js';
 import { type Config, SIZES } from '../examples/train/config.js';
 import { Trainer } from '../examples/train/trainer.js';
 import { startWorker, type Worker } from './python.js';
-import { fail, figure, median, print } from './report.js';
+import { fail, figure, print } from './report.js';
 import { type Pace, type Rig, timeCalls } from './timing.js';
 import { type JaxRun, startJax } from './train/jax.js';
+import { benchBatches, CHECKED_STEPS } from './train/job.js';
 import { trainTwin } from './train/twin.js';
 
-/** Every side takes this many steps from the same weights and batches, and their losses are compared. */
-const CHECKED_STEPS = 8;
-/** Ten units in the last place of an f16, relative to the loss. A wrong gradient moves it by far more in those steps. */
-const TOLERANCE = 10 * 2 ** -11;
+/** Relative to the loss, f16's rounding. */
+const TOLERANCE = 2 ** -11;
+/** Without the document mask the model is another, for the few tokens that follow a boundary. */
+const CAUSAL_TOLERANCE = 0.01;
 
-const PACE: Pace = { warmMs: 1000, roundMs: 150, rounds: 5 };
+const PACE: Pace = { warmMs: 1000, roundMs: 120, rounds: 5 };
+/** JavaScript's compiler needs many steps to reach the speed of a long run. */
+const OUR_PACE: Pace = { ...PACE, warmMs: 3000 };
 const SMOKE: Pace = { warmMs: 0, roundMs: 0, rounds: 1 };
-const JAX_LIMITS = { compileMs: 14_000, stepsMs: 4500 };
-const JAX_SMOKE_LIMITS = { compileMs: 120_000, stepsMs: 60_000 };
+/** The peers start and compile at the same time as we do. */
+const LIMITS = { twinStartMs: 20_000, jaxCompileMs: 16_000, jaxStepsMs: 5000 };
+const SMOKE_LIMITS = { twinStartMs: 120_000, jaxCompileMs: 120_000, jaxStepsMs: 60_000 };
 /** Beside this file, as a source or as a bundle. */
 const JAX_SCRIPT = new URL(`train-jax${extname(import.meta.url)}`, import.meta.url);
 
@@ -28,6 +31,7 @@ interface Side {
   readonly name: string;
   readonly losses: readonly number[];
   readonly ms: number;
+  readonly tolerance?: number;
 }
 
 /** A side that has compiled, and can be timed once it has the GPU to itself. */
@@ -46,7 +50,7 @@ async function readyOurs(
   const losses: number[] = [];
   for (const batch of batches) losses.push(await lossOn(batch));
   return async () => {
-    const ms = await timeCalls(rig, () => trainer.step(nextBatch()), PACE);
+    const ms = await timeCalls(rig, () => trainer.step(nextBatch()), OUR_PACE);
     const last = await lossOn(batches[0]);
     if (!(last < losses[0])) fail('wgops', `the first batch's loss went from ${losses[0]} to ${last}`);
     return { name: 'wgops', losses, ms };
@@ -54,20 +58,29 @@ async function readyOurs(
 }
 
 async function readyTwins({ quick }: Rig, worker: Worker, config: Config, batches: readonly Batch[]): Promise<Ready[]> {
-  const ready: Ready[] = [];
-  for (const [run, documents] of [true, false].entries()) {
-    const twin = await trainTwin(worker, config, batches, { device: quick ? 'cpu' : 'cuda', documents });
-    if ('absent' in twin) {
-      console.log(`PyTorch was not timed: ${twin.absent}.`);
-      return [];
-    }
-    if (documents) console.log(`Beside ${twin.description}: eager, not compiled, with SDPA and fused AdamW.`);
-    ready.push(async () => {
-      const { ms } = await worker.ask<{ ms: number }>({ run, ...(quick ? SMOKE : PACE) }, 60_000);
-      return { name: `PyTorch, ${documents ? 'dense document mask' : 'causal mask only'}`, losses: twin.losses, ms };
-    });
+  const [device, { twinStartMs: limitMs }] = quick ? (['cpu', SMOKE_LIMITS] as const) : (['cuda', LIMITS] as const);
+  const twin = await trainTwin(worker, config, batches, { device, masks: ['document', 'causal'], limitMs });
+  if ('absent' in twin) {
+    console.log(`PyTorch was not timed: ${twin.absent}.`);
+    return [];
   }
-  return ready;
+  console.log(`Beside ${twin.description}: eager, not compiled, with SDPA and fused AdamW.`);
+  const sides = [
+    { name: 'PyTorch, dense document mask' },
+    { name: 'PyTorch, causal mask only', tolerance: CAUSAL_TOLERANCE },
+  ];
+  return sides.map((side, run) => async () => {
+    const { ms } = await worker.ask<{ ms: number }>({ run, ...(quick ? SMOKE : PACE) }, limitMs);
+    return { ...side, losses: twin.runs[run].losses, ms };
+  });
+}
+
+/** A peer that fails is reported, and the others go on. */
+function orNone<T>(name: string, work: Promise<T[]>): Promise<T[]> {
+  return work.catch((error) => {
+    fail(name, error);
+    return [];
+  });
 }
 
 async function timeJax(jax: JaxRun, limitMs: number): Promise<Side[]> {
@@ -77,14 +90,15 @@ async function timeJax(jax: JaxRun, limitMs: number): Promise<Side[]> {
     console.log(`jax-js was not timed: it reached its time limit after ${steps.length} steps.`);
     return [];
   }
-  return [{ name: 'jax-js, jit, fixed loss scale', losses: steps.map(({ loss }) => loss), ms: median(times) }];
+  // Its steps are few and long, so it gets its best.
+  return [{ name: 'jax-js, jit, fixed loss scale', losses: steps.map(({ loss }) => loss), ms: Math.min(...times) }];
 }
 
 function report(title: string, tokens: number, sides: readonly Side[]): void {
   const [ours] = sides;
-  const rows = sides.map(({ name, losses, ms }) => {
+  const rows = sides.map(({ name, losses, ms, tolerance = TOLERANCE }) => {
     const difference = Math.max(...losses.map((loss, at) => Math.abs(loss / ours.losses[at] - 1)));
-    if (!(difference <= TOLERANCE)) fail(name, `its losses are ${losses}, and ours ${ours.losses}`);
+    if (!(difference <= tolerance)) fail(name, `its losses are ${losses}, and ours ${ours.losses}`);
     return {
       library: name,
       'ms a step': figure(ms),
@@ -99,25 +113,20 @@ function report(title: string, tokens: number, sides: readonly Side[]): void {
 
 export async function benchTrain(rig: Rig): Promise<void> {
   const config: Config = rig.quick ? { ...SIZES.tiny, layers: 1, dtype: 'f16' } : SIZES.gpu;
-  const limits = rig.quick ? JAX_SMOKE_LIMITS : JAX_LIMITS;
-  const nextBatch = batchesOf(await readDocuments(ownMarkdown('.')), config);
+  const limits = rig.quick ? SMOKE_LIMITS : LIMITS;
+  const nextBatch = await benchBatches(config);
   const batches = Array.from({ length: CHECKED_STEPS }, nextBatch);
-  const jax = startJax(JAX_SCRIPT, { config, batches }, limits.compileMs);
+  const jax = startJax(JAX_SCRIPT, config, limits.jaxCompileMs);
   const worker = startWorker('train');
   const scope = rig.context.createScope();
   try {
+    const twins = orNone('PyTorch', readyTwins(rig, worker, config, batches));
     const trainer = scope.run(() => new Trainer(rig.context, config));
-    const [twins, ours] = await Promise.all([
-      readyTwins(rig, worker, config, batches),
-      readyOurs(rig, trainer, batches, nextBatch),
-      jax.compiled,
-    ]);
+    const ready = [await readyOurs(rig, trainer, batches, nextBatch), ...(await twins)];
+    await jax.compiled;
     const sides: Side[] = [];
-    for (const time of [ours, ...twins]) sides.push(await time());
-    await timeJax(jax, limits.stepsMs).then(
-      (timed) => sides.push(...timed),
-      (error) => fail('jax-js', error),
-    );
+    for (const time of ready) sides.push(await time());
+    sides.push(...(await orNone('jax-js', timeJax(jax, limits.jaxStepsMs))));
 
     const millions = tensorsOf(trainer.weights).reduce((sum, { size }) => sum + size, 0) / 1e6;
     const title = `A step in mixed precision: ${figure(millions)}M parameters, ${config.windows} × ${config.window} tokens`;

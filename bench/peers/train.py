@@ -1,7 +1,7 @@
 """The twin of examples/train in eager PyTorch, for train/twin.ts, which speaks to it in lines of JSON.
 
-A line with `weights` starts a run from those weights and trains it on the batches given. A line with `rounds` asks for
-the time of a step of one of the runs so far.
+A line with `folder` trains on the job there, in one run for each of its `masks`. A line with `run` asks for the time of
+a step of one of those runs.
 """
 
 import itertools
@@ -28,7 +28,7 @@ def leaves(tree):
     return found
 
 
-def loss_of(weights, batch, config, documents):
+def loss_of(weights, batch, config, mask_kind):
     F = torch.nn.functional
     tokens, positions, labels = batch.view(3, config["windows"], config["window"])
     size = config["width"] // config["heads"]
@@ -38,7 +38,7 @@ def loss_of(weights, batch, config, documents):
     frequencies = 10000 ** (torch.arange(0, size, 2, dtype=torch.float64, device=x.device) / -size)
     angles = positions[:, :, None, None] * frequencies
     turns = torch.polar(torch.ones_like(angles), angles).to(torch.complex64)
-    if documents:
+    if mask_kind == "document":
         places = torch.arange(config["window"], device=x.device)
         distance = places[:, None] - places
         visible = (distance >= 0) & (distance <= positions[:, None, :, None])
@@ -65,8 +65,8 @@ def loss_of(weights, batch, config, documents):
 
 
 class Run:
-    def __init__(self, device, file, weights, batches, config, recipe, rates, documents):
-        values = torch.frombuffer(bytearray(Path(file).read_bytes()), dtype=torch.float32).to(device)
+    def __init__(self, values, mask, weights, batches, config, recipe, rates):
+        device = values.device.type
 
         def load(leaf):
             return values[leaf["offset"] :][: torch.Size(leaf["shape"]).numel()].view(leaf["shape"]).clone()
@@ -85,10 +85,10 @@ class Run:
         if device == "cuda":
             self.batches = [batch.pin_memory() for batch in self.batches]
         self.schedule = zip(itertools.cycle(self.batches), itertools.chain(rates, itertools.repeat(rates[-1])))
-        self.device, self.config, self.documents, self.average_rate = device, config, documents, recipe["averageRate"]
+        self.device, self.config, self.mask, self.average_rate = device, config, mask, recipe["averageRate"]
 
     def loss(self, weights, batch):
-        return loss_of(weights, batch.to(self.device, non_blocking=True), self.config, self.documents)
+        return loss_of(weights, batch.to(self.device, non_blocking=True), self.config, self.mask)
 
     def step(self):
         batch, rate = next(self.schedule)
@@ -103,20 +103,25 @@ class Run:
             torch._foreach_lerp_(leaves(self.average), leaves(self.weights), self.average_rate)
         return loss.detach()
 
+    def train(self):
+        losses = [self.step().item() for _ in self.batches]
+        return {"losses": losses, "averageLoss": self.loss(self.average, self.batches[0]).item()}
+
 
 def serve(answer):
     runs = []
     for line in sys.stdin:
         request = json.loads(line)
-        if "rounds" in request:
+        if "run" in request:
             answer(ms=time_calls(runs[request["run"]].step, request["warmMs"], request["roundMs"], request["rounds"]))
         elif absence(request["device"]):
             answer(absent=absence(request["device"]))
         else:
-            runs.append(run := Run(**request))
-            losses = [run.step().item() for _ in run.batches]
-            average_loss = run.loss(run.average, run.batches[0]).item()
-            answer(description=describe(run.device), losses=losses, averageLoss=average_loss)
+            folder, device = Path(request["folder"]), request["device"]
+            values = torch.frombuffer(bytearray((folder / "weights").read_bytes()), dtype=torch.float32).to(device)
+            job = json.loads((folder / "job.json").read_text())
+            runs = [Run(values, mask, **job) for mask in request["masks"]]
+            answer(description=describe(device), runs=[run.train() for run in runs])
 
 
 if __name__ == "__main__":

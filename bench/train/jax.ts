@@ -1,13 +1,7 @@
 // Starts jax-js's process, and stops it when its time is up.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import type { Batch } from '../../examples/train/batches.js';
 import type { Config } from '../../examples/train/config.js';
-
-export interface JaxJob {
-  readonly config: Config;
-  readonly batches: readonly Batch[];
-}
 
 export interface JaxStep {
   readonly loss: number;
@@ -22,29 +16,27 @@ export interface JaxRun {
   stop(): void;
 }
 
-/** Starts `script` on a job. If it has not compiled in `limitMs`, it is stopped. */
-export function startJax(script: URL, job: JaxJob, limitMs: number): JaxRun {
-  const child = fork(script, { serialization: 'advanced', stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });
+/** Starts `script` on a run. If it has not compiled in `limitMs`, it is stopped. */
+export function startJax(script: URL, config: Config, limitMs: number): JaxRun {
+  const child = fork(script, [JSON.stringify(config)], { stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });
   const steps: JaxStep[] = [];
   let log = '';
   child.stderr?.on('data', (text) => {
     log = `${log}${text}`.slice(-1500);
   });
   child.on('message', (step: JaxStep) => steps.push(step));
-  // A message to a process that has ended shows in its exit status.
-  const send = (message: object): void => void child.send(message, () => {});
   const stop = (): void => void child.kill('SIGKILL');
   const closed = once(child, 'close');
   const within = <T>(ms: number, work: Promise<T>): Promise<T> => {
     const timer = setTimeout(stop, ms);
     return work.finally(() => clearTimeout(timer));
   };
-  send(job);
   return {
     compiled: within(limitMs, Promise.race([once(child, 'message'), closed])),
     stop,
     async finish(ms: number): Promise<JaxStep[]> {
-      send({});
+      // A message to a process that has ended shows in its exit status.
+      child.send('go', () => {});
       const [status] = await within(ms, closed);
       if (status !== 0 && !child.killed) throw new Error(`jax-js ended early\n${log}`);
       return steps;

@@ -1,5 +1,5 @@
 // Gives PyTorch's twin, bench/peers/train.py, the weights and batches of one of our runs.
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { appendFileSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Batch } from '../../examples/train/batches.js';
@@ -7,46 +7,49 @@ import { type Config, learningRateAt, RECIPE } from '../../examples/train/config
 import { initialWeights } from '../../examples/train/weights.js';
 import type { Worker } from '../python.js';
 
-const LIMIT_MS = 60_000;
+/** A plainly causal mask lets a token see other documents, and PyTorch use its fastest attention. */
+export type TwinMask = 'document' | 'causal';
 
 export interface TwinOptions {
   readonly device: 'cpu' | 'cuda';
-  /** False leaves the mask plainly causal, which lets PyTorch use its fastest attention. */
-  readonly documents: boolean;
+  /** The twin makes one run for each. */
+  readonly masks: readonly TwinMask[];
+  readonly limitMs: number;
 }
 
 export interface TwinRun {
-  readonly description: string;
   readonly losses: number[];
   /** Of the averaged weights at the end, on the first batch. */
   readonly averageLoss: number;
 }
 
-/** Has the twin take one step on each batch. */
+export type TwinAnswer = { readonly description: string; readonly runs: TwinRun[] } | { readonly absent: string };
+
+/** Has the twin take a step on each batch. The job goes by files, so it starts even while this thread is busy. */
 export async function trainTwin(
   worker: Worker,
   config: Config,
   batches: readonly Batch[],
-  options: TwinOptions,
-): Promise<TwinRun | { readonly absent: string }> {
-  const arrays: Float32Array[] = [];
-  let end = 0;
-  const weights = initialWeights(config, (values, shape) => {
-    arrays.push(values);
-    end += values.length;
-    return { offset: end - values.length, shape };
-  });
-  const folder = await mkdtemp(join(tmpdir(), 'wgops-'));
+  { device, masks, limitMs }: TwinOptions,
+): Promise<TwinAnswer> {
+  const folder = mkdtempSync(join(tmpdir(), 'wgops-'));
   try {
-    const file = join(folder, 'weights');
-    await writeFile(file, arrays);
-    const request = {
-      ...{ ...options, file, weights, config, recipe: RECIPE },
+    let end = 0;
+    const weights = initialWeights(config, (values, shape) => {
+      appendFileSync(join(folder, 'weights'), new Uint8Array(values.buffer));
+      end += values.length;
+      return { offset: end - values.length, shape };
+    });
+    const job = {
+      weights,
+      config,
+      recipe: RECIPE,
       batches: batches.map(({ tokens, positions, labels }) => [tokens, positions, labels].map((row) => [...row])),
       rates: batches.map((_, at) => learningRateAt(at + 1, config)),
     };
-    return await worker.ask(request, LIMIT_MS);
+    writeFileSync(join(folder, 'job.json'), JSON.stringify(job));
+    return await worker.ask({ folder, device, masks }, limitMs);
   } finally {
-    await rm(folder, { recursive: true });
+    rmSync(folder, { recursive: true });
   }
 }

@@ -8,6 +8,8 @@ import { CONFIG, DOCUMENTS } from './twin-case.js';
 
 const worker = startWorker('train');
 const batches = Array.from({ length: CONFIG.steps }, batchesOf(DOCUMENTS, CONFIG));
-const run = await trainTwin(worker, CONFIG, batches, { device: 'cpu', documents: true }).finally(worker.stop);
-if ('absent' in run) throw new Error(run.absent);
-writeFileSync(new URL('fixture.json', import.meta.url), `${JSON.stringify(run, undefined, 2)}\n`);
+const options = { device: 'cpu', masks: ['document'], limitMs: 120_000 } as const;
+const answer = await trainTwin(worker, CONFIG, batches, options).finally(worker.stop);
+if ('absent' in answer) throw new Error(answer.absent);
+const fixture = { description: answer.description, ...answer.runs[0] };
+writeFileSync(new URL('fixture.json', import.meta.url), `${JSON.stringify(fixture, undefined, 2)}\n`);
