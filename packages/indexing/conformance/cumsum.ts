@@ -22,6 +22,7 @@ const LAYOUTS: Record<string, Omit<CumsumCase, 'name' | 'dtype'> & { dtypes?: re
   'odd columns':                   { shape: [70, 33], axis: 0, dtypes: ['f32', 'bf16'] },
   'columns in three levels':       { shape: [4100, 17], axis: 0, exclusive: true, reverse: true, dtypes: ['f32'] },
   'lines of one':                  { shape: [3, 1, 3], axis: 1, dtypes: ['f32'] },
+  'rank 0':                        { shape: [], axis: -1, dtypes: ['f32'] },
   'empty lines':                   { shape: [3, 0], axis: 1, dtypes: ['f32'] },
 };
 

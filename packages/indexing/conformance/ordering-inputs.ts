@@ -16,6 +16,7 @@ export function randomValues(shape: Shape, dtype: DType, seed: number): number[]
 
 /** The flat indices of each line along an axis. */
 export function linesAlong(shape: Shape, axis: number): number[][] {
+  if (shape.length === 0) return [[0]];
   const own = axis < 0 ? axis + shape.length : axis;
   const [length, stride] = [shape[own], sizeOf(shape.slice(own + 1))];
   const firsts = [...new Array(sizeOf(shape)).keys()].filter((at) => Math.floor(at / stride) % length === 0);

@@ -21,6 +21,7 @@ const LAYOUTS: Record<string, Omit<SortCase, 'name' | 'dtype'> & { dtypes?: read
   'long columns':                 { shape: [2, 2100, 3], axis: 1, dtypes: ['f32', 'bf16'] },
   'rows that fill a workgroup':   { shape: [3, 2048], axis: 1, descending: true, dtypes: ['f32'] },
   'lines of one':                 { shape: [3, 1, 3], axis: 1, dtypes: ['f16'] },
+  'rank 0':                       { shape: [], axis: -1, dtypes: ['f32'] },
   'empty lines':                  { shape: [3, 0], axis: 1, dtypes: ['f32'] },
   'no lines':                     { shape: [3, 0], axis: 0, dtypes: ['f32'] },
 };

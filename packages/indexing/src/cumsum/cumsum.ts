@@ -15,7 +15,7 @@ export type CumsumDType<D extends DType> = D extends 'bool' ? 'i32' : D;
 
 /** Options of `cumsum`, whose result has dtype `D`. */
 export interface CumsumOptions<D extends DType = DType> {
-  /** The axis to sum along; the last by default. */
+  /** The axis to sum along; the last by default. Rank 0 counts as shape `[1]`. */
   readonly axis?: number;
   /** Leaves each element out of its own sum, so that the first sum is zero. */
   readonly exclusive?: boolean;
@@ -69,6 +69,6 @@ export function cumsum<D extends DType, R extends number>(
     inputs: { x },
     outputs: { out: { shape, dtype: dtype === 'bool' ? 'i32' : dtype } },
     into: { out },
-    attributes: { axis: checkAxis('cumsum', axis, shape.length), exclusive, reverse },
+    attributes: { axis: checkAxis('cumsum', axis, Math.max(shape.length, 1)), exclusive, reverse },
   }).out as Tensor<CumsumDType<D>, R>;
 }

@@ -7,7 +7,7 @@ export type Lines = Readonly<Record<'length' | 'inner', number>>;
 export const LINE_UNIFORMS = { length: 'u32', inner: 'u32' } as const;
 
 export function linesOf(shape: Shape, axis: number): Lines {
-  return { length: shape[axis], inner: sizeOf(shape.slice(axis + 1)) };
+  return { length: shape[axis] ?? 1, inner: sizeOf(shape.slice(axis + 1)) };
 }
 
 /** The index of the element at `place` in the line that holds element `index`. */

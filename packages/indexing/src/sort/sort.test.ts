@@ -65,7 +65,7 @@ describe.each(Object.entries(contexts))('on %s', (_, context) => {
     expect(() => sort(x, { out: short })).toThrow(wgopsError('INVALID_SHAPE', /^sort: the shape of out/));
     expect(() => sort(x, { descending: 1 })).toThrow(wgopsError('INVALID_ARGUMENT', /^sort: descending/));
     expect(() => argsort(x, { out: x })).toThrow(wgopsError('INVALID_DTYPE', /^argsort: the dtype of out/));
-    expect(() => argsort(scalar)).toThrow(wgopsError('INVALID_SHAPE', /^argsort: the rank/));
+    expect(() => argsort(scalar, { axis: 1 })).toThrow(wgopsError('INVALID_ARGUMENT', /^argsort: axis/));
     expect(() => cumsum(x, { dim: 0 })).toThrow(wgopsError('INVALID_ARGUMENT', /^cumsum: each option/));
     expect(() => cumsum(x, { reverse: 'yes' })).toThrow(wgopsError('INVALID_ARGUMENT', /^cumsum: reverse/));
     await expect(nonzero([1])).rejects.toEqual(wgopsError('INVALID_ARGUMENT', /^nonzero: x must be a tensor/));

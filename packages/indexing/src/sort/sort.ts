@@ -5,7 +5,7 @@ import { reorderOperator } from './reorder.js';
 
 /** Options of `sort` and `argsort`, whose result has dtype `D`. */
 export interface SortOptions<D extends DType = DType> {
-  /** The axis to sort along; the last by default. */
+  /** The axis to sort along; the last by default. Rank 0 counts as shape `[1]`. */
   readonly axis?: number;
   /** Puts the greatest first. Equal values still keep their order. */
   readonly descending?: boolean;
@@ -18,7 +18,7 @@ function checkSort(caller: string, x: Tensor, options: SortOptions): Argsort['at
   checkOptions(caller, options, ['axis', 'descending', 'out']);
   const { axis = -1, descending = false } = options;
   checkBoolean(caller, 'descending', descending);
-  return { axis: checkAxis(caller, axis, x.shape.length), descending };
+  return { axis: checkAxis(caller, axis, Math.max(x.shape.length, 1)), descending };
 }
 
 function orderOf(caller: string, x: Tensor, attributes: Argsort['attributes'], out?: Tensor): Tensor {

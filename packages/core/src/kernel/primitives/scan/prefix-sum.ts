@@ -21,7 +21,7 @@ export interface PrefixSumOptions {
 export function prefixSum(context: Context, x: Tensor, out: Tensor, options: PrefixSumOptions = {}): void {
   if (x.size === 0) return;
   const { axis, exclusive = false, reverse = false } = options;
-  const length = axis === undefined ? x.size : x.shape[axis];
+  const length = axis === undefined ? x.size : (x.shape[axis] ?? 1);
   const inner = axis === undefined ? 1 : sizeOf(x.shape.slice(axis + 1));
   const scan = { outer: x.size / (length * inner), length, inner, exclusive, reverse };
   if (context.backend === 'cpu') scanOnCpu(x, out, scan);
