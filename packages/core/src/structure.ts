@@ -34,6 +34,11 @@ export class Structure {
     return this.#freed || this.context.disposed;
   }
 
+  /** Whether one of its tensors has been written to through `out`, so that what was derived no longer follows from them. */
+  get overwritten(): boolean {
+    return this.#tensors.some(({ storage }) => storage.version > 0);
+  }
+
   /**
    * What `make` gives, which is called once for each key, in a scope. The new tensors and the structures among the
    * properties of its result last as long as this structure. A kernel may not call this.

@@ -116,6 +116,9 @@ export function checkSparse(
       `${argument} must have live indices, got ${value} whose own are disposed`,
     );
   }
+  if (value.pattern.overwritten) {
+    throw new WgopsError('OVERWRITTEN', operator, `the indices of ${argument} have been overwritten through \`out\``);
+  }
 }
 
 /** Throws unless `a` is a matrix or a batch of them, with no dense axis, whose rows and columns can be numbered. */

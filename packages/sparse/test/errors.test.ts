@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { vjp } from '@wgops/core';
+import { add, vjp } from '@wgops/core';
 import { describe, expect, test } from 'vitest';
 import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import {
@@ -77,6 +77,8 @@ describe('a bad argument', async () => {
   gone.dispose();
   const stripped = csrTensor([0, 1], [0], one, [1, 1]);
   stripped.cols.dispose();
+  const scribbled = csrTensor([0, 2], [0, 1], two, [1, 2]);
+  add(integers, integers, { out: scribbled.cols });
 
   // biome-ignore format: a table
   test.each([
@@ -101,6 +103,7 @@ describe('a bad argument', async () => {
     ['CONTEXT_MISMATCH', /^maskAs: x/,                                                 () => maskAs(foreign, a)],
     ['DISPOSED',         /^maskAs: mask must be a live/,                               () => maskAs(matrix, gone)],
     ['DISPOSED',         /must have live indices/,                                     () => toDense(stripped)],
+    ['OVERWRITTEN',      /^softmax: the indices of a have been overwritten/,           () => softmax(scribbled)],
     ['INVALID_ARGUMENT', /each option must be one of out/,                             () => maskAs(matrix, a, { into: two })],
     ['INVALID_SHAPE',    /^maskAs: the shape of out must be \[2\]/,                    () => maskAs(matrix, a, { out: one })],
     ['INVALID_ARGUMENT', /out must be absent in a call that is being differentiated/,  () => vjp((x) => maskAs(x, a, { out: two }), [matrix])],

@@ -182,6 +182,29 @@ describe('lifetimes', async () => {
       },
     );
 
+    test('rearranging a tensor over and over does not pile patterns up on the first', async () => {
+      let current = (await run(make)).withValues(await run(() => ctx.tensor([1, 2, 3], [3])));
+      const sizes = [];
+      for (let round = 0; round < 24; round++) {
+        const next = await [transpose, toCoo, transpose, toCsr][round % 4](current);
+        current.dispose();
+        current = next;
+        sizes.push(live());
+      }
+      expect(sizes.slice(-8)).toEqual(sizes.slice(8, 16));
+      expect(await elementsOf(await run(() => toDense(current)))).toEqual([2, 1, 0, 0, 0, 3]);
+      current.dispose();
+    });
+
+    test('a conversion that waits reads its input as it was at the call', async () => {
+      const [a, x] = await run(() => [make(), makeDense()]);
+      const pending = Promise.all([coalesce(a), toCoo(x)]);
+      for (const tensor of [a.values, x]) add(tensor, tensor, { out: tensor });
+      const [merged, converted] = await run(() => pending);
+      expect(await elementsOf(merged.values)).toEqual([2, 1, 3]);
+      expect(await elementsOf(converted.values)).toEqual([1, 2, 3, 4, 5, 6]);
+    });
+
     test('an asynchronous gradient leaves no intermediate pattern behind', async () => {
       const [x, mask] = await run(() => [makeDense(), make()]);
       const loss = async (own) => sumTo(transpose(await toCsr(maskAs(own, mask))).values, []);

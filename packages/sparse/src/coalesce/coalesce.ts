@@ -34,14 +34,14 @@ function destinationsOf(pattern: Pattern): Pattern {
 
 /** The pattern of the `count` distinct places. */
 function mergedOf(caller: string, pattern: Pattern, count: number, layout: SparseLayout): Pattern {
-  return pattern.derive(`coalesced ${layout}`, () => {
+  return pattern.derivePattern(`coalesced ${layout}`, () => {
     const { shape } = pattern;
     const { keys, order } = runsOf(caller, pattern);
     const firsts = take(caller, order, count, findOffsets(caller, keys, count));
     const weights = axisWeights(shape, axesOf(shape));
     const indices = project(caller, coordinatesOf(caller, pattern), weights, [shape.length, count], firsts);
-    return { merged: coalescedPattern(caller, indices, shape, layout) };
-  }).merged;
+    return coalescedPattern(caller, indices, shape, layout);
+  });
 }
 
 async function countPlaces(caller: string, pattern: Pattern): Promise<number> {

@@ -1,10 +1,10 @@
-import type { Tensor } from '@wgops/core';
+import { cast, type Tensor } from '@wgops/core';
 import type { Pattern } from '../pattern/pattern.js';
 import { borrow, SparseTensor } from '../tensor.js';
 
 /**
- * Waits for a number of entries, then builds the result from it and from `x`. All that the two steps make is freed,
- * except the result, which no scope owns. The caller may dispose of `x` in the meantime.
+ * Waits for a number of entries, then builds the result from it and from `x` as it was at the call: the caller may write
+ * to `x`, or dispose of it, in the meantime. All that the two steps make is freed, except the result, which no scope owns.
  */
 export async function afterCount<T>(
   x: Tensor,
@@ -13,20 +13,20 @@ export async function afterCount<T>(
 ): Promise<SparseTensor> {
   const scope = x.context.createScope();
   try {
-    // Boxed, because a scope refuses a promise.
-    const [held, counting] = scope.run(() => [borrow(x), count()] as const);
+    // The handle holds the pattern that `x` may be the values of.
+    const [counting, snapshot] = scope.run(() => [count(), cast(borrow(x), x.dtype)] as const);
     const counted = await counting;
-    return scope.release(scope.run(() => build(held, counted)));
+    return scope.release(scope.run(() => build(snapshot, counted)));
   } finally {
     scope.dispose();
   }
 }
 
-/** `a`'s values on another pattern, for a function that returns a promise though it has nothing to read back. */
-export function relabel(a: SparseTensor, patternFor: (pattern: Pattern) => Pattern): Promise<SparseTensor> {
-  return afterCount(
-    a.values,
-    async () => a.nnz,
-    (values) => new SparseTensor(patternFor(a.pattern), borrow(values)),
-  );
+/** `a`'s values on another pattern. There is nothing to wait for, but like any promised result it is in no scope. */
+export async function relabel(a: SparseTensor, patternFor: (pattern: Pattern) => Pattern): Promise<SparseTensor> {
+  const scope = a.context.createScope();
+  const result = scope.run(() => new SparseTensor(patternFor(a.pattern), borrow(a.values)));
+  // Any scope that is running now will have ended.
+  await undefined;
+  return scope.release(result);
 }

@@ -12,6 +12,8 @@ import { locateNonzeros, tallyNonzeros } from './nonzeros.js';
 
 function fromDense(caller: string, dense: Tensor, axes: number, layout: SparseLayout): Promise<SparseTensor> {
   const shape = dense.shape.slice(0, axes);
+  // Finding the entries takes a word for each element, which is more than a tensor of halves has.
+  checkFits(caller, dense.context, dense.shape, 'i32');
   return afterCount(
     dense,
     async () => {
@@ -27,15 +29,17 @@ function fromDense(caller: string, dense: Tensor, axes: number, layout: SparseLa
 
 function asCoo(pattern: Pattern): Pattern {
   if (pattern.layout === 'coo') return pattern;
-  return pattern.derive('coo', () => ({
-    coo: new Pattern(pattern.shape, { indices: coordinatesOf('toCoo', pattern) }, pattern.isCoalesced),
-  })).coo;
+  const { shape, isCoalesced } = pattern;
+  return pattern.derivePattern(
+    'coo',
+    () => new Pattern(shape, { indices: coordinatesOf('toCoo', pattern) }, isCoalesced),
+  );
 }
 
 /** `pattern` must be coalesced. */
 function asCsr(pattern: Pattern): Pattern {
   if (pattern.layout === 'csr') return pattern;
-  return pattern.derive('csr', () => ({ csr: coalescedPattern('toCsr', pattern.indices, pattern.shape, 'csr') })).csr;
+  return pattern.derivePattern('csr', () => coalescedPattern('toCsr', pattern.indices, pattern.shape, 'csr'));
 }
 
 /**

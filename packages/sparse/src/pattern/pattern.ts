@@ -14,6 +14,9 @@ export interface PatternTensors {
   readonly starts?: Indices;
 }
 
+/** The longest chain of patterns that each keep the next. Without a limit, transposing over and over would keep them all. */
+const GENERATIONS = 3;
+
 /** The places of a sparse tensor's entries. It never changes, so all that follows from it is worked out once. */
 export class Pattern extends Structure implements PatternTensors {
   readonly layout: SparseLayout;
@@ -30,6 +33,7 @@ export class Pattern extends Structure implements PatternTensors {
   readonly columnCount: number;
   /** The number of distinct places, once `coalesce` has read it back. */
   distinct: number | undefined;
+  private generation = 0;
 
   constructor(shape: Shape, { indices, crows, starts = crows }: PatternTensors, isCoalesced: boolean) {
     super(indices.context, crows && starts ? [indices, crows, starts] : [indices]);
@@ -42,5 +46,13 @@ export class Pattern extends Structure implements PatternTensors {
     this.isCoalesced = isCoalesced;
     this.rowCount = sizeOf(shape.slice(0, -1));
     this.columnCount = sizeOf(shape.toSpliced(-2, 1));
+  }
+
+  /** Like `derive`, for the pattern of a result. Give it values at once: it may have no other holder. */
+  derivePattern(key: string, make: () => Pattern): Pattern {
+    if (this.generation === GENERATIONS) return this.context.scope(make);
+    const { pattern } = this.derive(key, () => ({ pattern: make() }));
+    pattern.generation = this.generation + 1;
+    return pattern;
   }
 }

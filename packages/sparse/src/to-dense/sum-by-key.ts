@@ -38,6 +38,7 @@ export function sumByKeyOnWebGpu(call: KernelCall<SumByKey>): void {
   const { values, order } = call.inputs;
   reduce(call.context, [values.dtype, order !== undefined], {
     ...layoutOf(call),
+    longest: call.attributes.isCoalesced ? 1 : undefined,
     inputs: order ? { values, order } : { values },
   });
 }

@@ -42,19 +42,19 @@ function swapLastTwo(items: readonly number[]): number[] {
 
 function transposedOf(pattern: Pattern): Pattern {
   const caller = 'transpose';
-  return pattern.derive('transposed', () => {
+  return pattern.derivePattern('transposed', () => {
     const { shape, nnz } = pattern;
     const coordinates = coordinatesOf(caller, pattern);
     if (pattern.layout === 'coo') {
       const indices = project(caller, coordinates, axisWeights(shape, swapLastTwo(axesOf(shape))), coordinates.shape);
-      return { transposed: new Pattern(swapLastTwo(shape), { indices }, false) };
+      return new Pattern(swapLastTwo(shape), { indices }, false);
     }
     const { offsets, order } = groupsOf(caller, pattern, 'column');
     const cols = project(caller, coordinates, axisWeights(shape, [shape.length - 2]), [nnz], order);
     // A copy, since the new pattern may outlive this one.
     const starts = take(caller, offsets, offsets.size);
-    return { transposed: csrPattern(caller, swapLastTwo(shape), starts, cols, pattern.isCoalesced) };
-  }).transposed;
+    return csrPattern(caller, swapLastTwo(shape), starts, cols, pattern.isCoalesced);
+  });
 }
 
 /** `a` with its last two sparse axes swapped. In COO it shares `a`'s values; in CSR they are put in the new order. */
@@ -66,5 +66,6 @@ export function transpose<D extends DType, L extends SparseLayout>(a: SparseTens
   }
   if (a.layout === 'coo') return new SparseTensor(transposedOf(pattern), borrow(values));
   checkFits('transpose', a.context, [...a.shape.slice(0, -2), a.shape[a.shape.length - 1] + 1], 'i32');
-  return new SparseTensor(transposedOf(pattern), reorder(pattern, values, false) as Tensor<D>);
+  const reordered = reorder(pattern, values, false) as Tensor<D>;
+  return new SparseTensor(transposedOf(pattern), reordered);
 }
