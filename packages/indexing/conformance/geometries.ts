@@ -12,8 +12,8 @@ export interface Geometry extends Expression {
   at(...coordinates: number[]): number[];
   /** The shape of the values that are put, if they are broadcast. */
   readonly valuesShape?: Shape;
-  /** For a geometry that is there to try the sort and the sums, which the get's gradient does. */
-  readonly getOnly?: boolean;
+  /** For one that is there to try the sort, which the put and the get's gradient do. */
+  readonly skipsAdd?: boolean;
   /** Only f32 by default. */
   readonly dtypes?: readonly DType[];
 }
@@ -52,7 +52,7 @@ export const GEOMETRIES: Readonly<Record<string, Geometry>> = {
   'rows of whole 16 bytes': rows([37, 24], idsOf([50], 37), DTYPES),
   'rows of 6': rows([11, 6], idsOf([40], 11), HALF),
   'odd rows': rows([11, 7], idsOf([41], 11), HALF),
-  'rows of 1, with keys of two digits': { ...rows([301, 1], idsOf([2500], 301)), getOnly: true },
+  'rows of 1, with keys of two digits': { ...rows([301, 1], idsOf([2500], 301)), skipsAdd: true },
   'one id in most positions': rows([9, 4], { data: skewed, shape: [2500], dtype: 'i32' }),
   'a few ids on a long axis': rows([70_000, 1], { data: [69_999, 5, -1, 0, 5], shape: [5], dtype: 'i32' }),
   'prepared ids': rows([37, 24], { ...idsOf([50], 37), preparedFor: 37 }),

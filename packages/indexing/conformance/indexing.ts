@@ -88,11 +88,11 @@ const prepare = (testCase: IndexingCase): Trial => testCase.trial();
 const getCases = casesOf(getTrial, () => true);
 const putCases = casesOf(
   (...all) => writeTrial('put', ...all),
-  ({ along, getOnly }) => along === undefined && !getOnly,
+  ({ along }) => along === undefined,
 );
 const addCases = casesOf(
   (...all) => writeTrial('add', ...all),
-  ({ getOnly }) => !getOnly,
+  ({ skipsAdd }) => !skipsAdd,
 );
 
 export const indexingSuites: readonly Suite<IndexingCase>[] = [

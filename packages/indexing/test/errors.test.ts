@@ -35,12 +35,12 @@ describe('a bad argument', () => {
     ['INVALID_SHAPE',      /at most the 2 axes of shape \[2, 3\], got 3/,                  ({ x }) => indexGet(x, [0, null, 0, 0])],
     ['INVALID_ARGUMENT',   /at most one ellipsis, got 2/,                                  ({ x }) => indexGet(x, [ellipsis, ellipsis])],
     ['INVALID_SHAPE',      /index\[0\] and index\[1\] must broadcast .* \[2\] and \[3\]/,  ({ x, i, j }) => indexGet(x, [i, j])],
-    ['INVALID_SHAPE',      /lengths \[2\] that x has from axis 0 on, got \[3\]/,           ({ x, mask }) => indexGet(x, [mask])],
-    ['INVALID_SHAPE',      /^gather: .* lengths \[2\] .* got \[3\]/,                       ({ x, prepared }) => gather(x, prepared)],
+    ['INVALID_SHAPE',      /bool item must have the lengths \[2\] .* got \[3\]/,           ({ x, mask }) => indexGet(x, [mask])],
+    ['INVALID_SHAPE',      /^gather: ids must be prepared for .* \[2\] .* \[3\]/,          ({ x, prepared }) => gather(x, prepared)],
     ['INVALID_ARGUMENT',   /^indexGet: index\[1\] is a bool\[3\] .* nonzero/,              ({ x, computed }) => indexGet(x, [0, computed])],
     ['INVALID_ARGUMENT',   /^indexPut: index\[1\] is a bool\[3\] .* nonzero/,              ({ x, overwritten }) => indexPut(x, [0, overwritten], 1)],
     ['CONTEXT_MISMATCH',   /^indexGet: index\[0\]/,                                        ({ x, foreign }) => indexGet(x, [foreign])],
-    ['DISPOSED',           /^gather: ids/,                                                 ({ x, prepared }) => prepared.dispose() ?? gather(x, prepared, { axis: 1 })],
+    ['DISPOSED',           /^gather: ids must be live, got prepared ids \[1\]/,             ({ x, prepared }) => prepared.dispose() ?? gather(x, prepared, { axis: 1 })],
     ['INVALID_ARGUMENT',   /^slice: step must be other than 0/,                            () => slice(0, 1, 0)],
     ['INVALID_ARGUMENT',   /^slice: stop must be an integer or null, got 1.5/,             () => slice(0, 1.5)],
     ['INVALID_SHAPE',      /values must be one that broadcasts to .* \[2\], got \[2, 3\]/, ({ x, i }) => indexPut(x, [i, i], x)],
@@ -93,6 +93,20 @@ describe('a bad argument', () => {
       await expect(attempt(), expression.text).rejects.toMatchObject({ name: 'WgopsError' });
       await cpu.sync().catch(() => {});
     }
+  });
+
+  test('the lengths that ids were prepared for may be changed afterwards', async () => {
+    const [lengths, index] = [
+      [2, 5],
+      [ids([1]), ids([4])],
+    ];
+    const prepared = run(() => prepareIds(index, lengths));
+    lengths[0] = 7;
+    const { output, pullback } = run(() => vjp((x) => indexGet(x, index), [cpu.zeros([2, 5])]));
+    expect([prepared.lengths, run(() => pullback(output))[0].shape]).toEqual([
+      [2, 5],
+      [2, 5],
+    ]);
   });
 
   test('a pullback notices that its ids were overwritten', () => {

@@ -42,6 +42,14 @@ test('a put of a slice in place is one dispatch', () => {
   ]);
 });
 
+test('a put in place takes memory for its ids, and none for x', () => {
+  const [x, at] = [run(() => ctx.zeros([500, 500])), ids([7, -1, 7])];
+  ctx.resetPeakMemory();
+  run(() => indexPut(x, [at, at], 0, { out: x }));
+  const { peakBytes, liveBytes } = ctx.memory();
+  expect(peakBytes - liveBytes).toBeLessThanOrEqual(8 * at.byteLength);
+});
+
 test('a gradient has the same bits each time, and with prepared ids, which spare it the keys and the sort', async () => {
   const at = ids(integers(3000, 0, 0, 999).map((id) => Math.floor(1000 / (id + 1)) - 1));
   const [plain, prepared] = [at, run(() => prepareIds(at, 1000))].map((index) => gradientOf(1000, index, 3000));

@@ -2,9 +2,8 @@
 import type { Context, DType, Tensor } from '@wgops/core';
 import { DTYPES, defineSegmentedReduce, type Kernel, scratch, sizeOf, wgsl } from '@wgops/core/kernel';
 import { copyOnGpu, gatherOnGpu, scatterOnGpu } from '../copy/launch.js';
-import { sortKeys } from '../keys/keys.js';
 import type { Indexed, Indexing, Lookup } from '../keys/lookup.js';
-import { keysOnGpu } from '../keys/webgpu.js';
+import { keysOnGpu, sortedOnGpu } from '../keys/webgpu.js';
 import { select } from '../selection/numpy.js';
 import { countOf, NO_KEY, type Selection } from '../selection/selection.js';
 import { viewOf } from '../selection/view.js';
@@ -34,9 +33,7 @@ function sumByKey(
   lookup: Lookup,
   { values, base, output }: { values: Tensor; base?: Tensor; output: Tensor },
 ): void {
-  const { sorted, order } = lookup.sorted
-    ? (lookup as Required<Lookup>)
-    : sortKeys(context, selection, keysOnGpu(context, selection, lookup));
+  const { sorted, order } = sortedOnGpu(context, selection, lookup);
   sumRuns(
     context,
     { dtype: output.dtype, hasBase: base !== undefined },

@@ -1,5 +1,5 @@
 import type { DType, Tensor } from '@wgops/core';
-import { checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
 import type { AxisOptions, Ids, IndexItem, OutOptions } from '../items.js';
 import { runIndexed } from '../run-indexed.js';
 import { type Index, indexAlongAxis, indexAtAxis, indexOfItems } from '../selection/index-of.js';
@@ -49,6 +49,13 @@ export function takeAlongAxis<D extends DType, R extends number>(
   return read('takeAlongAxis', x, indexAlongAxis('takeAlongAxis', x, ids, axis), out) as Tensor<D, R>;
 }
 
+function paddingRow(paddingId: unknown, rows: number): number {
+  if (rows === 0)
+    throw argumentError('INVALID_ARGUMENT', 'embedding', 'paddingId', 'absent for an empty table', paddingId);
+  checkInteger('embedding', 'paddingId', paddingId, -rows, rows - 1);
+  return (paddingId + rows) % rows;
+}
+
 /** The rows of a `[rows, width]` table at `ids`, with the shape `[...ids.shape, width]`. */
 export function embedding<D extends DType>(
   table: Tensor<D>,
@@ -58,8 +65,6 @@ export function embedding<D extends DType>(
   checkTensor('embedding', 'table', table, { shape: ['rows', 'width'] });
   checkOptions('embedding', options, ['paddingId', 'out']);
   const { paddingId, out } = options;
-  const [rows] = table.shape;
-  if (paddingId !== undefined) checkInteger('embedding', 'paddingId', paddingId, -rows, rows - 1);
-  const padding = paddingId === undefined ? undefined : (paddingId + rows) % rows;
+  const padding = paddingId === undefined ? undefined : paddingRow(paddingId, table.shape[0]);
   return read('embedding', table, indexAtAxis('embedding', table, ids, 0), out, padding);
 }

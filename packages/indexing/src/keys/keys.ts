@@ -1,9 +1,10 @@
 // The operators that turn ids into keys. No gradient flows through them.
 import type { Context, Tensor } from '@wgops/core';
-import { type KernelCall, Operator, radixSort, storeElements } from '@wgops/core/kernel';
-import { countOf, lengthsOf, NO_KEY, type Selection } from '../selection/selection.js';
+import { type KernelCall, Operator, storeElements } from '@wgops/core/kernel';
+import { lengthsOf, type Selection } from '../selection/selection.js';
 import { combineOnCpu, keepLastOnCpu, keysOnCpu } from './cpu.js';
 import type { Lookup } from './lookup.js';
+import { sortKeys } from './sort-keys.js';
 import { combineOnGpu, keepLastOnGpu } from './webgpu.js';
 
 type Combine = {
@@ -12,18 +13,6 @@ type Combine = {
   outputs: { keys: Tensor; sorted?: Tensor; order?: Tensor };
   attributes: Selection;
 };
-
-/** For kernels: sorts `keys` on only the bits that the selection's largest needs. */
-export function sortKeys(
-  context: Context,
-  { keyed }: Selection,
-  keys: Tensor,
-  into: Lookup = {},
-): { sorted: Tensor; order: Tensor } {
-  // NO_KEY may then sort out of place. It comes only from an id out of range, which makes the results unreadable.
-  const maxKey = Math.min(Math.max(countOf(keyed) - 1, 0), NO_KEY);
-  return radixSort(context, keys, { maxKey, sorted: into.sorted, order: into.order });
-}
 
 function sortIfWanted({ context, outputs, attributes }: KernelCall<Combine>): void {
   if (outputs.sorted) sortKeys(context, attributes, outputs.keys, outputs);

@@ -1,5 +1,5 @@
 import type { Shape, Tensor } from '@wgops/core';
-import { argumentError, checkInteger, checkTensor, sizeOf } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkTensor, formatShape, sizeOf } from '@wgops/core/kernel';
 import { select } from '../selection/numpy.js';
 import { combineKeys } from './keys.js';
 
@@ -15,8 +15,13 @@ export class PreparedIds {
   /** @internal */
   constructor(lengths: Shape, tensors: PreparedIds['tensors']) {
     this.shape = tensors.keys.shape;
-    this.lengths = Object.freeze([...lengths]);
+    this.lengths = lengths;
     this.tensors = tensors;
+  }
+
+  /** Whether they, or their context, have been disposed. */
+  get disposed(): boolean {
+    return this.tensors.keys.disposed;
   }
 
   /** Frees them. The end of the scope that they were made in does the same. */
@@ -28,11 +33,16 @@ export class PreparedIds {
   [Symbol.dispose](): void {
     this.dispose();
   }
+
+  /** The shape and the lengths, as in `prepared ids [4] for lengths [3]`. */
+  toString(): string {
+    return `prepared ids ${formatShape(this.shape)} for lengths ${formatShape(this.lengths)}`;
+  }
 }
 
 /**
- * Checks and sorts `ids` once, for any axis of `length`. Pass the result in their place: gradients and accumulating
- * puts then skip their sort. It holds a copy, so `ids` may be changed or disposed of.
+ * Checks and sorts `ids` once, for any axis of `length`. Pass the result in their place: gradients and puts
+ * then skip their sort. It holds a copy, so `ids` may be changed or disposed of.
  */
 export function prepareIds(ids: Tensor<'i32'>, length: number): PreparedIds;
 /** The same for several arrays, which broadcast together. The result is one index item that takes an axis for each. */
@@ -51,5 +61,7 @@ export function prepareIds(ids: Tensor<'i32'> | readonly Tensor<'i32'>[], length
   }
   checkInteger(name, 'the product of the lengths', sizeOf(lengths), 0, 2 ** 31);
   const parts = arrays.map(({ shape }) => ({ shape }));
-  return new PreparedIds(lengths, combineKeys(name, select(name, lengths, parts), arrays, { sorts: true }));
+  // The selection is remembered, so it must not hold the caller's array.
+  const own = Object.freeze([...lengths]);
+  return new PreparedIds(own, combineKeys(name, select(name, own, parts), arrays, { sorts: true }));
 }

@@ -14,6 +14,7 @@ import { createMemos } from '../memo.js';
 import { countOf, lengthsOf, NO_KEY, type Selection, stridesOf } from '../selection/selection.js';
 import { walkOf, walkSource, walkValues } from '../selection/walk.js';
 import type { Lookup } from './lookup.js';
+import { sortKeys } from './sort-keys.js';
 import { termSource, termValues } from './terms.js';
 
 const THREADS = 256;
@@ -82,41 +83,30 @@ export function keysOnGpu(context: Context, selection: Selection, { ids, keys }:
   return made;
 }
 
-/**
- * The stages that find each key's last position. Only the entries of `latest` that some position has are ever touched,
- * so it needs no clearing. An integer maximum does not depend on the order of the atomics.
- */
-const LAST_STAGES = {
-  claim: 'atomicStore(&latest[key], position);',
-  raise: 'if (atomicLoad(&latest[key]) < position) { atomicMax(&latest[key], position); }',
-  keep: 'if (atomicLoad(&latest[key]) == position) { kept = key; }',
-};
+/** The sort of a lookup's keys, which this makes if it was not prepared. */
+export function sortedOnGpu(context: Context, selection: Selection, lookup: Lookup): { sorted: Tensor; order: Tensor } {
+  const { sorted, order } = lookup;
+  return sorted && order ? { sorted, order } : sortKeys(context, selection, keysOnGpu(context, selection, lookup));
+}
 
-const lastShader = /* @__PURE__ */ defineShader('lastKeys', (stage: keyof typeof LAST_STAGES) => ({
-  bindings: { keys: reads('u32'), latest: writes('atomic<u32>'), last: stage === 'keep' && writes('u32') },
-  uniforms: { positions: 'u32', keyCount: 'u32' },
+const lastShader = /* @__PURE__ */ defineShader('lastKeys', () => ({
+  bindings: { sorted: reads('u32'), order: reads('u32'), last: writes('u32') },
+  uniforms: { positions: 'u32' },
   threads: THREADS,
   main: wgsl`
-    let index = group * ${THREADS}u + thread;
-    if (index >= params.positions) { return; }
-    // Workgroups tend to start in order, so from the end most positions find that they have lost, and do no more.
-    let position = ${stage === 'raise' ? 'params.positions - 1u - index' : 'index'};
-    let key = keys[position];
-    ${stage === 'keep' && `var kept = ${NO_KEY}u;`}
-    if (key < params.keyCount) {
-      ${LAST_STAGES[stage]}
-    }
-    ${stage === 'keep' && 'last[position] = kept;'}`,
+    let at = group * ${THREADS}u + thread;
+    if (at >= params.positions) { return; }
+    // The sort is stable, so a key's last position ends its run.
+    let endsRun = at + 1u == params.positions || sorted[at + 1u] != sorted[at];
+    last[order[at]] = select(${NO_KEY}u, sorted[at], endsRun);`,
 }));
 
 /** Sets `last` to the keys of a lookup, but to `NO_KEY` wherever a later position has the same key. */
 export function keepLastOnGpu(context: Context, selection: Selection, lookup: Lookup, last: Tensor): void {
-  // The axes of an empty tensor can be longer than any table, and no position selects anything from it.
-  const keyCount = selection.source.includes(0) ? 0 : countOf(selection.keyed);
-  const launch = {
-    bindings: { keys: keysOnGpu(context, selection, lookup), latest: scratch(context, [keyCount], 'u32'), last },
-    uniforms: { positions: last.size, keyCount },
+  const { sorted, order } = sortedOnGpu(context, selection, lookup);
+  dispatch(context, lastShader(undefined), {
+    bindings: { sorted, order, last },
+    uniforms: { positions: last.size },
     groups: Math.ceil(last.size / THREADS),
-  };
-  for (const stage of ['claim', 'raise', 'keep'] as const) dispatch(context, lastShader(stage), launch);
+  });
 }

@@ -20,7 +20,7 @@ function isArray(item: unknown): item is Tensor | PreparedIds {
 
 function boolPart(caller: string, name: string, mask: Tensor<'bool'>): Part {
   const count = knownTrueCount(mask);
-  if (count !== undefined) return { shape: [count], covers: mask.shape, distinct: true };
+  if (count !== undefined) return { shape: [count], covers: mask.shape, isMask: true };
   const problem = `${name} is a ${mask} whose count of true values, and so the selection's shape, only the device knows`;
   throw new WgopsError('INVALID_ARGUMENT', caller, `${problem}; await nonzero for its coordinates, or use maskedFill`);
 }
@@ -30,7 +30,12 @@ function idsPart(caller: string, name: string, ids: unknown, context: Context): 
     checkTensor(caller, name, ids, { dtypes: ['i32'], context });
     return { shape: ids.shape };
   }
-  checkTensor(caller, name, ids.tensors.keys, { context });
+  if (ids.disposed)
+    throw new WgopsError('DISPOSED', caller, `${name} must be live, got ${ids} that have been disposed`);
+  if (ids.tensors.keys.context !== context) {
+    const detail = `${name} must be in the same context as the other tensors, got ${ids} from another`;
+    throw new WgopsError('CONTEXT_MISMATCH', caller, detail);
+  }
   return { shape: ids.shape, covers: ids.lengths };
 }
 

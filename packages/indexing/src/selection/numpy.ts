@@ -10,8 +10,8 @@ export interface ArrayPart {
   readonly shape: Shape;
   /** For one that is made for given lengths, as a bool item is. Its ids count through all of those axes. */
   readonly covers?: Shape;
-  /** Whether its ids all differ. */
-  readonly distinct?: boolean;
+  /** Whether it is a bool item, whose ids all differ. */
+  readonly isMask?: boolean;
 }
 
 /** An index item, with a tensor reduced to what the host knows of it. */
@@ -56,7 +56,7 @@ function isArray(part: Part): part is ArrayPart {
 
 function describe(part: Part): string {
   if (!isArray(part)) return String(part);
-  return `(${keyOf(part.shape)}${part.covers ? `of ${keyOf(part.covers)}` : ''}${part.distinct ? 'distinct' : ''})`;
+  return `(${keyOf(part.shape)}${part.covers ? `of ${keyOf(part.covers)}` : ''}${part.isMask ? 'mask' : ''})`;
 }
 
 function axesTakenBy(part: Part): number {
@@ -123,10 +123,11 @@ function layOut(caller: string, source: Shape, parts: readonly Part[]): Layout {
   return { start, kept, arrays, leading: arrays.length > 0 && areAdjacent ? advanced[0].keptBefore : 0 };
 }
 
-function checkCover(caller: string, { covers, axis, axes }: PlacedArray): void {
+function checkCover(caller: string, { covers, isMask, axis, axes }: PlacedArray): void {
   if (!covers || sameShape(covers, lengthsOf(axes))) return;
-  const wanted = `be for the lengths ${formatShape(lengthsOf(axes))} that x has from axis ${axis} on`;
-  throw new WgopsError('INVALID_SHAPE', caller, `a bool or prepared index must ${wanted}, got ${formatShape(covers)}`);
+  const rule = isMask ? 'a bool item must have' : 'ids must be prepared for';
+  const detail = `${rule} the lengths ${formatShape(lengthsOf(axes))} found from axis ${axis} on, got ${formatShape(covers)}`;
+  throw new WgopsError('INVALID_SHAPE', caller, detail);
 }
 
 function selectionOf(caller: string, source: Shape, { start, kept, arrays, leading }: Layout): Selection {
@@ -148,6 +149,6 @@ function selectionOf(caller: string, source: Shape, { start, kept, arrays, leadi
       length: digits[at].length,
       weight: digits[at].stride,
     })),
-    distinct: count <= 1 || arrays.some(({ shape, distinct }) => distinct && sizeOf(shape) === count),
+    distinct: count <= 1 || arrays.some(({ shape, isMask }) => isMask && sizeOf(shape) === count),
   };
 }
