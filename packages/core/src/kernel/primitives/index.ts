@@ -10,4 +10,4 @@ export type {
   SegmentsByKeys,
   SegmentsByOffsets,
 } from './segments/types.js';
-export { radixSort, type SortedKeys, type SortOptions } from './sort/radix-sort.js';
+export { type RadixSortOptions, radixSort, type SortedKeys } from './sort/radix-sort.js';

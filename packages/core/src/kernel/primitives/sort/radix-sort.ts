@@ -14,7 +14,7 @@ export interface SortedKeys {
 }
 
 /** Options of `radixSort`. A result that is not given a tensor here goes to u32 scratch. */
-export interface SortOptions extends Partial<SortedKeys> {
+export interface RadixSortOptions extends Partial<SortedKeys> {
   /** No key is greater. Each 8 bits that this needs cost one pass; by default all 32 are sorted. */
   readonly maxKey?: number;
   /** Sorts each run of this many keys by itself. By default all the keys are one row. */
@@ -22,7 +22,7 @@ export interface SortOptions extends Partial<SortedKeys> {
 }
 
 /** For WebGPU and CPU kernels: a stable sort of 32-bit words, u32 or i32, which compares them as unsigned. */
-export function radixSort(context: Context, keys: Tensor, options: SortOptions = {}): SortedKeys {
+export function radixSort(context: Context, keys: Tensor, options: RadixSortOptions = {}): SortedKeys {
   const { maxKey = 2 ** 32 - 1, rowLength = keys.size } = options;
   const { sorted = scratch(context, keys.shape, 'u32'), order = scratch(context, keys.shape, 'u32') } = options;
   const result = { sorted, order };
