@@ -3,14 +3,7 @@ import { type Context, type FloatDType, type Scope, type Shape, sumTo, type Tens
 import { mul } from '@wgops/elementwise';
 import { crossEntropy, spectralNorm } from '@wgops/norm';
 import { crossEntropyAnswers } from '../packages/norm/conformance/cross-entropy.js';
-import {
-  dot,
-  normOf,
-  type RowOperator,
-  rowAnswers,
-  sizeOf,
-  type Values,
-} from '../packages/norm/conformance/reference.js';
+import { dot, normOf, type RowOperator, rowAnswers, type Values } from '../packages/norm/conformance/reference.js';
 import { callRows } from '../packages/norm/conformance/rows.js';
 import { relativeError } from '../tools/conformance/compare.js';
 import { integers } from '../tools/conformance/random.js';
@@ -47,31 +40,27 @@ async function draw({ context, scope }: Bench, shape: Shape, dtype: FloatDType, 
   return scope.add(await randomTensor(context, shape, dtype, seed));
 }
 
-/** The last item along the first axis, or the last two if one would start in the middle of a word. */
-function lastItems({ shape, size }: Floats): { shape: Shape; read(tensor: Floats): Promise<Float32Array> } {
-  const count = 1 + ((size / shape[0]) % 2);
-  const read = (tensor: Floats): Promise<Float32Array> =>
-    readVectors(tensor, [shape[0] / count - 1], (count * tensor.size) / shape[0]);
-  return { shape: shape.with(0, count), read };
+/** The last item along the first axis. */
+function lastItem(tensor: Floats): Promise<Float32Array> {
+  const [items] = tensor.shape;
+  return readVectors(tensor, [items - 1], tensor.size / items);
 }
 
-/** The error of the first two channels' gradients. `normal` is our own result without parameters, so it is rounded. */
+/** The error of the first two columns' gradients. `normal` is our own result without parameters, so it is rounded. */
 async function parameterError(dOut: Floats, normal: Floats, dWeight: Floats, dBias?: Floats): Promise<number> {
-  const [items, channels, ...rest] = dOut.shape;
-  const run = sizeOf(rest);
-  const firstPairs = Array.from({ length: items }, (_, item) => (item * channels) / 2);
-  const [g, y] = await Promise.all([dOut, normal].map((tensor) => readVectors(tensor, firstPairs, 2 * run)));
+  const [rows, length] = dOut.shape;
+  const firstPairs = Array.from({ length: rows }, (_, row) => (row * length) / 2);
+  const [g, y] = await Promise.all([dOut, normal].map((tensor) => readVectors(tensor, firstPairs, 2)));
   const sums = [0, 0, 0, 0];
   for (const [at, value] of g.entries()) {
-    const channel = Math.floor(at / run) % 2;
-    sums[channel] += value * y[at];
-    sums[2 + channel] += value;
+    sums[at % 2] += value * y[at];
+    sums[2 + (at % 2)] += value;
   }
   const actual = [...(await readVectors(dWeight, [0], 2)), ...(dBias ? await readVectors(dBias, [0], 2) : [])];
-  return relativeError(actual, sums.slice(0, actual.length), Math.sqrt(actual.length * items * run));
+  return relativeError(actual, sums.slice(0, actual.length), Math.sqrt(actual.length * rows));
 }
 
-/** The forward of an operator on rows and, if asked for, its backward. Parameters run along axis 1. */
+/** The forward of an operator on rows and, if asked for and `shape` is a matrix, its backward. */
 export async function rowJobs(
   bench: Bench,
   name: RowOperator,
@@ -89,11 +78,10 @@ export async function rowJobs(
   const forward = (given: typeof inputs): Floats => callRows(name, geometry, given).out;
   const { output, pullback } = bench.scope.run(() => vjp(forward, [inputs]));
 
-  const sample = lastItems(x);
-  const answers = rowAnswers(name, { ...geometry, shape: sample.shape }, dtype, {
-    x: await sample.read(x),
-    dOut: await sample.read(other),
-    residual: residual ? await sample.read(other) : undefined,
+  const answers = rowAnswers(name, { ...geometry, shape: shape.with(0, 1) }, dtype, {
+    x: await lastItem(x),
+    dOut: await lastItem(other),
+    residual: residual ? await lastItem(other) : undefined,
     weight: await parameters.weight?.read(),
     bias: await parameters.bias?.read(),
   });
@@ -105,7 +93,7 @@ export async function rowJobs(
     bytes: (residual ? 4 : 2) * x.byteLength,
     ours: () => forward(inputs),
     theirs: { ...theirs, direction: 'forward' },
-    error: async () => relativeError(await sample.read(output), answers.out),
+    error: async () => relativeError(await lastItem(output), answers.out),
   };
   const backwardJob: Job = {
     ...common,
@@ -115,7 +103,7 @@ export async function rowJobs(
     theirs: { ...theirs, direction: 'backward' },
     error: async () => {
       const gradients: Record<string, Floats | undefined> = bench.scope.run(() => pullback(other))[0];
-      const error = relativeError(await sample.read(gradients.x as Floats), answers.dx);
+      const error = relativeError(await lastItem(gradients.x as Floats), answers.dx);
       if (!gradients.weight) return error;
       const normal = bench.scope.run(() => forward({ x }));
       return Math.max(error, await parameterError(other, normal, gradients.weight, gradients.bias));
@@ -138,14 +126,12 @@ export async function crossEntropyJob(bench: Bench, dtype: FloatDType, shape: re
   const error = async (): Promise<number> => {
     const [mean, dLogits] = scope.run(ours);
     const losses = await scope.run(() => crossEntropy(logits, labels, { reduction: 'none' })).read();
-    const sample = lastItems(logits);
-    const count = sample.shape[0];
-    const inputs = { logits: await sample.read(logits), labels: ids.slice(-count), dOut: new Array(count).fill(1) };
-    const answers = crossEntropyAnswers({ dtype, shape: sample.shape, reduction: 'none' }, inputs);
+    const inputs = { logits: await lastItem(logits), labels: ids.slice(-1), dOut: [1] };
+    const answers = crossEntropyAnswers({ dtype, shape: [1, classes], reduction: 'none' }, inputs);
     return Math.max(
-      relativeError(losses.slice(-count), answers.out),
+      relativeError(losses.slice(-1), answers.out),
       relativeError(await mean.read(), [losses.reduce((sum, loss) => sum + loss) / rows]),
-      relativeError(await sample.read(dLogits), answers.dLogits),
+      relativeError(await lastItem(dLogits), answers.dLogits),
     );
   };
   const theirs = { name: 'crossEntropy', dtype, shape, direction: 'both' };

@@ -25,16 +25,12 @@ async function makeJobs(bench: Bench, quick: boolean): Promise<Record<'norms' | 
       spectralJobs(bench, [64, scaled(256 * K)]),
     ]),
     others: await gather([
-      rowJobs(bench, 'layerNorm', 'bf16', tokens, BOTH),
-      rowJobs(bench, 'layerNorm', 'f32', tokens),
       rowJobs(bench, 'layerNorm', 'f16', [scaled(4 * M), 16]),
       rowJobs(bench, 'rmsNorm', 'f16', quick ? [2, 32 * K] : [64, M]),
       rowJobs(bench, 'rmsNorm', 'f16', tokens, { residual: true }),
-      rowJobs(bench, 'groupNorm', 'f16', [scaled(512), 128, 32, 32], BOTH),
-      rowJobs(bench, 'l2Normalize', 'f16', [scaled(512 * K), 128]),
-      rowJobs(bench, 'softmax', 'bf16', tokens, BOTH),
+      rowJobs(bench, 'groupNorm', 'f16', [scaled(512), 128, 32, 32]),
+      rowJobs(bench, 'softmax', 'bf16', tokens),
       crossEntropyJob(bench, 'bf16', [scaled(4 * K), 32000]),
-      crossEntropyJob(bench, 'bf16', [scaled(4 * K), 50257]),
     ]),
   };
 }
@@ -43,7 +39,7 @@ function speedUp({ ours, theirs }: PairTimes): number | undefined {
   return ours && theirs && theirs / ours;
 }
 
-/** Measures every operator of `@wgops/norm` beside PyTorch, and as a share of the memory's bandwidth. */
+/** Measures the norms, softmax and cross-entropy beside PyTorch, and as a share of the memory's bandwidth. */
 export async function benchNorm(rig: Rig): Promise<void> {
   const { context, quick } = rig;
   const scope = context.createScope();

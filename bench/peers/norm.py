@@ -25,8 +25,7 @@ def forward_of(name, x, groups, residual):
         layer.weight = torch.nn.Parameter(x, x.requires_grad)
         spectral_norm(layer)
         return lambda: layer.weight, [layer.parametrizations.weight.original]
-    function = {"softmax": F.softmax, "l2Normalize": F.normalize}[name]
-    return lambda: function(x, dim=-1), [x]
+    return lambda: F.softmax(x, dim=-1), [x]
 
 
 def prepare(device, name, dtype, shape, direction, groups=None, residual=False):

@@ -54,7 +54,7 @@ function standardized(x: Float64Array, eps: number, isCentered: boolean): RowAns
   const mean = isCentered ? total(x) / x.length : 0;
   const deviations = x.map((value) => value - mean);
   const variance = dot(deviations, deviations) / x.length + eps;
-  const root = Math.sqrt(variance);
+  const root = Number.isFinite(variance) ? Math.sqrt(variance) : Number.NaN;
   return {
     y: deviations.map((value) => value / root),
     direct: (g) => g.map((value) => value / root),

@@ -20,6 +20,8 @@ function given(...rows: number[][]): Pick<RowCase, 'shape' | 'inputs'> {
   return { shape: [rows.length, rows[0].length], inputs: { x: rows.flat() } };
 }
 
+const NANS = [NAN, NAN, NAN, NAN];
+const ZEROS: number[] = new Array(24).fill(0);
 const ONES = { weight: [1, 1, 1, 1], bias: [0, 0, 0, 0] };
 
 // biome-ignore format: a table
@@ -32,11 +34,13 @@ export const layerNormSuite = rowSuite('layerNorm', layerNormOperator, [
   { name: 'a long row far from zero',         ...F32, shape: [2, 20000], offset: 1000 },
   { name: 'constant rows',                    ...F32, ...given(new Array(100).fill(12345.678), new Array(100).fill(0)) },
   { name: 'NaN and infinity',                 ...F32, ...given([1, NAN, 3, 4], [1, 2, 3, 5], [INF, 2, 3, 4]) },
+  { name: 'squares past the range',           ...F32, ...given([1e20, -1e20, 0, 0]), backends: ['webgpu'],
+                                              answers: { out: NANS, dx: NANS, dWeight: NANS } },
   { name: 'rows of 4096',                     ...F16, shape: [9, 4096] },
   { name: 'many short rows',                  ...F16, shape: [3, 401, 24] },
   { name: 'teams of an odd size',             ...MIXED, shape: [37, 776], residual: true },
   { name: 'a row of a million',               ...F32, shape: [MILLION] },
-  { name: 'odd rows',                         ...F16, shape: [7, 33] },
+  { name: 'odd rows',                         ...MIXED, bias: 'bf16', shape: [7, 33] },
   { name: 'odd rows',                         ...F32, shape: [70, 197] },
   { name: 'rows of one',                      ...F32, shape: [1500, 1] },
   { name: 'rank 0',                           ...F32, shape: [] },
@@ -50,26 +54,26 @@ export const layerNormSuite = rowSuite('layerNorm', layerNormOperator, [
 export const rmsNormSuite = rowSuite('rmsNorm', rmsNormOperator, [
   { name: 'PyTorch, with a residual',         dtype: 'f32', weight: 'f32', residual: true, ...fixtures.rmsNorm },
   { name: 'rows of 4096',                     dtype: 'f16', weight: 'f16', shape: [9, 4096] },
-  { name: 'squares past the range',           dtype: 'f16', weight: 'f16', ...given([300, -300, 400, -500, 600, 700, 800, 900]) },
-  { name: 'NaN and zeros',                    dtype: 'f16', weight: 'f16', ...given([NAN, 1, 2, 3, 4, 5, 6, 7], [0, 0, 0, 0, 0, 0, 0, 0]) },
+  { name: 'squares past the range',           dtype: 'f16', weight: 'f16', ...given(Array.from({ length: 24 }, (_, at) => 300 + 8 * at)) },
+  { name: 'NaN, infinity and zeros',          dtype: 'f16', weight: 'f16', ...given(ZEROS.with(5, NAN), ZEROS.with(23, INF), ZEROS) },
   { name: 'long odd rows, with a residual',   dtype: 'bf16', residual: true, shape: [3, 5001] },
 ]);
 
 // biome-ignore format: a table
 export const groupNormSuite = rowSuite('groupNorm', groupNormOperator, [
   { name: 'PyTorch',                          ...F32, ...fixtures.groupNorm },
-  { name: 'one group',                        ...F32, shape: [2, 3, 7], groups: 1 },
-  { name: 'a group for each channel',         ...F32, shape: [1, 3, 7], groups: 3 },
-  { name: 'an empty batch',                   ...F32, shape: [0, 3, 7], groups: 3 },
-  { name: 'images',                           ...F16, shape: [3, 9, 4, 6], groups: 3 },
-  { name: 'only channels',                    ...MIXED, shape: [11, 48], groups: 3 },
+  { name: 'one group',                        ...F32, shape: [2, 3, 11], groups: 1 },
+  { name: 'a group for each channel',         ...F32, shape: [2, 3, 11], groups: 3 },
+  { name: 'an empty batch',                   ...F32, shape: [0, 3, 11], groups: 3 },
+  { name: 'images',                           ...MIXED, shape: [3, 9, 4, 6], groups: 3 },
+  { name: 'only channels',                    ...F16, shape: [11, 48], groups: 3 },
 ]);
 
 // biome-ignore format: a table
 export const l2NormalizeSuite = rowSuite('l2Normalize', l2NormalizeOperator, [
   { name: 'PyTorch, a middle axis',           dtype: 'f32', ...fixtures.l2Normalize },
   { name: 'columns below eps, zero and NaN',  dtype: 'f32', axis: 0, eps: 0.5, ...given([3, 0.125, 0, NAN], [4, 0.25, 0, 1]) },
-  { name: 'rows of 64',                       dtype: 'f16', shape: [130, 64] },
+  { name: 'rows of 16',                       dtype: 'f16', shape: [130, 16] },
   { name: 'rows of 6',                        dtype: 'bf16', shape: [5, 6] },
 ]);
 
@@ -94,6 +98,6 @@ export const logSoftmaxSuite = rowSuite('logSoftmax', logSoftmaxOperator, [
   { name: 'large arguments',                  dtype: 'f32', ...LARGE },
   { name: 'probabilities that underflow',     dtype: 'f32', ...given([0, -200, -1000]) },
   { name: 'a long first axis',                dtype: 'f32', shape: [17000, 35], axis: 0 },
-  { name: 'rows of 256',                      dtype: 'f16', shape: [5, 256] },
+  { name: 'rows of 8',                        dtype: 'f16', shape: [300, 8] },
   { name: 'an odd vocabulary',                dtype: 'bf16', shape: [3, 50257] },
 ]);

@@ -78,23 +78,25 @@ const ZERO_WEIGHT = {
   answers: { weight: ZEROS, dw: ZEROS, sigma: [0], u: [1, 2], v: [3, 4, 5] },
 };
 
+const VECTORS = { u: [1, 2], v: [3, 4, 5] };
+const NAN_WEIGHT = { shape: [2, 3], inputs: { w: [1, 2, 3, 4, Number.NaN, 6], ...VECTORS }, answers: VECTORS };
 const EMPTY = { shape: [0, 3], inputs: { v: [3, 4, 5] }, answers: { v: [3, 4, 5], sigma: [0] } };
 
 // biome-ignore format: a table
 const CASES: readonly SpectralCase[] = [
   { name: 'a worked example',     dtype: 'f32', ...BY_HAND },
   { name: 'PyTorch, dim 1',       dtype: 'f32', ...fixtures.spectralNorm },
-  { name: 'PyTorch, dim 1',       dtype: 'bf16', ...fixtures.spectralNorm },
+  { name: 'PyTorch, dim 1',       dtype: 'f16', ...fixtures.spectralNorm },
   { name: 'a zero weight',        dtype: 'f32', ...ZERO_WEIGHT },
   { name: 'a zero weight, no iterations', dtype: 'f32', ...ZERO_WEIGHT, powerIters: 0 },
-  { name: 'a NaN',                dtype: 'f32', shape: [2, 3], inputs: { w: [1, 2, 3, 4, Number.NaN, 6] } },
+  { name: 'a NaN',                dtype: 'f32', ...NAN_WEIGHT },
   { name: 'empty',                dtype: 'f32', ...EMPTY },
   { name: 'no iterations',        dtype: 'f32', shape: [2, 3], powerIters: 0, inputs: { u: [1, 2], v: [3, 0, -1] } },
   { name: 'three iterations',     dtype: 'f32', shape: [7, 5], powerIters: 3 },
   { name: 'rank 0',               dtype: 'f32', shape: [] },
   { name: 'rank 1',               dtype: 'f32', shape: [9] },
   ...[0, 1, 2, -1].map((dim): SpectralCase => ({ name: `rank 4, dim ${dim}`, dtype: 'f32', shape: [5, 6, 2, 3], dim })),
-  { name: 'square',               dtype: 'f16', shape: [264, 264] },
+  { name: 'square',               dtype: 'bf16', shape: [264, 264] },
   { name: 'tall',                 dtype: 'f32', shape: [20000, 12] },
   { name: 'wide',                 dtype: 'f32', shape: [12, 20000] },
 ];

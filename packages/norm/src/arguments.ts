@@ -4,7 +4,7 @@ import { argumentError, checkAxis } from '@wgops/core/kernel';
 import { type Layout, layoutOf } from './rows/layout.js';
 
 /** One axis, or several adjacent ones in rising order. Negative numbers count from the last. */
-export type Axis = number | readonly number[];
+export type Axes = number | readonly number[];
 
 /** The rows that an `axis` option selects. */
 export interface Selection {
@@ -18,7 +18,7 @@ export function axisCount(shape: Shape): number {
   return Math.max(shape.length, 1);
 }
 
-export function selectRows(operator: string, shape: Shape, axis: Axis = -1): Selection {
+export function selectRows(operator: string, shape: Shape, axis: Axes = -1): Selection {
   const axes = (Array.isArray(axis) ? [...axis] : [axis]).map((one) => checkAxis(operator, one, axisCount(shape)));
   const [start] = axes;
   if (axes.length === 0 || axes.some((one, at) => one !== start + at)) {

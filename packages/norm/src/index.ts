@@ -2,7 +2,7 @@
  * Layer, RMS, group and spectral norm, L2 normalisation, softmax and cross-entropy, with deterministic gradients.
  * @module
  */
-export type { Axis } from './arguments.js';
+export type { Axes } from './arguments.js';
 export { type CrossEntropyOptions, crossEntropy } from './cross-entropy/cross-entropy.js';
 export { type GroupNormOptions, groupNorm } from './group-norm/group-norm.js';
 export { type L2NormalizeOptions, l2Normalize } from './l2-normalize/l2-normalize.js';

@@ -71,8 +71,9 @@ const losses = /* @__PURE__ */ defineRows(
         let label = min(u32(labels[row]), params.classes - 1u);
         return (row / params.stride * params.classes + label) * params.stride + row % params.stride;
       }
+      // The negative of a log-probability, written so that it is never −0.
       fn surprise(x: f32, offsets: vec2f) -> f32 {
-        return -(${logProbability('x')});
+        return offsets.y - min(x - offsets.x, 0.0);
       }`,
     locals: wgsl`
       // With no labels at all, a thread still looks at one.

@@ -1,5 +1,5 @@
 import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
-import { forEachRow, sumOver } from '../rows/cpu.js';
+import { forEachRow, ifFinite, sumOver } from '../rows/cpu.js';
 import type { Backward, Forward } from './signatures.js';
 
 export function cpuForward({ inputs, outputs, attributes: { layout, eps } }: KernelCall<Forward>): void {
@@ -7,7 +7,7 @@ export function cpuForward({ inputs, outputs, attributes: { layout, eps } }: Ker
   const out = new Float64Array(x.length);
   const norm = new Float64Array(outputs.norm.size);
   forEachRow(layout, (places, row) => {
-    norm[row] = Math.sqrt(sumOver(places, (at) => x[at] ** 2));
+    norm[row] = Math.sqrt(ifFinite(sumOver(places, (at) => x[at] ** 2)));
     for (const at of places) out[at] = x[at] / Math.max(norm[row], eps);
   });
   storeElements(outputs.out, out);

@@ -1,6 +1,6 @@
 import type { FloatDType, Tensor } from '@wgops/core';
 import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
-import { type Axis, checkEps, selectRows } from '../arguments.js';
+import { type Axes, checkEps, selectRows } from '../arguments.js';
 import { floatKernels } from '../kernels.js';
 import { rowCount } from '../rows/layout.js';
 import { cpuBackward, cpuForward } from './cpu.js';
@@ -30,7 +30,7 @@ export const l2NormalizeOperator: Operator<Forward> = /* @__PURE__ */ new Operat
 /** Options of `l2Normalize`. */
 export interface L2NormalizeOptions<D extends FloatDType> {
   /** What to take the length over; the last axis by default. */
-  readonly axis?: Axis;
+  readonly axis?: Axes;
   /** The least length to divide by; 1e-12 by default. */
   readonly eps?: number;
   /** Takes the result in place of a new tensor. */

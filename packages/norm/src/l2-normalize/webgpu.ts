@@ -9,7 +9,7 @@ const SCALE = 'keepNan(norm, 1.0 / max(norm, params.eps))';
 const forward = /* @__PURE__ */ defineRows('l2Normalize', (type: FloatDType) => ({
   operands: { x: { type, per: 'element' } },
   uniforms: { eps: 'f32' },
-  reduce: { by: sum(), term: 'x * x', results: { norm: { type: 'f32', value: 'keepNan(total, sqrt(total))' } } },
+  reduce: { by: sum(), term: 'x * x', results: { norm: { type: 'f32', value: 'ifFinite(total, sqrt(total))' } } },
   outputs: { out: { type, value: `x * ${SCALE}` } },
 }));
 

@@ -1,6 +1,6 @@
 import type { FloatDType, Tensor } from '@wgops/core';
 import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
-import { type Axis, selectRows } from '../arguments.js';
+import { type Axes, selectRows } from '../arguments.js';
 import type { Backward, Forward } from '../standardize/signatures.js';
 import {
   backwardKernels,
@@ -28,7 +28,7 @@ export interface LayerNormOptions<D extends FloatDType> extends NormOptions<D> {
   /** Added last. It has the dtype of `x`, or is f32. */
   readonly bias?: Tensor<D | 'f32'>;
   /** What to normalise over; the last axis by default. `weight` and `bias` have the shape of these axes. */
-  readonly axis?: Axis;
+  readonly axis?: Axes;
 }
 
 /** `sum = x + residual` and its layer norm, in one pass. */

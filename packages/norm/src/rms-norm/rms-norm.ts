@@ -1,6 +1,6 @@
 import type { FloatDType, Tensor } from '@wgops/core';
 import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
-import { type Axis, selectRows } from '../arguments.js';
+import { type Axes, selectRows } from '../arguments.js';
 import type { Backward, Forward } from '../standardize/signatures.js';
 import {
   backwardKernels,
@@ -26,7 +26,7 @@ export const rmsNormOperator: Operator<Forward> = /* @__PURE__ */ new Operator({
 /** Options of `rmsNorm`. */
 export interface RmsNormOptions<D extends FloatDType> extends NormOptions<D> {
   /** What to normalise over; the last axis by default. `weight` has the shape of these axes. */
-  readonly axis?: Axis;
+  readonly axis?: Axes;
 }
 
 /** `sum = x + residual` and its RMS norm, in one pass. */

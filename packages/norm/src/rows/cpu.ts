@@ -18,6 +18,11 @@ export function sumOver(places: Uint32Array, term: (at: number) => number): numb
   return sum;
 }
 
+/** NaN in place of an infinite divisor, which would turn a row into zeros. */
+export function ifFinite(divisor: number): number {
+  return Number.isFinite(divisor) ? divisor : Number.NaN;
+}
+
 /** Where the element at `at` lies along the middle axis of `layout`. */
 export function columnOf({ length, inner }: Layout, at: number): number {
   return Math.floor(at / inner) % length;

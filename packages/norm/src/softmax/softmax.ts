@@ -1,6 +1,6 @@
 import type { FloatDType, Tensor } from '@wgops/core';
 import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
-import { type Axis, selectRows } from '../arguments.js';
+import { type Axes, selectRows } from '../arguments.js';
 import { floatKernels } from '../kernels.js';
 import { type Layout, rowCount } from '../rows/layout.js';
 import { cpuLogSoftmax, cpuLogSoftmaxBackward, cpuSoftmax, cpuSoftmaxBackward } from './cpu.js';
@@ -50,7 +50,7 @@ export const logSoftmaxOperator: Operator<LogSoftmax> = /* @__PURE__ */ new Oper
 /** Options of `softmax` and `logSoftmax`. */
 export interface SoftmaxOptions<D extends FloatDType> {
   /** What the probabilities sum to 1 over; the last axis by default. */
-  readonly axis?: Axis;
+  readonly axis?: Axes;
   /** Takes the result in place of a new tensor. */
   readonly out?: Tensor<D>;
 }

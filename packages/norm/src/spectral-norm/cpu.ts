@@ -1,4 +1,5 @@
 import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
+import { ifFinite } from '../rows/cpu.js';
 import type { Layout } from '../rows/layout.js';
 import type { Backward, Forward } from './signatures.js';
 
@@ -42,14 +43,14 @@ export function cpuForward({ inputs, outputs, attributes: { layout, powerIters, 
   };
   const normalized = (product: Float64Array, previous: Vector): Vector => {
     const norm = Math.sqrt(dot(product, product));
-    return norm === 0 ? previous : product.map((value) => value / (norm + eps));
+    return norm === 0 || !Number.isFinite(norm) ? previous : product.map((value) => value / (norm + eps));
   };
   for (let iteration = 0; iteration < powerIters; iteration++) {
     v = normalized(transposedTimes(), v);
     u = normalized(times(), u);
   }
   const sigma = dot(u, times());
-  const out = Float64Array.from(w, (value) => (sigma === 0 && value === 0 ? 0 : value / sigma));
+  const out = Float64Array.from(w, (value) => (sigma === 0 && value === 0 ? 0 : value / ifFinite(sigma)));
   storeElements(outputs.out, out);
   storeElements(outputs.u, u);
   storeElements(outputs.v, v);
@@ -58,10 +59,11 @@ export function cpuForward({ inputs, outputs, attributes: { layout, powerIters, 
 
 export function cpuBackward({ inputs, outputs, attributes: layout }: KernelCall<Backward>): void {
   const [w, u, v, [sigma], dOut] = [inputs.w, inputs.u, inputs.v, inputs.sigma, inputs.dOut].map(loadElements);
-  const along = dot(dOut, w) / sigma;
+  const product = dot(dOut, w);
+  const isZeroWeight = sigma === 0 && product === 0;
   const dw = new Float64Array(w.length);
   forEachEntry(layout, (at, row, column) => {
-    dw[at] = sigma === 0 ? 0 : (dOut[at] - along * u[row] * v[column]) / sigma;
+    dw[at] = isZeroWeight ? 0 : (dOut[at] - (product / sigma) * u[row] * v[column]) / sigma;
   });
   storeElements(outputs.dw, dw);
 }

@@ -1,5 +1,14 @@
 import { type Context, type FloatDType, type Shape, stopGradient, type Tensor, WgopsError } from '@wgops/core';
-import { argumentError, checkBoolean, checkInteger, checkOptions, checkTensor, FLOAT_DTYPES } from '@wgops/core/kernel';
+import {
+  argumentError,
+  checkAxis,
+  checkBoolean,
+  checkInteger,
+  checkOptions,
+  checkTensor,
+  FLOAT_DTYPES,
+} from '@wgops/core/kernel';
+import { axisCount } from '../arguments.js';
 import { rowCount } from '../rows/layout.js';
 import { checkIteration, type PowerIterationOptions, spectralNorm } from './spectral-norm.js';
 
@@ -15,6 +24,10 @@ export interface SpectralNormalizerOptions extends PowerIterationOptions {
 
 /** All that a `SpectralNormalizer` remembers, on the host. */
 export interface SpectralNormalizerState<Vector extends ArrayLike<number> = Float32Array> {
+  /** The format, which `restore` checks. */
+  readonly version: 1;
+  /** The axis that `u` runs along, counted from the front. */
+  readonly dim: number;
   /** The left singular vector. */
   readonly u: Vector;
   /** The right one. */
@@ -36,6 +49,7 @@ function randomDirection(length: number, seed: number): Float32Array {
 export class SpectralNormalizer {
   private readonly context: Context;
   private readonly shape: Shape;
+  private readonly dim: number;
   private readonly options: PowerIterationOptions;
   private vectors: readonly Tensor<'f32'>[] = [];
 
@@ -49,6 +63,7 @@ export class SpectralNormalizer {
     const { context } = w;
     this.context = context;
     this.shape = w.shape;
+    this.dim = checkAxis(NAME, iteration.dim ?? 0, axisCount(w.shape), 'dim');
     this.options = iteration;
     context.scope(() => {
       const [u, v] = [layout.length, rowCount(layout)].map((length, at) =>
@@ -79,14 +94,16 @@ export class SpectralNormalizer {
   /** The state as it is at this call, for a checkpoint. */
   async save(): Promise<SpectralNormalizerState> {
     const [u, v] = await Promise.all(this.liveVectors().map((vector) => vector.read()));
-    return { u, v };
+    return { version: 1, dim: this.dim, u, v };
   }
 
   /** Goes back to a state that `save` gave. Plain arrays will do. */
   restore(state: SpectralNormalizerState<Float32Array | readonly number[]>): void {
     const vectors = this.liveVectors();
+    if (state?.version !== 1) throw argumentError('INVALID_FORMAT', NAME, 'state.version', '1', state?.version);
+    if (state.dim !== this.dim) throw argumentError('INVALID_ARGUMENT', NAME, 'state.dim', `${this.dim}`, state.dim);
     const arrays = (['u', 'v'] as const).map((name, at) => {
-      const values = state?.[name];
+      const values = state[name];
       if (!(Array.isArray(values) || values instanceof Float32Array)) {
         throw argumentError('INVALID_ARGUMENT', NAME, `state.${name}`, 'an array or a Float32Array', values);
       }

@@ -33,16 +33,18 @@ const normalize = /* @__PURE__ */ defineRows('spectralNormVector', () => ({
     by: sum(),
     term: 'product * product',
     results: {
-      norm: { type: 'f32', value: 'keepNan(total, sqrt(total))', isInternal: true },
-      sigma: { type: 'f32', value: 'select(total / (sqrt(total) + params.eps), 0.0, isZero(total))' },
+      norm: { type: 'f32', value: 'ifFinite(total, sqrt(total))', isInternal: true },
+      sigma: { type: 'f32', value: 'ifFinite(total, select(total / (sqrt(total) + params.eps), 0.0, isZero(total)))' },
     },
   },
-  outputs: { next: { type: 'f32', value: 'select(product / (norm + params.eps), previous, isZero(norm))' } },
+  outputs: {
+    next: { type: 'f32', value: 'select(product / (norm + params.eps), previous, isZero(norm) || isNan(norm))' },
+  },
 }));
 
 const divide = /* @__PURE__ */ defineRows('spectralNormDivide', (type: FloatDType) => ({
   operands: { w: { type, per: 'element' }, sigma: SCALAR },
-  outputs: { out: { type, value: 'select(w / sigma, 0.0, isZero(sigma) && isZero(w))' } },
+  outputs: { out: { type, value: 'ifFinite(sigma, select(w / sigma, 0.0, isZero(sigma) && isZero(w)))' } },
 }));
 
 /** On contiguous rows, which run along `v`, or along `u` if `dim` is the last axis. */
@@ -55,7 +57,8 @@ const gradient = /* @__PURE__ */ defineRows('spectralNormBackward', (type: Float
     product: SCALAR,
   },
   uniforms: { period: 'u32' },
-  outputs: { dw: { type, value: 'select((dOut - product / sigma * down * along) / sigma, 0.0, isZero(sigma))' } },
+  locals: 'let isZeroWeight = isZero(sigma) && isZero(product);',
+  outputs: { dw: { type, value: 'select((dOut - product / sigma * down * along) / sigma, 0.0, isZeroWeight)' } },
 }));
 
 export function webgpuForward({ context, inputs: { w, u0, v0 }, outputs, attributes }: KernelCall<Forward>): void {

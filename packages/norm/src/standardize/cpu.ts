@@ -1,5 +1,5 @@
 import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
-import { columnOf, forEachRow, sumOver } from '../rows/cpu.js';
+import { columnOf, forEachRow, ifFinite, sumOver } from '../rows/cpu.js';
 import { type Backward, type Forward, rowsOf } from './signatures.js';
 
 export function cpuForward({ inputs, outputs, attributes }: KernelCall<Forward>): void {
@@ -16,7 +16,8 @@ export function cpuForward({ inputs, outputs, attributes }: KernelCall<Forward>)
   const statistics = new Float64Array(outputs.statistics.size);
   forEachRow(rowsOf(attributes), (places, row) => {
     const mean = isCentered ? sumOver(places, (at) => x[at]) / places.length : 0;
-    const scale = 1 / Math.sqrt(sumOver(places, (at) => (x[at] - mean) ** 2) / places.length + eps);
+    const variance = ifFinite(sumOver(places, (at) => (x[at] - mean) ** 2)) / places.length;
+    const scale = 1 / Math.sqrt(variance + eps);
     statistics.set([mean, scale], 2 * row);
     for (const at of places) {
       const channel = columnOf(channels, at);

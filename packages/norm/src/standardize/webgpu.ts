@@ -75,7 +75,7 @@ const forward = /* @__PURE__ */ defineRows(
         results: {
           statistics: {
             type: 'vec2f',
-            value: `vec2f(${mean}, keepNan(${squares}, inverseSqrt(${squares} / params.count + params.eps)))`,
+            value: `vec2f(${mean}, ifFinite(${squares}, inverseSqrt(${squares} / params.count + params.eps)))`,
           },
         },
       },
