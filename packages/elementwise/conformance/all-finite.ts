@@ -1,8 +1,8 @@
 import type { Context, FloatDType, Tensor } from '@wgops/core';
 import { normals } from '../../../tools/conformance/random.js';
 import type { Case, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
-import { allFiniteOperator } from '../src/all-finite/all-finite.js';
 import { allFinite } from '../src/index.js';
+import { allFiniteOperator } from '../src/kernel.js';
 
 interface FiniteCase extends Case {
   readonly dtype: FloatDType;

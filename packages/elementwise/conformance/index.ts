@@ -1,5 +1,5 @@
 import type { Suite } from '../../../tools/conformance/suite.js';
-import { elementwiseOperator } from '../src/index.js';
+import { elementwiseOperator } from '../src/kernel.js';
 import { adamWCases } from './adamw.js';
 import { allFiniteSuite } from './all-finite.js';
 import type { OwnCase } from './cases.js';

@@ -3,7 +3,7 @@ import { SUM_TOLERANCE, sizeOf } from '../../../tools/conformance/arrays.js';
 import { integers, normals } from '../../../tools/conformance/random.js';
 import type { Case, Expected, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
 import { rotary } from '../src/index.js';
-import { rotaryOperator } from '../src/rotary/rotary.js';
+import { rotaryOperator } from '../src/kernel.js';
 
 interface RotaryCase extends Case {
   readonly dtype: FloatDType;

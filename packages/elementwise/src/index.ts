@@ -6,9 +6,7 @@ export { cast } from '@wgops/core';
 export { type AdamWMoments, type AdamWOptions, adamW } from './adamw/adamw.js';
 export { allFinite } from './all-finite/all-finite.js';
 export { defineElementwise } from './generator/define.js';
-export type { Expression, Kind, Primitive, Term } from './generator/expression.js';
-export { elementwiseOperator } from './generator/operator.js';
-export type { Program, ProgramCall } from './generator/program.js';
+export type { Expression, Kind } from './generator/expression.js';
 export type {
   ElementwiseDefinition,
   ElementwiseFunction,
@@ -17,7 +15,7 @@ export type {
   Input,
   NumericDType,
   Operands,
-  OutOption,
+  OutOptions,
   Results,
 } from './generator/types.js';
 export { type GeluOptions, gelu, relu, type SoftplusOptions, silu, softplus, swiglu } from './operators/activations.js';

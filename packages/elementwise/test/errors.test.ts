@@ -47,7 +47,7 @@ const REFUSED: [() => unknown, ErrorCode, RegExp][] = [
   [() => ops.lerp(x, x, 1, { out: half }),       'INVALID_DTYPE', /out must be f32/],
   [() => ops.lerp(x, x, 1, { out: 3 }),          'INVALID_ARGUMENT', /out must be a tensor/],
   [() => ops.lerp(x, x, 1, { into: x }),         'INVALID_ARGUMENT', /each option must be one of out/],
-  [() => ops.exp(x, m),                          'INVALID_ARGUMENT', /^exp: .*option/],
+  [() => ops.exp(x, m),                          'INVALID_ARGUMENT', /^exp: options must be an object such as/],
   [() => backward((a) => ops.exp(a, { out: m })), 'INVALID_ARGUMENT', /^exp: out must be absent in a call that is being diff/],
   [() => ops.mul(ids, 0.5),                      'INVALID_ARGUMENT', /^mul: b must be an integer from -2147483648/],
   [() => ops.add(x, half),                       'INVALID_DTYPE', /^add: the dtype of b must be f32/],
@@ -55,6 +55,7 @@ const REFUSED: [() => unknown, ErrorCode, RegExp][] = [
   [() => ops.where(x, x, x),                     'INVALID_DTYPE', /condition must be bool/],
   [() => ops.where(1, x, x),                     'INVALID_ARGUMENT', /condition must be a tensor/],
   [() => ops.gelu(x, { approximate: 'erf' }),    'INVALID_ARGUMENT', /^gelu: approximate/],
+  [() => ops.softplus(1),                        'INVALID_ARGUMENT', /^softplus: x must be a tensor/],
   [() => ops.softplus(x, { beta: 0 }),           'INVALID_ARGUMENT', /^softplus: beta/],
   [() => ops.softplus(x, { threshold: x }),      'INVALID_ARGUMENT', /^softplus: threshold/],
 

@@ -88,6 +88,11 @@ describe.each([cpu, await contextForTests('default-limits')])('on $backend', (co
     ]);
   });
 
+  test('a product with a constant 0 keeps a NaN', async () => {
+    const erase = defineElementwise({ name: 'erase', inputs: ['x'], formula: (x) => mul(x, 0) });
+    expect(await valuesOf(erase(vector(NaN, Infinity, 3)))).toEqual([NaN, NaN, 0]);
+  });
+
   test('constants may be infinite, and a result need not read every input', async () => {
     const floor = defineElementwise({
       name: 'floor',
@@ -112,6 +117,20 @@ test('a number may be any operand, and with no tensor to give a dtype it is f32'
     [20, 30],
     [2, 0.5],
   ]);
+});
+
+test('a number keeps f32 precision on its way to a comparison', async () => {
+  const exceeds = defineElementwise({
+    name: 'exceeds',
+    inputs: ['x', 's'],
+    formula: (x, s) => greater(mul(x, s), 1000),
+  });
+  expect(await valuesOf(exceeds(cpu.tensor([0.001, 1], [2], 'f16'), 1e5))).toEqual([0, 1]);
+});
+
+test("a NaN reaches the second derivative of gelu's approximation", async () => {
+  const slope = grad((x: Tensor<'f32'>) => sumTo(gelu(x, { approximate: 'tanh' }), []));
+  expect(await valuesOf(grad((x: Tensor<'f32'>) => sumTo(slope(x), []))(vector(NaN)))).toEqual([NaN]);
 });
 
 test('gelu and softplus keep their options inside a formula', async () => {

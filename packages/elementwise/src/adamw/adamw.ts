@@ -14,7 +14,7 @@ export interface AdamWMoments {
 
 /** Options of `adamW`. Those that may be tensors have one element, and let a loop run without waiting for the device. */
 export interface AdamWOptions {
-  /** The number of this step, from 1. */
+  /** The number of this step, from 1. A tensor is not checked, and one that holds 0 makes the weight NaN. */
   readonly step: number | Tensor<'f32' | 'i32' | 'u32'>;
   /** 0.001 by default. */
   readonly learningRate?: number;

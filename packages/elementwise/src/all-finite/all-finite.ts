@@ -2,7 +2,15 @@ import type { FloatDType, Tensor } from '@wgops/core';
 import { argumentError, checkTensor, FLOAT_DTYPES, loadElements, Operator, storeElements } from '@wgops/core/kernel';
 import { scanOnWebGpu } from './webgpu.js';
 
-type AllFinite = { inputs: Record<string, Tensor>; outputs: { out: Tensor }; attributes: undefined };
+/** The signature of `allFiniteOperator`. */
+export type AllFinite = {
+  /** Floats of any shapes and dtypes, under any names. */
+  inputs: Record<string, Tensor>;
+  /** A bool of rank 0. */
+  outputs: { out: Tensor };
+  /** It has none. */
+  attributes: undefined;
+};
 
 /** The operator behind `allFinite`. Its kernels are keyed by the dtype of the first tensor, and take any mixture. */
 export const allFiniteOperator: Operator<AllFinite> = /* @__PURE__ */ new Operator<AllFinite>({

@@ -27,6 +27,8 @@ export const NARROW: Readonly<Record<Scalar, (value: number) => number>> = {
 function literal(scalar: Scalar, exact: number): string {
   const value = NARROW[scalar](exact);
   if (scalar !== 'f32') return `${scalar}(${value})`;
+  // A compiler that could see this zero would drop the NaN from a product with it.
+  if (Object.is(value, 0)) return 'fromBits(params.groups >> 31u)';
   if (Number.isFinite(value) && !Object.is(value, -0)) return `f32(${value.toExponential(8)})`;
   return `fromBits(0x${new Uint32Array(Float32Array.of(value).buffer)[0].toString(16)}u)`;
 }

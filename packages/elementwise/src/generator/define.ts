@@ -10,6 +10,8 @@ import type { ElementwiseDefinition, ElementwiseFunction, Formula, Input, Numeri
 /** The caller's tensors for a program's results, by name. */
 function destinationsOf({ name, outputs }: Program, options: unknown): ProgramCall['outputs'] | undefined {
   if (options === undefined) return undefined;
+  if (options instanceof Tensor)
+    throw argumentError('INVALID_ARGUMENT', name, 'options', 'an object such as { out }', options);
   checkOptions(name, options, ['out']);
   const { out } = options as { out?: unknown };
   if (out === undefined) return undefined;
@@ -20,23 +22,26 @@ function destinationsOf({ name, outputs }: Program, options: unknown): ProgramCa
   return Object.fromEntries(outputs.map((output, at) => [output, out[at]]));
 }
 
+/** Whether a result is a comparison and no more, so that no number goes into any arithmetic. */
+function comparesInputs({ kind, term }: Node): boolean {
+  return kind === 'bool' && term.kind === 'call' && term.operands.every((operand) => operand.term.kind === 'input');
+}
+
 function run(definition: Definition, operands: readonly unknown[]): unknown {
   const { first, dtype, shape } = checkOperands(definition, operands);
   const { program } = definition;
   const outputs: Record<string, TensorSpec> = {};
-  let onlyCompares = true;
   for (let at = 0; at < program.outputs.length; at++) {
-    const isBool = program.results[at].kind === 'bool';
-    outputs[program.outputs[at]] = { shape, dtype: isBool ? 'bool' : dtype };
-    onlyCompares &&= isBool;
+    outputs[program.outputs[at]] = { shape, dtype: program.results[at].kind === 'bool' ? 'bool' : dtype };
   }
+  // As in PyTorch and NumPy, a half that was made from 0.1 equals 0.1.
+  const rounds = isHalf(dtype) && program.results.every(comparesInputs);
   const inputs: Record<string, Tensor> = {};
   const numbers: number[] = [];
   for (let at = 0; at < program.inputs.length; at++) {
     const operand = operands[at];
     if (operand instanceof Tensor) inputs[program.inputs[at]] = operand;
-    // As in PyTorch and NumPy, a half that was made from 0.1 equals 0.1.
-    else numbers[at] = onlyCompares && isHalf(dtype) ? nearestHalf(dtype, operand as number) : (operand as number);
+    else numbers[at] = rounds ? nearestHalf(dtype, operand as number) : (operand as number);
   }
   const into = destinationsOf(program, operands[program.inputs.length]);
   const attributes = { program, dtype, shape, numbers };

@@ -48,7 +48,7 @@ export type Results<F, D extends DType, R extends number = number> =
     : { -readonly [K in keyof F]: Results<F[K], D, R> };
 
 /** The last argument of every operator. */
-export interface OutOption<Out> {
+export interface OutOptions<Out> {
   /** Takes the result in place of a new tensor, and may be one of the inputs. */
   readonly out?: Out;
 }
@@ -66,15 +66,15 @@ export interface ElementwiseFunction<
   (...operands: Expressions<I, number>): F;
   /** With two numbers first. */
   <D extends A = A & 'f32'>(
-    ...operands: [...Operands<I, D, [number, number]>, options?: OutOption<Results<F, NoInfer<D>>>]
+    ...operands: [...Operands<I, D, [number, number]>, options?: OutOptions<Results<F, NoInfer<D>>>]
   ): Results<F, D>;
   /** With a number, and then a tensor, which decides the dtype. */
   <D extends A>(
-    ...operands: [...Operands<I, NoInfer<D>, [number, Tensor<D>]>, options?: OutOption<Results<F, NoInfer<D>>>]
+    ...operands: [...Operands<I, NoInfer<D>, [number, Tensor<D>]>, options?: OutOptions<Results<F, NoInfer<D>>>]
   ): Results<F, D>;
   /** With a tensor first, which decides the dtype. */
   <D extends A, R extends number>(
-    ...operands: [...Operands<I, NoInfer<D>, [Tensor<D, R>]>, options?: OutOption<Results<F, NoInfer<D>>>]
+    ...operands: [...Operands<I, NoInfer<D>, [Tensor<D, R>]>, options?: OutOptions<Results<F, NoInfer<D>>>]
   ): Results<F, D, I extends readonly [Input] ? R : number>;
 }
 

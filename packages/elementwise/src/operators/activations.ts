@@ -1,11 +1,11 @@
 import type { FloatDType, Tensor } from '@wgops/core';
-import { argumentError, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkOptions, checkTensor } from '@wgops/core/kernel';
 import { defineElementwise } from '../generator/define.js';
-import type { Expression } from '../generator/expression.js';
-import type { ElementwiseFunction, OutOption } from '../generator/types.js';
+import { Expression } from '../generator/expression.js';
+import type { ElementwiseFunction, OutOptions } from '../generator/types.js';
 import { add, div, mul } from './arithmetic.js';
-import { greater, lessEqual } from './comparisons.js';
-import { clamp, where } from './selection.js';
+import { greater, less, lessEqual } from './comparisons.js';
+import { where } from './selection.js';
 import { logOnePlusExp, normalCdf, normalDensity, sigmoid, sigmoidSlope } from './sigmoids.js';
 import type { Unary } from './signatures.js';
 
@@ -54,8 +54,9 @@ const tanhGelu: Unary = /* @__PURE__ */ defineElementwise({
   inputs: ['x'],
   formula: (x) => mul(x, sigmoid(tanhGate(x))),
   gradient(g, unbounded) {
-    // The gate has long been 0 or 1 at these bounds, and the cube of a huge x would overflow.
-    const x = clamp(unbounded, -30, 30);
+    // The gate has long been 0 or 1 at these bounds, and the cube of a huge x would overflow. `clamp` would
+    // give NaN a slope of 0, and so lose it from the next order.
+    const x = where(greater(unbounded, 30), 30, where(less(unbounded, -30), -30, unbounded));
     const slope = mul(sigmoidSlope(tanhGate(x)), add(LINEAR, mul(3 * CUBIC, mul(x, x))));
     return [mul(g, add(sigmoid(tanhGate(x)), mul(x, slope)))];
   },
@@ -76,9 +77,9 @@ export interface GeluOptions {
 export function gelu(x: Expression, options?: GeluOptions): Expression;
 export function gelu<D extends FloatDType, R extends number>(
   x: Tensor<D, R>,
-  options?: GeluOptions & OutOption<Tensor<NoInfer<D>>>,
+  options?: GeluOptions & OutOptions<Tensor<NoInfer<D>>>,
 ): Tensor<D, R>;
-export function gelu(x: unknown, options: GeluOptions & OutOption<Tensor> = {}): unknown {
+export function gelu(x: unknown, options: GeluOptions & OutOptions<Tensor> = {}): unknown {
   checkOptions('gelu', options, ['approximate', 'out']);
   const { approximate = 'none', out } = options;
   if (approximate !== 'none' && approximate !== 'tanh') {
@@ -105,9 +106,10 @@ export interface SoftplusOptions {
 export function softplus(x: Expression, options?: SoftplusOptions): Expression;
 export function softplus<D extends FloatDType, R extends number>(
   x: Tensor<D, R>,
-  options?: SoftplusOptions & OutOption<Tensor<NoInfer<D>>>,
+  options?: SoftplusOptions & OutOptions<Tensor<NoInfer<D>>>,
 ): Tensor<D, R>;
-export function softplus(x: unknown, options: SoftplusOptions & OutOption<Tensor> = {}): unknown {
+export function softplus(x: unknown, options: SoftplusOptions & OutOptions<Tensor> = {}): unknown {
+  if (!(x instanceof Expression)) checkTensor('softplus', 'x', x);
   checkOptions('softplus', options, ['beta', 'threshold', 'out']);
   const { beta = 1, threshold = 20, out } = options;
   if (!Number.isFinite(beta) || beta === 0) {

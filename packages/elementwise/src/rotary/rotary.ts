@@ -9,7 +9,7 @@ import {
   Operator,
   sameShape,
 } from '@wgops/core/kernel';
-import type { OutOption } from '../generator/types.js';
+import type { OutOptions } from '../generator/types.js';
 import { cpuRotary } from './cpu.js';
 import type { Rotary } from './signature.js';
 import { frequencyTable } from './turns.js';
@@ -57,7 +57,7 @@ function checkPositions(x: Tensor, positions: Tensor): void {
 export function rotary<D extends FloatDType, R extends number>(
   x: Tensor<D, R>,
   positions: Tensor<'i32'>,
-  options: RotaryOptions & OutOption<Tensor<NoInfer<D>>> = {},
+  options: RotaryOptions & OutOptions<Tensor<NoInfer<D>>> = {},
 ): Tensor<D, R> {
   checkTensor('rotary', 'x', x, { dtypes: FLOAT_DTYPES });
   const { context, dtype, shape } = x;
