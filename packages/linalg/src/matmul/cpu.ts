@@ -1,7 +1,7 @@
 import { FLOAT_DTYPES, type Kernel, loadElements, storeElements } from '@wgops/core/kernel';
-import type { Matmul } from './product.js';
+import type { MatmulSignature } from './product.js';
 
-export const cpuMatmul: Kernel<Matmul> = {
+export const cpuMatmul: Kernel<MatmulSignature> = {
   backend: 'cpu',
   dtypes: FLOAT_DTYPES,
   variant: 'reference',

@@ -1,29 +1,54 @@
-import { cast, type FloatDType, reshape, sumTo, type Tensor } from '@wgops/core';
-import { castOperator, Operator, sizeOf, sumToOperator, type TensorSpec } from '@wgops/core/kernel';
+import { cast, reshape, type Tensor } from '@wgops/core';
+import { castOperator, Operator, type TensorSpec } from '@wgops/core/kernel';
+import { transpose, transposeOperator } from '../transpose/transpose.js';
 import { cpuMatmul } from './cpu.js';
-import { type Factor, gradientProducts, type Matmul, type Product, transposeOf } from './product.js';
+import { type Factor, gradientProducts, type MatmulSignature, type Product, transposeOf } from './product.js';
 import { matrixMatmul } from './webgpu/matrix.js';
 import { portableMatmul } from './webgpu/portable.js';
 
+/** A batch's matrices one under another, with the inner axis down their rows. */
+function stacked(x: Tensor, isStacked: boolean, count: number, outer: number, inner: number): Tensor {
+  return isStacked ? x : transpose(reshape(x, [count, outer, inner]));
+}
+
+/** The one product that is the sum of a batch's: their inner axes join end to end. */
+function summed({
+  inputs,
+  attributes,
+}: Pick<MatmulSignature, 'inputs' | 'attributes'>): Pick<MatmulSignature, 'inputs' | 'attributes'> {
+  const { count, rows, columns, inner, a, b } = attributes;
+  return {
+    inputs: {
+      a: stacked(inputs.a, a.transposed, count, rows, inner),
+      b: stacked(inputs.b, !b.transposed, count, columns, inner),
+    },
+    attributes: {
+      ...attributes,
+      count: 1,
+      inner: count * inner,
+      a: { ...a, transposed: true },
+      b: { ...b, transposed: false },
+    },
+  };
+}
+
 /** The gradient of an operand that is stored as `factor`, given the product that is its gradient as multiplied. */
-function gradientOf(wanted: TensorSpec, factor: Factor, product: Product, [a, b]: Tensor[], variant: string): Tensor {
-  const [attributes, inputs] = factor.transposed ? [transposeOf(product), { a: b, b: a }] : [product, { a, b }];
-  const run = (out: TensorSpec): Tensor =>
-    matmulOperator.run(a.context, { dtype: a.dtype, variant, inputs, outputs: { out }, attributes }).out;
-  if (!factor.shared) return run(wanted);
-  const size = sizeOf(wanted.shape);
-  const terms = run({ shape: [product.count, size], dtype: 'f32' }) as Tensor<'f32'>;
-  return reshape(cast(sumTo(terms, [size]), wanted.dtype as FloatDType), wanted.shape);
+function gradientOf(out: TensorSpec, factor: Factor, product: Product, [a, b]: Tensor[], variant: string): Tensor {
+  const each = factor.transposed
+    ? { inputs: { a: b, b: a }, attributes: transposeOf(product) }
+    : { inputs: { a, b }, attributes: product };
+  const { inputs, attributes } = factor.shared ? summed(each) : each;
+  return matmulOperator.run(a.context, { dtype: a.dtype, variant, inputs, outputs: { out }, attributes }).out;
 }
 
 /** The operator behind `matmul`. Its gradients are products too, so it has every order. */
-export const matmulOperator: Operator<Matmul> = /* @__PURE__ */ new Operator({
+export const matmulOperator: Operator<MatmulSignature> = /* @__PURE__ */ new Operator({
   name: 'matmul',
   kernels: [matrixMatmul, portableMatmul, cpuMatmul],
   gradient: {
-    uses: () => [matmulOperator, sumToOperator, castOperator],
+    uses: () => [matmulOperator, transposeOperator, castOperator],
     saves: ['a', 'b'],
-    backward({ cotangents, saved: { a, b }, wanted, attributes, variant }): Partial<Matmul['inputs']> {
+    backward({ cotangents, saved: { a, b }, wanted, attributes, variant }): Partial<MatmulSignature['inputs']> {
       const given = cotangents.out as Tensor;
       const cotangent = given.dtype === a.dtype ? given : cast(given, a.dtype);
       const products = gradientProducts(attributes);

@@ -18,7 +18,8 @@ export interface Product {
   readonly b: Factor;
 }
 
-export type Matmul = {
+/** What the kernels of `matmul` take. `a` and `b` share a dtype, and `out` has that or f32. */
+export type MatmulSignature = {
   inputs: { a: Tensor; b: Tensor };
   outputs: { out: Tensor };
   attributes: Product;

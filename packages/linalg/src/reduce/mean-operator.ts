@@ -9,53 +9,60 @@ import {
   scratch,
 } from '@wgops/core/kernel';
 
-type Scaled = {
+/** What the kernels of `mean` take. */
+export type MeanSignature = {
   inputs: { x: Tensor };
   outputs: { out: Tensor };
-  attributes: { readonly factor: number; readonly sums: boolean };
+  /** Each result is divided by `terms`. With `sums`, `x` is summed to the shape of `out`; without, it is repeated. */
+  attributes: { readonly terms: number; readonly sums: boolean };
 };
 
-const multipliers = /* @__PURE__ */ new Map<string, Broadcast>();
+const dividers = /* @__PURE__ */ new Map<string, Broadcast>();
 
-function multiplier(from: DType, to: DType): Broadcast {
+function divider(from: DType, to: DType): Broadcast {
   const key = `${from} ${to}`;
   const found =
-    multipliers.get(key) ??
+    dividers.get(key) ??
     defineBroadcast({
       name: 'mean',
       inputs: [from],
       numbers: ['f32'],
       outputs: [to],
-      results: ['x0 * n0'],
+      results: ['x0 / n0'],
       cpu(operands, results): void {
-        results[0] = operands[0] * operands[1];
+        results[0] = operands[0] / operands[1];
       },
     });
-  multipliers.set(key, found);
+  dividers.set(key, found);
   return found;
 }
 
-function run({ context, inputs: { x }, outputs: { out }, attributes: { factor, sums } }: KernelCall<Scaled>): void {
-  // The factor comes after the sum, which then rounds no term, and before the result is rounded to a half.
+function run({
+  context,
+  inputs: { x },
+  outputs: { out },
+  attributes: { terms, sums },
+}: KernelCall<MeanSignature>): void {
+  // The division comes after the sum, which then rounds no term, and before the result is rounded to a half.
   const source = sums ? scratch(context, out.shape, 'f32') : x;
-  if (sums) multiplier(x.dtype, 'f32')(context, { shape: x.shape, inputs: [x], numbers: [1], outputs: [source] });
-  multiplier(source.dtype, out.dtype)(context, {
+  if (sums) divider(x.dtype, 'f32')(context, { shape: x.shape, inputs: [x], numbers: [1], outputs: [source] });
+  divider(source.dtype, out.dtype)(context, {
     shape: out.shape,
     inputs: [source],
-    numbers: [factor],
+    numbers: [terms],
     outputs: [out],
   });
 }
 
-/** `x` summed to the shape of `out`, or else repeated to it, times a factor. Each is the other's gradient. */
-export const meanOperator: Operator<Scaled> = /* @__PURE__ */ new Operator({
+/** The operator behind `mean`. Summing and repeating are each other's gradient. */
+export const meanOperator: Operator<MeanSignature> = /* @__PURE__ */ new Operator({
   name: 'mean',
-  kernels: /* @__PURE__ */ broadcastKernels<Scaled>(FLOAT_DTYPES, run),
+  kernels: /* @__PURE__ */ broadcastKernels<MeanSignature>(FLOAT_DTYPES, run),
   gradient: {
     uses: () => [meanOperator],
-    backward({ cotangents, wanted, attributes: { factor, sums } }): Partial<Scaled['inputs']> {
+    backward({ cotangents, wanted, attributes: { terms, sums } }): Partial<MeanSignature['inputs']> {
       const x = cotangents.out as Tensor;
-      const call = { dtype: x.dtype, inputs: { x }, attributes: { factor, sums: !sums } };
+      const call = { dtype: x.dtype, inputs: { x }, attributes: { terms, sums: !sums } };
       return { x: wanted.x && meanOperator.run(x.context, { ...call, outputs: { out: wanted.x } }).out };
     },
   },

@@ -59,10 +59,10 @@ export function sum<D extends Exclude<DType, 'bool'>>(
   return reduce('sum', NUMERIC_DTYPES, x, options, (call) => sumToOperator.run(x.context, call).out) as Tensor<D>;
 }
 
-/** The means along some axes. The sum stays in f32, so a mean of halves cannot overflow. That of nothing is NaN. */
+/** The means along some axes. The sum stays in f32, so a mean of f16 cannot overflow. That of nothing is NaN. */
 export function mean<D extends FloatDType>(x: Tensor<D>, options: ReduceOptions<NoInfer<D>> = {}): Tensor<D> {
   const run: Run = (call, terms) => {
-    const attributes = { factor: terms === 0 ? Number.NaN : 1 / terms, sums: true };
+    const attributes = { terms, sums: true };
     return meanOperator.run(x.context, { ...call, attributes }).out;
   };
   return reduce('mean', FLOAT_DTYPES, x, options, run) as Tensor<D>;

@@ -1,7 +1,7 @@
 import { DTYPES, isHalf, type Kernel, memoryOf, offsetAt } from '@wgops/core/kernel';
-import { type Transpose, walkOf } from './signature.js';
+import { type TransposeSignature, walkOf } from './signature.js';
 
-export const cpuTranspose: Kernel<Transpose> = {
+export const cpuTranspose: Kernel<TransposeSignature> = {
   backend: 'cpu',
   dtypes: DTYPES,
   variant: 'reference',

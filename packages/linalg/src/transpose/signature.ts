@@ -1,7 +1,8 @@
 import type { Tensor } from '@wgops/core';
 import { type Axis, axesOf, coalesce } from '@wgops/core/kernel';
 
-export type Transpose = {
+/** What the kernels of `transpose` take. */
+export type TransposeSignature = {
   inputs: { x: Tensor };
   outputs: { out: Tensor };
   /** The axis of `x` that each of the result's is. */
@@ -9,7 +10,7 @@ export type Transpose = {
 };
 
 /** The walk over `x` that visits its elements in the result's order. */
-export function walkOf({ inputs: { x }, attributes: axes }: Transpose): Axis[] {
+export function walkOf({ inputs: { x }, attributes: axes }: TransposeSignature): Axis[] {
   const own = axesOf(x.shape);
   return coalesce(axes.map((axis) => own[axis]));
 }

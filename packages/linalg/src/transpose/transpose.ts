@@ -2,7 +2,7 @@ import type { DType, Tensor } from '@wgops/core';
 import { argumentError, checkOptions, checkTensor, Operator } from '@wgops/core/kernel';
 import { checkAxes } from '../axes.js';
 import { cpuTranspose } from './cpu.js';
-import type { Transpose } from './signature.js';
+import type { TransposeSignature } from './signature.js';
 import { webgpuTranspose } from './webgpu.js';
 
 /** Options of {@link transpose}. */
@@ -14,7 +14,7 @@ export interface TransposeOptions<D extends DType = DType> {
 }
 
 /** The operator behind `transpose`. */
-export const transposeOperator: Operator<Transpose> = /* @__PURE__ */ new Operator({
+export const transposeOperator: Operator<TransposeSignature> = /* @__PURE__ */ new Operator({
   name: 'transpose',
   kernels: [webgpuTranspose, cpuTranspose],
   gradient: {

@@ -17,7 +17,7 @@ import {
   wgsl,
   writes,
 } from '@wgops/core/kernel';
-import { type Transpose, walkOf } from './signature.js';
+import { type TransposeSignature, walkOf } from './signature.js';
 
 const THREADS = 256;
 const ITEMS_PER_THREAD = 2;
@@ -154,7 +154,7 @@ function turnTiles(
   });
 }
 
-export const webgpuTranspose: Kernel<Transpose> = {
+export const webgpuTranspose: Kernel<TransposeSignature> = {
   backend: 'webgpu',
   dtypes: DTYPES,
   variant: 'portable',

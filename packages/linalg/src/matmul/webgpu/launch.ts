@@ -1,6 +1,6 @@
 import type { FloatDType } from '@wgops/core';
 import { defineMap, dispatch, type KernelCall, type Shader, scratch, wgsl } from '@wgops/core/kernel';
-import type { Matmul, Product } from '../product.js';
+import type { MatmulSignature, Product } from '../product.js';
 import type { Form, ProductSource, Tile } from './shader.js';
 
 type ProductShader = Shader<keyof ProductSource['bindings'], keyof ProductSource['uniforms']>;
@@ -55,7 +55,7 @@ const addParts = /* @__PURE__ */ defineMap('matmul parts', (dtype: FloatDType) =
     return sum;`,
 }));
 
-export function launch(call: KernelCall<Matmul>, tiling: Tiling): void {
+export function launch(call: KernelCall<MatmulSignature>, tiling: Tiling): void {
   const { tile, itemLength } = tiling;
   const { context, inputs, outputs, attributes: product } = call;
   const { count, rows, columns, inner } = product;

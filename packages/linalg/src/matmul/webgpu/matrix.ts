@@ -1,6 +1,6 @@
 import type { Context } from '@wgops/core';
 import { defineShader, type Kernel, matrixUnitsOf } from '@wgops/core/kernel';
-import type { Matmul } from '../product.js';
+import type { MatmulSignature } from '../product.js';
 import { chooseTiling, launch, Tiling } from './launch.js';
 import { arenaOf, ITEM_LENGTH, type MatrixShape, matrixSource, threadsOf, tileOf } from './matrix-shader.js';
 import { OPERANDS } from './shader.js';
@@ -59,7 +59,7 @@ function tilingsOf(context: Context): readonly Tiling[] | string {
   return known.get(context) as readonly Tiling[] | string;
 }
 
-export const matrixMatmul: Kernel<Matmul> = {
+export const matrixMatmul: Kernel<MatmulSignature> = {
   backend: 'webgpu',
   dtypes: ['f16'],
   variant: 'matrix',

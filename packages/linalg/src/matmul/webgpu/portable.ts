@@ -2,7 +2,7 @@
 // with the outer axis along its rows, so that one load gives four of a thread's rows or columns. Each thread brings in
 // one 4 × 4 block a step, and turns it in registers if the operand is stored the other way.
 import { defineShader, FLOAT_DTYPES, isHalf, type Kernel, quadFunctions, unroll, wgsl } from '@wgops/core/kernel';
-import type { Matmul } from '../product.js';
+import type { MatmulSignature } from '../product.js';
 import { chooseTiling, launch, Tiling } from './launch.js';
 import {
   type Form,
@@ -137,7 +137,7 @@ const TILINGS = /* @__PURE__ */ [
   { side: 8, quads: 1 },
 ].map(portableTiling);
 
-export const portableMatmul: Kernel<Matmul> = {
+export const portableMatmul: Kernel<MatmulSignature> = {
   backend: 'webgpu',
   dtypes: FLOAT_DTYPES,
   variant: 'portable',
