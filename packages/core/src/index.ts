@@ -23,5 +23,5 @@ export { sumTo } from './ops/sum-to/sum-to.js';
 export { reshape, stopGradient } from './ops/views.js';
 export type { Scope } from './scope.js';
 export type { Shape } from './shape.js';
-export { Tensor } from './tensor.js';
+export { type OutOptions, Tensor } from './tensor.js';
 export { mapTensors, type TensorIn, type TreeOf, tensorsOf } from './tree.js';

@@ -18,6 +18,12 @@ export interface TensorSpec<D extends DType = DType> {
   readonly dtype: D;
 }
 
+/** The option of an operator that has no other. */
+export interface OutOptions<T extends Tensor = Tensor> {
+  /** Takes the result in place of a new tensor. It may be one of the inputs. */
+  readonly out?: T;
+}
+
 let tensorsMade = 0;
 
 /** The `serial` of the next tensor. */

@@ -1,4 +1,4 @@
-import { argumentError, checkFunction } from './errors.js';
+import { argumentError, checkFunction, WgopsError } from './errors.js';
 import { Structured } from './structure.js';
 import { Tensor } from './tensor.js';
 
@@ -84,7 +84,7 @@ export function matchTree(operator: string, path: string, model: unknown, tree: 
     if (!(tree instanceof Structured)) return matchTree(operator, path, model.values, tree);
     if (tree.values.structure === model.values.structure) return [{ path, value: tree.values }];
     const expected = `a tensor that shares the indices of ${model}, or its values alone`;
-    throw argumentError('INVALID_ARGUMENT', operator, path, expected, tree);
+    throw new WgopsError('INVALID_ARGUMENT', operator, `${path} must be ${expected}, got one with other indices`);
   }
   const stray = (where: string, value: unknown): Error =>
     argumentError('INVALID_ARGUMENT', operator, where, 'absent, since no tensor corresponds to it', value);

@@ -131,6 +131,11 @@ describe('on WebGPU', () => {
       await expectContained(ctx, broken, error, { flush });
     });
 
+    test('a fault that cannot be described is still contained', async () => {
+      const raising = shaderOperator('raising', 'raiseFault(7u, 8u);', { fault: () => JSON.parse('{') });
+      await expectContained(ctx, raising, wgopsError('DEVICE_ERROR', /^raising: .*\(7, 8\).*SyntaxError/), { flush });
+    });
+
     test('a wrapped buffer that its owner destroyed is contained', async () => {
       const buffer = ctx.device.createBuffer({ size: 8, usage: 0x80 });
       buffer.destroy();

@@ -2,6 +2,7 @@ import type { Context } from '../context.js';
 import { argumentError, checkInteger, WgopsError } from '../errors.js';
 import { checkTensor, memoryOf, type Tensor } from '../tensor.js';
 import { type BoundMemory, type GpuMemory, webgpuBackendOf } from '../webgpu/backend.js';
+import type { Launch } from '../webgpu/encoder.js';
 import { FAULT_BINDING, type Shader } from './shader.js';
 
 /** The arguments of one launch. */
@@ -52,6 +53,17 @@ function bind(context: Context, { label, storage }: Shader, tensors: Partial<Rec
   return bound;
 }
 
+/** It runs long after the call, where an exception would reach no one. So that becomes the call's fault too. */
+function faultOf(describe: NonNullable<Shader['source']['fault']>, uniforms: Record<string, number>): Launch['fault'] {
+  return (a, b) => {
+    try {
+      return describe(a, b, uniforms);
+    } catch (error) {
+      return { code: 'DEVICE_ERROR', detail: `a shader raised a fault (${a}, ${b}), and describing it threw ${error}` };
+    }
+  };
+}
+
 /** For WebGPU kernels: queues one launch of a shader. */
 export function dispatch<B extends string, U extends string>(
   context: Context,
@@ -71,6 +83,6 @@ export function dispatch<B extends string, U extends string>(
     bound,
     columns: Math.ceil(groups / rows),
     rows,
-    fault: fault && ((a, b) => fault(a, b, uniforms)),
+    fault: fault && faultOf(fault, { ...uniforms }),
   });
 }
