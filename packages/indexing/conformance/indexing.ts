@@ -2,9 +2,9 @@
 import { type DType, type Shape, type Tensor, vjp } from '@wgops/core';
 import { isFloat, sizeOf } from '@wgops/core/kernel';
 import type { Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
-import { accumulateOperator } from '../src/accumulate/operator.js';
-import { getOperator } from '../src/get/operator.js';
-import { putOperator } from '../src/put/operator.js';
+import { indexAddOperator } from '../src/accumulate/operator.js';
+import { indexGetOperator } from '../src/get/operator.js';
+import { indexPutOperator } from '../src/put/operator.js';
 import { type Calls, callsOf, type IndexingCase } from './expression.js';
 import { broadcastOffsets, GEOMETRIES, type Geometry, offsetsBy } from './geometries.js';
 import { numpyCases } from './numpy.js';
@@ -96,7 +96,7 @@ const addCases = casesOf(
 );
 
 export const indexingSuites: readonly Suite<IndexingCase>[] = [
-  { name: 'indexGet', operator: getOperator, cases: [...getCases, ...numpyCases], prepare },
-  { name: 'indexPut', operator: putOperator, cases: putCases, prepare },
-  { name: 'indexAdd', operator: accumulateOperator, cases: addCases, prepare },
+  { name: 'indexGet', operator: indexGetOperator, cases: [...getCases, ...numpyCases], prepare },
+  { name: 'indexPut', operator: indexPutOperator, cases: putCases, prepare },
+  { name: 'indexAdd', operator: indexAddOperator, cases: addCases, prepare },
 ];

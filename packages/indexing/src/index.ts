@@ -6,7 +6,7 @@ export { indexAdd, scatterAdd } from './accumulate/accumulate.js';
 export { concat } from './concat/concat.js';
 export { type CumsumDType, type CumsumOptions, cumsum } from './cumsum/cumsum.js';
 export { type EmbeddingOptions, embedding, gather, indexGet, takeAlongAxis } from './get/get.js';
-export { type AxisOptions, ellipsis, type Ids, type IndexItem, type OutOptions, type Slice, slice } from './items.js';
+export { type AxisOptions, ellipsis, type Ids, type IndexItem, type Slice, slice } from './items.js';
 export { type PreparedIds, prepareIds } from './keys/prepare.js';
 export { maskedFill } from './masked-fill/masked-fill.js';
 export { nonzero } from './nonzero/nonzero.js';

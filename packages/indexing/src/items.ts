@@ -1,4 +1,4 @@
-import type { DType, Tensor } from '@wgops/core';
+import type { DType, OutOptions, Tensor } from '@wgops/core';
 import { argumentError } from '@wgops/core/kernel';
 import type { PreparedIds } from './keys/prepare.js';
 
@@ -50,14 +50,8 @@ export type Ids = Tensor<'i32'> | PreparedIds;
 /** What goes between the commas of a NumPy index. `null` adds an axis of length 1. */
 export type IndexItem = number | Ids | Tensor<'bool'> | Slice | typeof ellipsis | null;
 
-/** The option of every function that gives one tensor. */
-export interface OutOptions<D extends DType> {
-  /** Takes the result in place of a new tensor. It may be one of the inputs. */
-  readonly out?: Tensor<D>;
-}
-
 /** Options of the functions that work along one axis. */
-export interface AxisOptions<D extends DType> extends OutOptions<D> {
+export interface AxisOptions<D extends DType = DType> extends OutOptions<Tensor<D>> {
   /** The axis. A negative one counts from the end. */
   readonly axis?: number;
 }

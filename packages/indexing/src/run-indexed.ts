@@ -10,7 +10,7 @@ import {
   type OperatorCall,
 } from '@wgops/core/kernel';
 import { combineKeys } from './keys/keys.js';
-import type { Indexed, Lookup } from './keys/lookup.js';
+import type { IndexingSignature, Lookup } from './keys/lookup.js';
 import { PreparedIds } from './keys/prepare.js';
 import { truePositions } from './nonzero/nonzero.js';
 import { checkScalar } from './scalar.js';
@@ -62,11 +62,11 @@ function makeValues({ x, index, values }: IndexedCall): Tensor | undefined {
 }
 
 /** Runs get, put or accumulate. If other work must come first, a bad call is refused before any of it is queued. */
-export function runIndexed(operator: Operator<Indexed>, request: IndexedCall): Tensor {
+export function runIndexed(operator: Operator<IndexingSignature>, request: IndexedCall): Tensor {
   const { caller, x, index, shape, values, padding, out } = request;
   const { context, dtype } = x;
   const { selection } = index;
-  const callWith = (given: Tensor | undefined, lookup: Lookup): OperatorCall<Indexed> => ({
+  const callWith = (given: Tensor | undefined, lookup: Lookup): OperatorCall<IndexingSignature> => ({
     caller,
     dtype,
     inputs: { x, values: given, ...lookup },

@@ -4,11 +4,11 @@ import type { AxisOptions, Ids } from '../items.js';
 import { checkValues, runIndexed } from '../run-indexed.js';
 import type { Scalar } from '../scalar.js';
 import { type Index, indexAlongAxis, indexAtAxis } from '../selection/index-of.js';
-import { accumulateOperator } from './operator.js';
+import { indexAddOperator } from './operator.js';
 
 function addAt<T extends Tensor>(caller: string, x: T, index: Index, given: unknown, out?: Tensor): T {
   const values = checkValues(caller, x, index, given);
-  return runIndexed(accumulateOperator, { caller, x, index, shape: x.shape, values, out }) as T;
+  return runIndexed(indexAddOperator, { caller, x, index, shape: x.shape, values, out }) as T;
 }
 
 /** `x` with `values` added to the slices that `gather` would read along an axis, 0 by default. */

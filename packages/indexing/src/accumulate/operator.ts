@@ -1,13 +1,13 @@
 import type { Tensor } from '@wgops/core';
 import { DTYPES, isFloat, type Kernel, Operator, sumToOperator, sumToShape } from '@wgops/core/kernel';
-import { get, getOperator } from '../get/operator.js';
-import { type Indexed, type Indexing, LOOKUP_INPUTS, type Lookup, runForGradient } from '../keys/lookup.js';
+import { get, indexGetOperator } from '../get/operator.js';
+import { type Indexing, type IndexingSignature, LOOKUP_INPUTS, type Lookup, runForGradient } from '../keys/lookup.js';
 import { updateOnCpu } from '../put/cpu.js';
-import { put, putOperator } from '../put/operator.js';
+import { indexPutOperator, put } from '../put/operator.js';
 import { select } from '../selection/numpy.js';
 import { webgpuAccumulate } from './webgpu.js';
 
-const cpuAccumulate: Kernel<Indexed> = {
+const cpuAccumulate: Kernel<IndexingSignature> = {
   backend: 'cpu',
   dtypes: DTYPES,
   variant: 'reference',
@@ -23,13 +23,13 @@ function withoutRow(caller: string, x: Tensor, row: number): Tensor {
 }
 
 /** Gives `x` with each of `values` added to the element that it selects. */
-export const accumulateOperator: Operator<Indexed> = /* @__PURE__ */ new Operator({
+export const indexAddOperator: Operator<IndexingSignature> = /* @__PURE__ */ new Operator({
   name: 'indexAdd',
   kernels: [webgpuAccumulate, cpuAccumulate],
   gradient: {
-    uses: () => [getOperator, putOperator, sumToOperator],
+    uses: () => [indexGetOperator, indexPutOperator, sumToOperator],
     saves: LOOKUP_INPUTS,
-    backward({ cotangents, saved, wanted, attributes: { padding, ...indexing } }): Indexed['inputs'] {
+    backward({ cotangents, saved, wanted, attributes: { padding, ...indexing } }): IndexingSignature['inputs'] {
       const cotangent = cotangents.out as Tensor;
       const reached = padding === undefined ? cotangent : withoutRow(indexing.caller, cotangent, padding);
       return {
@@ -42,5 +42,5 @@ export const accumulateOperator: Operator<Indexed> = /* @__PURE__ */ new Operato
 
 /** For gradients: one call of the operator, with zeros for `x`. */
 export function accumulateIntoZeros(values: Tensor, lookup: Lookup, attributes: Indexing): Tensor {
-  return runForGradient(accumulateOperator, { values, ...lookup }, attributes, attributes.selection.source);
+  return runForGradient(indexAddOperator, { values, ...lookup }, attributes, attributes.selection.source);
 }

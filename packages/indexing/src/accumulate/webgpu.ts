@@ -2,7 +2,7 @@
 import type { Context, DType, Tensor } from '@wgops/core';
 import { DTYPES, defineSegmentedReduce, type Kernel, scratch, sizeOf, wgsl } from '@wgops/core/kernel';
 import { copyOnGpu, gatherOnGpu, scatterOnGpu } from '../copy/launch.js';
-import type { Indexed, Indexing, Lookup } from '../keys/lookup.js';
+import type { Indexing, IndexingSignature, Lookup } from '../keys/lookup.js';
 import { keysOnGpu, sortedOnGpu } from '../keys/webgpu.js';
 import { select } from '../selection/numpy.js';
 import { countOf, NO_KEY, type Selection } from '../selection/selection.js';
@@ -56,7 +56,7 @@ function stretched(context: Context, values: Tensor, { shape }: Selection): Tens
   return all;
 }
 
-export const webgpuAccumulate: Kernel<Indexed> = {
+export const webgpuAccumulate: Kernel<IndexingSignature> = {
   backend: 'webgpu',
   dtypes: DTYPES,
   variant: 'portable',

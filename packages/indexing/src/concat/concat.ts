@@ -11,20 +11,23 @@ import {
   storeElements,
 } from '@wgops/core/kernel';
 import { scatterOnGpu } from '../copy/launch.js';
-import { get, getOperator } from '../get/operator.js';
+import { get, indexGetOperator } from '../get/operator.js';
 import { type AxisOptions, slice } from '../items.js';
 import { forEachSelected } from '../keys/cpu.js';
 import { selectAt } from '../selection/numpy.js';
 import type { Selection } from '../selection/selection.js';
 
-type Concat = {
+/** The signature of `concatOperator`. */
+export type ConcatSignature = {
+  /** The tensors, in order. */
   inputs: Readonly<Record<string, Tensor>>;
+  /** The tensors, joined. */
   outputs: { out: Tensor };
-  /** The slice of the result that each input fills. */
+  /** The slice of the result that each input fills, by the input's name. */
   attributes: Readonly<Record<string, Selection>>;
 };
 
-const webgpuConcat: Kernel<Concat> = {
+const webgpuConcat: Kernel<ConcatSignature> = {
   backend: 'webgpu',
   dtypes: DTYPES,
   variant: 'portable',
@@ -33,7 +36,7 @@ const webgpuConcat: Kernel<Concat> = {
   },
 };
 
-const cpuConcat: Kernel<Concat> = {
+const cpuConcat: Kernel<ConcatSignature> = {
   backend: 'cpu',
   dtypes: DTYPES,
   variant: 'reference',
@@ -50,12 +53,12 @@ const cpuConcat: Kernel<Concat> = {
 };
 
 /** The operator behind `concat`. */
-export const concatOperator: Operator<Concat> = /* @__PURE__ */ new Operator({
+export const concatOperator: Operator<ConcatSignature> = /* @__PURE__ */ new Operator({
   name: 'concat',
   kernels: [webgpuConcat, cpuConcat],
   gradient: {
-    uses: () => [getOperator],
-    backward({ cotangents, wanted, attributes: slices }): Concat['inputs'] {
+    uses: () => [indexGetOperator],
+    backward({ cotangents, wanted, attributes: slices }): ConcatSignature['inputs'] {
       const sliceOf = (name: string): Tensor =>
         get(cotangents.out as Tensor, {}, { caller: 'concat', selection: slices[name], distinct: true });
       return Object.fromEntries(Object.keys(slices).flatMap((name) => (wanted[name] ? [[name, sliceOf(name)]] : [])));

@@ -1,25 +1,25 @@
-import type { DType, Tensor } from '@wgops/core';
+import type { DType, OutOptions, Tensor } from '@wgops/core';
 import { argumentError, checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
-import type { AxisOptions, Ids, IndexItem, OutOptions } from '../items.js';
+import type { AxisOptions, Ids, IndexItem } from '../items.js';
 import { runIndexed } from '../run-indexed.js';
 import { type Index, indexAlongAxis, indexAtAxis, indexOfItems } from '../selection/index-of.js';
-import { getOperator } from './operator.js';
+import { indexGetOperator } from './operator.js';
 
 /** Options of `embedding`. */
-export interface EmbeddingOptions<D extends DType> extends OutOptions<D> {
+export interface EmbeddingOptions<D extends DType = DType> extends OutOptions<Tensor<D>> {
   /** A row that gets no gradient. It is still read like any other. */
   readonly paddingId?: number;
 }
 
 function read<D extends DType>(caller: string, x: Tensor<D>, index: Index, out?: Tensor, padding?: number): Tensor<D> {
-  return runIndexed(getOperator, { caller, x, index, shape: index.selection.shape, padding, out }) as Tensor<D>;
+  return runIndexed(indexGetOperator, { caller, x, index, shape: index.selection.shape, padding, out }) as Tensor<D>;
 }
 
 /** `x[index]` by NumPy's rules, always as a copy. */
 export function indexGet<D extends DType>(
   x: Tensor<D>,
   index: readonly IndexItem[],
-  options: OutOptions<NoInfer<D>> = {},
+  options: OutOptions<Tensor<NoInfer<D>>> = {},
 ): Tensor<D> {
   checkTensor('indexGet', 'x', x);
   checkOptions('indexGet', options, ['out']);

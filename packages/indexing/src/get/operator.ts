@@ -1,12 +1,12 @@
 import type { Tensor } from '@wgops/core';
 import { DTYPES, type Kernel, loadElements, Operator, storeElements } from '@wgops/core/kernel';
-import { accumulateIntoZeros, accumulateOperator } from '../accumulate/operator.js';
+import { accumulateIntoZeros, indexAddOperator } from '../accumulate/operator.js';
 import { gatherOnGpu } from '../copy/launch.js';
 import { forEachSelected, keysOnCpu } from '../keys/cpu.js';
-import { type Indexed, type Indexing, LOOKUP_INPUTS, type Lookup, runForGradient } from '../keys/lookup.js';
-import { put, putOperator } from '../put/operator.js';
+import { type Indexing, type IndexingSignature, LOOKUP_INPUTS, type Lookup, runForGradient } from '../keys/lookup.js';
+import { indexPutOperator, put } from '../put/operator.js';
 
-const webgpuGet: Kernel<Indexed> = {
+const webgpuGet: Kernel<IndexingSignature> = {
   backend: 'webgpu',
   dtypes: DTYPES,
   variant: 'portable',
@@ -15,7 +15,7 @@ const webgpuGet: Kernel<Indexed> = {
   },
 };
 
-const cpuGet: Kernel<Indexed> = {
+const cpuGet: Kernel<IndexingSignature> = {
   backend: 'cpu',
   dtypes: DTYPES,
   variant: 'reference',
@@ -30,11 +30,11 @@ const cpuGet: Kernel<Indexed> = {
 };
 
 /** Reads the selected elements of `x`. A position without a key gets zeros. */
-export const getOperator: Operator<Indexed> = /* @__PURE__ */ new Operator({
+export const indexGetOperator: Operator<IndexingSignature> = /* @__PURE__ */ new Operator({
   name: 'indexGet',
   kernels: [webgpuGet, cpuGet],
   gradient: {
-    uses: () => [putOperator, accumulateOperator],
+    uses: () => [indexPutOperator, indexAddOperator],
     saves: LOOKUP_INPUTS,
     backward({ cotangents, saved, attributes }): { x: Tensor } {
       const values = cotangents.out as Tensor;
@@ -46,5 +46,5 @@ export const getOperator: Operator<Indexed> = /* @__PURE__ */ new Operator({
 
 /** For gradients: one call of the operator. */
 export function get(x: Tensor, lookup: Lookup, attributes: Indexing): Tensor {
-  return runForGradient(getOperator, { x, ...lookup }, attributes, attributes.selection.shape);
+  return runForGradient(indexGetOperator, { x, ...lookup }, attributes, attributes.selection.shape);
 }

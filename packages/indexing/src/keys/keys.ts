@@ -7,19 +7,22 @@ import type { Lookup } from './lookup.js';
 import { sortKeys } from './sort-keys.js';
 import { combineOnGpu, keepLastOnGpu } from './webgpu.js';
 
-type Combine = {
+/** The signature of `combineKeysOperator`. */
+export type CombineKeysSignature = {
   /** The ids of each term, in order. */
   inputs: Readonly<Record<string, Tensor>>;
+  /** The parts of a `Lookup`. The sort is there only if it is wanted. */
   outputs: { keys: Tensor; sorted?: Tensor; order?: Tensor };
+  /** What the keys are for. */
   attributes: Selection;
 };
 
-function sortIfWanted({ context, outputs, attributes }: KernelCall<Combine>): void {
+function sortIfWanted({ context, outputs, attributes }: KernelCall<CombineKeysSignature>): void {
   if (outputs.sorted) sortKeys(context, attributes, outputs.keys, outputs);
 }
 
 /** Checks index arrays, and gives each position its key. If asked, it also sorts the keys. */
-export const combineKeysOperator: Operator<Combine> = /* @__PURE__ */ new Operator({
+export const combineKeysOperator: Operator<CombineKeysSignature> = /* @__PURE__ */ new Operator({
   name: 'combineKeys',
   kernels: [
     {
@@ -49,7 +52,7 @@ export function combineKeys(
   selection: Selection,
   arrays: readonly Tensor[],
   { sorts = false }: { sorts?: boolean } = {},
-): Combine['outputs'] {
+): CombineKeysSignature['outputs'] {
   const keys = { shape: lengthsOf(selection.positions), dtype: 'u32' } as const;
   return combineKeysOperator.run(arrays[0].context, {
     caller,
@@ -60,10 +63,18 @@ export function combineKeys(
   });
 }
 
-type LastKeys = { inputs: Lookup; outputs: { keys: Tensor }; attributes: Selection };
+/** The signature of `lastKeysOperator`. */
+export type LastKeysSignature = {
+  /** The keys, which may repeat. */
+  inputs: Lookup;
+  /** The same, with `NO_KEY` wherever a later position has the same key. */
+  outputs: { keys: Tensor };
+  /** What the keys are for. */
+  attributes: Selection;
+};
 
 /** Makes a lookup's keys distinct: of the positions with one key, only the last keeps it. */
-export const lastKeysOperator: Operator<LastKeys> = /* @__PURE__ */ new Operator({
+export const lastKeysOperator: Operator<LastKeysSignature> = /* @__PURE__ */ new Operator({
   name: 'lastKeys',
   kernels: [
     {

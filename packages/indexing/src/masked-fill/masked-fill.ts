@@ -1,4 +1,4 @@
-import type { DType, Tensor } from '@wgops/core';
+import type { DType, OutOptions, Tensor } from '@wgops/core';
 import {
   argumentError,
   type Broadcast,
@@ -12,12 +12,14 @@ import {
   Operator,
   scalarType,
 } from '@wgops/core/kernel';
-import type { OutOptions } from '../items.js';
 import { createMemo } from '../memo.js';
 import { checkScalar, type Scalar } from '../scalar.js';
 
-type MaskedFill = {
+/** The signature of `maskedFillOperator`. */
+export type MaskedFillSignature = {
+  /** `mask` broadcasts to `x`. */
   inputs: { x: Tensor; mask: Tensor };
+  /** Like `x`. */
   outputs: { out: Tensor };
   /** The value to fill with. */
   attributes: number;
@@ -39,9 +41,9 @@ function fillOf(dtype: DType): Broadcast {
 }
 
 /** The operator behind `maskedFill`. */
-export const maskedFillOperator: Operator<MaskedFill> = /* @__PURE__ */ new Operator({
+export const maskedFillOperator: Operator<MaskedFillSignature> = /* @__PURE__ */ new Operator({
   name: 'maskedFill',
-  kernels: /* @__PURE__ */ broadcastKernels<MaskedFill>(
+  kernels: /* @__PURE__ */ broadcastKernels<MaskedFillSignature>(
     DTYPES,
     ({ context, inputs: { x, mask }, outputs, attributes }) => {
       const fill = remembered(x.dtype, () => fillOf(x.dtype));
@@ -62,7 +64,7 @@ export function maskedFill<D extends DType, R extends number>(
   x: Tensor<D, R>,
   mask: Tensor<'bool'>,
   value: Scalar<NoInfer<D>>,
-  options: OutOptions<NoInfer<D>> = {},
+  options: OutOptions<Tensor<NoInfer<D>>> = {},
 ): Tensor<D, R> {
   const caller = 'maskedFill';
   checkTensor(caller, 'x', x);

@@ -8,12 +8,12 @@ import {
   storeElements,
 } from '@wgops/core/kernel';
 import { forEachSelected, keysOnCpu } from '../keys/cpu.js';
-import type { Indexed } from '../keys/lookup.js';
+import type { IndexingSignature } from '../keys/lookup.js';
 import { NO_KEY, stretchedAxes } from '../selection/selection.js';
 
 /** Sets the result to `x`, with each selected element in turn replaced by `update` of it and its value. */
 export function updateOnCpu(
-  { context, inputs, outputs: { out }, attributes: { selection, padding } }: KernelCall<Indexed>,
+  { context, inputs, outputs: { out }, attributes: { selection, padding } }: KernelCall<IndexingSignature>,
   update: (old: number, value: number) => number,
 ): void {
   const result = new Float64Array(out.size);
@@ -27,7 +27,7 @@ export function updateOnCpu(
   storeElements(out, result);
 }
 
-export const cpuPut: Kernel<Indexed> = {
+export const cpuPut: Kernel<IndexingSignature> = {
   backend: 'cpu',
   dtypes: DTYPES,
   variant: 'reference',

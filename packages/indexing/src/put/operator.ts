@@ -1,19 +1,19 @@
 import type { Tensor } from '@wgops/core';
 import { Operator, sumToOperator, sumToShape } from '@wgops/core/kernel';
-import { get, getOperator } from '../get/operator.js';
+import { get, indexGetOperator } from '../get/operator.js';
 import { lastKeys } from '../keys/keys.js';
-import { type Indexed, type Indexing, LOOKUP_INPUTS, type Lookup, runForGradient } from '../keys/lookup.js';
+import { type Indexing, type IndexingSignature, LOOKUP_INPUTS, type Lookup, runForGradient } from '../keys/lookup.js';
 import { cpuPut } from './cpu.js';
 import { webgpuPut } from './webgpu.js';
 
 /** Gives `x` with `values` in place of the selected elements. Of the positions with one key, the last wins. */
-export const putOperator: Operator<Indexed> = /* @__PURE__ */ new Operator({
+export const indexPutOperator: Operator<IndexingSignature> = /* @__PURE__ */ new Operator({
   name: 'indexPut',
   kernels: [webgpuPut, cpuPut],
   gradient: {
-    uses: () => [getOperator, putOperator, sumToOperator],
+    uses: () => [indexGetOperator, indexPutOperator, sumToOperator],
     saves: LOOKUP_INPUTS,
-    backward({ cotangents, saved, wanted, attributes: { caller, selection, distinct } }): Indexed['inputs'] {
+    backward({ cotangents, saved, wanted, attributes: { caller, selection, distinct } }): IndexingSignature['inputs'] {
       const cotangent = cotangents.out as Tensor;
       // A value that was overwritten had no effect. Without its key it reads a zero.
       const winners = distinct ? saved : lastKeys(caller, cotangent.context, selection, saved);
@@ -28,5 +28,5 @@ export const putOperator: Operator<Indexed> = /* @__PURE__ */ new Operator({
 
 /** For gradients: one call of the operator, in which the other of `x` and `values` is zeros. */
 export function put(given: { x: Tensor } | { values: Tensor }, lookup: Lookup, attributes: Indexing): Tensor {
-  return runForGradient(putOperator, { ...given, ...lookup }, attributes, attributes.selection.source);
+  return runForGradient(indexPutOperator, { ...given, ...lookup }, attributes, attributes.selection.source);
 }

@@ -1,14 +1,14 @@
-import type { DType, Tensor } from '@wgops/core';
+import type { DType, OutOptions, Tensor } from '@wgops/core';
 import { checkBoolean, checkOptions, checkTensor } from '@wgops/core/kernel';
-import { accumulateOperator } from '../accumulate/operator.js';
-import type { IndexItem, OutOptions } from '../items.js';
+import { indexAddOperator } from '../accumulate/operator.js';
+import type { IndexItem } from '../items.js';
 import { checkValues, runIndexed } from '../run-indexed.js';
 import type { Scalar } from '../scalar.js';
 import { indexOfItems } from '../selection/index-of.js';
-import { putOperator } from './operator.js';
+import { indexPutOperator } from './operator.js';
 
 /** Options of `indexPut`. */
-export interface PutOptions<D extends DType> extends OutOptions<D> {
+export interface PutOptions<D extends DType = DType> extends OutOptions<Tensor<D>> {
   /** Adds the values to `x`, duplicates included, in a fixed order. Bools are combined by "or". */
   readonly accumulate?: boolean;
 }
@@ -33,5 +33,5 @@ export function indexPut<D extends DType, R extends number>(
   // A put needs no tensor for zeros, and writes them in wide units.
   const own = !accumulate && Object.is(given, 0) ? undefined : given;
   const call = { caller, x, index: checked, shape: x.shape, values: own, out };
-  return runIndexed(accumulate ? accumulateOperator : putOperator, call) as Tensor<D, R>;
+  return runIndexed(accumulate ? indexAddOperator : indexPutOperator, call) as Tensor<D, R>;
 }

@@ -1,7 +1,7 @@
 import type { Tensor } from '@wgops/core';
 import { DTYPES, type Kernel, memoryOf, scratch } from '@wgops/core/kernel';
 import { copyOnGpu, scatterOnGpu } from '../copy/launch.js';
-import type { Indexed, Lookup } from '../keys/lookup.js';
+import type { IndexingSignature, Lookup } from '../keys/lookup.js';
 import { keepLastOnGpu } from '../keys/webgpu.js';
 import { countOf } from '../selection/selection.js';
 
@@ -13,7 +13,7 @@ function apartFrom(out: Tensor, input: Tensor | undefined): Tensor | undefined {
   return copy;
 }
 
-export const webgpuPut: Kernel<Indexed> = {
+export const webgpuPut: Kernel<IndexingSignature> = {
   backend: 'webgpu',
   dtypes: DTYPES,
   variant: 'portable',

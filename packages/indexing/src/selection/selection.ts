@@ -6,8 +6,9 @@ import { type Axis, axesOf } from '@wgops/core/kernel';
 export interface Term {
   /** The way through its ids, along the axes of the positions. */
   readonly ids: readonly Axis[];
-  /** The axis of `x` that it indexes, and the length of that. */
+  /** The axis of `x` that it indexes, for errors. */
   readonly axis: number;
+  /** Valid ids are `−length..length − 1`, and negative ones wrap. */
   readonly length: number;
   /** What one step along that axis adds to the key. */
   readonly weight: number;
@@ -16,19 +17,24 @@ export interface Term {
 /**
  * A view of `x` with the axes `[...outer, ...keyed, ...inner]`. Each position has a key, which counts through the keyed
  * axes in row-major order, and the selected elements have the shape `[...outer, ...positions, ...inner]`. An index
- * without arrays has one position, whose key is 0. Equal indices give the same object, so plans can be kept by it.
+ * without arrays has one position, whose key is 0. Selections are reused, so a kernel may keep its plans by them.
  */
 export interface Selection {
-  /** The shape of `x`, and that of the selected elements. */
+  /** The shape of `x`. */
   readonly source: Shape;
+  /** The shape of the selected elements. */
   readonly shape: Shape;
   /** Where in `x` the view starts. Its strides may be negative. */
   readonly start: number;
+  /** The axes that come before the positions. */
   readonly outer: readonly Axis[];
+  /** The axes that index arrays choose along. */
   readonly keyed: readonly Axis[];
+  /** The axes that come after the positions. */
   readonly inner: readonly Axis[];
   /** A position's key is its offset along these axes, which is zero but for `takeAlongAxis`, plus its terms. */
   readonly positions: readonly Axis[];
+  /** One for each index array. */
   readonly terms: readonly Term[];
   /** Whether no two positions can have the same key. */
   readonly distinct: boolean;

@@ -1,0 +1,22 @@
+/**
+ * The operators behind this package's functions, for registering a kernel or a back end.
+ * @module
+ */
+export { indexAddOperator } from './accumulate/operator.js';
+export { type ConcatSignature, concatOperator } from './concat/concat.js';
+export { type Cumsum as CumsumSignature, cumsumOperator } from './cumsum/cumsum.js';
+export { indexGetOperator } from './get/operator.js';
+export {
+  type CombineKeysSignature,
+  combineKeysOperator,
+  type LastKeysSignature,
+  lastKeysOperator,
+} from './keys/keys.js';
+export type { Indexing, IndexingSignature, Lookup } from './keys/lookup.js';
+export { type MaskedFillSignature, maskedFillOperator } from './masked-fill/masked-fill.js';
+export { type CountNonzero as CountNonzeroSignature, countNonzeroOperator } from './nonzero/count.js';
+export { type LocateNonzero as LocateNonzeroSignature, locateNonzeroOperator } from './nonzero/locate.js';
+export { indexPutOperator } from './put/operator.js';
+export { NO_KEY, type Selection, type Term } from './selection/selection.js';
+export { type Argsort as ArgsortSignature, argsortOperator } from './sort/order.js';
+export { type Reorder as ReorderSignature, reorderOperator } from './sort/reorder.js';
