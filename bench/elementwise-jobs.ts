@@ -1,6 +1,6 @@
 // The calls that elementwise.ts times, each with its check against float64.
 import { type Context, type FloatDType, type Scope, type Shape, type Tensor, vjp } from '@wgops/core';
-import { adamW, gelu, lerp, rotary, silu, swiglu } from '@wgops/elementwise';
+import { type AdamWMoments, adamW, gelu, lerp, rotary, silu, swiglu } from '@wgops/elementwise';
 import { rotated } from '../packages/elementwise/conformance/rotary.js';
 import { UNARY } from '../packages/elementwise/conformance/unary.js';
 import { relativeError } from '../tools/conformance/compare.js';
@@ -142,17 +142,18 @@ export class Workshop {
     return { label: 'rotary', dtype, bytes: 2 * x.byteLength, ours: () => rotary(x, positions), error };
   }
 
-  /** Its check takes the first step, and so must come before its timing. */
+  /** Its check is of a first step, which has moments of its own. */
   async adamW(): Promise<Job> {
     const [weight, gradient] = (await Promise.all(
       [4, 1].map((seed) => this.random(this.shape, 'f32', seed)),
     )) as Tensor<'f32'>[];
-    const [m, v] = this.scope.run(() => [0, 1].map(() => this.context.zeros(this.shape)));
+    const zeros = (): AdamWMoments => ({ m: this.context.zeros(this.shape), v: this.context.zeros(this.shape) });
+    const moments = this.scope.run(zeros);
     let step = 0;
-    const ours = (): void => adamW(weight, gradient, { m, v }, { step: ++step });
+    const ours = (): void => adamW(weight, gradient, moments, { step: ++step });
     const error = async (): Promise<number> => {
       const [before, g] = await Promise.all([weight, gradient].map((tensor) => this.line(tensor, 'row')));
-      ours();
+      this.context.scope(() => adamW(weight, gradient, zeros(), { step: 1 }));
       const exact = before.map((old, at) => old * (1 - 1e-5) - (1e-3 * g[at]) / (Math.abs(g[at]) + 1e-8));
       return relativeError(await this.line(weight, 'row'), exact);
     };

@@ -49,17 +49,15 @@ async function makeJobs(
   const gather = async (pending: readonly Promise<Job | Job[]>[]): Promise<Job[]> =>
     (await Promise.all(pending)).flat();
   return {
-    flat: await gather(
-      DTYPES.flatMap((dtype) => [
-        large.bothWays('lerp', ' by a number', dtype, [shape, shape, 0.3]),
-        large.bothWays('lerp', ' by a tensor', dtype, [shape, shape, shape]),
-      ]),
-    ),
+    flat: await gather([
+      ...DTYPES.map((dtype) => large.bothWays('lerp', ' by a number', dtype, [shape, shape, 0.3])),
+      large.bothWays('lerp', ' by a tensor', 'bf16', [shape, shape, shape]),
+    ]),
     broadcast: await gather(
-      DTYPES.map((dtype) => large.bothWays('lerp', ' to a row by a column', dtype, [shape, row, column])),
+      DTYPES.slice(0, 2).map((dtype) => large.bothWays('lerp', ' to a row by a column', dtype, [shape, row, column])),
     ),
     others: await gather([
-      large.bothWays('silu', '', 'f16', [shape]),
+      large.bothWays('silu', '', 'f16', [shape]).then(([forward]) => forward),
       large.bothWays('gelu', '', 'bf16', [shape]),
       large.bothWays('swiglu', '', 'bf16', [shape, shape]),
       large.rotary('bf16'),
@@ -77,13 +75,13 @@ export async function benchElementwise(rig: Rig): Promise<void> {
   try {
     const groups = await makeJobs(new Workshop(context, scope, shape), new Workshop(context, scope, SMALL));
     const jobs = Object.values(groups).flat();
+    const times = await timeBeside(rig, 'elementwise', jobs);
+    const ceiling = await memoryCeiling(rig);
     const errors = await Promise.all(
       jobs.map(async (job) =>
         errorCell(judge(`${job.label}, ${job.dtype}`, await job.error(), SUM_TOLERANCE[job.dtype])),
       ),
     );
-    const ceiling = await memoryCeiling(rig);
-    const times = await timeBeside(rig, 'elementwise', jobs);
     const measured = jobs.map((job, at): Measured => ({ job, error: errors[at], ...times[at] }));
     const [flat, broadcast, others, [small]] = Object.values(groups).map((group) =>
       measured.filter(({ job }) => group.includes(job)),

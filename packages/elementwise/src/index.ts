@@ -15,7 +15,6 @@ export type {
   Input,
   NumericDType,
   Operands,
-  OutOptions,
   Results,
 } from './generator/types.js';
 export { type GeluOptions, gelu, relu, type SoftplusOptions, silu, softplus, swiglu } from './operators/activations.js';

@@ -47,12 +47,6 @@ export type Results<F, D extends DType, R extends number = number> =
     ? Tensor<K extends 'bool' ? 'bool' : D, R>
     : { -readonly [K in keyof F]: Results<F[K], D, R> };
 
-/** The last argument of every operator. */
-export interface OutOptions<Out> {
-  /** Takes the result in place of a new tensor, and may be one of the inputs. */
-  readonly out?: Out;
-}
-
 /**
  * An operator with inputs `I`, which gives `F` and whose operands share one of the dtypes `A`. On tensors and numbers
  * it queues a kernel. On expressions, inside a formula, it becomes part of that formula.
@@ -66,15 +60,15 @@ export interface ElementwiseFunction<
   (...operands: Expressions<I, number>): F;
   /** With two numbers first. */
   <D extends A = A & 'f32'>(
-    ...operands: [...Operands<I, D, [number, number]>, options?: OutOptions<Results<F, NoInfer<D>>>]
+    ...operands: [...Operands<I, D, [number, number]>, options?: { readonly out?: Results<F, NoInfer<D>> }]
   ): Results<F, D>;
   /** With a number, and then a tensor, which decides the dtype. */
   <D extends A>(
-    ...operands: [...Operands<I, NoInfer<D>, [number, Tensor<D>]>, options?: OutOptions<Results<F, NoInfer<D>>>]
+    ...operands: [...Operands<I, NoInfer<D>, [number, Tensor<D>]>, options?: { readonly out?: Results<F, NoInfer<D>> }]
   ): Results<F, D>;
   /** With a tensor first, which decides the dtype. */
   <D extends A, R extends number>(
-    ...operands: [...Operands<I, NoInfer<D>, [Tensor<D, R>]>, options?: OutOptions<Results<F, NoInfer<D>>>]
+    ...operands: [...Operands<I, NoInfer<D>, [Tensor<D, R>]>, options?: { readonly out?: Results<F, NoInfer<D>> }]
   ): Results<F, D, I extends readonly [Input] ? R : number>;
 }
 

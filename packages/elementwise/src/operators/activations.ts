@@ -1,8 +1,8 @@
-import type { FloatDType, Tensor } from '@wgops/core';
+import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
 import { argumentError, checkOptions, checkTensor } from '@wgops/core/kernel';
 import { defineElementwise } from '../generator/define.js';
 import { Expression } from '../generator/expression.js';
-import type { ElementwiseFunction, OutOptions } from '../generator/types.js';
+import type { ElementwiseFunction } from '../generator/types.js';
 import { add, div, mul } from './arithmetic.js';
 import { greater, less, lessEqual } from './comparisons.js';
 import { where } from './selection.js';

@@ -1,4 +1,4 @@
-import type { FloatDType, Tensor } from '@wgops/core';
+import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
 import {
   argumentError,
   checkBoolean,
@@ -9,7 +9,6 @@ import {
   Operator,
   sameShape,
 } from '@wgops/core/kernel';
-import type { OutOptions } from '../generator/types.js';
 import { cpuRotary } from './cpu.js';
 import type { Rotary } from './signature.js';
 import { frequencyTable } from './turns.js';

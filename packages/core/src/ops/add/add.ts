@@ -3,7 +3,7 @@ import { checkOptions } from '../../errors.js';
 import { type Elementwise, elementwiseKernels } from '../../kernel/elementwise.js';
 import { Operator } from '../../operator.js';
 import { broadcastShapes, sameShape } from '../../shape.js';
-import { checkTensor, type Tensor } from '../../tensor.js';
+import { checkTensor, type OutOptions, type Tensor } from '../../tensor.js';
 import { sumToOperator, sumToShape } from '../sum-to/sum-to.js';
 
 /** The operator behind `add`. Autodiff also sums cotangents with it. */
@@ -29,7 +29,7 @@ export const addOperator: Operator<Elementwise<'a' | 'b'>> = /* @__PURE__ */ new
 export function add<D extends Exclude<DType, 'bool'>>(
   a: Tensor<D>,
   b: Tensor<NoInfer<D>>,
-  options: { readonly out?: Tensor<NoInfer<D>> } = {},
+  options: OutOptions<Tensor<NoInfer<D>>> = {},
 ): Tensor<D> {
   checkTensor('add', 'a', a, { dtypes: NUMERIC_DTYPES });
   const { context, dtype } = a;

@@ -2,7 +2,7 @@ import { checkDType, type DType } from '../../dtype.js';
 import { checkOptions } from '../../errors.js';
 import { type Elementwise, elementwiseKernels } from '../../kernel/elementwise.js';
 import { Operator } from '../../operator.js';
-import { checkTensor, type Tensor } from '../../tensor.js';
+import { checkTensor, type OutOptions, type Tensor } from '../../tensor.js';
 import { castFormula } from './formula.js';
 
 /** The operator behind `cast`. Its kernels are keyed by the dtype of the input. */
@@ -22,7 +22,7 @@ export const castOperator: Operator<Elementwise<'x'>> = /* @__PURE__ */ new Oper
 export function cast<D extends DType, R extends number>(
   x: Tensor<DType, R>,
   dtype: D,
-  options: { readonly out?: Tensor<NoInfer<D>> } = {},
+  options: OutOptions<Tensor<NoInfer<D>>> = {},
 ): Tensor<D, R> {
   checkTensor('cast', 'x', x);
   checkDType('cast', 'dtype', dtype);

@@ -4,7 +4,7 @@ import { broadcastKernels, copyOf } from '../../kernel/broadcast/broadcast.js';
 import type { Elementwise } from '../../kernel/elementwise.js';
 import { Operator } from '../../operator.js';
 import { broadcastsTo, checkShape, formatShape, type Shape, sameShape } from '../../shape.js';
-import { checkTensor, type Tensor } from '../../tensor.js';
+import { checkTensor, type OutOptions, type Tensor } from '../../tensor.js';
 import { broadcastTo, broadcastToOperator } from '../broadcast-to/broadcast-to.js';
 
 /** The operator behind `sumTo`. */
@@ -25,7 +25,7 @@ export const sumToOperator: Operator<Elementwise<'x'>> = /* @__PURE__ */ new Ope
 export function sumTo<D extends Exclude<DType, 'bool'>, const S extends Shape>(
   x: Tensor<D>,
   shape: S,
-  options: { readonly out?: Tensor<NoInfer<D>> } = {},
+  options: OutOptions<Tensor<NoInfer<D>>> = {},
 ): Tensor<D, S['length']> {
   checkTensor('sumTo', 'x', x, { dtypes: NUMERIC_DTYPES });
   checkShape('sumTo', 'shape', shape);
