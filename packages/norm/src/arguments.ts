@@ -1,14 +1,14 @@
 // Checks of the arguments that several operators take.
 import type { Shape } from '@wgops/core';
 import { argumentError, checkAxis } from '@wgops/core/kernel';
-import { type Layout, layoutOf } from './rows/layout.js';
+import { layoutOf, type RowLayout } from './rows/layout.js';
 
 /** One axis, or several adjacent ones in rising order. Negative numbers count from the last. */
 export type Axes = number | readonly number[];
 
 /** The rows that an `axis` option selects. */
 export interface Selection {
-  readonly layout: Layout;
+  readonly layout: RowLayout;
   /** The lengths of the selected axes. */
   readonly rowShape: Shape;
 }

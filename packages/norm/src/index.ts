@@ -11,6 +11,7 @@ export { type RmsNormOptions, rmsNorm } from './rms-norm/rms-norm.js';
 export { logSoftmax, type SoftmaxOptions, softmax } from './softmax/softmax.js';
 export {
   SpectralNormalizer,
+  type SpectralNormalizerApplyOptions,
   type SpectralNormalizerOptions,
   type SpectralNormalizerState,
 } from './spectral-norm/normalizer.js';

@@ -1,9 +1,9 @@
 import { type KernelCall, loadElements, raiseFault, storeElements } from '@wgops/core/kernel';
 import { forEachRow, sumOver } from '../rows/cpu.js';
 import { exponentialsOf } from '../softmax/cpu.js';
-import { type Backward, type Forward, labelFault } from './signatures.js';
+import { type CrossEntropyBackwardSignature, type CrossEntropySignature, labelFault } from './signatures.js';
 
-export function cpuForward({ context, inputs, outputs, attributes }: KernelCall<Forward>): void {
+export function cpuForward({ context, inputs, outputs, attributes }: KernelCall<CrossEntropySignature>): void {
   const { layout, ignoreIndex, reduction, labelSmoothing } = attributes;
   const [logits, labels] = [inputs.logits, inputs.labels].map(loadElements);
   const losses = new Float64Array(labels.length);
@@ -30,7 +30,7 @@ export function cpuForward({ context, inputs, outputs, attributes }: KernelCall<
   if (outputs.count) storeElements(outputs.count, [count]);
 }
 
-export function cpuBackward({ inputs, outputs, attributes }: KernelCall<Backward>): void {
+export function cpuBackward({ inputs, outputs, attributes }: KernelCall<CrossEntropyBackwardSignature>): void {
   const { layout, ignoreIndex, reduction, labelSmoothing } = attributes;
   const [logits, labels, offsets, dOut] = [inputs.logits, inputs.labels, inputs.offsets, inputs.dOut].map(loadElements);
   const count = inputs.count ? loadElements(inputs.count)[0] : 1;

@@ -1,4 +1,4 @@
-import type { FloatDType, Tensor } from '@wgops/core';
+import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
 import {
   argumentError,
   checkAxis,
@@ -11,17 +11,19 @@ import {
 import { floatKernels } from '../kernels.js';
 import { layoutOf } from '../rows/layout.js';
 import { cpuBackward, cpuForward } from './cpu.js';
-import type { Backward, Forward } from './signatures.js';
+import type { CrossEntropyBackwardSignature, CrossEntropySignature } from './signatures.js';
 import { webgpuBackward, webgpuForward } from './webgpu.js';
 
 const NAME = 'crossEntropy';
 
-export const crossEntropyBackwardOperator: Operator<Backward> = /* @__PURE__ */ new Operator({
+/** The operator that the gradient of `crossEntropy` runs. */
+export const crossEntropyBackwardOperator: Operator<CrossEntropyBackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'crossEntropyBackward',
   kernels: /* @__PURE__ */ floatKernels(webgpuBackward, cpuBackward),
 });
 
-export const crossEntropyOperator: Operator<Forward> = /* @__PURE__ */ new Operator({
+/** The operator behind `crossEntropy`. */
+export const crossEntropyOperator: Operator<CrossEntropySignature> = /* @__PURE__ */ new Operator({
   name: NAME,
   kernels: /* @__PURE__ */ floatKernels(webgpuForward, cpuForward),
   gradient: {
@@ -37,7 +39,7 @@ export const crossEntropyOperator: Operator<Forward> = /* @__PURE__ */ new Opera
 });
 
 /** Options of `crossEntropy`. */
-export interface CrossEntropyOptions {
+export interface CrossEntropyOptions extends OutOptions<Tensor<'f32'>> {
   /** The label of a row that has no loss and no gradient, such as padding; −100 by default. */
   readonly ignoreIndex?: number;
   /** `'mean'`, the default, is over the rows that are not ignored. `'none'` gives a loss for each label. */
@@ -46,8 +48,6 @@ export interface CrossEntropyOptions {
   readonly labelSmoothing?: number;
   /** The axis of the classes; the last by default. */
   readonly axis?: number;
-  /** Takes the result in place of a new tensor. */
-  readonly out?: Tensor<'f32'>;
 }
 
 /** `−log softmax(logits)[label]` for each label, as an f32. No probabilities are stored. */

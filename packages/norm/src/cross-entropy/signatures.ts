@@ -1,32 +1,34 @@
 import type { ErrorCode, FloatDType, Tensor } from '@wgops/core';
-import type { Layout } from '../rows/layout.js';
+import type { RowLayout } from '../rows/layout.js';
 
-type Floats = Tensor<FloatDType>;
-
-export interface Attributes {
+/** The options of `crossEntropy`, with their defaults filled in. */
+export interface CrossEntropyAttributes {
   /** The logits, with the classes along the middle axis. */
-  readonly layout: Layout;
+  readonly layout: RowLayout;
   readonly ignoreIndex: number;
   readonly reduction: 'mean' | 'sum' | 'none';
   readonly labelSmoothing: number;
 }
 
-export interface Forward {
-  readonly inputs: { readonly logits: Floats; readonly labels: Tensor<'i32'> };
+/** What the kernels of `crossEntropy` take and give. */
+export interface CrossEntropySignature {
+  readonly inputs: { readonly logits: Tensor<FloatDType>; readonly labels: Tensor<'i32'> };
   readonly outputs: {
-    readonly out: Floats;
+    readonly out: Tensor<FloatDType>;
     /** f32 `[rows, 2]`: the maximum and `log Σ exp(logit − maximum)`. */
-    readonly offsets: Floats;
+    readonly offsets: Tensor<FloatDType>;
     /** For a mean, the number of rows that are not ignored, as an f32. */
-    readonly count?: Floats;
+    readonly count?: Tensor<FloatDType>;
   };
-  readonly attributes: Attributes;
+  readonly attributes: CrossEntropyAttributes;
 }
 
-export interface Backward {
-  readonly inputs: Forward['inputs'] & Omit<Forward['outputs'], 'out'> & { readonly dOut: Floats };
-  readonly outputs: { readonly dLogits: Floats };
-  readonly attributes: Attributes;
+/** The gradient of `crossEntropy`. `dOut` is f32, with the shape of the loss. */
+export interface CrossEntropyBackwardSignature {
+  readonly inputs: CrossEntropySignature['inputs'] &
+    Omit<CrossEntropySignature['outputs'], 'out'> & { readonly dOut: Tensor<FloatDType> };
+  readonly outputs: { readonly dLogits: Tensor<FloatDType> };
+  readonly attributes: CrossEntropyAttributes;
 }
 
 /** The fault that every back end reports for a bad label. */

@@ -6,7 +6,12 @@ import { contiguous } from '../rows/layout.js';
 import type { RowProgram } from '../rows/program.js';
 import { exponentials, sum } from '../rows/reductions.js';
 import { logProbability, OFFSETS } from '../softmax/formulas.js';
-import { type Attributes, type Backward, type Forward, labelFault } from './signatures.js';
+import {
+  type CrossEntropyAttributes,
+  type CrossEntropyBackwardSignature,
+  type CrossEntropySignature,
+  labelFault,
+} from './signatures.js';
 
 interface Config {
   readonly type: FloatDType;
@@ -20,7 +25,7 @@ function uniformsOf({
   ignoreIndex,
   reduction,
   labelSmoothing,
-}: Attributes): Record<keyof typeof UNIFORMS, number> {
+}: CrossEntropyAttributes): Record<keyof typeof UNIFORMS, number> {
   return {
     classes: layout.length,
     stride: layout.inner,
@@ -39,7 +44,7 @@ const measure = /* @__PURE__ */ defineRows('crossEntropyRows', ({ type, isSmooth
   },
 }));
 
-const REDUCTIONS: Readonly<Record<Attributes['reduction'], Pick<RowProgram, 'reduce' | 'outputs'>>> = {
+const REDUCTIONS: Readonly<Record<CrossEntropyAttributes['reduction'], Pick<RowProgram, 'reduce' | 'outputs'>>> = {
   none: { outputs: { out: { type: 'f32', value: 'loss' } } },
   sum: { reduce: { by: /* @__PURE__ */ sum(), term: 'loss', results: { out: { type: 'f32', value: 'total' } } } },
   mean: {
@@ -57,7 +62,7 @@ const REDUCTIONS: Readonly<Record<Attributes['reduction'], Pick<RowProgram, 'red
 /** Over a single row, which has a column for each label. */
 const losses = /* @__PURE__ */ defineRows(
   'crossEntropyLosses',
-  ({ type, isSmoothed, reduction }: Config & Pick<Attributes, 'reduction'>) => ({
+  ({ type, isSmoothed, reduction }: Config & Pick<CrossEntropyAttributes, 'reduction'>) => ({
     operands: {
       labels: { type: 'i32', per: 'element' },
       offsets: { type: 'vec2f', per: 'element' },
@@ -113,7 +118,7 @@ const gradient = /* @__PURE__ */ defineRows(
   }),
 );
 
-export function webgpuForward({ context, inputs, outputs, attributes }: KernelCall<Forward>): void {
+export function webgpuForward({ context, inputs, outputs, attributes }: KernelCall<CrossEntropySignature>): void {
   const { layout, reduction, labelSmoothing } = attributes;
   const { logits, labels } = inputs;
   const [type, isSmoothed] = [logits.dtype, labelSmoothing > 0];
@@ -128,7 +133,12 @@ export function webgpuForward({ context, inputs, outputs, attributes }: KernelCa
   });
 }
 
-export function webgpuBackward({ context, inputs, outputs, attributes }: KernelCall<Backward>): void {
+export function webgpuBackward({
+  context,
+  inputs,
+  outputs,
+  attributes,
+}: KernelCall<CrossEntropyBackwardSignature>): void {
   const { layout, reduction } = attributes;
   gradient({ type: inputs.logits.dtype, isMean: reduction === 'mean' }).run(context, {
     layout,

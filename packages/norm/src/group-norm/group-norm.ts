@@ -1,7 +1,7 @@
 import type { FloatDType, Tensor } from '@wgops/core';
 import { argumentError, checkInteger, checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { layoutOf } from '../rows/layout.js';
-import type { Backward, Forward } from '../standardize/signatures.js';
+import type { NormBackwardSignature, NormSignature } from '../standardize/signatures.js';
 import {
   backwardKernels,
   forwardKernels,
@@ -10,19 +10,21 @@ import {
   standardize,
 } from '../standardize/standardize.js';
 
-export const groupNormBackwardOperator: Operator<Backward> = /* @__PURE__ */ new Operator({
+/** The operator that the gradient of `groupNorm` runs. */
+export const groupNormBackwardOperator: Operator<NormBackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'groupNormBackward',
   kernels: backwardKernels,
 });
 
-export const groupNormOperator: Operator<Forward> = /* @__PURE__ */ new Operator({
+/** The operator behind `groupNorm`. */
+export const groupNormOperator: Operator<NormSignature> = /* @__PURE__ */ new Operator({
   name: 'groupNorm',
   kernels: forwardKernels,
   gradient: /* @__PURE__ */ gradientBy(groupNormBackwardOperator),
 });
 
 /** Options of `groupNorm`. */
-export interface GroupNormOptions<D extends FloatDType> extends NormOptions<D> {
+export interface GroupNormOptions<D extends FloatDType = FloatDType> extends NormOptions<D> {
   /** Added last. It has the dtype of `x`, or is f32. */
   readonly bias?: Tensor<D | 'f32'>;
 }

@@ -1,8 +1,8 @@
 import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
 import { forEachRow, ifFinite, sumOver } from '../rows/cpu.js';
-import type { Backward, Forward } from './signatures.js';
+import type { L2NormalizeBackwardSignature, L2NormalizeSignature } from './signatures.js';
 
-export function cpuForward({ inputs, outputs, attributes: { layout, eps } }: KernelCall<Forward>): void {
+export function cpuForward({ inputs, outputs, attributes: { layout, eps } }: KernelCall<L2NormalizeSignature>): void {
   const x = loadElements(inputs.x);
   const out = new Float64Array(x.length);
   const norm = new Float64Array(outputs.norm.size);
@@ -14,7 +14,11 @@ export function cpuForward({ inputs, outputs, attributes: { layout, eps } }: Ker
   storeElements(outputs.norm, norm);
 }
 
-export function cpuBackward({ inputs, outputs, attributes: { layout, eps } }: KernelCall<Backward>): void {
+export function cpuBackward({
+  inputs,
+  outputs,
+  attributes: { layout, eps },
+}: KernelCall<L2NormalizeBackwardSignature>): void {
   const [x, norm, dOut] = [inputs.x, inputs.norm, inputs.dOut].map(loadElements);
   const dx = new Float64Array(x.length);
   forEachRow(layout, (places, row) => {

@@ -1,18 +1,20 @@
-import type { FloatDType, Tensor } from '@wgops/core';
+import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
 import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { type Axes, checkEps, selectRows } from '../arguments.js';
 import { floatKernels } from '../kernels.js';
 import { rowCount } from '../rows/layout.js';
 import { cpuBackward, cpuForward } from './cpu.js';
-import type { Backward, Forward } from './signatures.js';
+import type { L2NormalizeBackwardSignature, L2NormalizeSignature } from './signatures.js';
 import { webgpuBackward, webgpuForward } from './webgpu.js';
 
-export const l2NormalizeBackwardOperator: Operator<Backward> = /* @__PURE__ */ new Operator({
+/** The operator that the gradient of `l2Normalize` runs. */
+export const l2NormalizeBackwardOperator: Operator<L2NormalizeBackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'l2NormalizeBackward',
   kernels: /* @__PURE__ */ floatKernels(webgpuBackward, cpuBackward),
 });
 
-export const l2NormalizeOperator: Operator<Forward> = /* @__PURE__ */ new Operator({
+/** The operator behind `l2Normalize`. */
+export const l2NormalizeOperator: Operator<L2NormalizeSignature> = /* @__PURE__ */ new Operator({
   name: 'l2Normalize',
   kernels: /* @__PURE__ */ floatKernels(webgpuForward, cpuForward),
   gradient: {
@@ -28,13 +30,11 @@ export const l2NormalizeOperator: Operator<Forward> = /* @__PURE__ */ new Operat
 });
 
 /** Options of `l2Normalize`. */
-export interface L2NormalizeOptions<D extends FloatDType> {
+export interface L2NormalizeOptions<D extends FloatDType = FloatDType> extends OutOptions<Tensor<D>> {
   /** What to take the length over; the last axis by default. */
   readonly axis?: Axes;
   /** The least length to divide by; 1e-12 by default. */
   readonly eps?: number;
-  /** Takes the result in place of a new tensor. */
-  readonly out?: Tensor<D>;
 }
 
 /** `x / max(‖x‖, eps)`, with the Euclidean length along `axis`. */

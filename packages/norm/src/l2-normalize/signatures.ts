@@ -1,17 +1,21 @@
 import type { FloatDType, Tensor } from '@wgops/core';
-import type { Layout } from '../rows/layout.js';
+import type { RowLayout } from '../rows/layout.js';
 
-type Floats = Tensor<FloatDType>;
-
-export interface Forward {
-  readonly inputs: { readonly x: Floats };
+/** What the kernels of `l2Normalize` take and give. */
+export interface L2NormalizeSignature {
+  readonly inputs: { readonly x: Tensor<FloatDType> };
   /** `norm` is f32 `[rows]`. */
-  readonly outputs: { readonly out: Floats; readonly norm: Floats };
-  readonly attributes: { readonly layout: Layout; readonly eps: number };
+  readonly outputs: { readonly out: Tensor<FloatDType>; readonly norm: Tensor<FloatDType> };
+  readonly attributes: { readonly layout: RowLayout; readonly eps: number };
 }
 
-export interface Backward {
-  readonly inputs: { readonly x: Floats; readonly norm: Floats; readonly dOut: Floats };
-  readonly outputs: { readonly dx: Floats };
-  readonly attributes: Forward['attributes'];
+/** The gradient of `l2Normalize`. */
+export interface L2NormalizeBackwardSignature {
+  readonly inputs: {
+    readonly x: Tensor<FloatDType>;
+    readonly norm: Tensor<FloatDType>;
+    readonly dOut: Tensor<FloatDType>;
+  };
+  readonly outputs: { readonly dx: Tensor<FloatDType> };
+  readonly attributes: L2NormalizeSignature['attributes'];
 }

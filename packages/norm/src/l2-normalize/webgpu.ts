@@ -2,7 +2,7 @@ import type { FloatDType } from '@wgops/core';
 import { type KernelCall, wgsl } from '@wgops/core/kernel';
 import { defineRows } from '../rows/engine.js';
 import { sum } from '../rows/reductions.js';
-import type { Backward, Forward } from './signatures.js';
+import type { L2NormalizeBackwardSignature, L2NormalizeSignature } from './signatures.js';
 
 const SCALE = 'keepNan(norm, 1.0 / max(norm, params.eps))';
 
@@ -28,10 +28,20 @@ const backward = /* @__PURE__ */ defineRows('l2NormalizeBackward', (type: FloatD
   outputs: { dx: { type, value: '(dOut - along * direction) * scale' } },
 }));
 
-export function webgpuForward({ context, inputs, outputs, attributes: { layout, eps } }: KernelCall<Forward>): void {
+export function webgpuForward({
+  context,
+  inputs,
+  outputs,
+  attributes: { layout, eps },
+}: KernelCall<L2NormalizeSignature>): void {
   forward(inputs.x.dtype).run(context, { layout, inputs, outputs, uniforms: { eps } });
 }
 
-export function webgpuBackward({ context, inputs, outputs, attributes: { layout, eps } }: KernelCall<Backward>): void {
+export function webgpuBackward({
+  context,
+  inputs,
+  outputs,
+  attributes: { layout, eps },
+}: KernelCall<L2NormalizeBackwardSignature>): void {
   backward(inputs.x.dtype).run(context, { layout, inputs, outputs, uniforms: { eps } });
 }

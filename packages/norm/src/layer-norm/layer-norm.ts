@@ -1,7 +1,7 @@
 import type { FloatDType, Tensor } from '@wgops/core';
 import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { type Axes, selectRows } from '../arguments.js';
-import type { Backward, Forward } from '../standardize/signatures.js';
+import type { NormBackwardSignature, NormSignature } from '../standardize/signatures.js';
 import {
   backwardKernels,
   forwardKernels,
@@ -12,19 +12,21 @@ import {
   standardize,
 } from '../standardize/standardize.js';
 
-export const layerNormBackwardOperator: Operator<Backward> = /* @__PURE__ */ new Operator({
+/** The operator that the gradient of `layerNorm` runs. */
+export const layerNormBackwardOperator: Operator<NormBackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'layerNormBackward',
   kernels: backwardKernels,
 });
 
-export const layerNormOperator: Operator<Forward> = /* @__PURE__ */ new Operator({
+/** The operator behind `layerNorm`. */
+export const layerNormOperator: Operator<NormSignature> = /* @__PURE__ */ new Operator({
   name: 'layerNorm',
   kernels: forwardKernels,
   gradient: /* @__PURE__ */ gradientBy(layerNormBackwardOperator),
 });
 
 /** Options of `layerNorm`. */
-export interface LayerNormOptions<D extends FloatDType> extends NormOptions<D> {
+export interface LayerNormOptions<D extends FloatDType = FloatDType> extends NormOptions<D> {
   /** Added last. It has the dtype of `x`, or is f32. */
   readonly bias?: Tensor<D | 'f32'>;
   /** What to normalise over; the last axis by default. `weight` and `bias` have the shape of these axes. */

@@ -1,7 +1,7 @@
 import type { FloatDType, Tensor } from '@wgops/core';
 import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { type Axes, selectRows } from '../arguments.js';
-import type { Backward, Forward } from '../standardize/signatures.js';
+import type { NormBackwardSignature, NormSignature } from '../standardize/signatures.js';
 import {
   backwardKernels,
   forwardKernels,
@@ -12,19 +12,21 @@ import {
   standardize,
 } from '../standardize/standardize.js';
 
-export const rmsNormBackwardOperator: Operator<Backward> = /* @__PURE__ */ new Operator({
+/** The operator that the gradient of `rmsNorm` runs. */
+export const rmsNormBackwardOperator: Operator<NormBackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'rmsNormBackward',
   kernels: backwardKernels,
 });
 
-export const rmsNormOperator: Operator<Forward> = /* @__PURE__ */ new Operator({
+/** The operator behind `rmsNorm`. */
+export const rmsNormOperator: Operator<NormSignature> = /* @__PURE__ */ new Operator({
   name: 'rmsNorm',
   kernels: forwardKernels,
   gradient: /* @__PURE__ */ gradientBy(rmsNormBackwardOperator),
 });
 
 /** Options of `rmsNorm`. */
-export interface RmsNormOptions<D extends FloatDType> extends NormOptions<D> {
+export interface RmsNormOptions<D extends FloatDType = FloatDType> extends NormOptions<D> {
   /** What to normalise over; the last axis by default. `weight` has the shape of these axes. */
   readonly axis?: Axes;
 }

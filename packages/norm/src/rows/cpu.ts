@@ -1,8 +1,8 @@
 // Rows for the CPU kernels, which work in float64 and round once as they store.
-import { type Layout, rowCount } from './layout.js';
+import { type RowLayout, rowCount } from './layout.js';
 
 /** Calls `visit` with the places in memory of each row's elements. The array is reused from row to row. */
-export function forEachRow(layout: Layout, visit: (places: Uint32Array, row: number) => void): void {
+export function forEachRow(layout: RowLayout, visit: (places: Uint32Array, row: number) => void): void {
   const { length, inner } = layout;
   const places = new Uint32Array(length);
   for (let row = 0; row < rowCount(layout); row++) {
@@ -24,6 +24,6 @@ export function ifFinite(divisor: number): number {
 }
 
 /** Where the element at `at` lies along the middle axis of `layout`. */
-export function columnOf({ length, inner }: Layout, at: number): number {
+export function columnOf({ length, inner }: RowLayout, at: number): number {
   return Math.floor(at / inner) % length;
 }

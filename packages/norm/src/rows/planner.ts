@@ -1,6 +1,6 @@
 // Turns a row program into launches: one where a row fits in registers, and else several stages.
 import { defineShader, type Shader } from '@wgops/core/kernel';
-import { type Layout, type Rows, rowCount } from './layout.js';
+import { type RowLayout, type Rows, rowCount } from './layout.js';
 import { entriesOf, mapEntries, type Operand, type Reduce, type RowProgram } from './program.js';
 import { type Goal, reduceShader } from './reduce-shader.js';
 import { ofSummaries, sumsOf } from './reductions.js';
@@ -10,7 +10,7 @@ import { type Access, bestView, isPacked, viewOf } from './view.js';
 import { writeShader } from './write-shader.js';
 
 /** The layout of `terms` values for each of `count` rows, stored term by term. */
-function stacked(terms: number, count: number): Layout {
+function stacked(terms: number, count: number): RowLayout {
   return { outer: 1, length: terms, inner: count };
 }
 
@@ -63,13 +63,13 @@ export class Planner {
   }
 
   /** Whether one launch can write the outputs: a team holds a whole row, and shares no word of them with another. */
-  isResident(layout: Layout): boolean {
+  isResident(layout: RowLayout): boolean {
     const hasHalves = entriesOf(this.program.outputs).some(([, { type }]) => isPacked(type));
     const ownsWords = !hasHalves || (layout.inner === 1 && layout.length % 2 === 0);
     return ownsWords && planRows(layout, bestView(this.program, layout)).chunks === 1;
   }
 
-  private planResident(schedule: Schedule, layout: Layout): void {
+  private planResident(schedule: Schedule, layout: RowLayout): void {
     const plan = planRows(layout, bestView(this.program, layout));
     const teams = plan.groups * plan.teams;
     const shares = Object.fromEntries(
@@ -84,7 +84,7 @@ export class Planner {
     this.summer.reduce(schedule, { layout: stacked(teams, layout.length) }, shares);
   }
 
-  private planStages(schedule: Schedule, layout: Layout): void {
+  private planStages(schedule: Schedule, layout: RowLayout): void {
     const slots = mapEntries(this.program.reduce?.results, ({ type, isInternal }) =>
       isInternal ? schedule.reserve(rowCount(layout), type) : undefined,
     );
@@ -109,14 +109,14 @@ export class Planner {
     this.merger.reduce(schedule, { layout: merged }, { ...slots, part: partials });
   }
 
-  private launch(schedule: Schedule, layout: Layout, plan: Plan, goal: Goal, slots: ScratchBindings): void {
+  private launch(schedule: Schedule, layout: RowLayout, plan: Plan, goal: Goal, slots: ScratchBindings): void {
     const { tile, teams, lanes, batches, groups } = plan;
     const { length, inner } = layout;
     const shader = this.reduceShaders([bestView(this.program, layout).access, goal, tile]);
     schedule.add(shader, slots, { rows: rowCount(layout), length, inner, teams, lanes, batches }, groups);
   }
 
-  private write(schedule: Schedule, layout: Layout, slots: ScratchBindings): void {
+  private write(schedule: Schedule, layout: RowLayout, slots: ScratchBindings): void {
     const { length, inner } = layout;
     const view = bestView(this.program, layout);
     const tile = WRITE_TILES[view.access === 'wide' ? 'wide' : 'narrow'];

@@ -1,6 +1,6 @@
 // The shapes of workgroups, and how rows are dealt out to them. They were tuned on an H200, and depend on no device.
 
-import { type Layout, rowCount } from './layout.js';
+import { type RowLayout, rowCount } from './layout.js';
 import { entriesOf } from './program.js';
 import { isPacked, type View } from './view.js';
 
@@ -57,7 +57,7 @@ export interface Plan {
   readonly groups: number;
 }
 
-export function planRows(layout: Layout, { program, access, width }: View): Plan {
+export function planRows(layout: RowLayout, { program, access, width }: View): Plan {
   const hasSums = entriesOf(program.columnSums).length > 0;
   // Where two rows' results share a word, their teams must share a workgroup.
   const bundle = entriesOf(program.reduce?.results).some(([, { type }]) => isPacked(type)) ? 2 : 1;

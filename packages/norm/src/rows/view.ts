@@ -1,5 +1,5 @@
 // How a thread sees a row: as vectors of a few columns, whose shape depends on how the row lies in memory.
-import type { Layout } from './layout.js';
+import type { RowLayout } from './layout.js';
 import { entriesOf, type Operand, type RowProgram, type ValueType } from './program.js';
 
 /**
@@ -49,7 +49,7 @@ export function viewOf(program: RowProgram, access: Access): View {
 }
 
 /** The widest view that a layout allows. */
-export function bestView(program: RowProgram, { length, inner }: Layout): View {
+export function bestView(program: RowProgram, { length, inner }: RowLayout): View {
   if (inner !== 1) return viewOf(program, 'strided');
   const wide = viewOf(program, 'wide');
   const areFloats = runningTypes(program).every((type) => type === 'f32' || isPacked(type));

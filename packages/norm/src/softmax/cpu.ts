@@ -1,6 +1,11 @@
 import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
 import { forEachRow, sumOver } from '../rows/cpu.js';
-import type { LogSoftmax, LogSoftmaxBackward, Softmax, SoftmaxBackward } from './signatures.js';
+import type {
+  LogSoftmaxBackwardSignature,
+  LogSoftmaxSignature,
+  SoftmaxBackwardSignature,
+  SoftmaxSignature,
+} from './signatures.js';
 
 /** A row's maximum, and the sum of the exponentials of its distances from that. */
 export function exponentialsOf(x: ArrayLike<number>, places: Uint32Array): { top: number; total: number } {
@@ -8,7 +13,7 @@ export function exponentialsOf(x: ArrayLike<number>, places: Uint32Array): { top
   return { top, total: sumOver(places, (at) => Math.exp(x[at] - top)) };
 }
 
-export function cpuSoftmax({ inputs, outputs, attributes: layout }: KernelCall<Softmax>): void {
+export function cpuSoftmax({ inputs, outputs, attributes: layout }: KernelCall<SoftmaxSignature>): void {
   const x = loadElements(inputs.x);
   const out = new Float64Array(x.length);
   forEachRow(layout, (places) => {
@@ -18,7 +23,11 @@ export function cpuSoftmax({ inputs, outputs, attributes: layout }: KernelCall<S
   storeElements(outputs.out, out);
 }
 
-export function cpuSoftmaxBackward({ inputs, outputs, attributes: layout }: KernelCall<SoftmaxBackward>): void {
+export function cpuSoftmaxBackward({
+  inputs,
+  outputs,
+  attributes: layout,
+}: KernelCall<SoftmaxBackwardSignature>): void {
   const [out, dOut] = [inputs.out, inputs.dOut].map(loadElements);
   const dx = new Float64Array(out.length);
   forEachRow(layout, (places) => {
@@ -28,7 +37,7 @@ export function cpuSoftmaxBackward({ inputs, outputs, attributes: layout }: Kern
   storeElements(outputs.dx, dx);
 }
 
-export function cpuLogSoftmax({ inputs, outputs, attributes: layout }: KernelCall<LogSoftmax>): void {
+export function cpuLogSoftmax({ inputs, outputs, attributes: layout }: KernelCall<LogSoftmaxSignature>): void {
   const x = loadElements(inputs.x);
   const out = new Float64Array(x.length);
   const offsets = new Float64Array(outputs.offsets.size);
@@ -42,7 +51,11 @@ export function cpuLogSoftmax({ inputs, outputs, attributes: layout }: KernelCal
   storeElements(outputs.offsets, offsets);
 }
 
-export function cpuLogSoftmaxBackward({ inputs, outputs, attributes: layout }: KernelCall<LogSoftmaxBackward>): void {
+export function cpuLogSoftmaxBackward({
+  inputs,
+  outputs,
+  attributes: layout,
+}: KernelCall<LogSoftmaxBackwardSignature>): void {
   const [x, offsets, dOut] = [inputs.x, inputs.offsets, inputs.dOut].map(loadElements);
   const dx = new Float64Array(x.length);
   forEachRow(layout, (places, row) => {

@@ -1,30 +1,35 @@
 import type { FloatDType, Tensor } from '@wgops/core';
-import type { Layout } from '../rows/layout.js';
+import type { RowLayout } from '../rows/layout.js';
 
-type Floats = Tensor<FloatDType>;
-
-export interface Softmax {
-  readonly inputs: { readonly x: Floats };
-  readonly outputs: { readonly out: Floats };
-  readonly attributes: Layout;
+/** What the kernels of `softmax` take and give. */
+export interface SoftmaxSignature {
+  readonly inputs: { readonly x: Tensor<FloatDType> };
+  readonly outputs: { readonly out: Tensor<FloatDType> };
+  readonly attributes: RowLayout;
 }
 
-export interface SoftmaxBackward {
-  readonly inputs: { readonly out: Floats; readonly dOut: Floats };
-  readonly outputs: { readonly dx: Floats };
-  readonly attributes: Layout;
+/** The gradient of `softmax`, from its result. */
+export interface SoftmaxBackwardSignature {
+  readonly inputs: { readonly out: Tensor<FloatDType>; readonly dOut: Tensor<FloatDType> };
+  readonly outputs: { readonly dx: Tensor<FloatDType> };
+  readonly attributes: RowLayout;
 }
 
-export interface LogSoftmax {
-  readonly inputs: { readonly x: Floats };
+/** What the kernels of `logSoftmax` take and give. */
+export interface LogSoftmaxSignature {
+  readonly inputs: { readonly x: Tensor<FloatDType> };
   /** `offsets` is f32 `[rows, 2]`: the maximum and `log Σ exp(x − maximum)`, whose sum would lose the latter's digits. */
-  readonly outputs: { readonly out: Floats; readonly offsets: Floats };
-  readonly attributes: Layout;
+  readonly outputs: { readonly out: Tensor<FloatDType>; readonly offsets: Tensor<FloatDType> };
+  readonly attributes: RowLayout;
 }
 
-/** It starts again from `x`: the exponential of a log-probability that was rounded to bf16 can be 6% off. */
-export interface LogSoftmaxBackward {
-  readonly inputs: { readonly x: Floats; readonly offsets: Floats; readonly dOut: Floats };
-  readonly outputs: { readonly dx: Floats };
-  readonly attributes: Layout;
+/** The gradient of `logSoftmax`, from `x`: the exponential of a result that was rounded to bf16 can be 6% off. */
+export interface LogSoftmaxBackwardSignature {
+  readonly inputs: {
+    readonly x: Tensor<FloatDType>;
+    readonly offsets: Tensor<FloatDType>;
+    readonly dOut: Tensor<FloatDType>;
+  };
+  readonly outputs: { readonly dx: Tensor<FloatDType> };
+  readonly attributes: RowLayout;
 }

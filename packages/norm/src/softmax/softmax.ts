@@ -1,18 +1,25 @@
-import type { FloatDType, Tensor } from '@wgops/core';
+import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
 import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { type Axes, selectRows } from '../arguments.js';
 import { floatKernels } from '../kernels.js';
-import { type Layout, rowCount } from '../rows/layout.js';
+import { type RowLayout, rowCount } from '../rows/layout.js';
 import { cpuLogSoftmax, cpuLogSoftmaxBackward, cpuSoftmax, cpuSoftmaxBackward } from './cpu.js';
-import type { LogSoftmax, LogSoftmaxBackward, Softmax, SoftmaxBackward } from './signatures.js';
+import type {
+  LogSoftmaxBackwardSignature,
+  LogSoftmaxSignature,
+  SoftmaxBackwardSignature,
+  SoftmaxSignature,
+} from './signatures.js';
 import { webgpuLogSoftmax, webgpuLogSoftmaxBackward, webgpuSoftmax, webgpuSoftmaxBackward } from './webgpu.js';
 
-export const softmaxBackwardOperator: Operator<SoftmaxBackward> = /* @__PURE__ */ new Operator({
+/** The operator that the gradient of `softmax` runs. */
+export const softmaxBackwardOperator: Operator<SoftmaxBackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'softmaxBackward',
   kernels: /* @__PURE__ */ floatKernels(webgpuSoftmaxBackward, cpuSoftmaxBackward),
 });
 
-export const softmaxOperator: Operator<Softmax> = /* @__PURE__ */ new Operator({
+/** The operator behind `softmax`. */
+export const softmaxOperator: Operator<SoftmaxSignature> = /* @__PURE__ */ new Operator({
   name: 'softmax',
   kernels: /* @__PURE__ */ floatKernels(webgpuSoftmax, cpuSoftmax),
   gradient: {
@@ -27,12 +34,14 @@ export const softmaxOperator: Operator<Softmax> = /* @__PURE__ */ new Operator({
   },
 });
 
-export const logSoftmaxBackwardOperator: Operator<LogSoftmaxBackward> = /* @__PURE__ */ new Operator({
+/** The operator that the gradient of `logSoftmax` runs. */
+export const logSoftmaxBackwardOperator: Operator<LogSoftmaxBackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'logSoftmaxBackward',
   kernels: /* @__PURE__ */ floatKernels(webgpuLogSoftmaxBackward, cpuLogSoftmaxBackward),
 });
 
-export const logSoftmaxOperator: Operator<LogSoftmax> = /* @__PURE__ */ new Operator({
+/** The operator behind `logSoftmax`. */
+export const logSoftmaxOperator: Operator<LogSoftmaxSignature> = /* @__PURE__ */ new Operator({
   name: 'logSoftmax',
   kernels: /* @__PURE__ */ floatKernels(webgpuLogSoftmax, cpuLogSoftmax),
   gradient: {
@@ -48,14 +57,12 @@ export const logSoftmaxOperator: Operator<LogSoftmax> = /* @__PURE__ */ new Oper
 });
 
 /** Options of `softmax` and `logSoftmax`. */
-export interface SoftmaxOptions<D extends FloatDType> {
+export interface SoftmaxOptions<D extends FloatDType = FloatDType> extends OutOptions<Tensor<D>> {
   /** What the probabilities sum to 1 over; the last axis by default. */
   readonly axis?: Axes;
-  /** Takes the result in place of a new tensor. */
-  readonly out?: Tensor<D>;
 }
 
-function checkCall(operator: string, x: Tensor, options: SoftmaxOptions<FloatDType>): Layout {
+function checkCall(operator: string, x: Tensor, options: SoftmaxOptions<FloatDType>): RowLayout {
   checkTensor(operator, 'x', x, { dtypes: FLOAT_DTYPES });
   checkOptions(operator, options, ['axis', 'out']);
   return selectRows(operator, x.shape, options.axis).layout;

@@ -3,7 +3,12 @@ import type { KernelCall } from '@wgops/core/kernel';
 import { defineRows } from '../rows/engine.js';
 import { exponentials, sum } from '../rows/reductions.js';
 import { IS_UNDEFINED, logProbability, OFFSETS } from './formulas.js';
-import type { LogSoftmax, LogSoftmaxBackward, Softmax, SoftmaxBackward } from './signatures.js';
+import type {
+  LogSoftmaxBackwardSignature,
+  LogSoftmaxSignature,
+  SoftmaxBackwardSignature,
+  SoftmaxSignature,
+} from './signatures.js';
 
 const softmax = /* @__PURE__ */ defineRows('softmax', (type: FloatDType) => ({
   operands: { x: { type, per: 'element' } },
@@ -39,19 +44,24 @@ const logSoftmaxBackward = /* @__PURE__ */ defineRows('logSoftmaxBackward', (typ
   outputs: { dx: { type, value: `dOut - exp(${logProbability('x')}) * keepNan(offsets.y, dTotal)` } },
 }));
 
-export function webgpuSoftmax({ context, inputs, outputs, attributes }: KernelCall<Softmax>): void {
+export function webgpuSoftmax({ context, inputs, outputs, attributes }: KernelCall<SoftmaxSignature>): void {
   softmax(inputs.x.dtype).run(context, { layout: attributes, inputs, outputs });
 }
 
-export function webgpuSoftmaxBackward({ context, inputs, outputs, attributes }: KernelCall<SoftmaxBackward>): void {
+export function webgpuSoftmaxBackward({
+  context,
+  inputs,
+  outputs,
+  attributes,
+}: KernelCall<SoftmaxBackwardSignature>): void {
   softmaxBackward(inputs.out.dtype).run(context, { layout: attributes, inputs, outputs });
 }
 
-export function webgpuLogSoftmax({ context, inputs, outputs, attributes }: KernelCall<LogSoftmax>): void {
+export function webgpuLogSoftmax({ context, inputs, outputs, attributes }: KernelCall<LogSoftmaxSignature>): void {
   logSoftmax(inputs.x.dtype).run(context, { layout: attributes, inputs, outputs });
 }
 
-export function webgpuLogSoftmaxBackward(call: KernelCall<LogSoftmaxBackward>): void {
+export function webgpuLogSoftmaxBackward(call: KernelCall<LogSoftmaxBackwardSignature>): void {
   const { context, inputs, outputs, attributes } = call;
   logSoftmaxBackward(inputs.x.dtype).run(context, { layout: attributes, inputs, outputs });
 }

@@ -1,13 +1,13 @@
 import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
 import { ifFinite } from '../rows/cpu.js';
-import type { Layout } from '../rows/layout.js';
-import type { Backward, Forward } from './signatures.js';
+import type { RowLayout } from '../rows/layout.js';
+import type { SpectralNormBackwardSignature, SpectralNormSignature } from './signatures.js';
 
 type Vector = ArrayLike<number>;
 
 /** Calls `visit` with each element's place in memory, and its row and column in the matrix. */
 function forEachEntry(
-  { outer, length, inner }: Layout,
+  { outer, length, inner }: RowLayout,
   visit: (at: number, row: number, column: number) => void,
 ): void {
   for (let at = 0, block = 0; block < outer; block++) {
@@ -23,7 +23,11 @@ function dot(a: Vector, b: Vector): number {
   return sum;
 }
 
-export function cpuForward({ inputs, outputs, attributes: { layout, powerIters, eps } }: KernelCall<Forward>): void {
+export function cpuForward({
+  inputs,
+  outputs,
+  attributes: { layout, powerIters, eps },
+}: KernelCall<SpectralNormSignature>): void {
   const w = loadElements(inputs.w);
   let u: Vector = loadElements(inputs.u0);
   let v: Vector = loadElements(inputs.v0);
@@ -57,7 +61,7 @@ export function cpuForward({ inputs, outputs, attributes: { layout, powerIters, 
   storeElements(outputs.sigma, [sigma]);
 }
 
-export function cpuBackward({ inputs, outputs, attributes: layout }: KernelCall<Backward>): void {
+export function cpuBackward({ inputs, outputs, attributes: layout }: KernelCall<SpectralNormBackwardSignature>): void {
   const [w, u, v, [sigma], dOut] = [inputs.w, inputs.u, inputs.v, inputs.sigma, inputs.dOut].map(loadElements);
   const product = dot(dOut, w);
   const isZeroWeight = sigma === 0 && product === 0;

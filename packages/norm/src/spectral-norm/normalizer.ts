@@ -1,4 +1,12 @@
-import { type Context, type FloatDType, type Shape, stopGradient, type Tensor, WgopsError } from '@wgops/core';
+import {
+  type Context,
+  type FloatDType,
+  type OutOptions,
+  type Shape,
+  stopGradient,
+  type Tensor,
+  WgopsError,
+} from '@wgops/core';
 import {
   argumentError,
   checkAxis,
@@ -20,6 +28,12 @@ export interface SpectralNormalizerOptions extends PowerIterationOptions {
   readonly seed?: number;
   /** Power iterations to run at once, so that the first step already has a fair estimate; 15 by default. */
   readonly warmupIters?: number;
+}
+
+/** Options of a `SpectralNormalizer`'s `apply`. */
+export interface SpectralNormalizerApplyOptions<D extends FloatDType = FloatDType> extends OutOptions<Tensor<D>> {
+  /** Whether to advance `u` and `v` first; true by default. */
+  readonly training?: boolean;
 }
 
 /** All that a `SpectralNormalizer` remembers, on the host. */
@@ -77,7 +91,7 @@ export class SpectralNormalizer {
   /** `w / sigma`. In training, which is the default, it first advances `u` and `v`. Otherwise it leaves them alone. */
   apply<D extends FloatDType, R extends number>(
     w: Tensor<D, R>,
-    options: { readonly training?: boolean; readonly out?: Tensor<NoInfer<D>> } = {},
+    options: SpectralNormalizerApplyOptions<NoInfer<D>> = {},
   ): Tensor<D, R> {
     const [u, v] = this.liveVectors();
     checkTensor(NAME, 'w', w, { context: this.context, dtypes: FLOAT_DTYPES, shape: this.shape });

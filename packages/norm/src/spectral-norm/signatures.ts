@@ -1,17 +1,24 @@
 import type { FloatDType, Tensor } from '@wgops/core';
-import type { Layout } from '../rows/layout.js';
+import type { RowLayout } from '../rows/layout.js';
 
-type Floats = Tensor<FloatDType>;
-
-/** `layout` is the weight around `dim`. So `W[m, o * inner + i]` is `w[o, m, i]`. */
-export interface Forward {
-  readonly inputs: { readonly w: Floats; readonly u0: Floats; readonly v0: Floats };
-  readonly outputs: { readonly out: Floats; readonly u: Floats; readonly v: Floats; readonly sigma: Floats };
-  readonly attributes: { readonly layout: Layout; readonly powerIters: number; readonly eps: number };
+/**
+ * What the kernels of `spectralNorm` take and give. `layout` is the weight around `dim`, so `W[m, o * inner + i]` is
+ * `w[o, m, i]`. The vectors and `sigma` are f32.
+ */
+export interface SpectralNormSignature {
+  readonly inputs: { readonly w: Tensor<FloatDType>; readonly u0: Tensor<FloatDType>; readonly v0: Tensor<FloatDType> };
+  readonly outputs: {
+    readonly out: Tensor<FloatDType>;
+    readonly u: Tensor<FloatDType>;
+    readonly v: Tensor<FloatDType>;
+    readonly sigma: Tensor<FloatDType>;
+  };
+  readonly attributes: { readonly layout: RowLayout; readonly powerIters: number; readonly eps: number };
 }
 
-export interface Backward {
-  readonly inputs: { readonly [Name in 'w' | 'u' | 'v' | 'sigma' | 'dOut']: Floats };
-  readonly outputs: { readonly dw: Floats };
-  readonly attributes: Layout;
+/** The gradient of `spectralNorm`, from the forward's weight and its results `u`, `v` and `sigma`. */
+export interface SpectralNormBackwardSignature {
+  readonly inputs: { readonly [Name in 'w' | 'u' | 'v' | 'sigma' | 'dOut']: Tensor<FloatDType> };
+  readonly outputs: { readonly dw: Tensor<FloatDType> };
+  readonly attributes: RowLayout;
 }

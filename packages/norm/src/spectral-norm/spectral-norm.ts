@@ -1,4 +1,4 @@
-import { type FloatDType, type Shape, stopGradient, type Tensor } from '@wgops/core';
+import { type FloatDType, type OutOptions, type Shape, stopGradient, type Tensor } from '@wgops/core';
 import {
   argumentError,
   checkAxis,
@@ -14,15 +14,17 @@ import { axisCount, checkEps } from '../arguments.js';
 import { floatKernels } from '../kernels.js';
 import { layoutOf, rowCount } from '../rows/layout.js';
 import { cpuBackward, cpuForward } from './cpu.js';
-import type { Backward, Forward } from './signatures.js';
+import type { SpectralNormBackwardSignature, SpectralNormSignature } from './signatures.js';
 import { webgpuBackward, webgpuForward } from './webgpu.js';
 
-export const spectralNormBackwardOperator: Operator<Backward> = /* @__PURE__ */ new Operator({
+/** The operator that the gradient of `spectralNorm` runs. */
+export const spectralNormBackwardOperator: Operator<SpectralNormBackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'spectralNormBackward',
   kernels: /* @__PURE__ */ floatKernels(webgpuBackward, cpuBackward),
 });
 
-export const spectralNormOperator: Operator<Forward> = /* @__PURE__ */ new Operator({
+/** The operator behind `spectralNorm`. */
+export const spectralNormOperator: Operator<SpectralNormSignature> = /* @__PURE__ */ new Operator({
   name: 'spectralNorm',
   kernels: /* @__PURE__ */ floatKernels(webgpuForward, cpuForward),
   gradient: {
@@ -48,13 +50,12 @@ export interface PowerIterationOptions {
 }
 
 /** Options of `spectralNorm`. */
-export interface SpectralNormOptions<D extends FloatDType> extends PowerIterationOptions {
-  /** Takes the normalised weight in place of a new tensor. */
-  readonly out?: Tensor<D>;
-}
+export interface SpectralNormOptions<D extends FloatDType = FloatDType>
+  extends PowerIterationOptions,
+    OutOptions<Tensor<D>> {}
 
 /** What `spectralNorm` gives. Only `weight` carries a gradient. */
-export interface SpectralNormResult<D extends FloatDType, R extends number = number> {
+export interface SpectralNormResult<D extends FloatDType = FloatDType, R extends number = number> {
   /** `w / sigma`. */
   readonly weight: Tensor<D, R>;
   /** The left singular vector as it now stands, for the next call. */
@@ -70,7 +71,7 @@ export function checkIteration(
   caller: string,
   w: Tensor,
   { dim = 0, powerIters = 1, eps = 1e-12 }: PowerIterationOptions,
-): Forward['attributes'] {
+): SpectralNormSignature['attributes'] {
   checkTensor(caller, 'w', w, { dtypes: FLOAT_DTYPES });
   const axis = checkAxis(caller, dim, axisCount(w.shape), 'dim');
   checkInteger(caller, 'powerIters', powerIters, 0);

@@ -5,7 +5,7 @@ import { defineRows } from '../rows/engine.js';
 import { across, contiguous, type Rows } from '../rows/layout.js';
 import type { Operand } from '../rows/program.js';
 import { sum } from '../rows/reductions.js';
-import type { Backward, Forward } from './signatures.js';
+import type { SpectralNormBackwardSignature, SpectralNormSignature } from './signatures.js';
 
 const SCALAR: Operand = { type: 'f32', per: 'row', index: '0u' };
 
@@ -61,7 +61,12 @@ const gradient = /* @__PURE__ */ defineRows('spectralNormBackward', (type: Float
   outputs: { dw: { type, value: 'select((dOut - product / sigma * down * along) / sigma, 0.0, isZeroWeight)' } },
 }));
 
-export function webgpuForward({ context, inputs: { w, u0, v0 }, outputs, attributes }: KernelCall<Forward>): void {
+export function webgpuForward({
+  context,
+  inputs: { w, u0, v0 },
+  outputs,
+  attributes,
+}: KernelCall<SpectralNormSignature>): void {
   const { layout, powerIters, eps } = attributes;
   const { u, v, sigma } = outputs;
   const like = ({ shape }: Tensor): Tensor => scratch(context, shape, 'f32');
@@ -99,7 +104,12 @@ export function webgpuForward({ context, inputs: { w, u0, v0 }, outputs, attribu
   divide(w.dtype).run(context, { layout: contiguous(1, w.size), inputs: { w, sigma }, outputs });
 }
 
-export function webgpuBackward({ context, inputs, outputs, attributes }: KernelCall<Backward>): void {
+export function webgpuBackward({
+  context,
+  inputs,
+  outputs,
+  attributes,
+}: KernelCall<SpectralNormBackwardSignature>): void {
   const { w, u, v, sigma, dOut } = inputs;
   const { outer, length, inner } = attributes;
   const product = scratch(context, [], 'f32');

@@ -1,8 +1,8 @@
 import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
 import { columnOf, forEachRow, ifFinite, sumOver } from '../rows/cpu.js';
-import { type Backward, type Forward, rowsOf } from './signatures.js';
+import { type NormBackwardSignature, type NormSignature, rowsOf } from './signatures.js';
 
-export function cpuForward({ inputs, outputs, attributes }: KernelCall<Forward>): void {
+export function cpuForward({ inputs, outputs, attributes }: KernelCall<NormSignature>): void {
   const { channels, isCentered, eps } = attributes;
   if (inputs.branch && inputs.residual && outputs.sum) {
     const residual = loadElements(inputs.residual);
@@ -28,7 +28,7 @@ export function cpuForward({ inputs, outputs, attributes }: KernelCall<Forward>)
   storeElements(outputs.statistics, statistics);
 }
 
-export function cpuBackward({ inputs, outputs, attributes }: KernelCall<Backward>): void {
+export function cpuBackward({ inputs, outputs, attributes }: KernelCall<NormBackwardSignature>): void {
   const { channels, isCentered } = attributes;
   const [x, statistics, dOut] = [inputs.x, inputs.statistics, inputs.dOut].map(loadElements);
   const weight = inputs.weight && loadElements(inputs.weight);

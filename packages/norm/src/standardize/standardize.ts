@@ -1,27 +1,25 @@
 // What layer, RMS and group norm share above their kernels: the checks, the call and the gradient.
-import type { FloatDType, Shape, Tensor } from '@wgops/core';
+import type { FloatDType, OutOptions, Shape, Tensor } from '@wgops/core';
 import { checkTensor, type Kernel, type Operator, type OperatorGradient } from '@wgops/core/kernel';
 import { checkEps } from '../arguments.js';
 import { floatKernels } from '../kernels.js';
 import { rowCount } from '../rows/layout.js';
 import { cpuBackward, cpuForward } from './cpu.js';
-import { type Attributes, type Backward, type Forward, rowsOf } from './signatures.js';
+import { type NormAttributes, type NormBackwardSignature, type NormSignature, rowsOf } from './signatures.js';
 import { webgpuBackward, webgpuForward } from './webgpu.js';
 
 type Floats = Tensor<FloatDType>;
 
 /** The options that layer, RMS and group norm all take. */
-export interface NormOptions<D extends FloatDType> {
+export interface NormOptions<D extends FloatDType = FloatDType> extends OutOptions<Tensor<D>> {
   /** Scales the result. It has the dtype of `x`, or is f32. */
   readonly weight?: Tensor<D | 'f32'>;
   /** Added to the variance, inside the root; 1e-5 by default. */
   readonly eps?: number;
-  /** Takes the result in place of a new tensor. */
-  readonly out?: Tensor<D>;
 }
 
 /** The options that fuse a norm with the addition before it. */
-export interface ResidualOptions<D extends FloatDType> {
+export interface ResidualOptions<D extends FloatDType = FloatDType> {
   /** Added to `x`, whose shape it has, before the norm. */
   readonly residual: Tensor<D>;
   /** Takes the sum in place of a new tensor. */
@@ -29,17 +27,20 @@ export interface ResidualOptions<D extends FloatDType> {
 }
 
 /** What a norm gives when it is fused with an addition. */
-export interface ResidualResult<D extends FloatDType, R extends number = number> {
+export interface ResidualResult<D extends FloatDType = FloatDType, R extends number = number> {
   /** The norm of `sum`. */
   readonly out: Tensor<D, R>;
   /** `x + residual`, which is the next layer's residual. */
   readonly sum: Tensor<D, R>;
 }
 
-export const forwardKernels: readonly Kernel<Forward>[] = /* @__PURE__ */ floatKernels(webgpuForward, cpuForward);
-export const backwardKernels: readonly Kernel<Backward>[] = /* @__PURE__ */ floatKernels(webgpuBackward, cpuBackward);
+export const forwardKernels: readonly Kernel<NormSignature>[] = /* @__PURE__ */ floatKernels(webgpuForward, cpuForward);
+export const backwardKernels: readonly Kernel<NormBackwardSignature>[] = /* @__PURE__ */ floatKernels(
+  webgpuBackward,
+  cpuBackward,
+);
 
-export function gradientBy(operator: Operator<Backward>): OperatorGradient<Forward> {
+export function gradientBy(operator: Operator<NormBackwardSignature>): OperatorGradient<NormSignature> {
   return {
     uses: () => [operator],
     saves: ['x', 'sum', 'weight', 'statistics'],
@@ -60,11 +61,11 @@ type Options = NormOptions<FloatDType> & Partial<ResidualOptions<FloatDType>> & 
 
 /** Checks the rest of a call whose `x` is checked, and runs it. It gives `{ out, sum }` if there is a residual. */
 export function standardize(
-  operator: Operator<Forward>,
+  operator: Operator<NormSignature>,
   x: Floats,
   { weight, bias, residual, eps = 1e-5, out, sum }: Options,
   parameterShape: Shape,
-  { channels, groups, isCentered }: Omit<Attributes, 'eps'>,
+  { channels, groups, isCentered }: Omit<NormAttributes, 'eps'>,
 ): Floats | ResidualResult<FloatDType> {
   const { name } = operator;
   const { context, dtype, shape } = x;

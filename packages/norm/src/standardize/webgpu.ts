@@ -4,7 +4,7 @@ import { defineRows, type RowKernel } from '../rows/engine.js';
 import { across } from '../rows/layout.js';
 import { MAX_WIDTH, type Operand, type Output } from '../rows/program.js';
 import { moments, sum, sumsOf } from '../rows/reductions.js';
-import { type Attributes, type Backward, type Forward, rowsOf } from './signatures.js';
+import { type NormAttributes, type NormBackwardSignature, type NormSignature, rowsOf } from './signatures.js';
 
 /** Where a row finds its channels: one a column, one a column of its group, or one a run of columns or of vectors. */
 type Channels = 'columns' | 'groupColumns' | 'runs' | 'vectorRuns';
@@ -24,12 +24,12 @@ interface Wanted {
 
 const UNIFORMS = { eps: 'f32', count: 'f32', groupCount: 'u32', groupSize: 'u32', run: 'u32' } as const;
 
-function channelsOf({ channels: { inner }, groups }: Attributes): Channels {
+function channelsOf({ channels: { inner }, groups }: NormAttributes): Channels {
   if (groups === undefined) return 'columns';
   return inner === 1 ? 'groupColumns' : inner % MAX_WIDTH === 0 ? 'vectorRuns' : 'runs';
 }
 
-function uniformsOf(attributes: Attributes): Record<keyof typeof UNIFORMS, number> {
+function uniformsOf(attributes: NormAttributes): Record<keyof typeof UNIFORMS, number> {
   const { channels, groups = 1, eps } = attributes;
   const count = rowsOf(attributes).length;
   return { eps, count, groupCount: groups, groupSize: channels.length / groups, run: channels.inner };
@@ -150,7 +150,7 @@ const parameterGradients = /* @__PURE__ */ defineRows(
   },
 );
 
-export function webgpuForward({ context, inputs, outputs, attributes }: KernelCall<Forward>): void {
+export function webgpuForward({ context, inputs, outputs, attributes }: KernelCall<NormSignature>): void {
   const kernel = forward({
     dtype: outputs.out.dtype,
     isCentered: attributes.isCentered,
@@ -162,7 +162,7 @@ export function webgpuForward({ context, inputs, outputs, attributes }: KernelCa
   kernel.run(context, { layout: rowsOf(attributes), inputs, outputs, uniforms: uniformsOf(attributes) });
 }
 
-export function webgpuBackward({ context, inputs, outputs, attributes }: KernelCall<Backward>): void {
+export function webgpuBackward({ context, inputs, outputs, attributes }: KernelCall<NormBackwardSignature>): void {
   const { dtype } = inputs.x;
   const { isCentered, channels, groups } = attributes;
   const isGrouped = groups !== undefined;
