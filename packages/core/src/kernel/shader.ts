@@ -37,7 +37,11 @@ export interface ShaderSource<B extends string, U extends string> {
    * Declares `raiseFault(a: u32, b: u32)`, at the cost of one binding. This makes the error from its
    * arguments and the launch's uniforms.
    */
-  fault?(a: number, b: number, uniforms: Readonly<Record<NoInfer<U>, number>>): { code: ErrorCode; detail: string };
+  readonly fault?: (
+    a: number,
+    b: number,
+    uniforms: Readonly<Record<NoInfer<U>, number>>,
+  ) => { code: ErrorCode; detail: string };
   /** Types, workgroup variables and functions. */
   readonly declarations?: Code;
   /** The entry point's body. It has `group`, the workgroup's index in the launch, and `thread`, its own in that. */
