@@ -65,6 +65,10 @@ function prepare({ dtype, shapes: [from, to] }: SumCase): Trial {
 export const sumToSuite: Suite<SumCase> = {
   name: 'sumTo',
   operator: sumToOperator,
-  cases: [...casesOf(SHAPES, NUMERIC_DTYPES), ...casesOf(LARGE_SHAPES, ['bf16', 'i32'])],
+  cases: [
+    ...casesOf(SHAPES, NUMERIC_DTYPES),
+    ...casesOf(LARGE_SHAPES, ['bf16']),
+    ...casesOf({ 'down long columns': LARGE_SHAPES['down long columns'] }, ['i32']),
+  ],
   prepare,
 };

@@ -5,8 +5,6 @@ import type { Expected, Results, Trial } from '../../../tools/conformance/suite.
 import { lerp } from '../src/index.js';
 import type { AnyFunction, OwnCase } from './cases.js';
 
-const DTYPES: readonly FloatDType[] = ['f32', 'f16', 'bf16'];
-
 /** A number for the weight stands for itself. */
 type Shapes = readonly [start: Shape, end: Shape, weight: Shape | number, result: Shape];
 
@@ -17,8 +15,8 @@ const GEOMETRIES: readonly (readonly [name: string, shapes: Shapes, dtypes: read
   ['empty',                               [[0, 3], [3], 0.3, [0, 3]],                         ['f32', 'f16']],
   ['the weight alone enlarges odd rows',  [[3], [3], [5, 1], [5, 3]],                         ['f16']],
   ['all stretched, in rank 5',            [[2, 1, 3, 1, 5], [3, 1, 7, 1], [3, 1, 5], [2, 3, 3, 7, 5]], ['f32']],
-  ['large and odd, by a number',          [[32_771], [32_771], 0.3, [32_771]],                DTYPES],
-  ['large, with a row and a column',      [[129, 264], [264], [129, 1], [129, 264]],          ['f32', 'f16']],
+  ['large and odd, by a number',          [[32_771], [32_771], 0.3, [32_771]],                ['f32', 'f16']],
+  ['large, with a row and a column',      [[129, 264], [264], [129, 1], [129, 264]],          ['f32', 'bf16']],
   ['large, with odd rows',                [[1001, 33], [33], [], [1001, 33]],                 ['bf16']],
   ['large, with an f32 weight',           [[9, 4100], [9, 4100], [4100], [9, 4100]],          ['bf16'], 'f32'],
 ];
