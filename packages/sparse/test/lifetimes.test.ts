@@ -15,7 +15,7 @@ import {
   toDense,
   transpose,
 } from '../src/index.js';
-import { sortOperator } from '../src/pattern/sort.js';
+import { sortOperator } from '../src/kernel.js';
 import { arraysOf, elementsOf, scopeForEachTest } from './support.js';
 
 describe.each(['cpu', 'webgpu'])('on %s', async (name) => {

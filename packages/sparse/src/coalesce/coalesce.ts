@@ -8,17 +8,19 @@ import { axesOf, axisWeights, project, readLast, take } from '../pattern/project
 import { coalescedPattern, coordinatesOf } from '../pattern/rows.js';
 import { findOffsets, invert } from '../pattern/sort.js';
 import { runsOf } from '../pattern/views.js';
+import type { SumByKeySignature } from '../signatures.js';
 import { checkSparse, type SparseLayout, SparseTensor } from '../tensor.js';
-import { type SumByKey, sumByKeyOnCpu, sumByKeyOnWebGpu } from '../to-dense/sum-by-key.js';
+import { sumByKeyOnCpu, sumByKeyOnWebGpu } from '../to-dense/sum-by-key.js';
 
-export const coalesceOperator: Operator<SumByKey> = /* @__PURE__ */ new Operator({
+/** The operator behind `coalesce`, and `toCsr` of a sparse tensor. Its keys number the distinct places. */
+export const coalesceOperator: Operator<SumByKeySignature> = /* @__PURE__ */ new Operator({
   name: 'coalesce',
   kernels: /* @__PURE__ */ kernelsFor(DTYPES, { webgpu: sumByKeyOnWebGpu, cpu: sumByKeyOnCpu }),
   gradient: {
     uses: () => [maskAsOperator],
     saves: ['keys'],
     backward: ({ cotangents, attributes }) => ({
-      values: gather('coalesce', destinationsOf(attributes), cotangents.out as Tensor),
+      values: gather('coalesce', destinationsOf(attributes as Pattern), cotangents.out as Tensor),
     }),
   },
 });

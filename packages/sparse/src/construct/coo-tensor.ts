@@ -1,20 +1,16 @@
 import type { DType, Shape, Tensor } from '@wgops/core';
 import { argumentError, checkTensor, Operator, sizeOf } from '@wgops/core/kernel';
 import { indexKernels, indexSpec } from '../pattern/index-map.js';
-import { type Indices, Pattern } from '../pattern/pattern.js';
+import { Pattern } from '../pattern/pattern.js';
+import type { CheckCooSignature } from '../pattern/signatures.js';
 import { borrow, type CooTensor, SparseTensor } from '../tensor.js';
 import { checkRangeOnHost, copyInRange } from './check-range.js';
 import { checkSparseShape, type IndexData, readIndexData } from './index-data.js';
 
-interface CheckCoo {
-  inputs: { indices: Indices };
-  outputs: { indices: Indices };
-  attributes: Shape;
-}
-
-export const checkCooOperator: Operator<CheckCoo> = /* @__PURE__ */ new Operator({
+/** The operator behind `cooTensor`, for indices in a tensor. */
+export const checkCooOperator: Operator<CheckCooSignature> = /* @__PURE__ */ new Operator({
   name: 'cooTensor',
-  kernels: /* @__PURE__ */ indexKernels('coo', ({ context, inputs, outputs, attributes: shape }) =>
+  kernels: /* @__PURE__ */ indexKernels('coo', ({ context, inputs, outputs, attributes: { shape } }) =>
     copyInRange(context, inputs.indices, shape, 0, outputs.indices),
   ),
 });
@@ -61,7 +57,7 @@ export function cooTensor<D extends DType>(indices: IndexData, values: Tensor<D>
         layout: 'coo',
         inputs: { indices: given.tensor },
         outputs: { indices: indexSpec(axes, nnz) },
-        attributes: lengths,
+        attributes: { shape: lengths },
       }).indices;
   const pattern = new Pattern(lengths, { indices: own }, given.host ? isCoalesced(given.host, axes, nnz) : false);
   return new SparseTensor(pattern, borrow(values));

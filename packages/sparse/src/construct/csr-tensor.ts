@@ -1,22 +1,17 @@
 import { type DType, reshape, type Shape, type Tensor } from '@wgops/core';
 import { argumentError, checkTensor, formatShape, Operator, sameShape, sizeOf } from '@wgops/core/kernel';
 import { indexKernels, indexSpec } from '../pattern/index-map.js';
-import type { Indices } from '../pattern/pattern.js';
 import { csrPattern } from '../pattern/rows.js';
+import type { CheckCsrSignature } from '../pattern/signatures.js';
 import { type CsrTensor, SparseTensor } from '../tensor.js';
 import { checkCrowsOnHost, joinCrows } from './check-crows.js';
 import { checkRangeOnHost, copyInRange } from './check-range.js';
 import { checkSparseShape, type IndexData, onDevice, readIndexData } from './index-data.js';
 
-interface CheckCsr {
-  inputs: { crows: Indices; cols: Indices };
-  outputs: { starts: Indices; cols: Indices };
-  attributes: Shape;
-}
-
-export const checkCsrOperator: Operator<CheckCsr> = /* @__PURE__ */ new Operator({
+/** The operator behind `csrTensor`, for indices in tensors. */
+export const checkCsrOperator: Operator<CheckCsrSignature> = /* @__PURE__ */ new Operator({
   name: 'csrTensor',
-  kernels: /* @__PURE__ */ indexKernels('csr', ({ context, inputs, outputs, attributes: shape }) => {
+  kernels: /* @__PURE__ */ indexKernels('csr', ({ context, inputs, outputs, attributes: { shape } }) => {
     joinCrows(context, inputs.crows, shape, inputs.cols.size, outputs.starts);
     copyInRange(context, inputs.cols, shape, shape.length - 1, outputs.cols);
   }),
@@ -85,7 +80,7 @@ export function csrTensor<D extends DType>(
     }
     const inputs = { crows: onDevice(context, offsets), cols: onDevice(context, columns) };
     const outputs = { starts: indexSpec(items * rows + 1), cols: indexSpec(nnz) };
-    const own = checkCsrOperator.run(context, { dtype: 'i32', layout: 'csr', inputs, outputs, attributes: shape });
+    const own = checkCsrOperator.run(context, { dtype: 'i32', layout: 'csr', inputs, outputs, attributes: { shape } });
     return csrPattern(caller, shape, own.starts, own.cols, false);
   });
   return new SparseTensor(pattern, reshape(values, [nnz]));

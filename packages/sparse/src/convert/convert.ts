@@ -42,6 +42,12 @@ function asCsr(pattern: Pattern): Pattern {
   return pattern.derivePattern('csr', () => coalescedPattern('toCsr', pattern.indices, pattern.shape, 'csr'));
 }
 
+/** Options of `toCoo`. */
+export interface ToCooOptions {
+  /** How many of a dense tensor's first axes become sparse; all of them by default. */
+  readonly sparseAxes?: number;
+}
+
 /**
  * `x` in COO. A sparse `x` keeps its entries and their order. A dense one gives its elements that are not zero, in
  * row-major order; with `sparseAxes` below its rank, its slices along the other axes that are not all zero. No scope
@@ -49,7 +55,7 @@ function asCsr(pattern: Pattern): Pattern {
  */
 export async function toCoo<D extends DType>(
   x: Tensor<D> | SparseTensor<D>,
-  options: { readonly sparseAxes?: number } = {},
+  options: ToCooOptions = {},
 ): Promise<CooTensor<D>> {
   checkOptions('toCoo', options, ['sparseAxes']);
   if (x instanceof SparseTensor) {

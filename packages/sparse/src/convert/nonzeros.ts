@@ -2,14 +2,10 @@ import { cast, type Shape, stopGradient, sumTo, type Tensor } from '@wgops/core'
 import { Operator, prefixSum, scratch, segmentOffsets, sizeOf, wgsl } from '@wgops/core/kernel';
 import { defineIndexMap, indexKernels, indexSpec } from '../pattern/index-map.js';
 import type { Indices } from '../pattern/pattern.js';
+import type { LocateSignature, TallySignature } from '../pattern/signatures.js';
 
-interface Tally {
-  inputs: { flags: Tensor<'bool'> };
-  outputs: { tally: Indices };
-  attributes: undefined;
-}
-
-export const tallyOperator: Operator<Tally> = /* @__PURE__ */ new Operator({
+/** The first step in finding the entries of a dense tensor. */
+export const tallyOperator: Operator<TallySignature> = /* @__PURE__ */ new Operator({
   name: 'tallyNonzeros',
   kernels: /* @__PURE__ */ indexKernels('dense', ({ context, inputs, outputs }) =>
     prefixSum(context, inputs.flags, outputs.tally),
@@ -42,15 +38,10 @@ const unravel = /* @__PURE__ */ defineIndexMap('unravelPlaces', {
   },
 });
 
-interface Locate {
-  inputs: { tally: Indices };
-  outputs: { indices: Indices };
-  attributes: Shape;
-}
-
-export const locateOperator: Operator<Locate> = /* @__PURE__ */ new Operator({
+/** The second step in finding the entries of a dense tensor. */
+export const locateOperator: Operator<LocateSignature> = /* @__PURE__ */ new Operator({
   name: 'locateNonzeros',
-  kernels: /* @__PURE__ */ indexKernels('dense', ({ context, inputs, outputs: { indices }, attributes: shape }) => {
+  kernels: /* @__PURE__ */ indexKernels('dense', ({ context, inputs, outputs: { indices }, attributes: { shape } }) => {
     const entries = indices.shape[1];
     if (entries === 0) return;
     // The kth place that holds something is the first whose tally is k, counting from 1.
@@ -63,6 +54,6 @@ export const locateOperator: Operator<Locate> = /* @__PURE__ */ new Operator({
 
 /** The coordinates in `shape` of the `count` places where `tally` rises. */
 export function locateNonzeros(caller: string, tally: Indices, shape: Shape, count: number): Indices {
-  const call = { inputs: { tally }, outputs: { indices: indexSpec(shape.length, count) }, attributes: shape };
+  const call = { inputs: { tally }, outputs: { indices: indexSpec(shape.length, count) }, attributes: { shape } };
   return locateOperator.run(tally.context, { caller, dtype: 'i32', ...call }).indices;
 }

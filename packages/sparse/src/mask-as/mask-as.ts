@@ -1,33 +1,27 @@
-import type { DType, Shape, Tensor } from '@wgops/core';
+import type { DType, OutOptions, Shape, Tensor } from '@wgops/core';
 import { checkOptions, checkTensor, DTYPES, Operator } from '@wgops/core/kernel';
 import { kernelsFor } from '../kernels.js';
-import type { Indices, Pattern } from '../pattern/pattern.js';
+import type { Pattern } from '../pattern/pattern.js';
+import type { MaskAsSignature } from '../signatures.js';
 import { checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
 import { spread, toDenseOperator } from '../to-dense/to-dense.js';
 import { gatherOnCpu } from './cpu.js';
 import { gatherOnWebGpu } from './webgpu.js';
 
-/** What a kernel needs to read `x` at a pattern's entries. */
-export interface Gather {
-  /** `indices` and `starts` are as a pattern has them. */
-  inputs: { x: Tensor; indices: Indices; starts?: Indices };
-  outputs: { out: Tensor };
-  /** `shape` has the lengths of the sparse axes. */
-  attributes: { readonly shape: Shape };
-}
+/** What the kernels need, which also serve `transpose`. */
+export type Gather = Omit<MaskAsSignature, 'attributes'> & { attributes: { readonly shape: Shape } };
 
-interface MaskAs extends Gather {
-  attributes: Pattern;
-}
-
-export const maskAsOperator: Operator<MaskAs> = /* @__PURE__ */ new Operator({
+/** The operator behind `maskAs`. */
+export const maskAsOperator: Operator<MaskAsSignature> = /* @__PURE__ */ new Operator({
   name: 'maskAs',
-  kernels: /* @__PURE__ */ kernelsFor<MaskAs>(DTYPES, { webgpu: gatherOnWebGpu, cpu: gatherOnCpu }),
+  kernels: /* @__PURE__ */ kernelsFor<MaskAsSignature>(DTYPES, { webgpu: gatherOnWebGpu, cpu: gatherOnCpu }),
   gradient: {
     uses: () => [toDenseOperator],
     // A handle on any of a pattern's tensors holds the whole pattern.
     saves: ['indices'],
-    backward: ({ cotangents, attributes }) => ({ x: spread('maskAs', attributes, cotangents.out as Tensor) }),
+    backward: ({ cotangents, attributes }) => ({
+      x: spread('maskAs', attributes as Pattern, cotangents.out as Tensor),
+    }),
   },
 });
 
@@ -53,7 +47,7 @@ export function gather(caller: string, pattern: Pattern, x: Tensor, out?: Tensor
 export function maskAs<D extends DType, L extends SparseLayout>(
   x: Tensor<D>,
   mask: SparseTensor<DType, L>,
-  options: { readonly out?: Tensor<NoInfer<D>> } = {},
+  options: OutOptions<Tensor<NoInfer<D>>> = {},
 ): SparseTensor<D, L> {
   checkSparse('maskAs', 'mask', mask);
   checkTensor('maskAs', 'x', x, { context: mask.context, shape: mask.shape });

@@ -1,7 +1,11 @@
 import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
-import type { MaskedMatmul } from './masked-matmul.js';
+import type { MaskedMatmulSignature } from '../signatures.js';
 
-export function sampleOnCpu({ inputs, outputs: { out }, attributes: { depth } }: KernelCall<MaskedMatmul>): void {
+export function sampleOnCpu({
+  inputs,
+  outputs: { out },
+  attributes: { depth },
+}: KernelCall<MaskedMatmulSignature>): void {
   const [left, right, rows, columns] = [inputs.left, inputs.right, inputs.rows, inputs.columns].map(loadElements);
   const products = new Float64Array(out.size).map((_, entry) => {
     let sum = 0;

@@ -1,30 +1,25 @@
-import type { DType, FloatDType, Tensor } from '@wgops/core';
+import type { DType, FloatDType, OutOptions, Tensor } from '@wgops/core';
 import { checkBoolean, checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { kernelsFor } from '../kernels.js';
 import { matmulOperator, multiply } from '../matmul/matmul.js';
-import type { Indices, Pattern } from '../pattern/pattern.js';
+import type { Pattern } from '../pattern/pattern.js';
 import { linesOf } from '../pattern/views.js';
+import type { MaskedMatmulSignature } from '../signatures.js';
 import { checkMatrix, checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
 import { sampleOnCpu } from './cpu.js';
 import { swapAxes } from './swap-axes.js';
 import { sampleOnWebGpu } from './webgpu.js';
 
-/** `out[entry]` is the dot product of `left[rows[entry]]` and `right[columns[entry]]`, which have `depth` elements. */
-export interface MaskedMatmul {
-  inputs: { left: Tensor; right: Tensor; rows: Indices; columns: Indices };
-  outputs: { out: Tensor };
-  attributes: { pattern: Pattern; depth: number };
-}
-
-export const maskedMatmulOperator: Operator<MaskedMatmul> = /* @__PURE__ */ new Operator({
+/** The operator behind `maskedMatmul`. */
+export const maskedMatmulOperator: Operator<MaskedMatmulSignature> = /* @__PURE__ */ new Operator({
   name: 'maskedMatmul',
   kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: sampleOnWebGpu, cpu: sampleOnCpu }),
   gradient: {
     uses: () => [matmulOperator],
     saves: ['left', 'right', 'rows'],
     backward: ({ cotangents: { out }, saved, wanted, attributes: { pattern } }) => ({
-      left: wanted.left && multiply('maskedMatmul', pattern, 'row', out as Tensor, saved.right),
-      right: wanted.right && multiply('maskedMatmul', pattern, 'column', out as Tensor, saved.left),
+      left: wanted.left && multiply('maskedMatmul', pattern as Pattern, 'row', out as Tensor, saved.right),
+      right: wanted.right && multiply('maskedMatmul', pattern as Pattern, 'column', out as Tensor, saved.left),
     }),
   },
 });
@@ -43,16 +38,21 @@ export function sample(caller: string, pattern: Pattern, left: Tensor, right: Te
   }).out;
 }
 
+/** Options of `maskedMatmul`. `out` receives the values. */
+export interface MaskedMatmulOptions<D extends FloatDType = FloatDType> extends OutOptions<Tensor<D>> {
+  /** Takes `b` as `[...batch, C, K]`, as keys are, which saves a pass over it. */
+  readonly transposeB?: boolean;
+}
+
 /**
  * The product of the dense `a`, `[...batch, R, K]`, and `b`, `[...batch, K, C]`, computed only at the entries of `mask`,
- * whose layout and indices the result shares. The values of `mask` are not read. With `transposeB`, `b` is
- * `[...batch, C, K]`, as keys are, which saves a pass over it. `out` receives the values.
+ * whose layout and indices the result shares. The values of `mask` are not read.
  */
 export function maskedMatmul<D extends FloatDType, L extends SparseLayout>(
   a: Tensor<D>,
   b: Tensor<NoInfer<D>>,
   mask: SparseTensor<DType, L>,
-  options: { readonly transposeB?: boolean; readonly out?: Tensor<NoInfer<D>> } = {},
+  options: MaskedMatmulOptions<NoInfer<D>> = {},
 ): SparseTensor<D, L> {
   const caller = 'maskedMatmul';
   checkSparse(caller, 'mask', mask);

@@ -1,13 +1,8 @@
 import type { DType, Tensor } from '@wgops/core';
 import { defineMap, FLOAT_DTYPES, type KernelCall, Operator, wgsl } from '@wgops/core/kernel';
 import { kernelsFor } from '../kernels.js';
+import type { SwapAxesSignature } from '../signatures.js';
 import { bitsOf } from '../units.js';
-
-interface SwapAxes {
-  inputs: { x: Tensor };
-  outputs: { out: Tensor };
-  attributes: { rows: number; columns: number };
-}
 
 const swap = /* @__PURE__ */ defineMap('swapAxes', (dtype: DType) => ({
   inputs: { x: dtype },
@@ -19,11 +14,15 @@ const swap = /* @__PURE__ */ defineMap('swapAxes', (dtype: DType) => ({
     return load_x((item * params.rows + index % params.rows) * params.columns + line % params.columns);`,
 }));
 
-function swapOnWebGpu({ context, inputs, outputs: { out }, attributes }: KernelCall<SwapAxes>): void {
+function swapOnWebGpu({ context, inputs, outputs: { out }, attributes }: KernelCall<SwapAxesSignature>): void {
   swap(context, out.dtype, { inputs, output: out, uniforms: attributes });
 }
 
-function swapOnCpu({ inputs: { x }, outputs: { out }, attributes: { rows, columns } }: KernelCall<SwapAxes>): void {
+function swapOnCpu({
+  inputs: { x },
+  outputs: { out },
+  attributes: { rows, columns },
+}: KernelCall<SwapAxesSignature>): void {
   const [source, target] = [bitsOf(x), bitsOf(out)];
   for (let index = 0; index < out.size; index++) {
     const line = Math.floor(index / rows);
@@ -31,7 +30,8 @@ function swapOnCpu({ inputs: { x }, outputs: { out }, attributes: { rows, column
   }
 }
 
-export const swapAxesOperator: Operator<SwapAxes> = /* @__PURE__ */ new Operator({
+/** The operator that transposes the `b` of `maskedMatmul`. */
+export const swapAxesOperator: Operator<SwapAxesSignature> = /* @__PURE__ */ new Operator({
   name: 'swapAxes',
   kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: swapOnWebGpu, cpu: swapOnCpu }, ['dense']),
   gradient: {

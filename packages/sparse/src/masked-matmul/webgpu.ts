@@ -1,5 +1,6 @@
 // A team of neighbouring threads takes a few consecutive entries, and its lanes stride along their two vectors. Every
 // entry costs the same, so the lengths of the rows play no part.
+
 import type { FloatDType } from '@wgops/core';
 import {
   defineShader,
@@ -13,7 +14,7 @@ import {
   wgsl,
   writes,
 } from '@wgops/core/kernel';
-import type { MaskedMatmul } from './masked-matmul.js';
+import type { MaskedMatmulSignature } from '../signatures.js';
 
 interface Tile {
   readonly threads: number;
@@ -111,7 +112,12 @@ const shader = /* @__PURE__ */ defineShader('maskedMatmul', (config: Config) => 
   };
 });
 
-export function sampleOnWebGpu({ context, inputs, outputs: { out }, attributes }: KernelCall<MaskedMatmul>): void {
+export function sampleOnWebGpu({
+  context,
+  inputs,
+  outputs: { out },
+  attributes,
+}: KernelCall<MaskedMatmulSignature>): void {
   const dtype = out.dtype as FloatDType;
   const perLoad = isHalf(dtype) ? 8 : 4;
   const isWide = attributes.depth % perLoad === 0;

@@ -1,8 +1,8 @@
 import { type KernelCall, loadElements, reduceSegmentsOnCpu } from '@wgops/core/kernel';
 import { entryFinder } from '../pattern/order.js';
-import type { Matmul } from './matmul.js';
+import type { MatmulSignature } from '../signatures.js';
 
-export function multiplyOnCpu({ inputs, outputs: { out }, attributes: { width } }: KernelCall<Matmul>): void {
+export function multiplyOnCpu({ inputs, outputs: { out }, attributes: { width } }: KernelCall<MatmulSignature>): void {
   const [values, dense, crossings] = [inputs.values, inputs.dense, inputs.crossings].map(loadElements);
   const entryAt = entryFinder(inputs.order);
   reduceSegmentsOnCpu(

@@ -1,28 +1,23 @@
-import type { FloatDType, Tensor } from '@wgops/core';
+import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
 import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { checkFits, kernelsFor } from '../kernels.js';
 import { maskedMatmulOperator, sample } from '../masked-matmul/masked-matmul.js';
-import type { Indices, Pattern } from '../pattern/pattern.js';
+import type { Pattern } from '../pattern/pattern.js';
 import { crossingsOf, groupsOf, type Side } from '../pattern/views.js';
+import type { MatmulSignature } from '../signatures.js';
 import { checkMatrix, checkSparse, type SparseTensor } from '../tensor.js';
 import { multiplyOnCpu } from './cpu.js';
 import { multiplyOnWebGpu } from './webgpu.js';
 
-/** `out[line]` is the sum of `values[order[at]] · dense[crossings[at]]` over the `at` within the line's `offsets`. */
-export interface Matmul {
-  inputs: { values: Tensor; dense: Tensor; offsets: Indices; order?: Indices; crossings: Indices };
-  outputs: { out: Tensor };
-  /** `side` says whether the lines are the pattern's rows or its columns. `width` is the length of a dense row. */
-  attributes: { pattern: Pattern; side: Side; width: number };
-}
-
-export const matmulOperator: Operator<Matmul> = /* @__PURE__ */ new Operator({
+/** The operator behind `matmul`. */
+export const matmulOperator: Operator<MatmulSignature> = /* @__PURE__ */ new Operator({
   name: 'matmul',
   kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: multiplyOnWebGpu, cpu: multiplyOnCpu }),
   gradient: {
     uses: () => [matmulOperator, maskedMatmulOperator],
     saves: ['values', 'dense', 'offsets'],
-    backward({ cotangents, saved: { values, dense }, wanted, attributes: { pattern, side } }) {
+    backward({ cotangents, saved: { values, dense }, wanted, attributes }) {
+      const [pattern, side] = [attributes.pattern as Pattern, attributes.side];
       const cotangent = cotangents.out as Tensor;
       const [left, right] = side === 'row' ? [cotangent, dense] : [dense, cotangent];
       return {
@@ -61,7 +56,7 @@ export function multiply(
 export function matmul<D extends FloatDType>(
   a: SparseTensor<D>,
   b: Tensor<NoInfer<D>>,
-  options: { readonly out?: Tensor<NoInfer<D>> } = {},
+  options: OutOptions<Tensor<NoInfer<D>>> = {},
 ): Tensor<D> {
   checkSparse('matmul', 'a', a, { dtypes: FLOAT_DTYPES });
   checkMatrix('matmul', 'a', a);

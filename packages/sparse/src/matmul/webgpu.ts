@@ -1,7 +1,7 @@
 import type { DType } from '@wgops/core';
 import { defineSegmentedReduce, type KernelCall, wgsl } from '@wgops/core/kernel';
 import { entryAt, orderInput } from '../pattern/order.js';
-import type { Matmul } from './matmul.js';
+import type { MatmulSignature } from '../signatures.js';
 
 const reduce = /* @__PURE__ */ defineSegmentedReduce('sparseMatmul', ([dtype, hasOrder]: [DType, boolean]) => ({
   inputs: { values: dtype, crossings: 'u32', ...orderInput(hasOrder) },
@@ -10,7 +10,7 @@ const reduce = /* @__PURE__ */ defineSegmentedReduce('sparseMatmul', ([dtype, ha
   term: wgsl`return load_values(${entryAt(hasOrder)}) * load_dense(load_crossings(position) * params.width + column);`,
 }));
 
-export function multiplyOnWebGpu({ context, inputs, outputs: { out }, attributes }: KernelCall<Matmul>): void {
+export function multiplyOnWebGpu({ context, inputs, outputs: { out }, attributes }: KernelCall<MatmulSignature>): void {
   const { values, dense, offsets, order, crossings } = inputs;
   reduce(context, [out.dtype, order !== undefined], {
     offsets,

@@ -1,5 +1,6 @@
 import type { Shape, Tensor } from '@wgops/core';
 import { Structure, sizeOf } from '@wgops/core/kernel';
+import type { PatternInfo } from '../signatures.js';
 import type { SparseLayout } from '../tensor.js';
 
 export type Indices = Tensor<'i32'>;
@@ -18,7 +19,7 @@ export interface PatternTensors {
 const GENERATIONS = 3;
 
 /** The places of a sparse tensor's entries. It never changes, so all that follows from it is worked out once. */
-export class Pattern extends Structure implements PatternTensors {
+export class Pattern extends Structure implements PatternInfo, PatternTensors {
   readonly layout: SparseLayout;
   /** The lengths of the sparse axes. */
   readonly shape: Shape;

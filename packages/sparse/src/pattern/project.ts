@@ -2,6 +2,7 @@ import type { Context, Shape } from '@wgops/core';
 import { Operator, sizeOf, wgsl } from '@wgops/core/kernel';
 import { defineIndexMap, indexKernels, indexSpec } from './index-map.js';
 import type { Indices } from './pattern.js';
+import type { ProjectSignature } from './signatures.js';
 
 /** For each row of a result, what to multiply the coordinate on each axis by. */
 export type Weights = readonly (readonly number[])[];
@@ -63,16 +64,11 @@ export function projectInto(
   return weigh(context, inputs, uniforms, output);
 }
 
-interface Project {
-  inputs: { indices: Indices; picks: Indices | undefined };
-  outputs: { out: Indices };
-  attributes: Weights;
-}
-
-export const projectOperator: Operator<Project> = /* @__PURE__ */ new Operator({
+/** The operator that picks coordinates, and makes keys of them. */
+export const projectOperator: Operator<ProjectSignature> = /* @__PURE__ */ new Operator({
   name: 'projectIndices',
   kernels: /* @__PURE__ */ indexKernels('coo', ({ context, inputs, outputs, attributes }) => {
-    projectInto(context, inputs.indices, attributes, inputs.picks, outputs.out);
+    projectInto(context, inputs.indices, attributes.weights, inputs.picks, outputs.out);
   }),
 });
 
@@ -81,7 +77,7 @@ export const projectOperator: Operator<Project> = /* @__PURE__ */ new Operator({
  * last length of `shape`.
  */
 export function project(caller: string, indices: Indices, weights: Weights, shape: Shape, picks?: Indices): Indices {
-  const call = { inputs: { indices, picks }, outputs: { out: indexSpec(...shape) }, attributes: weights };
+  const call = { inputs: { indices, picks }, outputs: { out: indexSpec(...shape) }, attributes: { weights } };
   return projectOperator.run(indices.context, { caller, dtype: 'i32', layout: 'coo', ...call }).out;
 }
 

@@ -1,10 +1,12 @@
 // Between CSR's offsets and COO's coordinates.
+
 import type { Shape } from '@wgops/core';
 import { type Elements, Operator, sizeOf, wgsl } from '@wgops/core/kernel';
 import type { SparseLayout } from '../tensor.js';
 import { defineIndexMap, indexKernels, indexSpec } from './index-map.js';
 import { type Indices, Pattern } from './pattern.js';
 import { axesOf, keyWeights, project } from './project.js';
+import type { ExpandRowsSignature, RestartRowsSignature } from './signatures.js';
 import { findOffsets } from './sort.js';
 
 /** The row that holds `entry`: the last that does not start after it. */
@@ -38,13 +40,8 @@ const expand = /* @__PURE__ */ defineIndexMap('expandRows', {
   },
 });
 
-interface ExpandRows {
-  inputs: { starts: Indices; cols: Indices };
-  outputs: { indices: Indices };
-  attributes: { rowsPerItem: number };
-}
-
-export const expandRowsOperator: Operator<ExpandRows> = /* @__PURE__ */ new Operator({
+/** The operator that takes indices from CSR to COO. */
+export const expandRowsOperator: Operator<ExpandRowsSignature> = /* @__PURE__ */ new Operator({
   name: 'expandRows',
   kernels: /* @__PURE__ */ indexKernels('csr', ({ context, inputs, outputs: { indices }, attributes }) => {
     const [axes, entries] = indices.shape;
@@ -72,13 +69,8 @@ const restart = /* @__PURE__ */ defineIndexMap('restartRows', {
   },
 });
 
-interface RestartRows {
-  inputs: { starts: Indices };
-  outputs: { crows: Indices };
-  attributes: { rowsPerItem: number };
-}
-
-export const restartRowsOperator: Operator<RestartRows> = /* @__PURE__ */ new Operator({
+/** The operator that makes the `crows` of a batch. */
+export const restartRowsOperator: Operator<RestartRowsSignature> = /* @__PURE__ */ new Operator({
   name: 'restartRows',
   kernels: /* @__PURE__ */ indexKernels('csr', ({ context, inputs, outputs, attributes }) => {
     restart(context, inputs, attributes, outputs.crows);

@@ -3,14 +3,10 @@ import { Operator, prefixSum, radixSort, segmentOffsets, sizeOf, wgsl } from '@w
 import { defineIndexMap, indexKernels, indexSpec } from './index-map.js';
 import type { Indices } from './pattern.js';
 import { keyWeights, projectInto } from './project.js';
+import type { FindOffsetsSignature, FindRunsSignature, SortSignature } from './signatures.js';
 
-interface Sort {
-  inputs: { keys: Indices };
-  outputs: { sorted: Indices; order: Indices };
-  attributes: { maxKey: number };
-}
-
-export const sortOperator: Operator<Sort> = /* @__PURE__ */ new Operator({
+/** The operator that sorts entries by row, by column or by place. */
+export const sortOperator: Operator<SortSignature> = /* @__PURE__ */ new Operator({
   name: 'sortEntries',
   kernels: /* @__PURE__ */ indexKernels('coo', ({ context, inputs, outputs, attributes }) => {
     radixSort(context, inputs.keys, { ...attributes, ...outputs });
@@ -38,13 +34,8 @@ export function invert(caller: string, order: Indices): Indices {
   return sortKeys(caller, order, order.size).order;
 }
 
-interface FindOffsets {
-  inputs: { keys: Indices };
-  outputs: { offsets: Indices };
-  attributes: undefined;
-}
-
-export const findOffsetsOperator: Operator<FindOffsets> = /* @__PURE__ */ new Operator({
+/** The operator that makes offsets of sorted keys. */
+export const findOffsetsOperator: Operator<FindOffsetsSignature> = /* @__PURE__ */ new Operator({
   name: 'findOffsets',
   kernels: /* @__PURE__ */ indexKernels('coo', ({ context, inputs, outputs }) =>
     segmentOffsets(context, inputs.keys, outputs.offsets),
@@ -103,15 +94,10 @@ const markNewPlaces = /* @__PURE__ */ defineIndexMap('markNewPlaces', {
 /** Entries in row-major order, whose keys count the distinct places before theirs. */
 export type Runs = { readonly keys: Indices; readonly order: Indices };
 
-interface FindRuns {
-  inputs: { indices: Indices };
-  outputs: Runs;
-  attributes: Shape;
-}
-
-export const findRunsOperator: Operator<FindRuns> = /* @__PURE__ */ new Operator({
+/** The operator that finds the distinct places for `coalesce`. */
+export const findRunsOperator: Operator<FindRunsSignature> = /* @__PURE__ */ new Operator({
   name: 'findRuns',
-  kernels: /* @__PURE__ */ indexKernels('coo', ({ context, inputs: { indices }, outputs, attributes: shape }) => {
+  kernels: /* @__PURE__ */ indexKernels('coo', ({ context, inputs: { indices }, outputs, attributes: { shape } }) => {
     const { keys, order } = outputs;
     sortByPlace(context, indices, shape, order);
     const marks = markNewPlaces(context, { indices, order }, { axes: shape.length, entries: order.size }, order.size);
@@ -122,6 +108,6 @@ export const findRunsOperator: Operator<FindRuns> = /* @__PURE__ */ new Operator
 export function findRuns(caller: string, indices: Indices, shape: Shape): Runs {
   const nnz = indices.shape[1];
   const outputs = { keys: indexSpec(nnz), order: indexSpec(nnz) };
-  const call = { inputs: { indices }, outputs, attributes: shape };
+  const call = { inputs: { indices }, outputs, attributes: { shape } };
   return findRunsOperator.run(indices.context, { caller, dtype: 'i32', layout: 'coo', ...call });
 }

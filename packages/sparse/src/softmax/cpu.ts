@@ -1,7 +1,7 @@
 import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
-import type { Center, Softmax } from './softmax.js';
+import type { SoftmaxGradientSignature, SoftmaxSignature } from '../signatures.js';
 
-export function softmaxOnCpu({ inputs, outputs: { out } }: KernelCall<Softmax>): void {
+export function softmaxOnCpu({ inputs, outputs: { out } }: KernelCall<SoftmaxSignature>): void {
   const [x, rows] = [inputs.x, inputs.rows].map(loadElements);
   const greatest = new Float64Array(inputs.offsets.size - 1).fill(Number.NEGATIVE_INFINITY);
   const sums = new Float64Array(greatest.length);
@@ -14,7 +14,7 @@ export function softmaxOnCpu({ inputs, outputs: { out } }: KernelCall<Softmax>):
   );
 }
 
-export function centerOnCpu({ inputs, outputs: { out } }: KernelCall<Center>): void {
+export function centerOnCpu({ inputs, outputs: { out } }: KernelCall<SoftmaxGradientSignature>): void {
   const [scale, rows] = [inputs.scale, inputs.rows].map(loadElements);
   const [value, left, right] = [inputs.value, inputs.left, inputs.right].map((term) => term && loadElements(term));
   const sums = new Float64Array(inputs.offsets.size - 1);

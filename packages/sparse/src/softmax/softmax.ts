@@ -1,55 +1,40 @@
-import type { FloatDType, Tensor } from '@wgops/core';
+import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
 import { checkOptions, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { checkFits, kernelsFor } from '../kernels.js';
-import type { Indices, Pattern } from '../pattern/pattern.js';
+import type { Pattern } from '../pattern/pattern.js';
 import { groupsOf, linesOf } from '../pattern/views.js';
+import type { RowInputs, SoftmaxGradientSignature, SoftmaxSignature } from '../signatures.js';
 import { checkMatrix, checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
 import { centerOnCpu, softmaxOnCpu } from './cpu.js';
 import { centerOnWebGpu, softmaxOnWebGpu } from './webgpu.js';
-
-/** The entries of each row, and the row of each entry. */
-export type RowInputs = { offsets: Indices; order?: Indices; rows: Indices };
 
 function rowInputs(pattern: Pattern): RowInputs {
   const { offsets, order } = groupsOf('softmax', pattern, 'row');
   return { offsets, order, rows: linesOf('softmax', pattern, 'row') };
 }
 
-export interface Softmax {
-  inputs: RowInputs & { x: Tensor };
-  outputs: { out: Tensor };
-  attributes: Pattern;
-}
-
-export const softmaxOperator: Operator<Softmax> = /* @__PURE__ */ new Operator({
+/** The operator behind `softmax`. */
+export const softmaxOperator: Operator<SoftmaxSignature> = /* @__PURE__ */ new Operator({
   name: 'softmax',
   kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: softmaxOnWebGpu, cpu: softmaxOnCpu }),
   gradient: {
-    uses: () => [centerOperator],
+    uses: () => [softmaxGradientOperator],
     saves: ['out', 'rows'],
     backward: ({ cotangents: { out }, saved, attributes }) => ({
-      x: center(attributes, { scale: saved.out, value: out, left: saved.out, right: out }),
+      x: center(attributes as Pattern, { scale: saved.out, value: out, left: saved.out, right: out }),
     }),
   },
 });
 
-/** The terms of `scale · (value − Σ left · right)`, where the sum is over the entry's row. An absent term is zero. */
-type Terms = { scale: Tensor; value?: Tensor; left?: Tensor; right?: Tensor };
-
-export interface Center {
-  inputs: RowInputs & Terms;
-  outputs: { out: Tensor };
-  attributes: Pattern;
-}
-
 /** Softmax's gradient. Each of its own gradients has the same form, which gives every order. */
-export const centerOperator: Operator<Center> = /* @__PURE__ */ new Operator({
+export const softmaxGradientOperator: Operator<SoftmaxGradientSignature> = /* @__PURE__ */ new Operator({
   name: 'softmaxGradient',
   kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: centerOnWebGpu, cpu: centerOnCpu }),
   gradient: {
-    uses: () => [centerOperator],
+    uses: () => [softmaxGradientOperator],
     saves: ['scale', 'value', 'left', 'right', 'rows'],
-    backward({ cotangents, saved: { scale, value, left, right }, wanted, attributes: pattern }) {
+    backward({ cotangents, saved: { scale, value, left, right }, wanted, attributes }) {
+      const pattern = attributes as Pattern;
       const cotangent = cotangents.out as Tensor;
       return {
         scale: wanted.scale && center(pattern, { scale: cotangent, value, left, right }),
@@ -61,10 +46,10 @@ export const centerOperator: Operator<Center> = /* @__PURE__ */ new Operator({
   },
 });
 
-function center(pattern: Pattern, terms: Terms): Tensor {
+function center(pattern: Pattern, terms: Omit<SoftmaxGradientSignature['inputs'], keyof RowInputs>): Tensor {
   const { context, dtype, shape } = terms.scale;
   const call = { inputs: { ...terms, ...rowInputs(pattern) }, outputs: { out: { shape, dtype } }, attributes: pattern };
-  return centerOperator.run(context, { caller: 'softmax', dtype, layout: pattern.layout, ...call }).out;
+  return softmaxGradientOperator.run(context, { caller: 'softmax', dtype, layout: pattern.layout, ...call }).out;
 }
 
 /**
@@ -73,7 +58,7 @@ function center(pattern: Pattern, terms: Terms): Tensor {
  */
 export function softmax<D extends FloatDType, L extends SparseLayout>(
   a: SparseTensor<D, L>,
-  options: { readonly out?: Tensor<NoInfer<D>> } = {},
+  options: OutOptions<Tensor<NoInfer<D>>> = {},
 ): SparseTensor<D, L> {
   checkSparse('softmax', 'a', a, { dtypes: FLOAT_DTYPES });
   checkMatrix('softmax', 'a', a);

@@ -1,4 +1,5 @@
 // Each row's statistics come from the kit's segmented reduction, in f32. A last pass over the entries applies them.
+
 import type { DType, Tensor } from '@wgops/core';
 import {
   defineMap,
@@ -9,7 +10,7 @@ import {
   wgsl,
 } from '@wgops/core/kernel';
 import { entryAt, orderInput } from '../pattern/order.js';
-import type { Center, RowInputs, Softmax } from './softmax.js';
+import type { RowInputs, SoftmaxGradientSignature, SoftmaxSignature } from '../signatures.js';
 
 type Config = readonly [dtype: DType, hasOrder: boolean];
 
@@ -43,7 +44,7 @@ const normalize = /* @__PURE__ */ defineMap('softmax', (dtype: DType) => ({
     return select(exp(load_x(index) - shift) / load_sums(row), bitcast<f32>(exponent | 0x400000u), exponent == 0x7f800000u);`,
 }));
 
-export function softmaxOnWebGpu({ context, inputs, outputs: { out } }: KernelCall<Softmax>): void {
+export function softmaxOnWebGpu({ context, inputs, outputs: { out } }: KernelCall<SoftmaxSignature>): void {
   const { x, rows, order } = inputs;
   const config = [x.dtype, order !== undefined] as const;
   const greatest = overRows(inputs, { x });
@@ -70,7 +71,7 @@ const subtract = /* @__PURE__ */ defineMap(
   }),
 );
 
-export function centerOnWebGpu({ context, inputs, outputs: { out } }: KernelCall<Center>): void {
+export function centerOnWebGpu({ context, inputs, outputs: { out } }: KernelCall<SoftmaxGradientSignature>): void {
   const { scale, value, left, right, rows, order } = inputs;
   const sums = left && right && overRows(inputs, { left, right });
   if (sums) sumProducts(context, [out.dtype, order !== undefined], sums);

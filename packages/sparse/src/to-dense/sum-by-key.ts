@@ -1,5 +1,6 @@
 // The kernels of `toDense` and of `coalesce`, which differ only in their keys.
-import type { DType, Tensor } from '@wgops/core';
+
+import type { DType } from '@wgops/core';
 import {
   defineSegmentedReduce,
   type KernelCall,
@@ -9,19 +10,12 @@ import {
   sizeOf,
 } from '@wgops/core/kernel';
 import { entryAt, entryFinder, orderInput } from '../pattern/order.js';
-import type { Indices, Pattern } from '../pattern/pattern.js';
-
-/** `out[key]` is the sum of `values[order[at]]` over the `at` whose item of `keys`, which rise, is that key. */
-export interface SumByKey {
-  inputs: { values: Tensor; keys: Indices; order?: Indices };
-  outputs: { out: Tensor };
-  attributes: Pattern;
-}
+import type { SumByKeySignature } from '../signatures.js';
 
 /** Any word but zero is true, so *or* is the greatest word. */
 const combineFor = (dtype: DType): 'sum' | 'max' => (dtype === 'bool' ? 'max' : 'sum');
 
-function layoutOf({ inputs: { values, keys }, outputs: { out } }: SumByKey): SegmentLayout {
+function layoutOf({ inputs: { values, keys }, outputs: { out } }: SumByKeySignature): SegmentLayout {
   const width = sizeOf(values.shape.slice(1));
   return { keys, segments: out.size && out.size / width, width, output: out };
 }
@@ -34,7 +28,7 @@ const reduce = /* @__PURE__ */ defineSegmentedReduce('sumByKey', ([dtype, hasOrd
   term: `return load_values(${entryAt(hasOrder)} * params.width + column);`,
 }));
 
-export function sumByKeyOnWebGpu(call: KernelCall<SumByKey>): void {
+export function sumByKeyOnWebGpu(call: KernelCall<SumByKeySignature>): void {
   const { values, order } = call.inputs;
   reduce(call.context, [values.dtype, order !== undefined], {
     ...layoutOf(call),
@@ -43,7 +37,7 @@ export function sumByKeyOnWebGpu(call: KernelCall<SumByKey>): void {
   });
 }
 
-export function sumByKeyOnCpu(call: KernelCall<SumByKey>): void {
+export function sumByKeyOnCpu(call: KernelCall<SumByKeySignature>): void {
   const [values, entryAt, layout] = [loadElements(call.inputs.values), entryFinder(call.inputs.order), layoutOf(call)];
   reduceSegmentsOnCpu(layout, {
     combine: combineFor(layout.output.dtype),

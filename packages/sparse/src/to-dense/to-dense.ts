@@ -1,19 +1,23 @@
-import type { DType, Tensor } from '@wgops/core';
+import type { DType, OutOptions, Tensor } from '@wgops/core';
 import { checkOptions, DTYPES, Operator } from '@wgops/core/kernel';
 import { checkFits, kernelsFor } from '../kernels.js';
 import { gather, maskAsOperator } from '../mask-as/mask-as.js';
 import type { Pattern } from '../pattern/pattern.js';
 import { placesOf } from '../pattern/views.js';
+import type { SumByKeySignature } from '../signatures.js';
 import { checkSparse, type SparseTensor } from '../tensor.js';
-import { type SumByKey, sumByKeyOnCpu, sumByKeyOnWebGpu } from './sum-by-key.js';
+import { sumByKeyOnCpu, sumByKeyOnWebGpu } from './sum-by-key.js';
 
-export const toDenseOperator: Operator<SumByKey> = /* @__PURE__ */ new Operator({
+/** The operator behind `toDense`, and the gradient of `maskAs`. */
+export const toDenseOperator: Operator<SumByKeySignature> = /* @__PURE__ */ new Operator({
   name: 'toDense',
   kernels: /* @__PURE__ */ kernelsFor(DTYPES, { webgpu: sumByKeyOnWebGpu, cpu: sumByKeyOnCpu }),
   gradient: {
     uses: () => [maskAsOperator],
     saves: ['keys'],
-    backward: ({ cotangents, attributes }) => ({ values: gather('toDense', attributes, cotangents.out as Tensor) }),
+    backward: ({ cotangents, attributes }) => ({
+      values: gather('toDense', attributes as Pattern, cotangents.out as Tensor),
+    }),
   },
 });
 
@@ -29,10 +33,7 @@ export function spread(caller: string, pattern: Pattern, values: Tensor, out?: T
 }
 
 /** `a` as a dense tensor. Entries at one place are summed, in f32 if they are floats; bools are joined by *or*. */
-export function toDense<D extends DType>(
-  a: SparseTensor<D>,
-  options: { readonly out?: Tensor<NoInfer<D>> } = {},
-): Tensor<D> {
+export function toDense<D extends DType>(a: SparseTensor<D>, options: OutOptions<Tensor<NoInfer<D>>> = {}): Tensor<D> {
   checkSparse('toDense', 'a', a);
   checkOptions('toDense', options, ['out']);
   return spread('toDense', a.pattern, a.values, options.out) as Tensor<D>;

@@ -1,29 +1,27 @@
-import type { DType, Shape, Tensor } from '@wgops/core';
+import type { DType, Tensor } from '@wgops/core';
 import { argumentError, DTYPES, Operator } from '@wgops/core/kernel';
 import { checkFits, kernelsFor } from '../kernels.js';
 import { gatherOnCpu } from '../mask-as/cpu.js';
-import type { Gather } from '../mask-as/mask-as.js';
 import { gatherOnWebGpu } from '../mask-as/webgpu.js';
 import { type Indices, Pattern } from '../pattern/pattern.js';
 import { axesOf, axisWeights, project, take } from '../pattern/project.js';
 import { coordinatesOf, csrPattern } from '../pattern/rows.js';
 import { invert } from '../pattern/sort.js';
 import { groupsOf } from '../pattern/views.js';
+import type { TransposeSignature } from '../signatures.js';
 import { borrow, checkSparse, type SparseLayout, SparseTensor } from '../tensor.js';
 
-/** The values of a CSR tensor, from the order by row to that by column, or back. */
-interface Reorder extends Gather {
-  attributes: { readonly shape: Shape; readonly pattern: Pattern; readonly isBack: boolean };
-}
-
-export const transposeOperator: Operator<Reorder> = /* @__PURE__ */ new Operator({
+/** The operator behind `transpose` in CSR. */
+export const transposeOperator: Operator<TransposeSignature> = /* @__PURE__ */ new Operator({
   name: 'transpose',
-  kernels: /* @__PURE__ */ kernelsFor<Reorder>(DTYPES, { webgpu: gatherOnWebGpu, cpu: gatherOnCpu }, ['csr']),
+  kernels: /* @__PURE__ */ kernelsFor<TransposeSignature>(DTYPES, { webgpu: gatherOnWebGpu, cpu: gatherOnCpu }, [
+    'csr',
+  ]),
   gradient: {
     uses: () => [transposeOperator],
     saves: ['indices'],
     backward: ({ cotangents, attributes }) => ({
-      x: reorder(attributes.pattern, cotangents.out as Tensor, !attributes.isBack),
+      x: reorder(attributes.pattern as Pattern, cotangents.out as Tensor, !attributes.isBack),
     }),
   },
 });
