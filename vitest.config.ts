@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 import tsconfig from './tsconfig.json' with { type: 'json' };
 
 // Tests run on the sources: tsconfig.json maps each package's name to its src folder. Vite's own `tsconfigPaths` would
@@ -10,6 +11,14 @@ const alias = Object.entries(tsconfig.compilerOptions.paths).map(([name, [path]]
   replacement: fileURLToPath(new URL(path, import.meta.url)).replace('*', '$$1'),
 }));
 
+/** Vitest starts the largest files first, but the conformance files are the smallest and take the longest. */
+class ConformanceFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ moduleId }: TestSpecification): number => (/\/conformance[^/]*\.test\.ts$/.test(moduleId) ? 0 : 1);
+    return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
+  }
+}
+
 export default defineConfig({
   resolve: { alias },
   test: {
@@ -17,6 +26,7 @@ export default defineConfig({
     pool: 'forks',
     // Vitest would leave one core idle, and a software driver compiles shaders on one.
     maxWorkers: Math.min(availableParallelism(), 8),
+    sequence: { sequencer: ConformanceFirst },
     setupFiles: ['tools/vitest-setup.ts'],
     testTimeout: 120_000,
     hookTimeout: 120_000,

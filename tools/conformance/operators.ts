@@ -22,7 +22,8 @@ export async function operatorsUnder(folder: string): Promise<AnyOperator[]> {
     if (made === 0) continue;
     const exported = Object.values(await import(pathToFileURL(path).href)).filter((value) => value instanceof Operator);
     if (exported.length < made) throw new Error(`${path} must export each operator that it constructs`);
-    for (const operator of exported) operators.add(operator);
+    // Loaders disagree on the order of a module's exports.
+    for (const operator of exported.sort((a, b) => (a.name < b.name ? -1 : 1))) operators.add(operator);
   }
   return [...operators];
 }

@@ -1,0 +1,3 @@
+import { testPart } from './parts.js';
+
+await testPart('attention in other dtypes');
