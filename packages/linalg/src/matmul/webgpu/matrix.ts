@@ -7,12 +7,8 @@ import { OPERANDS } from './shader.js';
 
 type Row = Omit<MatrixShape, 'fragment' | 'lanes'>;
 
-/** In order of preference, as timed on an H200. The large tiling is the first that a device can run. */
-// biome-ignore format: a table
-const LARGE: readonly Row[] = [
-  { subgroups: [2, 2], fragments: [4, 4], step: 32, buffers: 2 },
-  { subgroups: [2, 2], fragments: [4, 4], step: 32, buffers: 1 },
-];
+/** Each list is in order of preference. On an H200, this large tiling is much slower with a second buffer. */
+const LARGE: readonly Row[] = [{ subgroups: [2, 2], fragments: [4, 4], step: 32, buffers: 1 }];
 const SMALL: readonly Row[] = [
   { subgroups: [2, 2], fragments: [2, 2], step: 32, buffers: 2 },
   { subgroups: [2, 2], fragments: [2, 2], step: 32, buffers: 1 },
