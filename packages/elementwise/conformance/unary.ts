@@ -21,7 +21,7 @@ const softplus = (x: number): number => Math.log1p(Math.exp(x));
 const tanhGate = (x: number): number => 2 * Math.sqrt(2 / Math.PI) * (x + 0.044715 * x ** 3);
 
 /** By its power series near 0, and by Laplace's continued fraction in the tails. */
-export function normalCdf(x: number): number {
+function normalCdf(x: number): number {
   const density = Math.exp((-x * x) / 2) / Math.sqrt(2 * Math.PI);
   let fraction = Math.abs(x) < 3 ? 0 : Math.abs(x);
   for (let k = 60; k > 0; k--) {
@@ -57,12 +57,12 @@ export const UNARY: Readonly<Record<Name, UnaryFunction>> = {
 };
 
 /** WGSL allows `exp(e)` an error of 3 + 2|e| units and a quotient 2.5, and a few roundings come on top. */
-export function toleranceAt({ exponent }: UnaryFunction, x: number): number {
+function toleranceAt({ exponent }: UnaryFunction, x: number): number {
   return (8 + 2 * Math.min(Math.abs(exponent?.(x) || 0), 90)) * ULP;
 }
 
 /** A gate that is subnormal may be taken for zero, and `x`, which multiplies it, is then below 100. */
-export const UNDERFLOW = 100 * 2 ** -126;
+const UNDERFLOW = 100 * 2 ** -126;
 
 /** Values and first derivatives at zero, NaN, the infinities, and from the tiniest arguments to the largest. */
 function atEdges(name: Name): Trial {
@@ -90,7 +90,7 @@ function atEdges(name: Name): Trial {
 }
 
 /** Every exponent of f32, the range where activations bend, and the neighbours of 1, where `log` vanishes. */
-export function denseArguments(): Float32Array {
+function denseArguments(): Float32Array {
   const magnitudes = [
     ...Array.from({ length: 500 }, (_, at) => 2 ** (-126 + at * 0.5079)),
     ...Array.from({ length: 500 }, (_, at) => 90 * (at / 499.3) ** 2),

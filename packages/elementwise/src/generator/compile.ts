@@ -18,7 +18,7 @@ const FROM_BITS = `
   }`;
 
 /** What makes a JavaScript number a value of each type. */
-export const NARROW: Readonly<Record<Scalar, (value: number) => number>> = {
+const NARROW: Readonly<Record<Scalar, (value: number) => number>> = {
   f32: (value) => Math.fround(value),
   i32: (value) => value | 0,
   u32: (value) => value >>> 0,
