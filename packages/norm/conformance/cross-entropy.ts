@@ -38,7 +38,7 @@ export function crossEntropyAnswers(call: Omit<CrossEntropyCase, 'name'>, { logi
   return { out, dLogits: dx };
 }
 
-export function prepareCrossEntropy(testCase: CrossEntropyCase): Trial {
+function prepareCrossEntropy(testCase: CrossEntropyCase): Trial {
   const { dtype, shape, axis = -1, ignoreIndex, reduction, labelSmoothing } = testCase;
   const labelShape = shape.toSpliced(axis, 1);
   const outShape = reduction === 'none' ? labelShape : [];

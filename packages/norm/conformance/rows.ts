@@ -66,7 +66,7 @@ function drawInputs(testCase: RowCase, parameterShape: Shape): RowInputs {
   };
 }
 
-export function prepareRows(operator: RowOperator, testCase: RowCase): Trial {
+function prepareRows(operator: RowOperator, testCase: RowCase): Trial {
   const { shape, dtype, weight, bias, residual, isConstant, offset = 0 } = testCase;
   const axes = parameterAxes(testCase);
   const parameterShape = shape.filter((_, axis) => axes.includes(axis));

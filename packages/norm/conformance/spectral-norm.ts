@@ -24,7 +24,7 @@ export interface SpectralCase extends Case {
   readonly answers?: Partial<SpectralAnswers>;
 }
 
-export function prepareSpectral(testCase: SpectralCase): Trial {
+function prepareSpectral(testCase: SpectralCase): Trial {
   const { dtype, shape, dim = 0, powerIters = 1 } = testCase;
   const height = shape.at(dim) ?? 1;
   const width = sizeOf(shape.toSpliced(dim, 1));
