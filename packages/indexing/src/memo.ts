@@ -1,23 +1,5 @@
-// A training loop repeats a few shapes, and planning a call takes the host longer than running it takes a GPU.
 import type { Shape } from '@wgops/core';
-
-const MAX_ENTRIES = 1024;
-
-/** Gives what `make` gave the first time for this key. */
-export type Memo<T> = (key: string | number, make: () => T) => T;
-
-export function createMemo<T>(): Memo<T> {
-  const known = new Map<string | number, T>();
-  return (key, make) => {
-    let value = known.get(key);
-    if (value === undefined) {
-      value = make();
-      if (known.size === MAX_ENTRIES) known.clear();
-      known.set(key, value);
-    }
-    return value;
-  };
-}
+import { createMemo, type Memo } from '@wgops/core/kernel';
 
 /** A memo for each owner, which lasts as long as the owner does. */
 export function createMemos<T>(): (owner: object) => Memo<T> {

@@ -1,9 +1,8 @@
 import { type DType, type FloatDType, type Shape, vjp } from '@wgops/core';
-import { DTYPES, isFloat } from '@wgops/core/kernel';
+import { DTYPES, isFloat, transposeOperator } from '@wgops/core/kernel';
 import { integers, normals } from '../../../tools/conformance/random.js';
 import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
 import { transpose } from '../src/index.js';
-import { transposeOperator } from '../src/transpose/transpose.js';
 import { coordinatesOf, indexIn, sizeOf } from './arrays.js';
 
 interface TransposeCase extends Case {

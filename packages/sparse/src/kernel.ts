@@ -8,7 +8,6 @@ export { checkCsrOperator } from './construct/csr-tensor.js';
 export { locateOperator, tallyOperator } from './convert/nonzeros.js';
 export { maskAsOperator } from './mask-as/mask-as.js';
 export { maskedMatmulOperator } from './masked-matmul/masked-matmul.js';
-export { swapAxesOperator } from './masked-matmul/swap-axes.js';
 export { matmulOperator } from './matmul/matmul.js';
 export { projectOperator } from './pattern/project.js';
 export { expandRowsOperator, restartRowsOperator } from './pattern/rows.js';

@@ -64,16 +64,6 @@ export interface MaskedMatmulSignature {
   attributes: { pattern: PatternInfo; depth: number };
 }
 
-/** Transposes dense matrices. */
-export interface SwapAxesSignature {
-  /** `[...batch, rows, columns]`. */
-  inputs: { x: Tensor };
-  /** `[...batch, columns, rows]`. */
-  outputs: { out: Tensor };
-  /** The last two lengths of `x`. */
-  attributes: { rows: number; columns: number };
-}
-
 /** The entries of each row, and the row of each entry. Rows are numbered on from one batch item to the next. */
 export type RowInputs = {
   /** Where in `order` each row's entries start, and then where the last row's end. */

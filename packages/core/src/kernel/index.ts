@@ -26,6 +26,8 @@ export { addOperator } from '../ops/add/add.js';
 export { broadcastTo, broadcastToOperator } from '../ops/broadcast-to/broadcast-to.js';
 export { castOperator } from '../ops/cast/cast.js';
 export { sumToOperator, sumToShape } from '../ops/sum-to/sum-to.js';
+export type { TransposeSignature } from '../ops/transpose/signature.js';
+export { permuteAxes, transposeOperator } from '../ops/transpose/transpose.js';
 export type { Resource } from '../scope.js';
 export { broadcastShapes, broadcastsTo, checkShape, formatShape, sameShape, sizeOf } from '../shape.js';
 export { Structure, Structured } from '../structure.js';
@@ -38,6 +40,7 @@ export { type Dispatch, dispatch } from './dispatch.js';
 export { type Elementwise, elementwiseKernels, type Formula } from './elementwise.js';
 export { defineMap, type MapArguments, type MapSource } from './map.js';
 export { type FragmentPlace, type MatrixSyntax, type MatrixUnits, matrixSyntax } from './matrix.js';
+export { createMemo, type Memo } from './memo.js';
 export { nearestHalf } from './nearest-half.js';
 export * from './primitives/index.js';
 export {
@@ -49,6 +52,6 @@ export {
   type UniformType,
   writes,
 } from './shader.js';
-export { type Axis, axesOf, coalesce, offsetAt, offsetFunction, offsetUniforms, offsetValues } from './strides.js';
+export { type Axis, axesOf, mergeAxes, offsetAt, offsetFunction, offsetUniforms, offsetValues } from './strides.js';
 export { type Code, unroll, wgsl } from './wgsl.js';
 export { workgroupReduce, workgroupScan } from './workgroup.js';

@@ -22,7 +22,7 @@ export function axesOf(shape: Shape): Axis[] {
 }
 
 /** The same walk in the fewest axes, so that a shader divides as little as it can and serves more shapes. */
-export function coalesce(axes: readonly Axis[]): Axis[] {
+export function mergeAxes(axes: readonly Axis[]): Axis[] {
   const merged: Axis[] = [];
   for (const { length, stride } of axes.filter((axis) => axis.length !== 1)) {
     const joins = merged.at(-1)?.stride === length * stride;
@@ -34,7 +34,7 @@ export function coalesce(axes: readonly Axis[]): Axis[] {
 /** The walk over a tensor of shape `from` that visits its elements as if it were broadcast to `to`. */
 export function broadcastAxes(from: Shape, to: Shape): Axis[] {
   const own = axesOf(from);
-  return coalesce(
+  return mergeAxes(
     to.map((length, at) => {
       const axis = own[at - to.length + from.length];
       return { length, stride: axis?.length === length ? axis.stride : 0 };

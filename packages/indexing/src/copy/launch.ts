@@ -1,9 +1,9 @@
 // For WebGPU kernels: copies between selections and dense tensors.
 import type { Context, Tensor } from '@wgops/core';
-import { dispatch, isHalf, type Shader } from '@wgops/core/kernel';
+import { createMemo, dispatch, isHalf, type Shader } from '@wgops/core/kernel';
 import type { Lookup } from '../keys/lookup.js';
 import { keysOnGpu } from '../keys/webgpu.js';
-import { createMemo, createMemos, keyOf } from '../memo.js';
+import { createMemos, keyOf } from '../memo.js';
 import { select } from '../selection/numpy.js';
 import type { Selection } from '../selection/selection.js';
 import { type RouteConfig, routeOf } from './route.js';

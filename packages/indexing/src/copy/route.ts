@@ -1,6 +1,6 @@
 // Plans a copy between a selection and a dense tensor. It moves bits, so a dtype matters only for its size.
 import type { Shape } from '@wgops/core';
-import { type Axis, axesOf, coalesce, offsetValues, sizeOf } from '@wgops/core/kernel';
+import { type Axis, axesOf, mergeAxes, offsetValues, sizeOf } from '@wgops/core/kernel';
 import { termValues } from '../keys/terms.js';
 import { countOf, lengthsOf, type Selection, stretchedAxes, stridesOf } from '../selection/selection.js';
 import { type WalkAxis, walkOf, walkValues } from '../selection/walk.js';
@@ -47,7 +47,7 @@ export function routeOf(
   values?: Shape,
 ): Route {
   const { start, shape, terms } = selection;
-  const keyed = coalesce(selection.keyed);
+  const keyed = mergeAxes(selection.keyed);
   const above = elementWalk(selection, lookup, values);
   const row = above.pop() as WalkAxis;
 

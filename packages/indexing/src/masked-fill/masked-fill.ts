@@ -6,13 +6,13 @@ import {
   broadcastsTo,
   checkOptions,
   checkTensor,
+  createMemo,
   DTYPES,
   defineBroadcast,
   formatShape,
   Operator,
   scalarType,
 } from '@wgops/core/kernel';
-import { createMemo } from '../memo.js';
 import { checkScalar, type Scalar } from '../scalar.js';
 
 /** The signature of `maskedFillOperator`. */

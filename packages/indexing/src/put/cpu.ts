@@ -1,9 +1,9 @@
 import {
-  coalesce,
   DTYPES,
   type Kernel,
   type KernelCall,
   loadElements,
+  mergeAxes,
   offsetAt,
   storeElements,
 } from '@wgops/core/kernel';
@@ -19,7 +19,7 @@ export function updateOnCpu(
   const result = new Float64Array(out.size);
   if (inputs.x) result.set(loadElements(inputs.x));
   const values = inputs.values ? loadElements(inputs.values) : [0];
-  const walk = coalesce(stretchedAxes(inputs.values?.shape ?? [], selection.shape));
+  const walk = mergeAxes(stretchedAxes(inputs.values?.shape ?? [], selection.shape));
   const keys = keysOnCpu(context, selection, inputs).map((key) => (key === padding ? NO_KEY : key));
   forEachSelected(selection, keys, (element, offset) => {
     result[offset] = update(result[offset], values[offsetAt(walk, element)]);

@@ -1,6 +1,6 @@
 import { type Shape, WgopsError } from '@wgops/core';
-import { axesOf, formatShape, sizeOf } from '@wgops/core/kernel';
-import { createMemo, keyOf } from '../memo.js';
+import { axesOf, createMemo, formatShape, sizeOf } from '@wgops/core/kernel';
+import { keyOf } from '../memo.js';
 import { type Selection, stretchedAxes } from './selection.js';
 
 const remembered = /* @__PURE__ */ createMemo<Selection>();

@@ -1,8 +1,8 @@
 // NumPy's indexing rules, on shapes alone.
 import { type Shape, WgopsError } from '@wgops/core';
-import { type Axis, axesOf, broadcastShapes, formatShape, sameShape, sizeOf } from '@wgops/core/kernel';
+import { type Axis, axesOf, broadcastShapes, createMemo, formatShape, sameShape, sizeOf } from '@wgops/core/kernel';
 import { ellipsis, Slice, slice } from '../items.js';
-import { createMemo, keyOf } from '../memo.js';
+import { keyOf } from '../memo.js';
 import { countOf, lengthsOf, outOfRange, type Selection, stretchedAxes } from './selection.js';
 
 /** An index array, by its shape. */

@@ -1,4 +1,4 @@
-import { coalesce, sizeOf } from '@wgops/core/kernel';
+import { mergeAxes, sizeOf } from '@wgops/core/kernel';
 import { countOf, lengthsOf, type Selection } from './selection.js';
 
 /** All that the keys of a selection could select, as a selection without arrays. */
@@ -18,7 +18,7 @@ export function viewOf(selection: Selection): View {
   const noArrays = { outer: [], keyed: [], positions: [], terms: [], distinct: true };
   const view = {
     selection: { source, shape: lengthsOf(axes), start, inner: axes, ...noArrays },
-    isWhole: countOf(axes) === sizeOf(source) && coalesce(axes).every(({ stride }) => stride === 1),
+    isWhole: countOf(axes) === sizeOf(source) && mergeAxes(axes).every(({ stride }) => stride === 1),
   };
   views.set(selection, view);
   return view;

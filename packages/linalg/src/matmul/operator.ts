@@ -1,6 +1,5 @@
 import { cast, reshape, type Tensor } from '@wgops/core';
-import { castOperator, Operator, type TensorSpec } from '@wgops/core/kernel';
-import { transpose, transposeOperator } from '../transpose/transpose.js';
+import { castOperator, Operator, permuteAxes, type TensorSpec, transposeOperator } from '@wgops/core/kernel';
 import { cpuMatmul } from './cpu.js';
 import { type Factor, gradientProducts, type MatmulSignature, type Product, transposeOf } from './product.js';
 import { matrixMatmul } from './webgpu/matrix.js';
@@ -8,7 +7,7 @@ import { portableMatmul } from './webgpu/portable.js';
 
 /** A batch's matrices one under another, with the inner axis down their rows. */
 function stacked(x: Tensor, isStacked: boolean, count: number, outer: number, inner: number): Tensor {
-  return isStacked ? x : transpose(reshape(x, [count, outer, inner]));
+  return isStacked ? x : permuteAxes(reshape(x, [count, outer, inner]), { caller: 'matmul' });
 }
 
 /** The one product that is the sum of a batch's: their inner axes join end to end. */

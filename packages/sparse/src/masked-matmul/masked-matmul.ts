@@ -1,5 +1,5 @@
 import type { DType, FloatDType, OutOptions, Tensor } from '@wgops/core';
-import { checkBoolean, checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { checkBoolean, checkOptions, checkTensor, FLOAT_DTYPES, Operator, permuteAxes } from '@wgops/core/kernel';
 import { kernelsFor } from '../kernels.js';
 import { matmulOperator, multiply } from '../matmul/matmul.js';
 import type { Pattern } from '../pattern/pattern.js';
@@ -7,7 +7,6 @@ import { linesOf } from '../pattern/views.js';
 import type { MaskedMatmulSignature } from '../signatures.js';
 import { checkMatrix, checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
 import { sampleOnCpu } from './cpu.js';
-import { swapAxes } from './swap-axes.js';
 import { sampleOnWebGpu } from './webgpu.js';
 
 /** The operator behind `maskedMatmul`. */
@@ -72,6 +71,6 @@ export function maskedMatmul<D extends FloatDType, L extends SparseLayout>(
   }
   const values = transposeB
     ? sample(caller, pattern, a, b, out)
-    : context.scope(() => sample(caller, pattern, a, swapAxes(b), out));
+    : context.scope(() => sample(caller, pattern, a, permuteAxes(b, { caller }), out));
   return resultOn(pattern, values, out);
 }

@@ -1,14 +1,12 @@
 import type { DType } from '../../dtype.js';
 import type { Kernel, Signature } from '../../operator-types.js';
 import { type Shape, sizeOf } from '../../shape.js';
+import { createMemo } from '../memo.js';
 import { runOnCpu } from './cpu.js';
 import { aliasOf } from './layout.js';
 import { mapPlanner } from './map.js';
 import { sumPlanner } from './sum.js';
 import type { Broadcast, BroadcastCall, BroadcastSource } from './types.js';
-
-/** Past this many geometries of one source, its plans are made afresh. Its shaders stay. */
-const MAX_PLANS = 256;
 
 /** A character for each 16 bits of each length, which is far quicker than printing them. */
 function spell(shape: Shape): string {
@@ -35,18 +33,12 @@ function geometryOf({ shape, inputs, outputs }: BroadcastCall, size: number): st
 export function defineBroadcast(source: BroadcastSource): Broadcast {
   const planMap = mapPlanner(source);
   const planSum = sumPlanner(source, copyOf);
-  const plans = new Map<string | number, Broadcast>();
+  const plans = createMemo<Broadcast>();
   return (context, call) => {
     if (call.outputs[0].size === 0) return;
     if (context.backend === 'cpu') return runOnCpu(source, call);
     const size = sizeOf(call.shape);
-    const geometry = geometryOf(call, size);
-    let plan = plans.get(geometry);
-    if (!plan) {
-      if (plans.size === MAX_PLANS) plans.clear();
-      plan = call.outputs[0].size === size ? planMap(call) : planSum(call);
-      plans.set(geometry, plan);
-    }
+    const plan = plans(geometryOf(call, size), () => (call.outputs[0].size === size ? planMap(call) : planSum(call)));
     plan(context, call);
   };
 }

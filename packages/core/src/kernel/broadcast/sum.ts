@@ -5,7 +5,7 @@ import { scratch } from '../../operator.js';
 import type { Shape } from '../../shape.js';
 import { scalarType } from '../access.js';
 import { defineShader, type ShaderSource, writes } from '../shader.js';
-import { type Axis, axesOf, coalesce, offsetFunction, offsetUniforms, offsetValues } from '../strides.js';
+import { type Axis, axesOf, mergeAxes, offsetFunction, offsetUniforms, offsetValues } from '../strides.js';
 import { unroll, wgsl } from '../wgsl.js';
 import { evaluation, launchOf } from './evaluate.js';
 import { type Layout, layoutOf, WIDE_FROM, walksOf, walkValues, wideLanes } from './layout.js';
@@ -119,7 +119,7 @@ function sumShader(source: BroadcastSource, config: Config): ShaderSource<string
 function splitAxes(from: Shape, to: Shape): { kept: Axis[]; summed: Axis[] } {
   const isKept = (axis: Axis, at: number): boolean => axis.length === to[at - from.length + to.length];
   const axes = axesOf(from);
-  return { kept: coalesce(axes.filter(isKept)), summed: coalesce(axes.filter((axis, at) => !isKept(axis, at))) };
+  return { kept: mergeAxes(axes.filter(isKept)), summed: mergeAxes(axes.filter((axis, at) => !isKept(axis, at))) };
 }
 
 /** The threads that share a sum of `terms` steps: `pieces` teams of `team`. */

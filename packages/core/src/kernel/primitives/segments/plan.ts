@@ -71,7 +71,7 @@ export const PLAN_UNIFORMS = {
   pieceLevels: 'u32',
 } as const;
 
-/** Teams make up for rows that are too narrow to coalesce, or too few to fill the GPU, if segments are long enough. */
+/** Teams make up for rows that are too narrow to mergeAxes, or too few to fill the GPU, if segments are long enough. */
 function laneShiftFor({ outer, segments, positions }: Geometry, rowValues: number): number {
   const toCoalesce = rowValues < COALESCED ? LANES.most / rowValues : 1;
   const toFill = BUSY_THREADS / (outer * segments * rowValues);

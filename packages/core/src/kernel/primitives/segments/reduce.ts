@@ -3,13 +3,11 @@ import { isHalf } from '../../../dtype.js';
 import { scratch } from '../../../operator.js';
 import type { Tensor } from '../../../tensor.js';
 import { dispatch } from '../../dispatch.js';
+import { createMemo } from '../../memo.js';
 import { defineLaunches, type Launches } from './launches.js';
 import { segmentOffsets } from './offsets.js';
 import type { Geometry } from './plan.js';
 import type { SegmentArguments, SegmentSource } from './types.js';
-
-/** A training loop repeats a few shapes, and planning one takes the host longer than running it takes a GPU. */
-const MAX_PLANS = 256;
 
 function geometryOf(args: SegmentArguments): Geometry {
   const { width, output, scalar = false } = args;
@@ -29,12 +27,11 @@ export function defineSegmentedReduce<Config>(
   declare: (config: Config) => SegmentSource,
 ): (context: Context, config: Config, args: SegmentArguments) => void {
   const launchesFor = defineLaunches(name, declare);
-  const known = new Map<string, Launches>();
+  const known = createMemo<Launches>();
   const recall = (config: Config, geometry: Geometry): Launches => {
     const { outer, segments, width, positions, longest, byKeys, scalar } = geometry;
     const key = `${JSON.stringify(config)} ${outer} ${segments} ${width} ${positions} ${longest} ${byKeys} ${scalar}`;
-    if (known.size > MAX_PLANS) known.clear();
-    return known.get(key) ?? (known.set(key, launchesFor(config, geometry)).get(key) as Launches);
+    return known(key, () => launchesFor(config, geometry));
   };
 
   return (context, config, args) => {

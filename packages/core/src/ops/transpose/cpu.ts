@@ -1,4 +1,7 @@
-import { DTYPES, isHalf, type Kernel, memoryOf, offsetAt } from '@wgops/core/kernel';
+import { DTYPES, isHalf } from '../../dtype.js';
+import { offsetAt } from '../../kernel/strides.js';
+import type { Kernel } from '../../operator-types.js';
+import { memoryOf } from '../../tensor.js';
 import { type TransposeSignature, walkOf } from './signature.js';
 
 export const cpuTranspose: Kernel<TransposeSignature> = {

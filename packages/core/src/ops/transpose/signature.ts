@@ -1,5 +1,5 @@
-import type { Tensor } from '@wgops/core';
-import { type Axis, axesOf, coalesce } from '@wgops/core/kernel';
+import { type Axis, axesOf, mergeAxes } from '../../kernel/strides.js';
+import type { Tensor } from '../../tensor.js';
 
 /** What the kernels of `transpose` take. */
 export type TransposeSignature = {
@@ -12,5 +12,5 @@ export type TransposeSignature = {
 /** The walk over `x` that visits its elements in the result's order. */
 export function walkOf({ inputs: { x }, attributes: axes }: TransposeSignature): Axis[] {
   const own = axesOf(x.shape);
-  return coalesce(axes.map((axis) => own[axis]));
+  return mergeAxes(axes.map((axis) => own[axis]));
 }

@@ -1,22 +1,13 @@
 // Bits are moved and never converted. If the last axis stays last, runs are copied as they are. If not, square tiles
 // pass through workgroup memory, so that both the reads and the writes are of neighbours.
-import type { Context, Tensor } from '@wgops/core';
-import {
-  type Axis,
-  axesOf,
-  DTYPES,
-  defineShader,
-  dispatch,
-  isHalf,
-  type Kernel,
-  offsetFunction,
-  offsetUniforms,
-  offsetValues,
-  reads,
-  unroll,
-  wgsl,
-  writes,
-} from '@wgops/core/kernel';
+import type { Context } from '../../context.js';
+import { DTYPES, isHalf } from '../../dtype.js';
+import { dispatch } from '../../kernel/dispatch.js';
+import { defineShader, reads, writes } from '../../kernel/shader.js';
+import { type Axis, axesOf, offsetFunction, offsetUniforms, offsetValues } from '../../kernel/strides.js';
+import { unroll, wgsl } from '../../kernel/wgsl.js';
+import type { Kernel } from '../../operator-types.js';
+import type { Tensor } from '../../tensor.js';
 import { type TransposeSignature, walkOf } from './signature.js';
 
 const THREADS = 256;
