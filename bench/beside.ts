@@ -23,6 +23,11 @@ export interface PairTimes {
   readonly theirs?: number;
 }
 
+/** PyTorch's time over ours, if both were measured. */
+export function speedUp({ ours, theirs }: PairTimes): number | undefined {
+  return ours && theirs && theirs / ours;
+}
+
 type Ready = { readonly absent: string } | { readonly description: string };
 
 let worker: Worker | undefined;

@@ -1,7 +1,7 @@
 // Elementwise operators, which are bound by memory when they are large and by the host when they are small.
 import type { FloatDType } from '@wgops/core';
 import { SUM_TOLERANCE } from '../tools/conformance/arrays.js';
-import { type PairTimes, timeBeside } from './beside.js';
+import { type PairTimes, speedUp, timeBeside } from './beside.js';
 import { memoryCeiling } from './ceiling.js';
 import { errorCell, judge } from './check.js';
 import { type Job, Workshop } from './elementwise-jobs.js';
@@ -14,10 +14,6 @@ const SMALL = [40, 96] as const;
 interface Measured extends PairTimes {
   readonly job: Job;
   readonly error: string;
-}
-
-function speedUp({ ours, theirs }: PairTimes): number | undefined {
-  return ours && theirs && theirs / ours;
 }
 
 /** A target that PyTorch was not there for is not met. */

@@ -4,13 +4,13 @@ import { matmul, transpose } from '@wgops/linalg';
 import { toleranceOf } from '../packages/linalg/conformance/arrays.js';
 import { relativeError } from '../tools/conformance/compare.js';
 import { integers } from '../tools/conformance/random.js';
-import { timeBeside } from './beside.js';
+import { speedUp, timeBeside } from './beside.js';
 import { errorCell, judge } from './check.js';
 import { randomTensor, readVectors } from './data.js';
 import { figure, print } from './report.js';
 import type { Rig } from './timing.js';
 
-export interface Job {
+interface Job {
   readonly dtype: FloatDType;
   readonly rows: number;
   readonly columns: number;
@@ -41,7 +41,7 @@ function shrink(job: Job): Job {
   return { ...job, rows, columns, inner };
 }
 
-export function operandsOf({ context }: Rig, job: Job): Promise<Tensor<FloatDType>[]> {
+function operandsOf({ context }: Rig, job: Job): Promise<Tensor<FloatDType>[]> {
   const { dtype, rows, columns, inner } = job;
   const a = randomTensor(context, job.transposeA ? [inner, rows] : [rows, inner], dtype, 0);
   const b = randomTensor(context, job.transposeB ? [columns, inner] : [inner, columns], dtype, 1);
@@ -49,7 +49,7 @@ export function operandsOf({ context }: Rig, job: Job): Promise<Tensor<FloatDTyp
 }
 
 /** The relative error against float64 where some rows of the result cross some columns. It frees `out`. */
-export async function errorOf(job: Job, [a, b]: Tensor<FloatDType>[], out: Tensor<FloatDType>): Promise<number> {
+async function errorOf(job: Job, [a, b]: Tensor<FloatDType>[], out: Tensor<FloatDType>): Promise<number> {
   const [rows, columns] = [job.rows, job.columns].map((length, seed) => [
     ...integers(SAMPLES - 1, seed, 0, length - 1),
     length - 1,
@@ -92,7 +92,7 @@ export async function benchMatmul(rig: Rig): Promise<void> {
     const times = await timeBeside(rig, 'matmul', pairs);
     const errors = await Promise.all(jobs.map((job, at) => errorOf(job, operands[at], pairs[at].ours())));
     const verdicts = jobs.map(({ dtype, inner }, at) => judge(names[at], errors[at], toleranceOf(dtype, inner)));
-    const ratios = times.map(({ ours, theirs }) => ours && theirs && theirs / ours);
+    const ratios = times.map(speedUp);
     const rows = jobs.map(({ dtype, rows, columns, inner }, at) => {
       const rate = (ms?: number): string => figure(ms && (2 * rows * columns * inner) / ms / 1e9);
       return {

@@ -1,6 +1,6 @@
 // Norms, softmax and cross-entropy, which are all bound by memory.
 import { ARITHMETIC, ROUNDING } from '../packages/norm/conformance/reference.js';
-import { type PairTimes, timeBeside } from './beside.js';
+import { speedUp, timeBeside } from './beside.js';
 import { memoryCeiling } from './ceiling.js';
 import { errorCell, judge } from './check.js';
 import { type Bench, crossEntropyJob, type Job, rowJobs, spectralJobs } from './norm-jobs.js';
@@ -33,10 +33,6 @@ async function makeJobs(bench: Bench, quick: boolean): Promise<Record<'norms' | 
       crossEntropyJob(bench, 'bf16', [scaled(4 * K), 32000]),
     ]),
   };
-}
-
-function speedUp({ ours, theirs }: PairTimes): number | undefined {
-  return ours && theirs && theirs / ours;
 }
 
 /** Measures the norms, softmax and cross-entropy beside PyTorch, and as a share of the memory's bandwidth. */

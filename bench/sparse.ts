@@ -1,7 +1,7 @@
 // maskAs, and the products and softmax on an even pattern and on one with a full row.
 import { type Context, type FloatDType, type Tensor, vjp } from '@wgops/core';
 import { maskAs, maskedMatmul, matmul, type SparseLayout, type SparseTensor, softmax } from '@wgops/sparse';
-import { type Pair, type PairTimes, timeBeside } from './beside.js';
+import { type Pair, type PairTimes, speedUp, timeBeside } from './beside.js';
 import { errorCell, judge } from './check.js';
 import { randomTensor } from './data.js';
 import { figure, print, type Row, type Targets } from './report.js';
@@ -112,8 +112,6 @@ function bytesAllocated(context: Context, work: () => unknown): number {
   return context.memory().peakBytes - before;
 }
 
-const speedOf = ({ ours, theirs }: PairTimes): number | undefined => ours && theirs && theirs / ours;
-
 async function rowOf(context: Context, { call, pattern, ours, error }: Job, times: PairTimes): Promise<Row> {
   const scope = context.createScope();
   const accuracy = judge(`${call}, ${pattern}`, await error(scope.run(ours)).finally(() => scope.dispose()), TOLERANCE);
@@ -122,7 +120,7 @@ async function rowOf(context: Context, { call, pattern, ours, error }: Job, time
     pattern,
     ms: figure(times.ours),
     'PyTorch, ms': figure(times.theirs),
-    'times as fast': figure(speedOf(times)),
+    'times as fast': figure(speedUp(times)),
     'bytes allocated': `${bytesAllocated(context, ours)}`,
     error: errorCell(accuracy),
   };
@@ -149,7 +147,7 @@ export async function benchSparse(rig: Rig): Promise<void> {
     const rows: Row[] = [];
     for (const [at, one] of jobs.entries()) rows.push(await rowOf(context, one, times[at]));
 
-    const [coo, csr] = times.map(speedOf);
+    const [coo, csr] = times.map(speedUp);
     const targets: Targets = {
       ...(coo && { 'maskAs matches PyTorch on COO': coo >= 1 }),
       ...(csr && { 'maskAs is 10 times as fast as PyTorch on CSR': csr >= 10 }),

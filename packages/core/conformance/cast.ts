@@ -17,7 +17,7 @@ const HALVES: readonly Half[] = ['f16', 'bf16'];
 const [INF, NAN] = [Number.POSITIVE_INFINITY, Number.NaN];
 
 /** The value of a half's bits, by the formula of IEEE 754. */
-export function halfValue(dtype: Half, bits: number): number {
+function halfValue(dtype: Half, bits: number): number {
   const [fractionBits, bias] = dtype === 'f16' ? [10, 15] : [7, 127];
   const fraction = (bits % 2 ** fractionBits) / 2 ** fractionBits;
   const exponent = (bits & 0x7fff) >> fractionBits;

@@ -246,12 +246,17 @@ export class Context<Name extends string = string> {
     checkContext(operator, this);
     checkShape(operator, 'shape', shape);
     checkDType(operator, 'dtype', dtype);
-    const bytes = 4 * wordCount(dtype, sizeOf(shape));
-    const limit = this.engine.maxTensorBytes;
-    if (bytes <= limit) return bytes;
-    const detail = `${dtype}${formatShape(shape)} takes ${bytes} bytes, and this device's limit for a tensor is ${limit}`;
-    throw new WgopsError('TOO_LARGE', operator, detail);
+    return checkFits(operator, this, shape, dtype);
   }
+}
+
+/** Throws if the device cannot hold such a tensor, and otherwise gives its bytes. It is for refusing a call early. */
+export function checkFits(operator: string, context: Context, shape: Shape, dtype: DType): number {
+  const bytes = 4 * wordCount(dtype, sizeOf(shape));
+  const limit = context.engine.maxTensorBytes;
+  if (bytes <= limit) return bytes;
+  const detail = `${dtype}${formatShape(shape)} takes ${bytes} bytes, and this device's limit for a tensor is ${limit}`;
+  throw new WgopsError('TOO_LARGE', operator, detail);
 }
 
 /** Throws unless `value` is a context that has not been disposed. */

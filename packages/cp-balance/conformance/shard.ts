@@ -1,5 +1,6 @@
 import { type DType, type Shape, type Tensor, vjp } from '@wgops/core';
 import { DTYPES } from '@wgops/core/kernel';
+import { isFloat } from '../../../tools/conformance/arrays.js';
 import { integers, normals } from '../../../tools/conformance/random.js';
 import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
 import { shardOperator, unshardOperator } from '../src/shard/operators.js';
@@ -24,8 +25,6 @@ const LAYOUTS: Record<string, Omit<ShardCase, keyof Case>> = {
 };
 
 const CASES = DTYPES.flatMap((dtype) => Object.entries(LAYOUTS).map(([name, layout]) => ({ name, dtype, ...layout })));
-
-const isFloat = (dtype: DType): dtype is 'f32' | 'f16' | 'bf16' => dtype.includes('f');
 
 function valuesOf(dtype: DType, size: number, seed: number): number[] {
   if (isFloat(dtype)) return [...normals(size, seed, { dtype })];

@@ -1,5 +1,6 @@
 import type { DType, FloatDType } from '@wgops/core';
 import { DTYPES } from '@wgops/core/kernel';
+import { isFloat } from '../../../tools/conformance/arrays.js';
 import { integers, normals, roundTo } from '../../../tools/conformance/random.js';
 import type { Case, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
 import { rowTable, sumRows, sumRowsOperator } from '../src/parallel/sum-rows.js';
@@ -15,8 +16,6 @@ interface SumRowsCase extends Case {
   /** Both tensors' elements; random by default. */
   readonly values?: readonly [held: number[], received: number[]];
 }
-
-const isFloat = (dtype: DType): dtype is FloatDType => dtype.includes('f');
 
 function randomValues(count: number, seed: number, dtype: DType): number[] {
   if (isFloat(dtype)) return Array.from(normals(count, seed, { dtype }));

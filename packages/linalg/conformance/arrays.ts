@@ -1,13 +1,6 @@
 // Host arithmetic for the answers, written by coordinates and with none of the library's strides.
 import type { FloatDType, Shape } from '@wgops/core';
 
-export interface HostArray {
-  readonly shape: Shape;
-  readonly values: ArrayLike<number>;
-}
-
-export const sizeOf = (shape: Shape): number => shape.reduce((size, length) => size * length, 1);
-
 /** The coordinates of every element, in row-major order. */
 export function coordinatesOf(shape: Shape): number[][] {
   return shape.reduce<number[][]>(

@@ -1,10 +1,11 @@
 import { type FloatDType, type Shape, vjp } from '@wgops/core';
 import { FLOAT_DTYPES } from '@wgops/core/kernel';
+import { sizeOf } from '../../../tools/conformance/arrays.js';
 import { normals } from '../../../tools/conformance/random.js';
 import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
 import { type MatmulOptions, type MatmulVariant, matmul } from '../src/index.js';
 import { matmulOperator } from '../src/matmul/operator.js';
-import { coordinatesOf, indexIn, sizeOf, toleranceOf } from './arrays.js';
+import { coordinatesOf, indexIn, toleranceOf } from './arrays.js';
 
 interface MatmulCase extends Case {
   readonly dtype: FloatDType;

@@ -1,10 +1,11 @@
 import { type FloatDType, type Shape, vjp } from '@wgops/core';
+import { sizeOf } from '../../../tools/conformance/arrays.js';
 import { integers, normals, roundTo } from '../../../tools/conformance/random.js';
 import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
 import { crossEntropyOperator } from '../src/cross-entropy/cross-entropy.js';
 import { type CrossEntropyOptions, crossEntropy } from '../src/index.js';
 import fixtures from './fixtures.json' with { type: 'json' };
-import { ARITHMETIC, numberBy, ROUNDING, rowAnswers, sizeOf, type Values } from './reference.js';
+import { ARITHMETIC, numberBy, ROUNDING, rowAnswers, type Values } from './reference.js';
 
 type Inputs = Readonly<Record<'logits' | 'labels' | 'dOut', Values>>;
 type Answers = Readonly<Record<'out' | 'dLogits', Values>>;

@@ -1,5 +1,7 @@
 // The answers in float64. Rows are found by coordinates, with none of the library's layouts.
+
 import type { FloatDType, Shape } from '@wgops/core';
+import { sizeOf } from '../../../tools/conformance/arrays.js';
 import { roundTo } from '../../../tools/conformance/random.js';
 
 export type Values = ArrayLike<number>;
@@ -11,10 +13,6 @@ export const ROUNDING: Readonly<Record<FloatDType, number>> = { f32: 2 ** -24, f
 
 /** The f32 arithmetic before that rounding: a tree of sums up to 20 deep, a root or an exponential, and a few products. */
 export const ARITHMETIC = 32 * ROUNDING.f32;
-
-export function sizeOf(shape: Shape): number {
-  return shape.reduce((size, length) => size * length, 1);
-}
 
 export function dot(a: Values, b: Values): number {
   let sum = 0;

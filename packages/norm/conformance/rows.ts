@@ -1,6 +1,8 @@
 // How a case of an operator on rows is run and judged.
+
 import { type FloatDType, type Shape, type Tensor, vjp } from '@wgops/core';
 import type { AnyOperator } from '@wgops/core/kernel';
+import { sizeOf } from '../../../tools/conformance/arrays.js';
 import { normals, roundTo } from '../../../tools/conformance/random.js';
 import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
 import { groupNorm, l2Normalize, layerNorm, logSoftmax, rmsNorm, softmax } from '../src/index.js';
@@ -13,7 +15,6 @@ import {
   type RowInputs,
   type RowOperator,
   rowAnswers,
-  sizeOf,
   type Values,
 } from './reference.js';
 

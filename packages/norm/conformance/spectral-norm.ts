@@ -1,4 +1,5 @@
 import { type FloatDType, type Shape, vjp } from '@wgops/core';
+import { sizeOf } from '../../../tools/conformance/arrays.js';
 import { normals } from '../../../tools/conformance/random.js';
 import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
 import { spectralNorm } from '../src/index.js';
@@ -9,7 +10,6 @@ import {
   ROUNDING,
   type SpectralAnswers,
   type SpectralInputs,
-  sizeOf,
   spectralAnswers,
   type Values,
 } from './reference.js';

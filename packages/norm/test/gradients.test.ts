@@ -1,9 +1,10 @@
 import { add, vjp } from '@wgops/core';
 import { expect, test } from 'vitest';
+import { sizeOf } from '../../../tools/conformance/arrays.js';
 import { relativeError } from '../../../tools/conformance/compare.js';
 import { normals } from '../../../tools/conformance/random.js';
 import { contextForTests } from '../../../tools/conformance/vitest.js';
-import { dot, sizeOf } from '../conformance/reference.js';
+import { dot } from '../conformance/reference.js';
 import {
   crossEntropy,
   groupNorm,

@@ -1,6 +1,6 @@
 // Kernels that only move elements copy their bits, so one shader serves many dtypes and a NaN keeps its payload.
 import type { Tensor } from '@wgops/core';
-import { isHalf, memoryOf, sizeOf, wgsl } from '@wgops/core/kernel';
+import { isHalf, sizeOf, wgsl } from '@wgops/core/kernel';
 
 /** What one load moves: 16 bytes, 4 or 2. */
 export type Unit = 'quad' | 'word' | 'half';
@@ -32,10 +32,4 @@ export function unitLoader(name: string, unit: Unit): string {
     fn unitAt(index: u32) -> ${storedType(unit)} {
       return ${unit === 'half' ? `(${name}[index / 2u] >> (16u * (index % 2u))) & 0xffffu` : `${name}[index]`};
     }`;
-}
-
-/** For CPU kernels: a view of a tensor's memory with the bits of one element in each item. */
-export function bitsOf(tensor: Tensor): Uint16Array | Uint32Array {
-  const words = memoryOf<Uint32Array>(tensor);
-  return isHalf(tensor.dtype) ? new Uint16Array(words.buffer, words.byteOffset, tensor.size) : words;
 }

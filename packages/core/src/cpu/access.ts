@@ -1,4 +1,5 @@
 import type { Context } from '../context.js';
+import { isHalf } from '../dtype.js';
 import { decode, type Elements, encode } from '../encoding.js';
 import type { ErrorCode } from '../errors.js';
 import { memoryOf, type Tensor } from '../tensor.js';
@@ -12,6 +13,12 @@ export function loadElements(tensor: Tensor): Elements {
 /** For CPU kernels: sets a tensor's elements, rounding each once. */
 export function storeElements(tensor: Tensor, values: ArrayLike<number>): void {
   encode(values, tensor.dtype, memoryOf(tensor));
+}
+
+/** For CPU kernels that only move elements: a view of their bits, so that a copy keeps every NaN as it is. */
+export function bitsOf(tensor: Tensor): Uint16Array | Uint32Array {
+  const words = memoryOf<Uint32Array>(tensor);
+  return isHalf(tensor.dtype) ? new Uint16Array(words.buffer, words.byteOffset, tensor.size) : words;
 }
 
 /** For CPU kernels: reports a fault in the data. As on a GPU, it surfaces in `sync` and in reads of the results. */

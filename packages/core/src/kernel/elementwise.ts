@@ -4,6 +4,7 @@ import type { Tensor } from '../tensor.js';
 import { scalarType } from './access.js';
 import { broadcastKernels, defineBroadcast } from './broadcast/broadcast.js';
 import type { Broadcast } from './broadcast/types.js';
+import { createMemo } from './memo.js';
 import { wgsl } from './wgsl.js';
 
 /** The signature of an elementwise operator whose inputs are named `I`. They broadcast to the shape of `out`. */
@@ -52,17 +53,13 @@ function specialize<I extends string>(formula: Formula<I>, inputs: readonly Tens
 
 /** The WebGPU and CPU kernels of a formula, with broadcasting and every dtype's loads and stores supplied. */
 export function elementwiseKernels<I extends string>(formula: Formula<I>): Kernel<Elementwise<I>>[] {
-  const known = new Map<number, Broadcast>();
+  const known = createMemo<Broadcast>();
   return broadcastKernels<Elementwise<I>>(formula.dtypes, ({ context, inputs: named, outputs: { out } }) => {
     const inputs = formula.inputs.map((name) => named[name]);
     let key = 0;
     for (const { dtype } of inputs) key = DTYPES.length * key + DTYPES.indexOf(dtype);
     key = DTYPES.length * key + DTYPES.indexOf(out.dtype);
-    let broadcast = known.get(key);
-    if (!broadcast) {
-      broadcast = specialize(formula, inputs, out);
-      known.set(key, broadcast);
-    }
+    const broadcast = known(key, () => specialize(formula, inputs, out));
     broadcast(context, { shape: out.shape, inputs, outputs: [out] });
   });
 }

@@ -4,8 +4,8 @@
  */
 export type { Backend, Verdict } from '../backend.js';
 export { cachedTensor } from '../cache.js';
-export { backendOf, checkContext, trackResource } from '../context.js';
-export { loadElements, raiseFault, storeElements } from '../cpu/access.js';
+export { backendOf, checkContext, checkFits, trackResource } from '../context.js';
+export { bitsOf, loadElements, raiseFault, storeElements } from '../cpu/access.js';
 export { checkDType, DTYPES, FLOAT_DTYPES, isFloat, isHalf, NUMERIC_DTYPES } from '../dtype.js';
 export type { Elements } from '../encoding.js';
 export { argumentError, checkAxis, checkBoolean, checkInteger, checkOptions, describeValue } from '../errors.js';

@@ -1,16 +1,10 @@
 import type { Tensor } from '@wgops/core';
-import { DTYPES, isHalf, type Kernel, memoryOf } from '@wgops/core/kernel';
+import { bitsOf, DTYPES, type Kernel } from '@wgops/core/kernel';
 import { tokensIn } from '../chunks.js';
 import { rowLength, shardsWithChunks } from './geometry.js';
 import type { Placement, Shard, Shards, Unshard } from './operators.js';
 
 type Bits = Uint16Array | Uint32Array;
-
-/** A view of the stored bits, so that a copy keeps every NaN as it is. */
-function bitsOf(tensor: Tensor): Bits {
-  const words = memoryOf<Uint32Array>(tensor);
-  return isHalf(tensor.dtype) ? new Uint16Array(words.buffer, words.byteOffset, tensor.size) : words;
-}
 
 /** Calls `copy` with the two places of each chunk: in the whole sequence, and in its shard. */
 function forEachRun(

@@ -4,7 +4,7 @@ import type { Context, Tensor } from '@wgops/core';
 import { cachedTensor } from '@wgops/core/kernel';
 
 /** The units of angle in a turn. */
-export const TURN = 4294967296;
+const TURN = 4294967296;
 
 /**
  * For each of `pairs` pairs, the units that it turns by from one position to the next, as two words: the whole

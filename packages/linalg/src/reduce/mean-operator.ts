@@ -2,6 +2,7 @@ import type { DType, Tensor } from '@wgops/core';
 import {
   type Broadcast,
   broadcastKernels,
+  createMemo,
   defineBroadcast,
   FLOAT_DTYPES,
   type KernelCall,
@@ -17,12 +18,10 @@ export type MeanSignature = {
   attributes: { readonly terms: number; readonly sums: boolean };
 };
 
-const dividers = /* @__PURE__ */ new Map<string, Broadcast>();
+const dividers = /* @__PURE__ */ createMemo<Broadcast>();
 
 function divider(from: DType, to: DType): Broadcast {
-  const key = `${from} ${to}`;
-  const found =
-    dividers.get(key) ??
+  return dividers(`${from} ${to}`, () =>
     defineBroadcast({
       name: 'mean',
       inputs: [from],
@@ -32,9 +31,8 @@ function divider(from: DType, to: DType): Broadcast {
       cpu(operands, results): void {
         results[0] = operands[0] / operands[1];
       },
-    });
-  dividers.set(key, found);
-  return found;
+    }),
+  );
 }
 
 function run({

@@ -1,7 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
-import { argumentError, checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { argumentError, checkFits, checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
 import { merge } from '../coalesce/coalesce.js';
-import { checkFits } from '../kernels.js';
 import { gather } from '../mask-as/mask-as.js';
 import { Pattern } from '../pattern/pattern.js';
 import { readLast } from '../pattern/project.js';

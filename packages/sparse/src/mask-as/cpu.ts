@@ -1,6 +1,5 @@
-import { type KernelCall, loadElements, sizeOf } from '@wgops/core/kernel';
+import { bitsOf, type KernelCall, loadElements, sizeOf } from '@wgops/core/kernel';
 import { rowOf } from '../pattern/rows.js';
-import { bitsOf } from '../units.js';
 import type { Gather } from './mask-as.js';
 
 export function gatherOnCpu({ inputs, outputs: { out }, attributes: { shape } }: KernelCall<Gather>): void {

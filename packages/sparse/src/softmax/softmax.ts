@@ -1,6 +1,6 @@
 import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
-import { checkOptions, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
-import { checkFits, kernelsFor } from '../kernels.js';
+import { checkFits, checkOptions, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { kernelsFor } from '../kernels.js';
 import type { Pattern } from '../pattern/pattern.js';
 import { groupsOf, linesOf } from '../pattern/views.js';
 import type { RowInputs, SoftmaxGradientSignature, SoftmaxSignature } from '../signatures.js';

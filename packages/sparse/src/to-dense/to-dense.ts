@@ -1,6 +1,6 @@
 import type { DType, OutOptions, Tensor } from '@wgops/core';
-import { checkOptions, DTYPES, Operator } from '@wgops/core/kernel';
-import { checkFits, kernelsFor } from '../kernels.js';
+import { checkFits, checkOptions, DTYPES, Operator } from '@wgops/core/kernel';
+import { kernelsFor } from '../kernels.js';
 import { gather, maskAsOperator } from '../mask-as/mask-as.js';
 import type { Pattern } from '../pattern/pattern.js';
 import { placesOf } from '../pattern/views.js';

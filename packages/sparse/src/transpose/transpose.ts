@@ -1,6 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
-import { argumentError, DTYPES, Operator } from '@wgops/core/kernel';
-import { checkFits, kernelsFor } from '../kernels.js';
+import { argumentError, checkFits, DTYPES, Operator } from '@wgops/core/kernel';
+import { kernelsFor } from '../kernels.js';
 import { gatherOnCpu } from '../mask-as/cpu.js';
 import { gatherOnWebGpu } from '../mask-as/webgpu.js';
 import { type Indices, Pattern } from '../pattern/pattern.js';

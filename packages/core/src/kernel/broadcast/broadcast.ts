@@ -51,17 +51,13 @@ export function broadcastKernels<S extends Signature>(dtypes: readonly DType[], 
   ];
 }
 
-const copies = /* @__PURE__ */ new Map<string, Broadcast>();
+const copies = /* @__PURE__ */ createMemo<Broadcast>();
 
 /** No arithmetic at all, between dtypes with one scalar type: a broadcast into a larger output, a sum into a smaller. */
 export function copyOf(from: DType, to: DType): Broadcast {
-  const key = from === to ? from : from + to;
-  let copy = copies.get(key);
-  if (!copy) {
-    copy = defineBroadcast({ name: 'copy', inputs: [from], outputs: [to], results: ['x0'], cpu: copyElement });
-    copies.set(key, copy);
-  }
-  return copy;
+  return copies(from === to ? from : from + to, () =>
+    defineBroadcast({ name: 'copy', inputs: [from], outputs: [to], results: ['x0'], cpu: copyElement }),
+  );
 }
 
 function copyElement(operands: readonly number[], results: number[]): void {

@@ -1,5 +1,5 @@
 import type { FloatDType } from '@wgops/core';
-import { defineMap, dispatch, type KernelCall, type Shader, scratch, wgsl } from '@wgops/core/kernel';
+import { createMemo, defineMap, dispatch, type KernelCall, type Shader, scratch, wgsl } from '@wgops/core/kernel';
 import type { MatmulSignature, Product } from '../product.js';
 import type { Form, ProductSource, Tile } from './shader.js';
 
@@ -8,7 +8,7 @@ type ProductShader = Shader<keyof ProductSource['bindings'], keyof ProductSource
 /** One way to compute products, with its tile's shape fixed. */
 export class Tiling {
   /** `defineShader` remembers them too, but by a key that costs more than the rest of a launch. */
-  readonly #shaders = new Map<string, ProductShader>();
+  readonly #shaders = createMemo<ProductShader>();
 
   constructor(
     readonly tile: Tile,
@@ -19,8 +19,7 @@ export class Tiling {
   shader(form: Form): ProductShader {
     const { dtype, resultDType, alongInner, hasWholeItems, hasWholeQuads } = form;
     const key = `${dtype} ${resultDType} ${+alongInner.a}${+alongInner.b}${+hasWholeItems}${+hasWholeQuads}`;
-    if (!this.#shaders.has(key)) this.#shaders.set(key, this.make(form));
-    return this.#shaders.get(key) as ProductShader;
+    return this.#shaders(key, () => this.make(form));
   }
 }
 

@@ -18,12 +18,12 @@ const SOFTWARE: Row = { subgroups: [2, 1], fragments: [2, 2], step: 8, buffers: 
 
 const matrixShader = /* @__PURE__ */ defineShader('matmul matrix', matrixSource);
 
-export function matrixTiling(shape: MatrixShape): Tiling {
+function matrixTiling(shape: MatrixShape): Tiling {
   return new Tiling(tileOf(shape), ITEM_LENGTH, (form) => matrixShader({ ...form, ...shape }));
 }
 
 /** Whether the device has room for this shape, and its threads share out a step evenly, however operands are stored. */
-export function fits(shape: MatrixShape, limits: GPUSupportedLimits): boolean {
+function fits(shape: MatrixShape, limits: GPUSupportedLimits): boolean {
   const threads = threadsOf(shape);
   if (shape.step % shape.fragment !== 0) return false;
   if (threads > Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX)) return false;

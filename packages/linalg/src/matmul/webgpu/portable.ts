@@ -14,7 +14,7 @@ import {
   type Tile,
 } from './shader.js';
 
-export interface PortableShape {
+interface PortableShape {
   /** Threads along each side of the tile. */
   readonly side: number;
   /** Quads along each side of a thread's sums. They lie `side` quads apart, so that neighbours read neighbours. */
@@ -127,7 +127,7 @@ function portableSource(config: Config): ProductSource {
 
 const portableShader = /* @__PURE__ */ defineShader('matmul portable', portableSource);
 
-export function portableTiling(shape: PortableShape): Tiling {
+function portableTiling(shape: PortableShape): Tiling {
   return new Tiling(tileOf(shape), ITEM_LENGTH, (form) => portableShader({ ...form, ...shape }));
 }
 
