@@ -29,7 +29,8 @@ async function bundle(entry: string): Promise<string> {
   return outputFiles[0].text;
 }
 
-function launch(): Promise<Browser> {
+/** Starts headless Chromium, with WebGPU on SwiftShader and no way to any address but the loopback one. */
+export function launchChromium(): Promise<Browser> {
   const executablePath = findChromium();
   if (executablePath === undefined) throw new Error(`There is no browser to test in. ${CHROMIUM_REMEDY}`);
   // The driver that was set up for Node comes with system libraries that must not replace Chromium's.
@@ -45,7 +46,7 @@ export async function runInBrowser(entry: string): Promise<unknown> {
     const [type, body] = url === '/page.js' ? ['text/javascript', script] : ['text/html', '<!doctype html>'];
     response.writeHead(200, { 'content-type': type }).end(body);
   });
-  const browser = await launch();
+  const browser = await launchChromium();
   try {
     await once(server.listen(0, '127.0.0.1'), 'listening');
     const page = await browser.newPage();
