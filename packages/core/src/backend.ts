@@ -34,6 +34,11 @@ export interface Backend<Memory extends object = object, Name extends string = s
   release(memory: Memory): void;
   /** A copy of the block's start, as it is after the work queued so far and before any queued later. */
   read(memory: Memory, bytes: number): Promise<Uint32Array>;
+  /**
+   * For a back end that compiles kernels. It runs `work` at once, and lets none of its calls take effect; then it
+   * compiles what they would have run. Without this method, `ctx.warmUp` checks its calls and runs no kernel.
+   */
+  warmUp?(work: () => void): Promise<void>;
   /** Hands all queued work to the device. */
   flush(): void;
   /** Resolves when all queued work is done. */

@@ -2,11 +2,12 @@ import { type Backend, mergeVerdicts, type Verdict } from './backend.js';
 import { TensorCache } from './cache.js';
 import { type BitsOf, checkDType, type DType, isHalf, wordCount } from './dtype.js';
 import { checkValues, encode, type TensorData } from './encoding.js';
-import { argumentError, WgopsError } from './errors.js';
+import { argumentError, checkFunction, WgopsError } from './errors.js';
 import { type Resource, Scope, ScopeStack } from './scope.js';
 import { checkShape, formatShape, type Shape, sizeOf } from './shape.js';
 import { Heap } from './storage.js';
 import { Tensor, type TensorSpec } from './tensor.js';
+import { checkOutsideWarmUp, rehearse } from './warm-up.js';
 import { webgpuBackendOf } from './webgpu/backend.js';
 
 /** A context's use of memory, in bytes. Wrapped buffers are not counted. */
@@ -39,6 +40,8 @@ export class Context<Name extends string = string> {
   disposed = false;
   /** @internal The operator whose call is being queued. */
   executing: string | undefined;
+  /** @internal While the callback of `warmUp` runs: all that it has made. */
+  rehearsed: Set<Resource> | undefined;
   private unreported: Verdict;
   /** The last verdict merged into that. A run of calls often shares one. */
   private latest: Verdict;
@@ -132,6 +135,21 @@ export class Context<Name extends string = string> {
   keep<T>(value: T): T {
     this.scopes.keep(value);
     return value;
+  }
+
+  /**
+   * Compiles, in the background, the shaders that the calls in `work` need, so that the same calls later compile
+   * nothing. `work` is called once, at once, and must not be asynchronous. Its calls are checked but not run: they
+   * take no device memory and write to no tensor. It may not read a tensor, or dispose of one that it did not make,
+   * and every tensor that it makes is freed, even if it is kept.
+   */
+  async warmUp(work: () => void): Promise<void> {
+    checkContext('warmUp', this);
+    checkFunction('warmUp', 'the callback', work);
+    this.checkOutsideKernel('warmUp');
+    checkOutsideWarmUp('warmUp', this);
+    if (this.engine.warmUp) await this.engine.warmUp(() => rehearse(this, work));
+    else rehearse(this, work);
   }
 
   /** Submits the queued work now, so that what you submit to the device next comes after it. */

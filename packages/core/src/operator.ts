@@ -83,29 +83,27 @@ export class Operator<S extends Signature> {
     const { kernel, sources, isDifferentiated } = this.admit(context, call);
     const into = call.into as Tensors | undefined;
     const results: Record<string, Tensor> = {};
+    const { rehearsed } = context;
+    // In a warm-up, only a back end that can keep a kernel from taking effect is given one.
+    const runs = !rehearsed || context.engine.warmUp !== undefined;
     let verdict: Verdict;
     try {
       verdict = context.execute(call.caller ?? this.name, () => {
         const specs = call.outputs as Specs;
         for (const name in specs) {
           const [spec, target] = [specs[name], into?.[name]];
+          if (!spec) continue;
           // An update in place that the kernel cannot make goes through a new block.
-          if (spec) results[name] = target && canWrite(kernel, target, sources) ? target : context.allocate(spec);
+          results[name] = target && (!runs || canWrite(kernel, target, sources)) ? target : context.allocate(spec);
         }
-        runKernel(kernel, { context, inputs: call.inputs, outputs: results, attributes: call.attributes });
+        if (runs) runKernel(kernel, { context, inputs: call.inputs, outputs: results, attributes: call.attributes });
         if (into) deliver(results, into);
       });
     } catch (error) {
       for (const name in results) if (results[name] !== into?.[name]) results[name].dispose();
       throw error;
     }
-    let inherited: Verdict;
-    for (const { storage } of sources) inherited = mergeVerdicts(inherited, storage.verdict);
-    verdict = mergeVerdicts(inherited, verdict);
-    for (const name in results) {
-      results[name].storage.verdict = verdict;
-      if (into?.[name]) results[name].storage.version++;
-    }
+    if (!rehearsed) markWritten(results, into, sources, verdict);
     if (isDifferentiated) recordCall(this, call, results, kernel.variant);
     return results;
   }
@@ -157,6 +155,22 @@ function runKernel<S extends Signature>(kernel: Kernel<S>, call: KernelCall<Sign
     scope.enter(() => kernel.run(call as KernelCall<S>));
   } finally {
     scope.dispose();
+  }
+}
+
+/** Gives the results the verdicts of the call and of its inputs, and those that were overwritten a new version. */
+function markWritten(
+  results: Record<string, Tensor>,
+  into: Tensors | undefined,
+  sources: readonly Tensor[],
+  own: Verdict,
+): void {
+  let inherited: Verdict;
+  for (const { storage } of sources) inherited = mergeVerdicts(inherited, storage.verdict);
+  const verdict = mergeVerdicts(inherited, own);
+  for (const name in results) {
+    results[name].storage.verdict = verdict;
+    if (into?.[name]) results[name].storage.version++;
   }
 }
 

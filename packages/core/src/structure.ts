@@ -54,13 +54,16 @@ export class Structure {
     const free = this.own(tensors, structures);
     const entry = { value, free };
     this.#derived.set(key, entry);
+    const forget = (): void => {
+      if (this.#derived.get(key) === entry && this.#derived.delete(key)) free();
+    };
+    // What a warm-up makes has no values.
+    this.context.rehearsed?.add({ dispose: forget });
     // One failed allocation must not fail every later call.
     const verdicts = [...tensors, ...structures.flatMap((other) => other.#tensors)].map(
       ({ storage }) => storage.verdict,
     );
-    verdicts.reduce<Verdict>(mergeVerdicts, undefined)?.then((fault) => {
-      if (fault && this.#derived.get(key) === entry && this.#derived.delete(key)) free();
-    });
+    verdicts.reduce<Verdict>(mergeVerdicts, undefined)?.then((fault) => fault && forget());
     return value;
   }
 

@@ -8,6 +8,7 @@ import { OWNERSHIP, type Ownership, Scope } from './scope.js';
 import { formatShape, type Shape, sizeOf } from './shape.js';
 import type { Storage } from './storage.js';
 import type { Structure } from './structure.js';
+import { checkOutsideWarmUp } from './warm-up.js';
 import { type GpuMemory, webgpuBackendOf } from './webgpu/backend.js';
 
 /** What there is to know about a tensor before it exists. */
@@ -63,6 +64,7 @@ export class Tensor<D extends DType = DType, R extends number = number> {
     storage.handles++;
     this[OWNERSHIP] = { stack: context.scopes, owner: undefined };
     context.scopes.track(this);
+    context.rehearsed?.add(this);
   }
 
   /** The bytes that the elements take, rounded up to whole 32-bit words. */
@@ -81,6 +83,7 @@ export class Tensor<D extends DType = DType, R extends number = number> {
    */
   get buffer(): GPUBuffer {
     checkTensor('buffer', 'the tensor', this);
+    checkOutsideWarmUp('buffer', this.context);
     webgpuBackendOf('buffer', this.context.engine);
     return (this.storage.memory as GpuMemory).buffer;
   }
@@ -100,6 +103,7 @@ export class Tensor<D extends DType = DType, R extends number = number> {
   /** Frees the tensor. Work that is already queued on it still runs, and a second call does nothing. */
   dispose(): void {
     if (this.disposed) return;
+    if (!this.context.rehearsed?.has(this)) checkOutsideWarmUp('dispose', this.context, 'it on an older tensor');
     this.freed = true;
     Scope.disown(this);
     this.context.heap.dropHandle(this.storage);
@@ -144,6 +148,7 @@ export class Tensor<D extends DType = DType, R extends number = number> {
   private async readWords(): Promise<Uint32Array> {
     checkTensor('read', 'the tensor', this);
     this.context.checkOutsideKernel('read');
+    checkOutsideWarmUp('read', this.context);
     const { memory, verdict } = this.storage;
     const words = this.context.engine.read(memory, this.byteLength);
     // When the tensor itself is faulty the read fails too, but the verdict knows why.

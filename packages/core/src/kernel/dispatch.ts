@@ -74,6 +74,11 @@ export function dispatch<B extends string, U extends string>(
   checkInteger(shader.label, 'groups', groups, 0);
   if (groups === 0) return;
   const backend = webgpuBackendOf('dispatch', context.engine);
+  if (context.rehearsed) {
+    // Nothing has looked into the shader yet, so it need not be generated in this turn.
+    backend.want(shader);
+    return;
+  }
   const bound = bind(context, shader, bindings);
   // The entry point puts a workgroup's index together from its row and column, and drops the excess.
   const rows = Math.ceil(groups / GRID_WIDTH);

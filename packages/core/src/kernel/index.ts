@@ -32,6 +32,7 @@ export type { Resource } from '../scope.js';
 export { broadcastShapes, broadcastsTo, checkShape, formatShape, sameShape, sizeOf } from '../shape.js';
 export { Structure, Structured } from '../structure.js';
 export { checkTensor, knownTrueCount, memoryOf, type TensorRule, type TensorSpec } from '../tensor.js';
+export { isWarmingUp } from '../warm-up.js';
 export { elementLoader, FLOAT_FUNCTIONS, quadFunctions, quadType, scalarType } from './access.js';
 export { broadcastKernels, defineBroadcast } from './broadcast/broadcast.js';
 export type { Broadcast, BroadcastCall, BroadcastSource } from './broadcast/types.js';

@@ -1,5 +1,5 @@
 // Subgroup matrices are experimental and their syntax still moves. All of it is in this file.
-import { watch } from '../webgpu/proof.js';
+import { compileInBackground } from '../webgpu/compile.js';
 
 /** The device features that subgroup matrices need. */
 export const MATRIX_FEATURES: readonly string[] = ['shader-f16', 'subgroups', 'chromium-experimental-subgroup-matrix'];
@@ -98,10 +98,10 @@ export async function findMatrixUnits(device: GPUDevice): Promise<MatrixUnits | 
   const { subgroupMinSize: least, subgroupMaxSize: lanes } = device.adapterInfo;
   if (lanes === undefined || lanes !== least) return `the device's subgroup size is not fixed (${least} to ${lanes})`;
   for (const fragment of [16, 8]) {
-    const problem = await watch(device, () => {
-      const module = device.createShaderModule({ code: probeShader({ fragment, lanes }) });
-      device.createComputePipeline({ layout: 'auto', compute: { module } });
-    });
+    const { problem } = await compileInBackground(device, () => ({
+      layout: 'auto',
+      compute: { module: device.createShaderModule({ code: probeShader({ fragment, lanes }) }) },
+    }));
     if (!problem) return { fragment, lanes };
   }
   return 'the device compiles no product of square f16 fragments into f32';

@@ -73,7 +73,7 @@ const RAISE_FAULT = /* @__PURE__ */ wgsl`
     }
   }`;
 
-function assemble<B extends string, U extends string>(label: string, source: ShaderSource<B, U>): Shader<B, U> {
+function assemble<B extends string, U extends string>(source: ShaderSource<B, U>): Omit<Shader<B, U>, 'label'> {
   const bindings = { ...source.bindings, [FAULT_BINDING]: source.fault !== undefined && writes('atomic<u32>') };
   const storage = Object.entries<Binding | false>(bindings).flatMap(([name, binding]) =>
     binding ? [{ name, ...binding }] : [],
@@ -103,12 +103,43 @@ function assemble<B extends string, U extends string>(label: string, source: Sha
       if (group >= params.groups) { return; }
       ${source.main}
     }`);
-  return { label, code, source, uniforms, storage };
+  return { code, source, uniforms, storage };
+}
+
+/** A shader that is generated when it is first looked into, so that a warm-up can generate each in a turn of its own. */
+class LazyShader<B extends string, U extends string> implements Shader<B, U> {
+  private assembled: Omit<Shader<B, U>, 'label'> | undefined;
+
+  constructor(
+    readonly label: string,
+    private readonly declare: () => ShaderSource<B, U>,
+  ) {}
+
+  get code(): string {
+    return this.parts.code;
+  }
+
+  get source(): ShaderSource<B, U> {
+    return this.parts.source;
+  }
+
+  get uniforms(): Shader['uniforms'] {
+    return this.parts.uniforms;
+  }
+
+  get storage(): Shader['storage'] {
+    return this.parts.storage;
+  }
+
+  private get parts(): Omit<Shader<B, U>, 'label'> {
+    this.assembled ??= assemble(this.declare());
+    return this.assembled;
+  }
 }
 
 /**
  * A family of shaders, one for each configuration, generated once and compiled once for each device. The
- * configuration is the cache key, so it must be plain JSON; and lengths belong in uniforms, not in it.
+ * configuration is the cache key, so it must be plain JSON and never change; and lengths belong in uniforms, not in it.
  */
 export function defineShader<Config, B extends string, U extends string>(
   name: string,
@@ -119,7 +150,7 @@ export function defineShader<Config, B extends string, U extends string>(
     const key = JSON.stringify(config) ?? '';
     const known = shaders.get(key);
     if (known) return known;
-    const shader = assemble(`${name} ${key}`, declare(config));
+    const shader = new LazyShader(`${name} ${key}`, () => declare(config));
     shaders.set(key, shader);
     return shader;
   };

@@ -12,6 +12,9 @@ import { readMapped } from './staging.js';
 
 export type { BoundMemory, GpuMemory };
 
+/** Stands in for the buffer of each tensor that a warm-up makes. */
+const NO_BUFFER = { usage: STORAGE | COPY_SRC | COPY_DST } as GPUBuffer;
+
 /** Runs kernels as WebGPU compute shaders. */
 export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   readonly name = 'webgpu';
@@ -27,6 +30,8 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   /** The last call's outcome, and its verdict for each operator whose calls share it. */
   private outcome: Outcome | undefined;
   private readonly verdicts = new Map<string, Verdict>();
+  /** While a warm-up's calls are being recorded: their shaders, each with an operator that needs it. */
+  private wanted: Map<Shader, string> | undefined;
   /** Set once nothing more can run. */
   private end: Problem | undefined;
 
@@ -62,6 +67,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     this.call = call;
     this.operator = operator;
     work();
+    if (this.wanted) return undefined;
     const fallible = call.steps.filter((step): step is Launch => typeof step !== 'function' && !!step.fault);
     const outcome = this.queue.push(call);
     if (outcome !== this.outcome) this.verdicts.clear();
@@ -78,10 +84,11 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   }
 
   allocate(bytes: number): GpuMemory {
-    return this.use(this.pool.take(bytes));
+    return this.wanted ? { buffer: NO_BUFFER, size: bytes, lastBatch: 0 } : this.use(this.pool.take(bytes));
   }
 
   upload(words: Uint32Array<ArrayBuffer>): GpuMemory {
+    if (this.wanted) return this.allocate(words.byteLength);
     // The write overtakes the batch being gathered, so it must not land in a buffer which that batch uses.
     const memory = this.use(this.pool.take(words.byteLength, this.queue.batch - 1));
     const written = watch(this.device, () => this.device.queue.writeBuffer(memory.buffer, 0, words));
@@ -135,6 +142,32 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
       this.call.boundBytes += bytes;
     }
     this.call.steps.push({ pipeline, uniforms, bound, columns, rows, fault, finding: undefined });
+  }
+
+  async warmUp(work: () => void): Promise<void> {
+    const wanted = new Map<Shader, string>();
+    this.wanted = wanted;
+    try {
+      work();
+    } finally {
+      this.wanted = undefined;
+    }
+    const verdicts: Verdict[] = [];
+    for (const [shader, operator] of wanted) {
+      if (this.pipelines.has(shader)) continue;
+      // Generating a shader and parsing it take this thread, so each gets a turn of the event loop.
+      await new Promise((resolve) => setTimeout(resolve));
+      if (this.end) break;
+      verdicts.push(this.pipelines.prepare(shader).then((problem) => this.explain(operator, problem)));
+    }
+    const faults = await Promise.all(verdicts);
+    const error = this.explain('warmUp', undefined) ?? faults.find(Boolean);
+    if (error) throw error;
+  }
+
+  /** In a warm-up, stands for `launch`. */
+  want(shader: Shader): void {
+    this.wanted?.set(shader, this.operator);
   }
 
   /** Memory on a buffer that someone else owns. */

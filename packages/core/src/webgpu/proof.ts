@@ -21,8 +21,13 @@ export function watch(device: GPUDevice, work: () => void): Promise<Problem | un
   return Promise.all(errors).then(([memory, internal, validation]) => {
     if (memory) return { code: 'OUT_OF_MEMORY', detail: `the device is out of memory: ${memory.message}` };
     const error = thrown ?? internal ?? validation;
-    return error ? { code: 'DEVICE_ERROR', detail: `the device refused the work: ${error.message}` } : undefined;
+    return error ? refusal(error) : undefined;
   });
+}
+
+/** The problem of an error that WebGPU gave. */
+export function refusal({ message }: { message: string }): Problem {
+  return { code: 'DEVICE_ERROR', detail: `the device refused the work: ${message}` };
 }
 
 /** Whether a buffer or a pipeline was really made. WebGPU hands over the object at once and says so later. */

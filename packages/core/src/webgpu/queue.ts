@@ -19,8 +19,8 @@ export class Call {
   /** What its launches bind. */
   boundBytes = 0;
 
-  dependOn(proof: Proof): void {
-    if ((proof.pending || proof.problem) && !this.proofs.includes(proof)) this.proofs.push(proof);
+  dependOn(proof: Proof | undefined): void {
+    if (proof && (proof.pending || proof.problem) && !this.proofs.includes(proof)) this.proofs.push(proof);
   }
 
   /** Whether nothing of its own can make it fail. */

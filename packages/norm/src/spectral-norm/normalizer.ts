@@ -15,6 +15,7 @@ import {
   checkOptions,
   checkTensor,
   FLOAT_DTYPES,
+  isWarmingUp,
 } from '@wgops/core/kernel';
 import { axisCount } from '../arguments.js';
 import { rowCount } from '../rows/layout.js';
@@ -100,7 +101,7 @@ export class SpectralNormalizer {
     checkBoolean(NAME, 'training', training);
     return this.context.scope(() => {
       const result = spectralNorm(w, u, v, { ...this.options, ...(!training && { powerIters: 0 }), out });
-      if (training) this.replace([result.u, result.v]);
+      if (training && !isWarmingUp(this.context)) this.replace([result.u, result.v]);
       return result.weight;
     });
   }
