@@ -4,7 +4,7 @@
  */
 export { indexAddOperator } from './accumulate/operator.js';
 export { type ConcatSignature, concatOperator } from './concat/concat.js';
-export { type Cumsum as CumsumSignature, cumsumOperator } from './cumsum/cumsum.js';
+export { type CumsumSignature, cumsumOperator } from './cumsum/cumsum.js';
 export { indexGetOperator } from './get/operator.js';
 export {
   type CombineKeysSignature,
@@ -14,9 +14,9 @@ export {
 } from './keys/keys.js';
 export type { Indexing, IndexingSignature, Lookup } from './keys/lookup.js';
 export { type MaskedFillSignature, maskedFillOperator } from './masked-fill/masked-fill.js';
-export { type CountNonzero as CountNonzeroSignature, countNonzeroOperator } from './nonzero/count.js';
-export { type LocateNonzero as LocateNonzeroSignature, locateNonzeroOperator } from './nonzero/locate.js';
+export { type CountNonzeroSignature, countNonzeroOperator } from './nonzero/count.js';
+export { type LocateNonzeroSignature, locateNonzeroOperator } from './nonzero/locate.js';
 export { indexPutOperator } from './put/operator.js';
 export { NO_KEY, type Selection, type Term } from './selection/selection.js';
-export { type Argsort as ArgsortSignature, argsortOperator } from './sort/order.js';
-export { type Reorder as ReorderSignature, reorderOperator } from './sort/reorder.js';
+export { type ArgsortSignature, argsortOperator } from './sort/order.js';
+export { type ReorderSignature, reorderOperator } from './sort/reorder.js';

@@ -1,5 +1,5 @@
 import { classifyTiles, masks } from '@wgops/mask';
-import { summarizeMask, summaryOperator } from '@wgops/mask/kernel';
+import { summarizeMask, summarizeMaskOperator } from '@wgops/mask/kernel';
 import { integers } from '../../../tools/conformance/random.js';
 import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
 
@@ -29,7 +29,7 @@ function prepare({ causal, width }: SummaryCase): Trial {
 /** The device's canonical form and bounds are the host's. */
 export const summarySuite: Suite<SummaryCase> = {
   name: 'summarizeMask',
-  operator: summaryOperator,
+  operator: summarizeMaskOperator,
   cases: [1, 2, 2, 4].map((width, at) => ({
     name: `${at < 2 ? 'causal' : 'not causal'}, n = ${width}`,
     dtype: 'i32',

@@ -3,7 +3,7 @@ import { argumentError, checkTensor, FLOAT_DTYPES, loadElements, Operator, store
 import { scanOnWebGpu } from './webgpu.js';
 
 /** The signature of `allFiniteOperator`. */
-export type AllFinite = {
+export type AllFiniteSignature = {
   /** Floats of any shapes and dtypes, under any names. */
   inputs: Record<string, Tensor>;
   /** A bool of rank 0. */
@@ -13,7 +13,7 @@ export type AllFinite = {
 };
 
 /** The operator behind `allFinite`. Its kernels are keyed by the dtype of the first tensor, and take any mixture. */
-export const allFiniteOperator: Operator<AllFinite> = /* @__PURE__ */ new Operator<AllFinite>({
+export const allFiniteOperator: Operator<AllFiniteSignature> = /* @__PURE__ */ new Operator<AllFiniteSignature>({
   name: 'allFinite',
   kernels: [
     {

@@ -4,11 +4,11 @@ import { Definition } from './definition.js';
 import { call, Expression, type Kind, type Node, type Primitive } from './expression.js';
 import { checkOperands } from './operands.js';
 import { elementwiseOperator } from './operator.js';
-import type { Program, ProgramCall } from './program.js';
+import type { Program, ProgramSignature } from './program.js';
 import type { ElementwiseDefinition, ElementwiseFunction, Formula, Input, NumericDType } from './types.js';
 
 /** The caller's tensors for a program's results, by name. */
-function destinationsOf({ name, outputs }: Program, options: unknown): ProgramCall['outputs'] | undefined {
+function destinationsOf({ name, outputs }: Program, options: unknown): ProgramSignature['outputs'] | undefined {
   if (options === undefined) return undefined;
   if (options instanceof Tensor)
     throw argumentError('INVALID_ARGUMENT', name, 'options', 'an object such as { out }', options);

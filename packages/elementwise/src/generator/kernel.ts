@@ -9,7 +9,7 @@ import {
   sizeOf,
 } from '@wgops/core/kernel';
 import { compile } from './compile.js';
-import { ProgramCache, type ProgramCall } from './program.js';
+import { ProgramCache, type ProgramSignature } from './program.js';
 import { type ScheduledStage, schedule } from './schedule.js';
 
 interface CompiledStage extends ScheduledStage {
@@ -26,7 +26,7 @@ function overwrittenBy(out: Tensor, inputs: Operands): number {
 }
 
 function stagesFor(
-  { program, dtype, shape }: ProgramCall['attributes'],
+  { program, dtype, shape }: ProgramSignature['attributes'],
   inputs: Operands,
   outputs: readonly Tensor[],
 ): readonly CompiledStage[] {
@@ -55,7 +55,12 @@ function protect(input: Tensor | undefined, outputs: readonly Tensor[]): Tensor 
 }
 
 /** The kernel of every program, on both back ends. */
-export function runProgram({ context, inputs: named, outputs: results, attributes }: KernelCall<ProgramCall>): void {
+export function runProgram({
+  context,
+  inputs: named,
+  outputs: results,
+  attributes,
+}: KernelCall<ProgramSignature>): void {
   const { program, shape, numbers } = attributes;
   const outputs = program.outputs.map((name) => results[name] as Tensor);
   let inputs: Operands = program.inputs.map((name) => named[name]);

@@ -11,7 +11,7 @@ import {
 import { derive } from './derive.js';
 import { inputsOf } from './expression.js';
 import { runProgram } from './kernel.js';
-import { inputNames, type Program, ProgramCache, type ProgramCall } from './program.js';
+import { inputNames, type Program, ProgramCache, type ProgramSignature } from './program.js';
 
 /** The gradient of a program. Its inputs are the program's, and then a cotangent for each result. */
 interface Derivative {
@@ -37,13 +37,18 @@ function derivativeOf(forward: Program, seeded: readonly boolean[], wanted: read
   });
 }
 
-function saves({ program }: ProgramCall['attributes'], differentiated: readonly string[]): readonly string[] {
+function saves({ program }: ProgramSignature['attributes'], differentiated: readonly string[]): readonly string[] {
   const seeded = program.outputs.map(() => true);
   const wanted = program.inputs.map((name) => differentiated.includes(name));
   return derivativeOf(program, seeded, wanted).reads;
 }
 
-function backward({ cotangents, saved, wanted, attributes }: GradientCall<ProgramCall>): ProgramCall['inputs'] {
+function backward({
+  cotangents,
+  saved,
+  wanted,
+  attributes,
+}: GradientCall<ProgramSignature>): ProgramSignature['inputs'] {
   const { program: forward, dtype, shape, numbers } = attributes;
   const seeds = forward.outputs.map((name) => cotangents[name]);
   const operands = forward.inputs.map((name) => saved[name]).concat(seeds);
@@ -76,7 +81,7 @@ function backward({ cotangents, saved, wanted, attributes }: GradientCall<Progra
 }
 
 /** The operator behind every formula: this package's, and those that you define. */
-export const elementwiseOperator: Operator<ProgramCall> = /* @__PURE__ */ new Operator<ProgramCall>({
+export const elementwiseOperator: Operator<ProgramSignature> = /* @__PURE__ */ new Operator<ProgramSignature>({
   name: 'elementwise',
   kernels: /* @__PURE__ */ broadcastKernels(NUMERIC_DTYPES, runProgram),
   gradient: { uses: () => [elementwiseOperator], saves, backward },

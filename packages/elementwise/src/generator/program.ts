@@ -14,7 +14,7 @@ export interface Program {
 }
 
 /** The signature of `elementwiseOperator`. */
-export interface ProgramCall {
+export interface ProgramSignature {
   /** The program's inputs that are tensors. */
   readonly inputs: Readonly<Record<string, Tensor | undefined>>;
   /** Its results. One that is smaller than `shape` is summed along the axes that it lacks. */

@@ -1,8 +1,8 @@
 import { FLOAT_DTYPES, type Kernel, loadElements, storeElements } from '@wgops/core/kernel';
-import type { Rotary } from './signature.js';
+import type { RotarySignature } from './signature.js';
 import { angleOf } from './turns.js';
 
-export const cpuRotary: Kernel<Rotary> = {
+export const cpuRotary: Kernel<RotarySignature> = {
   backend: 'cpu',
   dtypes: FLOAT_DTYPES,
   variant: 'reference',

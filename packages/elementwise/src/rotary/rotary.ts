@@ -10,12 +10,12 @@ import {
   sameShape,
 } from '@wgops/core/kernel';
 import { cpuRotary } from './cpu.js';
-import type { Rotary } from './signature.js';
+import type { RotarySignature } from './signature.js';
 import { frequencyTable } from './turns.js';
 import { webgpuRotary } from './webgpu.js';
 
 /** The operator behind `rotary`. A rotation's transpose is the rotation back, so it is its own gradient. */
-export const rotaryOperator: Operator<Rotary> = /* @__PURE__ */ new Operator<Rotary>({
+export const rotaryOperator: Operator<RotarySignature> = /* @__PURE__ */ new Operator<RotarySignature>({
   name: 'rotary',
   kernels: [webgpuRotary, cpuRotary],
   gradient: {

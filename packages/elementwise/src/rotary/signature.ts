@@ -1,7 +1,7 @@
 import type { Tensor } from '@wgops/core';
 
 /** The signature of `rotaryOperator`. */
-export type Rotary = {
+export type RotarySignature = {
   /**
    * `x` is `[…, heads, 2 · pairs]`, and `positions` repeats if it has fewer elements than `x` has tokens. For each pair,
    * `frequencies` has two i32 that give its turns a position: a count of 2⁻³², and a further one of 2⁻⁶³.

@@ -13,7 +13,7 @@ import {
   wgsl,
   writes,
 } from '@wgops/core/kernel';
-import type { Rotary } from './signature.js';
+import type { RotarySignature } from './signature.js';
 import { TURN_OF } from './turns.js';
 
 const THREADS = 128;
@@ -92,7 +92,7 @@ const byElements = /* @__PURE__ */ defineMap('rotary by elements', ({ dtype, int
     return load_x(index) * turn.x + select(-partner, partner, isSecond) * turn.y * params.direction;`,
 }));
 
-export const webgpuRotary: Kernel<Rotary> = {
+export const webgpuRotary: Kernel<RotarySignature> = {
   backend: 'webgpu',
   dtypes: FLOAT_DTYPES,
   variant: 'portable',

@@ -26,7 +26,7 @@ export interface CumsumOptions<D extends DType = DType> {
 }
 
 /** The signature of `cumsumOperator`. */
-export type Cumsum = {
+export type CumsumSignature = {
   /** The terms. */
   inputs: { x: Tensor };
   /** Their running sums. */
@@ -35,11 +35,11 @@ export type Cumsum = {
   attributes: Required<Omit<CumsumOptions, 'out'>>;
 };
 
-const run: Kernel<Cumsum>['run'] = ({ context, inputs, outputs, attributes }) =>
+const run: Kernel<CumsumSignature>['run'] = ({ context, inputs, outputs, attributes }) =>
   prefixSum(context, inputs.x, outputs.out, attributes);
 
 /** The operator behind `cumsum`. */
-export const cumsumOperator: Operator<Cumsum> = /* @__PURE__ */ new Operator({
+export const cumsumOperator: Operator<CumsumSignature> = /* @__PURE__ */ new Operator({
   name: 'cumsum',
   kernels: [
     { backend: 'webgpu', dtypes: DTYPES, variant: 'portable', run },

@@ -13,7 +13,7 @@ import {
 } from '@wgops/core/kernel';
 
 /** The signature of `countNonzeroOperator`. */
-export type CountNonzero = {
+export type CountNonzeroSignature = {
   /** Taken as flat. */
   inputs: { x: Tensor };
   /** How many elements are not zero: up to and with each, and in all. */
@@ -36,7 +36,7 @@ const takeLast = /* @__PURE__ */ defineMap('takeLast', () => ({
   element: 'if (params.length == 0u) { return 0u; }\nreturn load_x(params.length - 1u);',
 }));
 
-const webgpu: Kernel<CountNonzero> = {
+const webgpu: Kernel<CountNonzeroSignature> = {
   backend: 'webgpu',
   dtypes: DTYPES,
   variant: 'portable',
@@ -48,7 +48,7 @@ const webgpu: Kernel<CountNonzero> = {
   },
 };
 
-const cpu: Kernel<CountNonzero> = {
+const cpu: Kernel<CountNonzeroSignature> = {
   backend: 'cpu',
   dtypes: DTYPES,
   variant: 'reference',
@@ -61,7 +61,7 @@ const cpu: Kernel<CountNonzero> = {
 };
 
 /** The first half of `nonzero`, after which the host learns the size of the result. */
-export const countNonzeroOperator: Operator<CountNonzero> = /* @__PURE__ */ new Operator({
+export const countNonzeroOperator: Operator<CountNonzeroSignature> = /* @__PURE__ */ new Operator({
   name: 'countNonzero',
   kernels: [webgpu, cpu],
 });

@@ -12,7 +12,7 @@ import {
 } from '@wgops/core/kernel';
 
 /** The signature of `locateNonzeroOperator`. */
-export type LocateNonzero = {
+export type LocateNonzeroSignature = {
   /** From `countNonzeroOperator`. */
   inputs: { running: Tensor };
   /** The coordinates along each axis, by its number. */
@@ -22,7 +22,7 @@ export type LocateNonzero = {
 };
 
 /** The running count first reaches `k` at the `k`-th nonzero element, so offset `k` of the counts is its index. */
-function indicesOf({ context, inputs, outputs }: KernelCall<LocateNonzero>): Tensor {
+function indicesOf({ context, inputs, outputs }: KernelCall<LocateNonzeroSignature>): Tensor {
   const indices = scratch(context, [outputs[0].size + 1], 'u32');
   segmentOffsets(context, inputs.running, indices);
   return indices;
@@ -35,7 +35,7 @@ const coordinates = /* @__PURE__ */ defineMap('nonzeroCoordinates', () => ({
   element: 'return load_indices(index + 1u) / params.stride % params.length;',
 }));
 
-const webgpu: Kernel<LocateNonzero> = {
+const webgpu: Kernel<LocateNonzeroSignature> = {
   backend: 'webgpu',
   dtypes: ['u32'],
   variant: 'portable',
@@ -49,7 +49,7 @@ const webgpu: Kernel<LocateNonzero> = {
   },
 };
 
-const cpu: Kernel<LocateNonzero> = {
+const cpu: Kernel<LocateNonzeroSignature> = {
   backend: 'cpu',
   dtypes: ['u32'],
   variant: 'reference',
@@ -67,7 +67,7 @@ const cpu: Kernel<LocateNonzero> = {
 };
 
 /** The second half of `nonzero`. */
-export const locateNonzeroOperator: Operator<LocateNonzero> = /* @__PURE__ */ new Operator({
+export const locateNonzeroOperator: Operator<LocateNonzeroSignature> = /* @__PURE__ */ new Operator({
   name: 'locateNonzero',
   kernels: [webgpu, cpu],
 });

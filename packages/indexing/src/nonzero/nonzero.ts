@@ -1,9 +1,9 @@
 import type { Shape, Tensor } from '@wgops/core';
 import { checkTensor } from '@wgops/core/kernel';
-import { type CountNonzero, countNonzeroOperator } from './count.js';
+import { type CountNonzeroSignature, countNonzeroOperator } from './count.js';
 import { locateNonzeroOperator } from './locate.js';
 
-function countNonzero(caller: string, x: Tensor): CountNonzero['outputs'] {
+function countNonzero(caller: string, x: Tensor): CountNonzeroSignature['outputs'] {
   const outputs = { running: { shape: [x.size], dtype: 'u32' }, total: { shape: [], dtype: 'u32' } } as const;
   return countNonzeroOperator.run(x.context, { dtype: x.dtype, caller, inputs: { x }, outputs, attributes: undefined });
 }

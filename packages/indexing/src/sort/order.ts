@@ -13,7 +13,7 @@ import { keyFunction, maxKeyOf } from './keys.js';
 import { LINE_FUNCTIONS, LINE_UNIFORMS, linesOf, transposed } from './lines.js';
 
 /** The signature of `argsortOperator`. */
-export type Argsort = {
+export type ArgsortSignature = {
   /** The values. */
   inputs: { x: Tensor };
   /** For each place in a sorted line, where in the line its value was. */
@@ -39,7 +39,7 @@ const rowsToLines = /* @__PURE__ */ defineMap('rowsToLines', () => ({
   element: 'return load_rows(transposed(index, params.length, params.inner));',
 }));
 
-const webgpu: Kernel<Argsort> = {
+const webgpu: Kernel<ArgsortSignature> = {
   backend: 'webgpu',
   dtypes: DTYPES,
   variant: 'portable',
@@ -58,7 +58,7 @@ function compare(a: number, b: number): number {
   return a < b ? -1 : a > b ? 1 : Number(Number.isNaN(a)) - Number(Number.isNaN(b));
 }
 
-const cpu: Kernel<Argsort> = {
+const cpu: Kernel<ArgsortSignature> = {
   backend: 'cpu',
   dtypes: DTYPES,
   variant: 'reference',
@@ -77,7 +77,7 @@ const cpu: Kernel<Argsort> = {
 };
 
 /** The operator behind `argsort`, and the first half of `sort`. */
-export const argsortOperator: Operator<Argsort> = /* @__PURE__ */ new Operator({
+export const argsortOperator: Operator<ArgsortSignature> = /* @__PURE__ */ new Operator({
   name: 'argsort',
   kernels: [webgpu, cpu],
 });

@@ -18,7 +18,7 @@ import {
 import { alongLine, LINE_FUNCTIONS, LINE_UNIFORMS, linesOf } from './lines.js';
 
 /** The signature of `reorderOperator`. */
-export type Reorder = {
+export type ReorderSignature = {
   /** Each line of `order` is a permutation. */
   inputs: { x: Tensor; order: Tensor };
   /** Each place in a line takes its value from the place that `order` names. */
@@ -48,7 +48,7 @@ const invertShader = /* @__PURE__ */ defineShader('invertOrder', () => ({
     if (index < params.size) { inverse[alongLine(index, order[index])] = placeInLine(index); }`,
 }));
 
-const webgpu: Kernel<Reorder> = {
+const webgpu: Kernel<ReorderSignature> = {
   backend: 'webgpu',
   dtypes: DTYPES,
   variant: 'portable',
@@ -67,7 +67,7 @@ const webgpu: Kernel<Reorder> = {
   },
 };
 
-const cpu: Kernel<Reorder> = {
+const cpu: Kernel<ReorderSignature> = {
   backend: 'cpu',
   dtypes: DTYPES,
   variant: 'reference',
@@ -84,7 +84,7 @@ const cpu: Kernel<Reorder> = {
 };
 
 /** The second half of `sort`, and its gradient of every order. */
-export const reorderOperator: Operator<Reorder> = /* @__PURE__ */ new Operator({
+export const reorderOperator: Operator<ReorderSignature> = /* @__PURE__ */ new Operator({
   name: 'reorder',
   kernels: [webgpu, cpu],
   gradient: {

@@ -1,6 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
 import { checkAxis, checkBoolean, checkOptions, checkTensor } from '@wgops/core/kernel';
-import { type Argsort, argsortOperator } from './order.js';
+import { type ArgsortSignature, argsortOperator } from './order.js';
 import { reorderOperator } from './reorder.js';
 
 /** Options of `sort` and `argsort`, whose result has dtype `D`. */
@@ -13,7 +13,7 @@ export interface SortOptions<D extends DType = DType> {
   readonly out?: Tensor<D>;
 }
 
-function checkSort(caller: string, x: Tensor, options: SortOptions): Argsort['attributes'] {
+function checkSort(caller: string, x: Tensor, options: SortOptions): ArgsortSignature['attributes'] {
   checkTensor(caller, 'x', x);
   checkOptions(caller, options, ['axis', 'descending', 'out']);
   const { axis = -1, descending = false } = options;
@@ -21,7 +21,7 @@ function checkSort(caller: string, x: Tensor, options: SortOptions): Argsort['at
   return { axis: checkAxis(caller, axis, Math.max(x.shape.length, 1)), descending };
 }
 
-function orderOf(caller: string, x: Tensor, attributes: Argsort['attributes'], out?: Tensor): Tensor {
+function orderOf(caller: string, x: Tensor, attributes: ArgsortSignature['attributes'], out?: Tensor): Tensor {
   const outputs = { out: { shape: x.shape, dtype: 'i32' as const } };
   return argsortOperator.run(x.context, { dtype: x.dtype, caller, inputs: { x }, outputs, into: { out }, attributes })
     .out;

@@ -14,8 +14,8 @@ import {
 import { matmulOperator } from './operator.js';
 import type { Product } from './product.js';
 
-/** A kernel of {@link matmul}: on the matrix units, within WebGPU's default limits, or on the CPU. */
-export type MatmulVariant = 'matrix' | 'portable' | 'reference';
+/** A kernel of {@link matmul}: on the matrix units, within default limits, on the CPU, or one that you registered. */
+export type MatmulVariant = 'matrix' | 'portable' | 'reference' | (string & {});
 
 /** Options of {@link matmul}, whose result has the dtype `R`. */
 export interface MatmulOptions<R extends FloatDType = FloatDType> {

@@ -4,5 +4,11 @@
  */
 export { checkRecordTensor } from './records.js';
 export { TILE_KIND_FUNCTION, TILE_KINDS, tileKind } from './rule.js';
-export { type MaskSummary, type Summarize, type SummaryOptions, summarizeMask, summaryOperator } from './summary.js';
-export { type ClassifyTiles, tileKindsOperator } from './tile-kinds.js';
+export {
+  type MaskSummary,
+  type SummarizeMaskSignature,
+  type SummaryOptions,
+  summarizeMask,
+  summarizeMaskOperator,
+} from './summary.js';
+export { type TileKindsSignature, tileKindsOperator } from './tile-kinds.js';

@@ -3,9 +3,9 @@ import { canonicalize } from '../canonical.js';
 import { adoptRecords, type MaskShape } from '../mask.js';
 import { tileBounds } from '../tile-bounds.js';
 import { negativeRecord } from './records.js';
-import type { Summarize } from './summary.js';
+import type { SummarizeMaskSignature } from './summary.js';
 
-export const cpuSummary: Kernel<Summarize> = {
+export const cpuSummary: Kernel<SummarizeMaskSignature> = {
   backend: 'cpu',
   dtypes: ['i32'],
   variant: 'reference',

@@ -1,6 +1,6 @@
 import { defineShader, dispatch, type Kernel, reads, wgsl, workgroupReduce, writes } from '@wgops/core/kernel';
 import { negativeRecord } from './records.js';
-import type { Summarize } from './summary.js';
+import type { SummarizeMaskSignature } from './summary.js';
 
 const THREADS = 64;
 
@@ -52,7 +52,7 @@ const summaryShader = /* @__PURE__ */ defineShader(
   }),
 );
 
-export const webgpuSummary: Kernel<Summarize> = {
+export const webgpuSummary: Kernel<SummarizeMaskSignature> = {
   backend: 'webgpu',
   dtypes: ['i32'],
   variant: 'portable',

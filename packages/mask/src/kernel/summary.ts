@@ -21,8 +21,8 @@ export type MaskSummary = {
   bounds: Tensor;
 };
 
-/** The signature of `summaryOperator`. */
-export type Summarize = {
+/** The signature of `summarizeMaskOperator`. */
+export type SummarizeMaskSignature = {
   /** The records, `[B, Hm, Sk, n]`. */
   inputs: { records: Tensor };
   /** Their summary. */
@@ -32,7 +32,7 @@ export type Summarize = {
 };
 
 /** The operator behind `summarizeMask`. */
-export const summaryOperator: Operator<Summarize> = /* @__PURE__ */ new Operator({
+export const summarizeMaskOperator: Operator<SummarizeMaskSignature> = /* @__PURE__ */ new Operator({
   name: 'summarizeMask',
   kernels: [webgpuSummary, cpuSummary],
 });
@@ -43,7 +43,7 @@ export const summaryOperator: Operator<Summarize> = /* @__PURE__ */ new Operator
  */
 export function summarizeMask(caller: string, records: Tensor, attributes: SummaryOptions): MaskSummary {
   const [batch, heads, keys] = records.shape;
-  return summaryOperator.run(records.context, {
+  return summarizeMaskOperator.run(records.context, {
     caller,
     dtype: 'i32',
     inputs: { records },

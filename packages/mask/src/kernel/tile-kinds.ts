@@ -24,7 +24,7 @@ export interface TileKindOptions extends TileOptions {
 }
 
 /** The signature of `tileKindsOperator`. */
-export type ClassifyTiles = {
+export type TileKindsSignature = {
   /** The bounds from `summarizeMask`. */
   inputs: { bounds: Tensor };
   /** `[B, Hm, rowTiles, keyTiles]`. */
@@ -49,7 +49,7 @@ const classify = /* @__PURE__ */ defineMap('tileKinds', () => ({
     return tileKind(interval(at), interval(at + 4u), i32(start), i32(min(start + params.tileRows, params.rows)));`,
 }));
 
-const webgpuKernel: Kernel<ClassifyTiles> = {
+const webgpuKernel: Kernel<TileKindsSignature> = {
   backend: 'webgpu',
   dtypes: ['i32'],
   variant: 'portable',
@@ -59,7 +59,7 @@ const webgpuKernel: Kernel<ClassifyTiles> = {
   },
 };
 
-const cpuKernel: Kernel<ClassifyTiles> = {
+const cpuKernel: Kernel<TileKindsSignature> = {
   backend: 'cpu',
   dtypes: ['i32'],
   variant: 'reference',
@@ -77,7 +77,7 @@ const cpuKernel: Kernel<ClassifyTiles> = {
 };
 
 /** The operator behind `tileKinds`. */
-export const tileKindsOperator: Operator<ClassifyTiles> = /* @__PURE__ */ new Operator({
+export const tileKindsOperator: Operator<TileKindsSignature> = /* @__PURE__ */ new Operator({
   name: 'tileKinds',
   kernels: [webgpuKernel, cpuKernel],
 });
