@@ -5,9 +5,10 @@ import { build } from 'esbuild';
 import { type Browser, chromium } from 'playwright-core';
 import { CHROMIUM_REMEDY, findChromium } from '../host/chromium.js';
 
+const WITH_WEBGPU: readonly string[] = ['--enable-unsafe-webgpu', '--use-webgpu-adapter=swiftshader'];
+const WITHOUT_WEBGPU: readonly string[] = ['--disable-gpu'];
+
 const FLAGS: readonly string[] = [
-  '--enable-unsafe-webgpu',
-  '--use-webgpu-adapter=swiftshader',
   '--disable-background-networking',
   '--disable-component-update',
   '--disable-sync',
@@ -29,13 +30,13 @@ async function bundle(entry: string): Promise<string> {
   return outputFiles[0].text;
 }
 
-/** Starts headless Chromium, with WebGPU on SwiftShader and no way to any address but the loopback one. */
-export function launchChromium(): Promise<Browser> {
+/** Starts headless Chromium, which can reach only the loopback address. Without `webgpu`, a page gets no adapter. */
+export function launchChromium({ webgpu = true }: { webgpu?: boolean } = {}): Promise<Browser> {
   const executablePath = findChromium();
   if (executablePath === undefined) throw new Error(`There is no browser to test in. ${CHROMIUM_REMEDY}`);
   // The driver that was set up for Node comes with system libraries that must not replace Chromium's.
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(VK_|LD_LIBRARY_PATH$)/.test(name)));
-  return chromium.launch({ executablePath, args: [...FLAGS], env });
+  return chromium.launch({ executablePath, args: [...FLAGS, ...(webgpu ? WITH_WEBGPU : WITHOUT_WEBGPU)], env });
 }
 
 /** Bundles a module, loads it in headless Chromium on SwiftShader, and returns what its `run` export resolves to. */
