@@ -18,6 +18,12 @@ test('the walk finds the very operators that the cases run', () => {
   expect(SUITES.filter(({ operator }) => !operators.includes(operator)).map(({ name }) => name)).toEqual([]);
 });
 
+test("every operator is exported at its package's ./kernel, so that a back end from outside can run it", async () => {
+  for (const { packageName, operator } of await findOperators()) {
+    expect(Object.values(await import(`${packageName}/kernel`)), operator.name).toContain(operator);
+  }
+});
+
 test('the walk refuses an operator that it cannot reach', async () => {
   writeFiles(folder, {
     'deep/hidden.ts': 'class Operator {}\nconst hidden = new Operator();\nexport const use = () => hidden;',

@@ -14,7 +14,12 @@ export interface TileSizeOptions {
 }
 
 /** Chunks and the tiles within them. Row tiles start afresh in each chunk. */
-export interface Tiling extends Chunking, Required<TileSizeOptions> {}
+export interface Tiling extends Required<TileSizeOptions> {
+  /** The number of tokens. */
+  readonly length: number;
+  /** Tokens in a chunk. Only the last may be short. */
+  readonly chunkSize: number;
+}
 
 /** Checks the sizes and fills in the defaults. */
 export function tilingOf(operator: string, length: number, chunkSize: number, options: TileSizeOptions): Tiling {

@@ -30,6 +30,11 @@ async function command(args, input) {
   return { ...result, status };
 }
 
+test("--version prints the package's version", async () => {
+  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+  expect(await command(['--version'])).toEqual({ out: `${version}\n`, err: '', status: 0 });
+});
+
 describe('reading lengths', () => {
   test.each([
     '300\n2100\n700',

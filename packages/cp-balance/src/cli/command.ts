@@ -1,4 +1,5 @@
 import { existsSync, realpathSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import { WgopsError } from '@wgops/core';
@@ -24,6 +25,7 @@ interface Flags extends SolverOptions, ScoreOptions, InputOptions {
 }
 
 const NAME = 'cp-balance';
+const VERSION: string = createRequire(import.meta.url)('../../package.json').version;
 
 function count(text: string): number {
   if (/^[1-9]\d*$/.test(text)) return Number(text);
@@ -75,6 +77,7 @@ function defineCommand({ print, warn }: Streams): Command {
     .option('--ranks-per-machine <n>', 'consecutive ranks that share a machine', count)
     .option('--json <file>', 'write the plan as JSON; - is standard output')
     .option('--svg <file>', 'draw the mask by rank beside the loads; - is standard output')
+    .version(VERSION, '-V, --version', 'print the version')
     .addHelpText('after', EPILOGUE)
     .configureOutput({ writeOut: print, writeErr: warn })
     .exitOverride();

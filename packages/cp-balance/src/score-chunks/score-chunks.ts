@@ -13,13 +13,15 @@ export interface ScoreChunksOptions extends TileSizeOptions {
   readonly causal?: boolean;
 }
 
-export type ScoreChunks = {
+/** The signature of `scoreChunksOperator`. */
+export type ScoreChunksSignature = {
+  /** The bounds of each key tile, as `summarizeMask` of `@wgops/mask/kernel` gives them. */
   inputs: { bounds: Tensor };
   outputs: { scores: Tensor };
   attributes: Tiling;
 };
 
-const cpuScoreChunks: Kernel<ScoreChunks> = {
+const cpuScoreChunks: Kernel<ScoreChunksSignature> = {
   backend: 'cpu',
   dtypes: ['i32'],
   variant: 'reference',
@@ -28,7 +30,8 @@ const cpuScoreChunks: Kernel<ScoreChunks> = {
   },
 };
 
-export const scoreChunksOperator: Operator<ScoreChunks> = /* @__PURE__ */ new Operator({
+/** Counts the tiles of each chunk that are not skipped, over all batch items and heads. */
+export const scoreChunksOperator: Operator<ScoreChunksSignature> = /* @__PURE__ */ new Operator({
   name: 'scoreChunks',
   kernels: [webgpuScoreChunks, cpuScoreChunks],
 });

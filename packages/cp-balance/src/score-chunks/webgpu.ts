@@ -2,7 +2,7 @@
 // The marks are u32 and wrap, which is exact as long as the final scores fit, and in any order of the atomics.
 import { defineShader, dispatch, type Kernel, reads, wgsl, workgroupScan, writes } from '@wgops/core/kernel';
 import { rowTilesPerChunk } from '../scores.js';
-import type { ScoreChunks } from './score-chunks.js';
+import type { ScoreChunksSignature } from './score-chunks.js';
 
 const THREADS = 256;
 
@@ -57,7 +57,7 @@ const scanShader = /* @__PURE__ */ defineShader('scoreChunks.scan', () => ({
     }`,
 }));
 
-export const webgpuScoreChunks: Kernel<ScoreChunks> = {
+export const webgpuScoreChunks: Kernel<ScoreChunksSignature> = {
   backend: 'webgpu',
   dtypes: ['i32'],
   variant: 'portable',

@@ -2,7 +2,7 @@ import type { Tensor } from '@wgops/core';
 import { bitsOf, DTYPES, type Kernel } from '@wgops/core/kernel';
 import { tokensIn } from '../chunks.js';
 import { rowLength, shardsWithChunks } from './geometry.js';
-import type { Placement, Shard, Shards, Unshard } from './operators.js';
+import type { Placement, ShardSignature, Shards, UnshardSignature } from './operators.js';
 
 type Bits = Uint16Array | Uint32Array;
 
@@ -28,7 +28,7 @@ function forEachRun(
   }
 }
 
-export const cpuShard: Kernel<Shard> = {
+export const cpuShard: Kernel<ShardSignature> = {
   backend: 'cpu',
   dtypes: DTYPES,
   variant: 'reference',
@@ -37,7 +37,7 @@ export const cpuShard: Kernel<Shard> = {
   },
 };
 
-export const cpuUnshard: Kernel<Unshard> = {
+export const cpuUnshard: Kernel<UnshardSignature> = {
   backend: 'cpu',
   dtypes: DTYPES,
   variant: 'reference',

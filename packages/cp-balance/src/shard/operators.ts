@@ -1,27 +1,31 @@
 import type { Tensor } from '@wgops/core';
 import { Operator, type TensorSpec } from '@wgops/core/kernel';
-import { type Buckets, type Chunking, sum, tokensIn } from '../chunks.js';
+import { sum, tokensIn } from '../chunks.js';
 import { cpuShard, cpuUnshard } from './cpu.js';
+import type { ShardLayout } from './shard.js';
 import { webgpuShard, webgpuUnshard } from './webgpu.js';
 
 /** Which tokens each rank holds, and the axis along which the tensors have them. */
-export interface Placement extends Chunking {
-  readonly buckets: Buckets;
+export interface Placement extends ShardLayout {
+  /** Counted from the front. */
   readonly axis: number;
 }
 
-/** The shards of some ranks, under the names that `shardName` gives. */
+/** The shards of some ranks, under the names `shards[0]`, `shards[1]` and so on. */
 export type Shards = Readonly<Record<string, Tensor | undefined>>;
 
-export type Shard = { inputs: { x: Tensor }; outputs: Shards; attributes: Placement };
-export type Unshard = { inputs: Shards; outputs: { out: Tensor }; attributes: Placement };
+/** The signature of `shardOperator`. */
+export type ShardSignature = { inputs: { x: Tensor }; outputs: Shards; attributes: Placement };
+
+/** The signature of `unshardOperator`. */
+export type UnshardSignature = { inputs: Shards; outputs: { out: Tensor }; attributes: Placement };
 
 export function shardShape(shape: readonly number[], placement: Placement, rank: number): number[] {
   return shape.with(placement.axis, sum(placement.buckets[rank].map((chunk) => tokensIn(placement, chunk))));
 }
 
 /** Copies out the tokens of the ranks that its outputs name. It and `unshardOperator` are each other's gradient. */
-export const shardOperator: Operator<Shard> = /* @__PURE__ */ new Operator({
+export const shardOperator: Operator<ShardSignature> = /* @__PURE__ */ new Operator({
   name: 'shard',
   kernels: [webgpuShard, cpuShard],
   gradient: {
@@ -31,7 +35,7 @@ export const shardOperator: Operator<Shard> = /* @__PURE__ */ new Operator({
 });
 
 /** Puts shards back in their places. The tokens of a rank that gives none are zero. */
-export const unshardOperator: Operator<Unshard> = /* @__PURE__ */ new Operator({
+export const unshardOperator: Operator<UnshardSignature> = /* @__PURE__ */ new Operator({
   name: 'unshard',
   kernels: [webgpuUnshard, cpuUnshard],
   gradient: {

@@ -13,7 +13,7 @@ import {
 } from '@wgops/core/kernel';
 import { sum } from '../chunks.js';
 import { rowLength, shardsWithChunks } from './geometry.js';
-import type { Placement, Shard, Shards, Unshard } from './operators.js';
+import type { Placement, ShardSignature, Shards, UnshardSignature } from './operators.js';
 
 const THREADS = 256;
 
@@ -102,14 +102,14 @@ function copy(whole: Tensor, shards: Shards, placement: Placement, direction: Di
   }
 }
 
-export const webgpuShard: Kernel<Shard> = {
+export const webgpuShard: Kernel<ShardSignature> = {
   backend: 'webgpu',
   dtypes: DTYPES,
   variant: 'portable',
   run: ({ inputs, outputs, attributes }) => copy(inputs.x, outputs, attributes, 'toShard'),
 };
 
-export const webgpuUnshard: Kernel<Unshard> = {
+export const webgpuUnshard: Kernel<UnshardSignature> = {
   backend: 'webgpu',
   dtypes: DTYPES,
   variant: 'portable',

@@ -1,14 +1,15 @@
 import type { DType, Tensor } from '@wgops/core';
 import { DTYPES, defineMap, type Kernel, loadElements, Operator, storeElements, wgsl } from '@wgops/core/kernel';
 
+/** Which rows add up to each row of the output, laid out as `SumRowsSignature` says. */
+export type RowTable = Int32Array;
+
 /**
- * Which rows add up to each row of the output. With `n` output rows, words `0 … n` are offsets into the table itself,
+ * The signature of `sumRowsOperator`. With `n` output rows, words `0 … n` of `table` are offsets into the table itself,
  * and the terms of row `i` are the words from `table[i]` up to `table[i + 1]`. A term counts the rows of `held`, and
  * then on through those of `received`.
  */
-export type RowTable = Int32Array;
-
-type SumRows = {
+export type SumRowsSignature = {
   /** `held` and `received` are `[outer, rows, inner]`, as `out` is, each with its own number of rows. */
   inputs: { held: Tensor; received: Tensor; table: Tensor<'i32'> };
   outputs: { out: Tensor };
@@ -53,7 +54,7 @@ const launch = /* @__PURE__ */ defineMap('sumRows', ({ from, to }: { from: DType
     return sum;`,
 }));
 
-const webgpuKernel: Kernel<SumRows> = {
+const webgpuKernel: Kernel<SumRowsSignature> = {
   backend: 'webgpu',
   dtypes: DTYPES,
   variant: 'portable',
@@ -64,7 +65,7 @@ const webgpuKernel: Kernel<SumRows> = {
   },
 };
 
-const cpuKernel: Kernel<SumRows> = {
+const cpuKernel: Kernel<SumRowsSignature> = {
   backend: 'cpu',
   dtypes: DTYPES,
   variant: 'reference',
@@ -90,7 +91,7 @@ const cpuKernel: Kernel<SumRows> = {
 };
 
 /** Gathers rows from two tensors and sums them in a given order. It packs messages, and unpacks and reduces them. */
-export const sumRowsOperator: Operator<SumRows> = /* @__PURE__ */ new Operator({
+export const sumRowsOperator: Operator<SumRowsSignature> = /* @__PURE__ */ new Operator({
   name: 'sumRows',
   kernels: [webgpuKernel, cpuKernel],
 });
