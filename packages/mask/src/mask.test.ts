@@ -105,7 +105,7 @@ describe('JSON', () => {
   const text =
     '{"format":"wgops-mask","version":1,"shape":[1,1,4,1],"causal":true,"queryLength":4,"rowIndices":[2,2,4,4]}';
 
-  test('version 1 stays as it is', () => {
+  test('is written in one order, and read past a byte-order mark', () => {
     expect(JSON.stringify(masks.causalDocument([2, 2]))).toBe(text);
     expect(masks.fromJSON(`\uFEFF${text}`).countVisible()).toBe(6);
   });

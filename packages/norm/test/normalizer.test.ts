@@ -25,7 +25,7 @@ test('training steps are spectralNorm on the last vectors, and evaluation leaves
     expect(await normalizer.apply(w).read()).toEqual(await next.weight.read());
     const held = spectralNorm(w, u, v, { dim: 2, powerIters: 0 });
     expect(await normalizer.apply(w, { training: false }).read()).toEqual(await held.weight.read());
-    expect(await normalizer.save()).toEqual({ version: 1, dim: 2, u: await u.read(), v: await v.read() });
+    expect(await normalizer.save()).toMatchObject({ dim: 2, u: [...(await u.read())], v: [...(await v.read())] });
   }
 });
 
@@ -57,7 +57,7 @@ test('a saved state is that of the moment, and continues with the same bits', as
   const state = await saving;
   const copy = new SpectralNormalizer(w, { ...COLD, seed: 1 });
   expect(await copy.apply(w).read()).not.toEqual(expected);
-  ctx.scope(() => copy.restore(JSON.parse(JSON.stringify({ ...state, u: [...state.u], v: [...state.v] }))));
+  ctx.scope(() => copy.restore(JSON.parse(JSON.stringify(state))));
   expect(await copy.apply(w).read()).toEqual(expected);
 });
 
@@ -66,11 +66,13 @@ test('a bad state or weight is refused, and changes nothing', async () => {
   const state = await normalizer.save();
   const short = { ...state, u: [1, 0, 0, 0], v: [1] };
   expect(() => normalizer.restore(short)).toThrow(wgopsError('INVALID_SHAPE', /state.v must be 6, got 1/));
-  expect(() => normalizer.restore({})).toThrow(wgopsError('INVALID_FORMAT', /state.version/));
+  expect(() => normalizer.restore({})).toThrow(wgopsError('INVALID_FORMAT', /state.format/));
+  expect(() => normalizer.restore({ ...state, version: 2 })).toThrow(wgopsError('INVALID_FORMAT', /state.version/));
   expect(() => normalizer.restore({ ...state, dim: 1 })).toThrow(
     wgopsError('INVALID_ARGUMENT', /dim must be 0, got 1/),
   );
-  expect(() => normalizer.restore({ ...state, u: null })).toThrow(wgopsError('INVALID_ARGUMENT', /state.u/));
+  expect(() => normalizer.restore({ ...state, u: null })).toThrow(wgopsError('INVALID_FORMAT', /state.u/));
+  expect(() => normalizer.restore({ ...state, u: [1, null, 0, 0] })).toThrow(wgopsError('INVALID_FORMAT', /state.u/));
   expect(() => normalizer.apply(ctx.zeros([4, 6]))).toThrow(wgopsError('INVALID_SHAPE', /\[4, 2, 3\], got \[4, 6\]/));
   expect(() => normalizer.apply(w, { training: 0 })).toThrow(wgopsError('INVALID_ARGUMENT', /training/));
   expect(await normalizer.save()).toEqual(state);

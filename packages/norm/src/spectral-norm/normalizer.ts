@@ -22,6 +22,7 @@ import { rowCount } from '../rows/layout.js';
 import { checkIteration, type PowerIterationOptions, spectralNorm } from './spectral-norm.js';
 
 const NAME = 'SpectralNormalizer';
+const FORMAT = 'wgops-spectral-norm';
 
 /** Options of `SpectralNormalizer`. */
 export interface SpectralNormalizerOptions extends PowerIterationOptions {
@@ -37,16 +38,18 @@ export interface SpectralNormalizerApplyOptions<D extends FloatDType = FloatDTyp
   readonly training?: boolean;
 }
 
-/** All that a `SpectralNormalizer` remembers, on the host. */
-export interface SpectralNormalizerState<Vector extends ArrayLike<number> = Float32Array> {
-  /** The format, which `restore` checks. */
+/** All that a `SpectralNormalizer` remembers, as plain data that survives `JSON.stringify`. */
+export interface SpectralNormalizerState {
+  /** Tells this state from other JSON. */
+  readonly format: 'wgops-spectral-norm';
+  /** The version of this layout. */
   readonly version: 1;
   /** The axis that `u` runs along, counted from the front. */
   readonly dim: number;
   /** The left singular vector. */
-  readonly u: Vector;
+  readonly u: readonly number[];
   /** The right one. */
-  readonly v: Vector;
+  readonly v: readonly number[];
 }
 
 /** A direction that depends only on `seed`, from the high bits of a linear congruential generator. */
@@ -109,18 +112,20 @@ export class SpectralNormalizer {
   /** The state as it is at this call, for a checkpoint. */
   async save(): Promise<SpectralNormalizerState> {
     const [u, v] = await Promise.all(this.liveVectors().map((vector) => vector.read()));
-    return { version: 1, dim: this.dim, u, v };
+    return { format: FORMAT, version: 1, dim: this.dim, u: [...u], v: [...v] };
   }
 
-  /** Goes back to a state that `save` gave. Plain arrays will do. */
-  restore(state: SpectralNormalizerState<Float32Array | readonly number[]>): void {
+  /** Goes back to a state that `save` gave. */
+  restore(state: SpectralNormalizerState): void {
     const vectors = this.liveVectors();
-    if (state?.version !== 1) throw argumentError('INVALID_FORMAT', NAME, 'state.version', '1', state?.version);
+    if (state?.format !== FORMAT)
+      throw argumentError('INVALID_FORMAT', NAME, 'state.format', `"${FORMAT}"`, state?.format);
+    if (state.version !== 1) throw argumentError('INVALID_FORMAT', NAME, 'state.version', '1', state.version);
     if (state.dim !== this.dim) throw argumentError('INVALID_ARGUMENT', NAME, 'state.dim', `${this.dim}`, state.dim);
     const arrays = (['u', 'v'] as const).map((name, at) => {
       const values = state[name];
-      if (!(Array.isArray(values) || values instanceof Float32Array)) {
-        throw argumentError('INVALID_ARGUMENT', NAME, `state.${name}`, 'an array or a Float32Array', values);
+      if (!Array.isArray(values) || !values.every(Number.isFinite)) {
+        throw argumentError('INVALID_FORMAT', NAME, `state.${name}`, 'an array of finite numbers', values);
       }
       if (values.length === vectors[at].size) return values;
       throw argumentError('INVALID_SHAPE', NAME, `the length of state.${name}`, `${vectors[at].size}`, values.length);
