@@ -2,7 +2,7 @@
 import { sumTo, type Tensor } from '@wgops/core';
 import {
   broadcastShapes,
-  type Elementwise,
+  type ElementwiseSignature,
   elementwiseKernels,
   FLOAT_DTYPES,
   Operator,
@@ -11,7 +11,7 @@ import {
 
 type Floats = Tensor<'f32'>;
 
-export const multiplyOperator: Operator<Elementwise<'a' | 'b'>> = new Operator({
+export const multiplyOperator: Operator<ElementwiseSignature<'a' | 'b'>> = new Operator({
   name: 'multiply',
   kernels: elementwiseKernels({
     name: 'multiply',

@@ -1,5 +1,5 @@
 import type { Context, Tensor } from '@wgops/core';
-import { type Elementwise, type Kernel, Operator } from '@wgops/core/kernel';
+import { type ElementwiseSignature, type Kernel, Operator } from '@wgops/core/kernel';
 import { afterEach, beforeEach, expect } from 'vitest';
 
 /** A tensor's elements as a plain array. */
@@ -30,7 +30,7 @@ export function consume(tensor: Tensor): Promise<number[]> {
   return valuesOf(tensor).finally(() => tensor.dispose());
 }
 
-type Unary = Elementwise<'x'>;
+type Unary = ElementwiseSignature<'x'>;
 
 /** An f32 operator with one kernel, whose result has the shape of its input. */
 export function unary(

@@ -8,7 +8,7 @@ import { createMemo } from './memo.js';
 import { wgsl } from './wgsl.js';
 
 /** The signature of an elementwise operator whose inputs are named `I`. They broadcast to the shape of `out`. */
-export type Elementwise<I extends string> = {
+export type ElementwiseSignature<I extends string> = {
   /** The operands. */
   inputs: Record<I, Tensor>;
   /** The result. */
@@ -18,7 +18,7 @@ export type Elementwise<I extends string> = {
 };
 
 /** An elementwise operator's arithmetic, once in WGSL and once in JavaScript. */
-export interface Formula<I extends string> {
+export interface ElementwiseFormula<I extends string> {
   /** The label of its shaders. */
   readonly name: string;
   /** The dtypes that it has kernels for. */
@@ -31,7 +31,11 @@ export interface Formula<I extends string> {
   cpu(dtypes: Readonly<Record<I | 'out', DType>>): (...values: number[]) => number;
 }
 
-function specialize<I extends string>(formula: Formula<I>, inputs: readonly Tensor[], out: Tensor): Broadcast {
+function specialize<I extends string>(
+  formula: ElementwiseFormula<I>,
+  inputs: readonly Tensor[],
+  out: Tensor,
+): Broadcast {
   const named = formula.inputs.map((name, at) => [name, inputs[at].dtype]);
   const dtypes = { ...Object.fromEntries(named), out: out.dtype };
   const compute = formula.cpu(dtypes);
@@ -52,9 +56,11 @@ function specialize<I extends string>(formula: Formula<I>, inputs: readonly Tens
 }
 
 /** The WebGPU and CPU kernels of a formula, with broadcasting and every dtype's loads and stores supplied. */
-export function elementwiseKernels<I extends string>(formula: Formula<I>): Kernel<Elementwise<I>>[] {
+export function elementwiseKernels<I extends string>(
+  formula: ElementwiseFormula<I>,
+): Kernel<ElementwiseSignature<I>>[] {
   const known = createMemo<Broadcast>();
-  return broadcastKernels<Elementwise<I>>(formula.dtypes, ({ context, inputs: named, outputs: { out } }) => {
+  return broadcastKernels<ElementwiseSignature<I>>(formula.dtypes, ({ context, inputs: named, outputs: { out } }) => {
     const inputs = formula.inputs.map((name) => named[name]);
     let key = 0;
     for (const { dtype } of inputs) key = DTYPES.length * key + DTYPES.indexOf(dtype);

@@ -38,7 +38,7 @@ export { broadcastKernels, defineBroadcast } from './broadcast/broadcast.js';
 export type { Broadcast, BroadcastCall, BroadcastSource } from './broadcast/types.js';
 export { matrixUnitsOf } from './device.js';
 export { type Dispatch, dispatch } from './dispatch.js';
-export { type Elementwise, elementwiseKernels, type Formula } from './elementwise.js';
+export { type ElementwiseFormula, type ElementwiseSignature, elementwiseKernels } from './elementwise.js';
 export { defineMap, type MapArguments, type MapSource } from './map.js';
 export { type FragmentPlace, type MatrixSyntax, type MatrixUnits, matrixSyntax } from './matrix.js';
 export { createMemo, type Memo } from './memo.js';

@@ -3,7 +3,7 @@ import {
   checkBoolean,
   checkOptions,
   checkTensor,
-  type Elementwise,
+  type ElementwiseSignature,
   FLOAT_DTYPES,
   NUMERIC_DTYPES,
   type OperatorCall,
@@ -24,7 +24,7 @@ export interface ReduceOptions<D extends DType = DType> {
 }
 
 /** Runs a call whose result keeps the reduced axes, and has this many terms in each element. */
-type Run = (call: OperatorCall<Elementwise<'x'>>, terms: number) => Tensor;
+type Run = (call: OperatorCall<ElementwiseSignature<'x'>>, terms: number) => Tensor;
 
 function reduce(caller: string, dtypes: readonly DType[], x: Tensor, options: ReduceOptions, run: Run): Tensor {
   checkTensor(caller, 'x', x, { dtypes });

@@ -1,13 +1,13 @@
 import { type DType, NUMERIC_DTYPES } from '../../dtype.js';
 import { checkOptions } from '../../errors.js';
-import { type Elementwise, elementwiseKernels } from '../../kernel/elementwise.js';
+import { type ElementwiseSignature, elementwiseKernels } from '../../kernel/elementwise.js';
 import { Operator } from '../../operator.js';
 import { broadcastShapes, sameShape } from '../../shape.js';
 import { checkTensor, type OutOptions, type Tensor } from '../../tensor.js';
 import { sumToOperator, sumToShape } from '../sum-to/sum-to.js';
 
 /** The operator behind `add`. Autodiff also sums cotangents with it. */
-export const addOperator: Operator<Elementwise<'a' | 'b'>> = /* @__PURE__ */ new Operator({
+export const addOperator: Operator<ElementwiseSignature<'a' | 'b'>> = /* @__PURE__ */ new Operator({
   name: 'add',
   kernels: /* @__PURE__ */ elementwiseKernels({
     name: 'add',

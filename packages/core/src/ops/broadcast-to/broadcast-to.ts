@@ -1,15 +1,15 @@
 import { NUMERIC_DTYPES } from '../../dtype.js';
 import { broadcastKernels, copyOf } from '../../kernel/broadcast/broadcast.js';
-import type { Elementwise } from '../../kernel/elementwise.js';
+import type { ElementwiseSignature } from '../../kernel/elementwise.js';
 import { Operator } from '../../operator.js';
 import type { Shape } from '../../shape.js';
 import type { Tensor } from '../../tensor.js';
 import { sumToOperator, sumToShape } from '../sum-to/sum-to.js';
 
 /** Repeats a tensor along the axes that it is broadcast on. It and `sumTo` are each other's gradient. */
-export const broadcastToOperator: Operator<Elementwise<'x'>> = /* @__PURE__ */ new Operator({
+export const broadcastToOperator: Operator<ElementwiseSignature<'x'>> = /* @__PURE__ */ new Operator({
   name: 'broadcastTo',
-  kernels: /* @__PURE__ */ broadcastKernels<Elementwise<'x'>>(
+  kernels: /* @__PURE__ */ broadcastKernels<ElementwiseSignature<'x'>>(
     NUMERIC_DTYPES,
     ({ context, inputs: { x }, outputs: { out } }) =>
       copyOf(x.dtype, x.dtype)(context, { shape: out.shape, inputs: [x], outputs: [out] }),

@@ -1,12 +1,12 @@
 import { checkDType, type DType } from '../../dtype.js';
 import { checkOptions } from '../../errors.js';
-import { type Elementwise, elementwiseKernels } from '../../kernel/elementwise.js';
+import { type ElementwiseSignature, elementwiseKernels } from '../../kernel/elementwise.js';
 import { Operator } from '../../operator.js';
 import { checkTensor, type OutOptions, type Tensor } from '../../tensor.js';
 import { castFormula } from './formula.js';
 
 /** The operator behind `cast`. Its kernels are keyed by the dtype of the input. */
-export const castOperator: Operator<Elementwise<'x'>> = /* @__PURE__ */ new Operator({
+export const castOperator: Operator<ElementwiseSignature<'x'>> = /* @__PURE__ */ new Operator({
   name: 'cast',
   kernels: /* @__PURE__ */ elementwiseKernels(castFormula),
   gradient: {

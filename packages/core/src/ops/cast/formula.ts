@@ -1,11 +1,11 @@
 import { DTYPES, isFloat } from '../../dtype.js';
 import { scalarType } from '../../kernel/access.js';
-import type { Formula } from '../../kernel/elementwise.js';
+import type { ElementwiseFormula } from '../../kernel/elementwise.js';
 
 const LIMITS = { i32: [-(2 ** 31), 2 ** 31 - 1], u32: [0, 2 ** 32 - 1] };
 
 /** Floats become integers by truncation, saturating, with NaN as 0. Integers wrap. All but zero is true. */
-export const castFormula: Formula<'x'> = {
+export const castFormula: ElementwiseFormula<'x'> = {
   name: 'cast',
   dtypes: DTYPES,
   inputs: ['x'],

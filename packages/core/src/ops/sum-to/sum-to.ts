@@ -1,16 +1,16 @@
 import { type DType, NUMERIC_DTYPES } from '../../dtype.js';
 import { argumentError, checkOptions } from '../../errors.js';
 import { broadcastKernels, copyOf } from '../../kernel/broadcast/broadcast.js';
-import type { Elementwise } from '../../kernel/elementwise.js';
+import type { ElementwiseSignature } from '../../kernel/elementwise.js';
 import { Operator } from '../../operator.js';
 import { broadcastsTo, checkShape, formatShape, type Shape, sameShape } from '../../shape.js';
 import { checkTensor, type OutOptions, type Tensor } from '../../tensor.js';
 import { broadcastTo, broadcastToOperator } from '../broadcast-to/broadcast-to.js';
 
 /** The operator behind `sumTo`. */
-export const sumToOperator: Operator<Elementwise<'x'>> = /* @__PURE__ */ new Operator({
+export const sumToOperator: Operator<ElementwiseSignature<'x'>> = /* @__PURE__ */ new Operator({
   name: 'sumTo',
-  kernels: /* @__PURE__ */ broadcastKernels<Elementwise<'x'>>(
+  kernels: /* @__PURE__ */ broadcastKernels<ElementwiseSignature<'x'>>(
     NUMERIC_DTYPES,
     ({ context, inputs: { x }, outputs: { out } }) =>
       copyOf(x.dtype, x.dtype)(context, { shape: x.shape, inputs: [x], outputs: [out] }),
