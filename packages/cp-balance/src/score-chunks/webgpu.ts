@@ -1,15 +1,14 @@
-// The host's difference array, in two launches: every key tile marks its runs, then one workgroup scans the marks.
+// Every key tile marks how its runs change the score from each chunk to the next, and the scores are the running sum.
 // The marks are u32 and wrap, which is exact as long as the final scores fit, and in any order of the atomics.
-import { defineShader, dispatch, type Kernel, reads, wgsl, workgroupScan, writes } from '@wgops/core/kernel';
+import { defineShader, dispatch, type Kernel, prefixSum, reads, wgsl, writes } from '@wgops/core/kernel';
 import { rowTilesPerChunk } from '../scores.js';
 import type { ScoreChunksSignature } from './score-chunks.js';
 
 const THREADS = 256;
 
-/** `marks` holds a pair for each chunk: the change in the number of open runs, and the row tiles before the changes. */
 const markShader = /* @__PURE__ */ defineShader('scoreChunks.mark', () => ({
   bindings: { bounds: reads('vec4u'), marks: writes('atomic<u32>') },
-  uniforms: { keyTiles: 'u32', length: 'u32', chunkSize: 'u32', tileRows: 'u32', perChunk: 'u32' },
+  uniforms: { keyTiles: 'u32', length: 'u32', chunkSize: 'u32', tileRows: 'u32', perChunk: 'u32', chunks: 'u32' },
   threads: THREADS,
   declarations: wgsl`
     fn tileAt(row: u32, roundUp: bool) -> u32 {
@@ -20,10 +19,12 @@ const markShader = /* @__PURE__ */ defineShader('scoreChunks.mark', () => ({
     fn coveredBy(interval: vec4u) -> vec2u {
       return vec2u(tileAt(interval.y, true), tileAt(interval.z, interval.z == params.length));
     }
+    // From this tile on, each counts for 'weight' more: the rest of its chunk, and then whole chunks.
     fn markEdge(tile: u32, weight: u32) {
       let chunk = tile / params.perChunk;
-      atomicAdd(&marks[2u * chunk], weight);
-      atomicAdd(&marks[2u * chunk + 1u], weight * (tile % params.perChunk));
+      let before = tile % params.perChunk;
+      if (chunk < params.chunks) { atomicAdd(&marks[chunk], weight * (params.perChunk - before)); }
+      if (chunk + 1u < params.chunks) { atomicAdd(&marks[chunk + 1u], weight * before); }
     }
     fn markRun(run: vec2u, weight: u32) {
       if (run.x >= run.y) { return; }
@@ -41,22 +42,6 @@ const markShader = /* @__PURE__ */ defineShader('scoreChunks.mark', () => ({
     markRun(vec2u(max(first.x, second.x), min(first.y, second.y)), 1u);`,
 }));
 
-const scanShader = /* @__PURE__ */ defineShader('scoreChunks.scan', () => ({
-  bindings: { marks: reads('vec2u'), scores: writes('u32') },
-  uniforms: { chunks: 'u32', perChunk: 'u32' },
-  threads: THREADS,
-  declarations: workgroupScan('scan', 'u32', THREADS),
-  main: wgsl`
-    var open = 0u;
-    for (var first = 0u; first < params.chunks; first += ${THREADS}u) {
-      let chunk = first + thread;
-      let mark = marks[min(chunk, params.chunks)];
-      let opened = scan(thread, mark.x);
-      if (chunk < params.chunks) { scores[chunk] = (open + opened.before + mark.x) * params.perChunk - mark.y; }
-      open += opened.total;
-    }`,
-}));
-
 export const webgpuScoreChunks: Kernel<ScoreChunksSignature> = {
   backend: 'webgpu',
   dtypes: ['i32'],
@@ -67,16 +52,13 @@ export const webgpuScoreChunks: Kernel<ScoreChunksSignature> = {
     const keyTiles = bounds.size / 8;
     const perChunk = rowTilesPerChunk(tiling);
     const chunkSize = Math.min(tiling.chunkSize, length);
-    const marks = context.zeros([scores.size + 1, 2], 'u32');
+    const tileRows = Math.min(tiling.tileRows, chunkSize);
+    const marks = context.zeros(scores.shape, 'u32');
     dispatch(context, markShader(undefined), {
       bindings: { bounds, marks },
-      uniforms: { keyTiles, length, chunkSize, tileRows: Math.min(tiling.tileRows, chunkSize), perChunk },
+      uniforms: { keyTiles, length, chunkSize, tileRows, perChunk, chunks: scores.size },
       groups: Math.ceil(keyTiles / THREADS),
     });
-    dispatch(context, scanShader(undefined), {
-      bindings: { marks, scores },
-      uniforms: { chunks: scores.size, perChunk },
-      groups: 1,
-    });
+    prefixSum(context, marks, scores);
   },
 };
