@@ -20,6 +20,7 @@ const cases: NonzeroCase[] = [
   })),
   { name: 'long rows',         dtype: 'bool', shape: [3, 7001] },
   { name: 'subnormals',        dtype: 'f32',  shape: [3],    given: [[2 ** -149, -0, -(2 ** -149)], [[0, 2]]] },
+  { name: 'subnormals',        dtype: 'f16',  shape: [3],    given: [[2 ** -24, -0, -(2 ** -24)], [[0, 2]]] },
   { name: 'only the sign bit', dtype: 'i32',  shape: [2],    given: [[0, -(2 ** 31)], [[1]]] },
   { name: 'all zero',          dtype: 'f32',  shape: [2, 1], given: [[0, 0], [[], []]] },
   { name: 'empty',             dtype: 'f32',  shape: [2, 0], given: [[], [[], []]] },

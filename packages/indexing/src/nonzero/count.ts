@@ -1,16 +1,5 @@
-import type { DType, Tensor } from '@wgops/core';
-import {
-  DTYPES,
-  defineMap,
-  isFloat,
-  isHalf,
-  type Kernel,
-  loadElements,
-  Operator,
-  prefixSum,
-  scratch,
-  storeElements,
-} from '@wgops/core/kernel';
+import { cast, type Tensor } from '@wgops/core';
+import { DTYPES, defineMap, type Kernel, loadElements, Operator, prefixSum, storeElements } from '@wgops/core/kernel';
 
 /** The signature of `countNonzeroOperator`. */
 export type CountNonzeroSignature = {
@@ -21,13 +10,6 @@ export type CountNonzeroSignature = {
   /** It has none. */
   attributes: undefined;
 };
-
-/** Tests the bits, because a GPU may take a subnormal for zero. */
-const markNonzero = /* @__PURE__ */ defineMap('markNonzero', (dtype: DType) => {
-  const [bits, sign] = isHalf(dtype) ? ['load_x(index / 2u) >> (index % 2u * 16u)', 15] : ['load_x(index)', 31];
-  const mask = isFloat(dtype) ? 2 ** sign - 1 : 0xffffffff;
-  return { inputs: { x: 'u32' }, output: 'bool', element: `return u32(((${bits}) & ${mask}u) != 0u);` };
-});
 
 const takeLast = /* @__PURE__ */ defineMap('takeLast', () => ({
   inputs: { x: 'u32' },
@@ -41,9 +23,7 @@ const webgpu: Kernel<CountNonzeroSignature> = {
   dtypes: DTYPES,
   variant: 'portable',
   run({ context, inputs: { x }, outputs: { running, total } }): void {
-    const flags = x.dtype === 'bool' ? x : scratch(context, [x.size], 'bool');
-    if (flags !== x) markNonzero(context, x.dtype, { inputs: { x }, output: flags });
-    prefixSum(context, flags, running);
+    prefixSum(context, x.dtype === 'bool' ? x : cast(x, 'bool'), running);
     takeLast(context, undefined, { inputs: { x: running }, output: total, uniforms: { length: x.size } });
   },
 };
