@@ -3,18 +3,21 @@ import { reshape, type Shape, Tensor } from '@wgops/core';
 import {
   argumentError,
   broadcastsTo,
+  checkFits,
   checkTensor,
   formatShape,
   knownTrueCount,
   type Operator,
   type OperatorCall,
 } from '@wgops/core/kernel';
+import { indexAddOperator } from './accumulate/operator.js';
 import { combineKeys } from './keys/keys.js';
 import type { IndexingSignature, Lookup } from './keys/lookup.js';
 import { PreparedIds } from './keys/prepare.js';
 import { truePositions } from './nonzero/nonzero.js';
 import { checkScalar } from './scalar.js';
 import type { Index } from './selection/index-of.js';
+import { lengthsOf } from './selection/selection.js';
 
 interface IndexedCall {
   readonly caller: string;
@@ -61,6 +64,16 @@ function makeValues({ x, index, values }: IndexedCall): Tensor | undefined {
   return values && extra > 0 ? reshape(values, values.shape.slice(extra)) : values;
 }
 
+/** Throws if the result, or a tensor on the way to it, is too large for the device. */
+function checkSizes(operator: Operator<IndexingSignature>, { caller, x, index, shape }: IndexedCall): void {
+  const { context, dtype } = x;
+  const { positions, shape: selected } = index.selection;
+  checkFits(caller, context, shape, dtype);
+  checkFits(caller, context, lengthsOf(positions), 'u32');
+  // Sums take a value for each selected element.
+  if (operator === indexAddOperator) checkFits(caller, context, selected, dtype);
+}
+
 /** Runs get, put or accumulate. If other work must come first, a bad call is refused before any of it is queued. */
 export function runIndexed(operator: Operator<IndexingSignature>, request: IndexedCall): Tensor {
   const { caller, x, index, shape, values, padding, out } = request;
@@ -79,6 +92,7 @@ export function runIndexed(operator: Operator<IndexingSignature>, request: Index
   const areValuesReady = tensor ? tensor.shape.length <= selection.shape.length : values === undefined;
   if (lookup && areValuesReady) return operator.run(context, callWith(tensor, lookup)).out;
   operator.check(context, callWith(tensor, {}));
+  checkSizes(operator, request);
   return context.scope(
     () => operator.run(context, callWith(makeValues(request), lookup ?? makeLookup(caller, index))).out,
   );

@@ -90,6 +90,17 @@ test('an id out of range rejects the gradient too, where it sorts as if it were 
   await expect(ctx.sync()).rejects.toThrow();
 });
 
+test.each([
+  ['the result', (x, index) => indexGet(x, index), [2, 2, 4096], 128],
+  ['the keys', (x, index) => indexPut(x, index, 1), [2, 2], 8192],
+  ['the values to add', (x, index) => indexPut(x, index, 1, { accumulate: true }), [2, 2, 4096], 128],
+])('with several index arrays, nothing is queued if %s would be too large', (_, call, shape, side) => {
+  const [x, rows, columns] = run(() => [ctx.zeros(shape), ctx.zeros([side, 1], 'i32'), ctx.zeros([side], 'i32')]);
+  const execute = spyOn(ctx.engine, 'execute');
+  expect(() => call(x, [rows, columns])).toThrow(wgopsError('TOO_LARGE', /^index(Get|Put): /));
+  expect(execute).not.toHaveBeenCalled();
+});
+
 test('positions may take more than 65,535 workgroups', async () => {
   const side = 4097;
   const [rows, columns] = [0, 1].map((seed) => integers(side, seed, 0, 2));
