@@ -5,10 +5,10 @@ import { webgpuBackward } from '../webgpu/backward.js';
 import { webgpuForward } from '../webgpu/forward.js';
 import { matrixVariant } from '../webgpu/matrix/variant.js';
 import { portableVariant } from '../webgpu/portable/variant.js';
-import type { Backward, Forward } from './signatures.js';
+import type { BackwardSignature, ForwardSignature } from './signatures.js';
 
 /** Attention's gradient. It has none of its own. */
-export const backwardOperator: Operator<Backward> = /* @__PURE__ */ new Operator({
+export const backwardOperator: Operator<BackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'flashmaskBackward',
   kernels: [
     /* @__PURE__ */ webgpuBackward(matrixVariant),
@@ -18,13 +18,13 @@ export const backwardOperator: Operator<Backward> = /* @__PURE__ */ new Operator
 });
 
 /** The operator behind `flashmaskAttention` and `flashmaskForward`. */
-export const forwardOperator: Operator<Forward> = /* @__PURE__ */ new Operator({
+export const forwardOperator: Operator<ForwardSignature> = /* @__PURE__ */ new Operator({
   name: 'flashmaskAttention',
   kernels: [/* @__PURE__ */ webgpuForward(matrixVariant), /* @__PURE__ */ webgpuForward(portableVariant), cpuForward],
   gradient: {
     uses: () => [backwardOperator],
     saves: ['q', 'k', 'v', 'sink', 'plan', 'out', 'lse'],
-    backward({ cotangents, saved, wanted, attributes, variant }): Partial<Forward['inputs']> {
+    backward({ cotangents, saved, wanted, attributes, variant }): Partial<ForwardSignature['inputs']> {
       const { context, shape, dtype } = saved.out;
       const { dq, dk, dv, dSink } = backwardOperator.run(context, {
         caller: 'flashmaskAttention',

@@ -27,7 +27,7 @@ export interface AttentionAttributes {
 }
 
 /** The signature of `forwardOperator`. */
-export type Forward = {
+export type ForwardSignature = {
   /** The operands. */
   inputs: AttentionInputs;
   /** `[B, Sq, Hq, Dv]` and `[B, Hq, Sq]`. */
@@ -37,7 +37,7 @@ export type Forward = {
 };
 
 /** The signature of `backwardOperator`. */
-export type Backward = {
+export type BackwardSignature = {
   /** The operands, the forward's results, and their cotangents. */
   inputs: AttentionInputs & { out: Tensor; lse: Tensor; dOut: Tensor; dLse?: Tensor };
   /** The gradients that are wanted. Each is f32 or has the operands' dtype; `dSink` is f32. */

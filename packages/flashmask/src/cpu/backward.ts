@@ -1,8 +1,8 @@
 import { FLOAT_DTYPES, type Kernel, loadElements, storeElements } from '@wgops/core/kernel';
-import { type Backward, dimensionsOf } from '../attention/signatures.js';
+import { type BackwardSignature, dimensionsOf } from '../attention/signatures.js';
 import { addRow, dot, forEachRow } from './rows.js';
 
-export const cpuBackward: Kernel<Backward> = {
+export const cpuBackward: Kernel<BackwardSignature> = {
   backend: 'cpu',
   dtypes: FLOAT_DTYPES,
   variant: 'reference',

@@ -1,8 +1,8 @@
 import { FLOAT_DTYPES, type Kernel, loadElements, storeElements } from '@wgops/core/kernel';
-import type { Forward } from '../attention/signatures.js';
+import type { ForwardSignature } from '../attention/signatures.js';
 import { addRow, forEachRow } from './rows.js';
 
-export const cpuForward: Kernel<Forward> = {
+export const cpuForward: Kernel<ForwardSignature> = {
   backend: 'cpu',
   dtypes: FLOAT_DTYPES,
   variant: 'reference',

@@ -10,7 +10,7 @@ export type Band = {
 };
 
 /** The signature of `bandOperator`. */
-export type BandRecords = {
+export type BandSignature = {
   /** It reads nothing. */
   inputs: Record<string, never>;
   /** `[1, 1, Sk, 2]`, not causal. */
@@ -26,7 +26,7 @@ const fill = /* @__PURE__ */ defineMap('bandRecords', () => ({
   element: wgsl`return max(i32(index / 2u) + select(params.end, params.first, index % 2u == 1u), 0);`,
 }));
 
-const webgpuKernel: Kernel<BandRecords> = {
+const webgpuKernel: Kernel<BandSignature> = {
   backend: 'webgpu',
   dtypes: ['i32'],
   variant: 'portable',
@@ -35,7 +35,7 @@ const webgpuKernel: Kernel<BandRecords> = {
   },
 };
 
-const cpuKernel: Kernel<BandRecords> = {
+const cpuKernel: Kernel<BandSignature> = {
   backend: 'cpu',
   dtypes: ['i32'],
   variant: 'reference',
@@ -46,7 +46,7 @@ const cpuKernel: Kernel<BandRecords> = {
 };
 
 /** Writes the records of a band on the device, so that a decoder, whose length grows at each step, uploads none. */
-export const bandOperator: Operator<BandRecords> = /* @__PURE__ */ new Operator({
+export const bandOperator: Operator<BandSignature> = /* @__PURE__ */ new Operator({
   name: 'bandRecords',
   kernels: [webgpuKernel, cpuKernel],
 });

@@ -1,7 +1,7 @@
 import { type Elements, type Kernel, loadElements, storeElements } from '@wgops/core/kernel';
 import { TILE_KINDS, tileKind } from '@wgops/mask/kernel';
 import { LINE_HEADER, MIXED, otherSide, type PlanLayout, planeFor, type Side, TILE } from './layout.js';
-import type { BuildPlan } from './operator.js';
+import type { PlanSignature } from './operator.js';
 
 /** Writes the runs of `kinds` into `runs`. */
 function writeRuns(kinds: readonly number[], runs: Uint32Array): void {
@@ -10,7 +10,11 @@ function writeRuns(kinds: readonly number[], runs: Uint32Array): void {
   if (starts.length > runs.length) runs[runs.length - 1] |= MIXED;
 }
 
-function writeSide(plan: Uint32Array, side: Side, { inputs, attributes: layout }: Omit<BuildPlan, 'outputs'>): void {
+function writeSide(
+  plan: Uint32Array,
+  side: Side,
+  { inputs, attributes: layout }: Omit<PlanSignature, 'outputs'>,
+): void {
   const bounds = loadElements(inputs.bounds);
   const blocks = inputs.blockMask && loadElements(inputs.blockMask);
   const { tiles, slots, lines, order } = layout[side];
@@ -48,7 +52,7 @@ export function kindAt(bounds: Elements, layout: PlanLayout, plane: number, rowT
   return tileKind(bounds, plane * layout.key.tiles + keyTile, start, Math.min(start + TILE, layout.query.length));
 }
 
-export const cpuPlan: Kernel<BuildPlan> = {
+export const cpuPlan: Kernel<PlanSignature> = {
   backend: 'cpu',
   dtypes: ['i32'],
   variant: 'reference',

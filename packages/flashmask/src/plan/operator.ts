@@ -5,7 +5,7 @@ import type { PlanLayout } from './layout.js';
 import { webgpuPlan } from './webgpu.js';
 
 /** The signature of `planOperator`. */
-export type BuildPlan = {
+export type PlanSignature = {
   /** The results of `summarizeMask`, and the optional parts of a plan. */
   inputs: { canonical: Tensor; bounds: Tensor; blockMask?: Tensor; queryPositions?: Tensor; keyPositions?: Tensor };
   /** The plan. */
@@ -15,7 +15,7 @@ export type BuildPlan = {
 };
 
 /** Packs a mask and its tile lists into the one tensor that the attention kernels read. */
-export const planOperator: Operator<BuildPlan> = /* @__PURE__ */ new Operator({
+export const planOperator: Operator<PlanSignature> = /* @__PURE__ */ new Operator({
   name: 'prepareMask',
   kernels: [webgpuPlan, cpuPlan],
 });

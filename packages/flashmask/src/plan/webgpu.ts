@@ -2,7 +2,7 @@ import type { Context, Tensor } from '@wgops/core';
 import { defineShader, dispatch, type Kernel, reads, wgsl, workgroupScan, writes } from '@wgops/core/kernel';
 import { TILE_KIND_FUNCTION, TILE_KINDS } from '@wgops/mask/kernel';
 import { LINE_HEADER, MIXED, otherSide, type Side, TILE } from './layout.js';
-import type { BuildPlan } from './operator.js';
+import type { PlanSignature } from './operator.js';
 
 const THREADS = 64;
 
@@ -117,7 +117,7 @@ function writeSection(context: Context, plan: Tensor, start: number, section: Te
   });
 }
 
-export const webgpuPlan: Kernel<BuildPlan> = {
+export const webgpuPlan: Kernel<PlanSignature> = {
   backend: 'webgpu',
   dtypes: ['i32'],
   variant: 'portable',

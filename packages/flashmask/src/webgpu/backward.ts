@@ -1,6 +1,6 @@
 import type { FloatDType, Tensor } from '@wgops/core';
 import type { Kernel, KernelCall } from '@wgops/core/kernel';
-import { type Backward, dimensionsOf } from '../attention/signatures.js';
+import { type BackwardSignature, dimensionsOf } from '../attention/signatures.js';
 import { launchSweep } from './launch.js';
 import { copyRows, padded, paddedLike } from './padding.js';
 import { measureRanges } from './ranges.js';
@@ -8,7 +8,7 @@ import { rowStats, sinkGradient } from './stats.js';
 import { type Pass, ROLES } from './sweep/roles.js';
 import type { Variant } from './variant.js';
 
-function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<Backward>): void {
+function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<BackwardSignature>): void {
   const { plan, sink, lse, dLse } = inputs;
   const [q, k, v, out, dOut] = [inputs.q, inputs.k, inputs.v, inputs.out, inputs.dOut].map((x) =>
     padded(x, variant.widthUnit),
@@ -40,7 +40,7 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   }
 }
 
-export function webgpuBackward(variant: Variant): Kernel<Backward> {
+export function webgpuBackward(variant: Variant): Kernel<BackwardSignature> {
   const { name, dtypes, obstacle } = variant;
   return { backend: 'webgpu', dtypes, variant: name, obstacle, run: (call) => run(variant, call) };
 }

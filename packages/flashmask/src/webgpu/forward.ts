@@ -1,6 +1,6 @@
 import type { FloatDType } from '@wgops/core';
 import { type Kernel, type KernelCall, scratch } from '@wgops/core/kernel';
-import { dimensionsOf, type Forward } from '../attention/signatures.js';
+import { dimensionsOf, type ForwardSignature } from '../attention/signatures.js';
 import { TILE } from '../plan/layout.js';
 import { foldOf, launchSweep, ownerGroups, type SweepCall } from './launch.js';
 import { mergeSplits } from './merge.js';
@@ -24,7 +24,7 @@ function splitsOf(call: SweepCall, sweep: Sweep): number {
   return Math.max(1, Math.floor(Math.min(wanted, call.layout.key.tiles / TILES_PER_SPLIT)));
 }
 
-function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<Forward>): void {
+function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<ForwardSignature>): void {
   const { lse } = outputs;
   if (lse.size === 0) return;
   const { plan, sink } = inputs;
@@ -62,7 +62,7 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   copyRows(context, out, outputs.out);
 }
 
-export function webgpuForward(variant: Variant): Kernel<Forward> {
+export function webgpuForward(variant: Variant): Kernel<ForwardSignature> {
   const { name, dtypes, obstacle } = variant;
   return { backend: 'webgpu', dtypes, variant: name, obstacle, run: (call) => run(variant, call) };
 }
