@@ -1,7 +1,8 @@
 import { type Elements, type Kernel, loadElements, storeElements } from '@wgops/core/kernel';
 import { TILE_KINDS, tileKind } from '@wgops/mask/kernel';
-import { LINE_HEADER, MIXED, otherSide, type PlanLayout, planeFor, type Side, TILE } from './layout.js';
+import { LINE_HEADER, MIXED, otherSide, type PlanLayout, planeFor, type Side, STRIP, STRIPS, TILE } from './layout.js';
 import type { PlanSignature } from './operator.js';
+import { spanOf } from './spans.js';
 
 /** Writes the runs of `kinds` into `runs`. */
 function writeRuns(kinds: readonly number[], runs: Uint32Array): void {
@@ -16,6 +17,7 @@ function writeSide(
   { inputs, attributes: layout }: Omit<PlanSignature, 'outputs'>,
 ): void {
   const bounds = loadElements(inputs.bounds);
+  const summary = { canonical: loadElements(inputs.canonical), bounds };
   const blocks = inputs.blockMask && loadElements(inputs.blockMask);
   const { tiles, slots, lines, order } = layout[side];
   for (let slice = 0; slice < layout.batch * layout.heads; slice++) {
@@ -35,6 +37,9 @@ function writeSide(
       line.set([
         kinds.reduce((rows, kind, other) => rows + (kind === TILE_KINDS.skipped ? 0 : rowsIn(other)), 0),
         plane,
+        ...Array.from({ length: STRIPS }, (_, strip) =>
+          spanOf(summary, layout, side, plane, tile * TILE + strip * STRIP),
+        ).flat(),
       ]);
       writeRuns(kinds, line.subarray(LINE_HEADER, LINE_HEADER + slots));
       return line[0];

@@ -7,15 +7,21 @@
 //   order      [slices, tiles]                 for each side: its tiles, the one with the most work first
 //   positions  [queries], [keys]               if given: where dropout takes the rows and keys to be
 //
-// A slice is one batch item and head of the mask and the block mask together. A line is the number of rows that it
-// visits, its mask plane, and then runs of tiles of one kind, each as `first tile << 2 | kind`. A run ends where the next begins, and
-// unused slots hold the number of tiles, shifted likewise.
+// A slice is one batch item and head of the mask and the block mask together. A line is the number of rows in the
+// tiles that it visits, its mask plane, the span of each of its strips (see `spans.ts`), and then runs of tiles of one
+// kind, each as `first tile << 2 | kind`. A run ends where the next begins, and unused slots hold the number of tiles,
+// shifted likewise.
 
 /** Rows and keys in a tile, and in a block of a block mask. */
 export const TILE = 128;
 
-/** Words in a line before its runs. */
-export const LINE_HEADER = 2;
+/** Strips in a tile, and rows in a strip. */
+export const STRIPS = 4;
+export const STRIP = 32;
+
+/** Words in a line before its spans, and before its runs. */
+export const LINE_SPANS = 2;
+export const LINE_HEADER = 10;
 
 /**
  * The kind of a line's last run when its runs do not fit. Its tiles are classified one by one as they come, from the

@@ -1,8 +1,9 @@
 import type { Context, Tensor } from '@wgops/core';
 import { defineShader, dispatch, type Kernel, reads, wgsl, workgroupScan, writes } from '@wgops/core/kernel';
 import { TILE_KIND_FUNCTION, TILE_KINDS } from '@wgops/mask/kernel';
-import { LINE_HEADER, MIXED, otherSide, type Side, TILE } from './layout.js';
+import { LINE_HEADER, LINE_SPANS, MIXED, otherSide, type Side, STRIPS, TILE } from './layout.js';
 import type { PlanSignature } from './operator.js';
+import { spanDeclarations } from './spans.js';
 
 const THREADS = 64;
 
@@ -19,9 +20,15 @@ const sectionShader = /* @__PURE__ */ defineShader('planSection', () => ({
 const linesShader = /* @__PURE__ */ defineShader(
   'planLines',
   ({ side, hasBlocks }: { side: Side; hasBlocks: boolean }) => ({
-    bindings: { bounds: reads('vec4i'), blockMask: hasBlocks && reads('u32'), plan: writes('u32') },
+    bindings: {
+      canonical: reads('vec4u'),
+      bounds: reads('vec4i'),
+      blockMask: hasBlocks && reads('u32'),
+      plan: writes('u32'),
+    },
     uniforms: {
       rows: 'u32',
+      keys: 'u32',
       tiles: 'u32',
       across: 'u32',
       acrossLength: 'u32',
@@ -37,6 +44,7 @@ const linesShader = /* @__PURE__ */ defineShader(
     declarations: wgsl`
     ${TILE_KIND_FUNCTION}
     ${workgroupScan('scan', 'u32', THREADS)}
+    ${spanDeclarations(side, THREADS)}
     fn planeFor(slice: u32, batch: u32, heads: u32) -> u32 {
       return slice / params.heads % batch * heads + slice % params.heads / (params.heads / heads);
     }
@@ -67,9 +75,15 @@ const linesShader = /* @__PURE__ */ defineShader(
     let runs = scan(thread, starts);
     let work = scan(thread, visited).total;
     let line = params.lines + group * (${LINE_HEADER}u + params.slots);
+    let plane = planeFor(group / params.tiles, params.maskBatch, params.maskHeads);
+    let spans = spansOf(thread, plane, group % params.tiles);
     if (thread == 0u) {
       plan[line] = work;
-      plan[line + 1u] = planeFor(group / params.tiles, params.maskBatch, params.maskHeads);
+      plan[line + 1u] = plane;
+    }
+    if (thread < ${STRIPS}u) {
+      plan[line + ${LINE_SPANS}u + 2u * thread] = spans.first[thread];
+      plan[line + ${LINE_SPANS + 1}u + 2u * thread] = spans.end[thread];
     }
     var slot = runs.before;
     for (var other = thread * stretch; other < end && slot < params.slots; other++) {
@@ -122,22 +136,23 @@ export const webgpuPlan: Kernel<PlanSignature> = {
   dtypes: ['i32'],
   variant: 'portable',
   run({ context, inputs, outputs: { plan }, attributes: layout }): void {
-    const { bounds, blockMask } = inputs;
+    const { canonical, bounds, blockMask } = inputs;
     const [maskBatch, maskHeads] = bounds.shape;
     const [blockBatch, blockHeads] = blockMask?.shape ?? [1, 1];
-    writeSection(context, plan, 0, inputs.canonical);
+    writeSection(context, plan, 0, canonical);
     writeSection(context, plan, layout.bounds, bounds);
     for (const side of ['query', 'key'] as const) {
       const own = layout[side];
       const groups = layout.batch * layout.heads * own.tiles;
       const { tiles: across, length: acrossLength } = layout[otherSide(side)];
       dispatch(context, linesShader({ side, hasBlocks: blockMask !== undefined }), {
-        bindings: { bounds, blockMask, plan },
+        bindings: { canonical, bounds, blockMask, plan },
         uniforms: {
           ...own,
           across,
           acrossLength,
           rows: layout.query.length,
+          keys: layout.key.length,
           heads: layout.heads,
           maskBatch,
           maskHeads,

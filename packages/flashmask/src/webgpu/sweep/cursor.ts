@@ -1,6 +1,7 @@
-import { wgsl } from '@wgops/core/kernel';
+import { unroll, wgsl } from '@wgops/core/kernel';
 import { TILE_KIND_FUNCTION, TILE_KINDS } from '@wgops/mask/kernel';
-import { LINE_HEADER, MIXED, otherSide, type Side, TILE } from '../../plan/layout.js';
+import { LINE_HEADER, LINE_SPANS, MIXED, otherSide, type Side, STRIP, STRIPS, TILE } from '../../plan/layout.js';
+import type { Tile } from './roles.js';
 
 /** Only a row tile's line can overflow, and its last run is then classified a tile at a time. */
 const CLASSIFY_MIXED = `
@@ -11,69 +12,102 @@ const CLASSIFY_MIXED = `
     end = tile + 1u;
   }`;
 
-/**
- * Declares the walk along a line of the plan, which is uniform in a workgroup: `lineOf`, `firstStep`, and `advance`,
- * which within a run is one addition. A line's splits take equal numbers of its visited tiles, whatever the mask.
- * Past the line's end, a cursor stays on a masked step of rows that do not exist.
- */
-export function cursorDeclarations(side: Side, step: number): string {
-  const length = `params.${otherSide(side)}Length`;
+/** Declares `Line` and `lineOf(task, head)`: the part of a line of the plan that one workgroup walks. */
+function declareLine(side: Side, { rows, step }: Pick<Tile, 'rows' | 'step'>): string {
+  const addStrip = (strip: number): string => wgsl`
+    let span${strip} = vec2u(planWord(start + ${LINE_SPANS + 2 * strip}u), planWord(start + ${LINE_SPANS + 2 * strip + 1}u));
+    span = select(span, vec2u(min(span.x, span${strip}.x), max(span.y, span${strip}.y)), (strips.x <= ${strip}u) & (${strip}u <= strips.y));`;
   return wgsl`
-    ${side === 'query' && TILE_KIND_FUNCTION}
     struct Line {
       task: Task,
       head: u32,
       runs: u32,
       plane: u32,
-      // Visited rows before this split's, and its steps.
-      skip: u32,
+      // The streamed rows outside these are hidden from all of the workgroup's own.
+      span: vec2u,
+      // Visited tiles for each split.
+      share: u32,
       steps: u32,
     }
+    fn openLine(task: Task, head: u32) -> Line {
+      let index = sliceOf(task.batch, head) * tilesIn(params.${side}Length) + task.tile;
+      let start = params.lines + index * (${LINE_HEADER}u + params.slots);
+      let strips = (task.firstRow + vec2u(0u, ${rows - 1}u))${side === 'query' && ' / params.fold'} / ${STRIP}u;
+      var span = vec2u(0xffffffffu, 0u);
+      ${unroll(STRIPS, addStrip)}
+      let share = (tilesIn(planWord(start)) + params.splits - 1u) / params.splits;
+      return Line(task, head, start + ${LINE_HEADER}u, planWord(start + 1u), vec2u(span.x / ${step}u * ${step}u, span.y), share, 0u);
+    }
+    fn lineOf(task: Task, head: u32) -> Line {
+      var line = openLine(task, head);
+      for (var run = firstStep(line); exists(run); seek(line, &run, 0u)) { line.steps += stepsLeft(run); }
+      return line;
+    }`;
+}
+
+/**
+ * Declares the walk along a line, which is uniform in a workgroup: `firstStep`, then `advance` to go on by a step or
+ * `seek` by a run. A line's splits take equal numbers of its visited tiles, whatever the mask. Past the line's end,
+ * a cursor stays on a masked step of rows that do not exist.
+ */
+export function cursorDeclarations(side: Side, tile: Pick<Tile, 'rows' | 'step'>): string {
+  const { step } = tile;
+  const length = `params.${otherSide(side)}Length`;
+  return wgsl`
+    ${side === 'query' && TILE_KIND_FUNCTION}
+    ${declareLine(side, tile)}
     struct Cursor {
       // The step's first streamed row, and the row at which its run ends.
       token: u32,
       end: u32,
-      slot: u32,
       masked: bool,
+      // Where the search for the next run goes on, and the tiles that this split has yet to visit.
+      tile: u32,
+      slot: u32,
+      left: u32,
     }
-    fn lineOf(task: Task, head: u32) -> Line {
-      let index = sliceOf(task.batch, head) * tilesIn(params.${side}Length) + task.tile;
-      let start = params.lines + index * (${LINE_HEADER}u + params.slots);
-      let visited = min(planWord(start), ${length});
-      let share = (tilesIn(visited) + params.splits - 1u) / params.splits * ${TILE}u;
-      let skip = min(task.split * share, visited);
-      let steps = (min(share, visited - skip) + ${step - 1}u) / ${step}u;
-      return Line(task, head, start + ${LINE_HEADER}u, planWord(start + 1u), skip, steps);
-    }
-    // Moves to the first step that is \`skip\` visited rows past the end of the cursor's run.
+    // Moves to the first step of the next run, after leaving out \`skip\` visited tiles.
     fn seek(line: Line, cursor: ptr<function, Cursor>, skip: u32) {
       let tiles = tilesIn(${length});
-      var tile = cursor.end / ${TILE}u;
-      var left = skip / ${TILE}u;
-      *cursor = Cursor(tiles * ${TILE}u, tiles * ${TILE}u, cursor.slot, true);
-      while (tile < tiles) {
+      var toSkip = skip;
+      var run = vec2u();
+      var kind = 0u;
+      while ((run.x >= run.y) & (cursor.left > 0u) & (cursor.tile * ${TILE}u < line.span.y)) {
+        let tile = cursor.tile;
         let runEnd = select(tiles, min(planWord(line.runs + cursor.slot + 1u) >> 2u, tiles), cursor.slot + 1u < params.slots);
         var end = max(runEnd, tile);
-        var kind = planWord(line.runs + cursor.slot) & 3u;
+        kind = planWord(line.runs + cursor.slot) & 3u;
         ${side === 'query' && CLASSIFY_MIXED}
-        cursor.slot += u32(end >= runEnd);
         let visited = select(end - tile, 0u, kind == ${TILE_KINDS.skipped}u);
-        if (left < visited) {
-          *cursor = Cursor((tile + left) * ${TILE}u, end * ${TILE}u, cursor.slot, kind == ${TILE_KINDS.masked}u);
-          break;
-        }
-        left -= visited;
-        tile = end;
+        let skipped = min(toSkip, visited);
+        let taken = min(cursor.left, visited - skipped);
+        run = vec2u(max((tile + skipped) * ${TILE}u, line.span.x), min((tile + skipped + taken) * ${TILE}u, line.span.y));
+        toSkip -= skipped;
+        cursor.left -= taken;
+        cursor.slot += u32(end >= runEnd);
+        cursor.tile = end;
       }
+      let isOver = run.x >= run.y;
+      cursor.token = select(run.x, tiles * ${TILE}u, isOver);
+      cursor.end = select(run.y, tiles * ${TILE}u + 1u, isOver);
+      cursor.masked = isOver | (kind == ${TILE_KINDS.masked}u);
     }
     fn firstStep(line: Line) -> Cursor {
       var cursor = Cursor();
-      seek(line, &cursor, line.skip);
+      cursor.left = line.share;
+      seek(line, &cursor, line.task.split * line.share);
       return cursor;
     }
     fn advance(line: Line, cursor: ptr<function, Cursor>) {
       cursor.token += ${step}u;
       if (cursor.token >= cursor.end) { seek(line, cursor, 0u); }
+    }
+    fn exists(at: Cursor) -> bool {
+      return at.token < ${length};
+    }
+    // Steps to the end of the run, this one included.
+    fn stepsLeft(at: Cursor) -> u32 {
+      return (at.end - at.token + ${step - 1}u) / ${step}u;
     }
     // The index of an item of a step's row. Past the end the last row repeats, so that a weight of zero meets this
     // batch item's own data. All but one product and the minimum is the same in every step.

@@ -68,9 +68,9 @@ function finishIfEmpty(config: SweepConfig, { rows, threads }: Tile): string {
       }`;
   };
   return wgsl`
-    var steps = lineOf(task, task.head).steps;
-    ${side === 'key' && 'for (var head = 1u; head < params.fold && steps == 0u; head++) { steps = lineOf(task, task.head + head).steps; }'}
-    if (steps == 0u) {
+    var hasWork = exists(firstStep(openLine(task, task.head)));
+    ${side === 'key' && 'for (var head = 1u; head < params.fold && !hasWork; head++) { hasWork = exists(firstStep(openLine(task, task.head + head))); }'}
+    if (!hasWork) {
       ${sums.map(({ result }) => clear(result))}
       return;
     }`;
@@ -94,7 +94,7 @@ export function sweepSource(config: SweepConfig, parts: SweepParts): SweepSource
       FLOAT_FUNCTIONS,
       quadFunctions(config.dtype),
       taskDeclarations(config, parts.tile),
-      cursorDeclarations(side, parts.tile.step),
+      cursorDeclarations(side, parts.tile),
       noteDeclarations(config),
       unitDeclarations(config),
       WEIGH_DECLARATIONS,

@@ -1,0 +1,131 @@
+// Tiles are coarse for short documents and narrow windows. So a line also says, for each strip of its tile, where
+// along the other side anything is visible to that strip, and a sweep leaves out the steps before and after.
+//
+// A strip of keys has its span exactly, from its records. A strip of queries would have to look at every key for
+// that, so it looks only into the first and the last tile that the bounds do not hide from it.
+import { type Elements, unroll, wgsl, workgroupReduce } from '@wgops/core/kernel';
+import { TILE_KINDS, tileKind } from '@wgops/mask/kernel';
+import { type PlanLayout, type Side, STRIP, STRIPS, TILE } from './layout.js';
+
+/** A mask's canonical records, and their bounds. */
+export interface Summary {
+  readonly canonical: Elements;
+  readonly bounds: Elements;
+}
+
+/** The first and the end of the streamed rows. An empty span's first is not before its end. */
+export type Span = [first: number, end: number];
+
+/** The first row from `row` on that a record shows. Its intervals may come in either order. */
+function shownFrom(canonical: Elements, key: number, row: number): number {
+  const pass = (from: number, at: number): number =>
+    canonical[at] <= from && from < canonical[at + 1] ? canonical[at + 1] : from;
+  return [0, 2, 0].reduce((from, interval) => pass(from, 4 * key + interval), row);
+}
+
+/** The end of the last row before `row` that a record shows. */
+function shownUntil(canonical: Elements, key: number, row: number): number {
+  const pass = (end: number, at: number): number =>
+    canonical[at] < end && end <= canonical[at + 1] ? canonical[at] : end;
+  return [0, 2, 0].reduce((end, interval) => pass(end, 4 * key + interval), row);
+}
+
+const countFrom = (first: number, end: number): number[] =>
+  Array.from({ length: Math.max(0, end - first) }, (_, at) => first + at);
+
+function keySpan({ canonical }: Summary, { query, key }: PlanLayout, plane: number, start: number): Span {
+  const keys = countFrom(start, Math.min(start + STRIP, key.length)).map((at) => plane * key.length + at);
+  return [
+    Math.min(query.length, ...keys.map((at) => shownFrom(canonical, at, 0))),
+    Math.max(0, ...keys.map((at) => shownUntil(canonical, at, query.length))),
+  ];
+}
+
+function querySpan({ canonical, bounds }: Summary, { query, key }: PlanLayout, plane: number, start: number): Span {
+  const end = Math.min(start + STRIP, query.length);
+  const tiles = countFrom(0, start < end ? key.tiles : 0).filter(
+    (tile) => tileKind(bounds, plane * key.tiles + tile, start, end) !== TILE_KINDS.skipped,
+  );
+  if (tiles.length === 0) return [key.tiles * TILE, 0];
+  const [first, last] = [tiles[0] * TILE, tiles[tiles.length - 1] * TILE];
+  const seenIn = (from: number): number[] =>
+    countFrom(from, Math.min(from + TILE, key.length)).filter(
+      (at) => shownFrom(canonical, plane * key.length + at, start) < end,
+    );
+  return [Math.min(first + TILE, ...seenIn(first)), Math.max(last - 1, ...seenIn(last)) + 1];
+}
+
+/** The span of the strip that begins at row `start` of a side. */
+export function spanOf(summary: Summary, layout: PlanLayout, side: Side, plane: number, start: number): Span {
+  return (side === 'key' ? keySpan : querySpan)(summary, layout, plane, start);
+}
+
+const SHOWN_FUNCTIONS = `
+  fn shownFrom(record: vec4u, row: u32) -> u32 {
+    var first = select(row, record.y, record.x <= row && row < record.y);
+    first = select(first, record.w, record.z <= first && first < record.w);
+    return select(first, record.y, record.x <= first && first < record.y);
+  }
+  fn shownUntil(record: vec4u, row: u32) -> u32 {
+    var end = select(row, record.x, record.x < row && row <= record.y);
+    end = select(end, record.z, record.z < end && end <= record.w);
+    return select(end, record.x, record.x < end && end <= record.y);
+  }`;
+
+function keySpans(): string {
+  return wgsl`
+    var spans = Spans(vec4u(params.rows), vec4u());
+    for (var strip = 0u; strip < ${STRIPS}u; strip++) {
+      let key = starts[strip] + thread % ${STRIP}u;
+      if (key < params.keys) {
+        let record = canonical[plane * params.keys + key];
+        spans.first[strip] = shownFrom(record, 0u);
+        spans.end[strip] = shownUntil(record, params.rows);
+      }
+    }
+    return joinSpans(thread, spans);`;
+}
+
+function querySpans(threads: number): string {
+  const narrow = (strip: number): string => wgsl`
+    for (var offset = thread; offset < ${TILE}u && tiles.end[${strip}] > 0u; offset += ${threads}u) {
+      let keys = vec2u(tiles.first[${strip}], tiles.end[${strip}] - 1u) * ${TILE}u + offset;
+      if (isSeen(plane, keys.x, starts[${strip}], ends[${strip}])) { spans.first[${strip}] = min(spans.first[${strip}], keys.x); }
+      if (isSeen(plane, keys.y, starts[${strip}], ends[${strip}])) { spans.end[${strip}] = keys.y + 1u; }
+    }`;
+  const isVisited = (strip: number): string =>
+    `tileKind(bounds[at], bounds[at + 1u], i32(starts[${strip}]), i32(ends[${strip}])) != ${TILE_KINDS.skipped}u,`;
+  return wgsl`
+    let ends = min(starts + ${STRIP}u, vec4u(params.rows));
+    var own = Spans(vec4u(params.across), vec4u());
+    for (var other = thread; other < params.across; other += ${threads}u) {
+      let at = 2u * (plane * params.across + other);
+      let visits = (starts < ends) & vec4(${unroll(STRIPS, isVisited)});
+      own = Spans(select(own.first, min(own.first, vec4u(other)), visits), select(own.end, vec4u(other + 1u), visits));
+    }
+    let tiles = joinSpans(thread, own);
+    var spans = Spans(min(tiles.first + 1u, vec4u(params.across)) * ${TILE}u, (max(tiles.end, vec4u(1u)) - 1u) * ${TILE}u);
+    ${unroll(STRIPS, narrow)}
+    return joinSpans(thread, spans);`;
+}
+
+/**
+ * Declares `spansOf(thread, plane, tile)`, a collective that gives the spans of a tile's strips. It needs `tileKind`,
+ * the bindings `canonical` and `bounds`, and the uniforms `rows`, `keys` and `across`.
+ */
+export function spanDeclarations(side: Side, threads: number): string {
+  return wgsl`
+    ${SHOWN_FUNCTIONS}
+    struct Spans {
+      first: vec4u,
+      end: vec4u,
+    }
+    ${workgroupReduce('joinSpans', 'Spans', threads, 'Spans(min(a.first, b.first), max(a.end, b.end))')}
+    fn isSeen(plane: u32, key: u32, start: u32, end: u32) -> bool {
+      return key < params.keys && shownFrom(canonical[plane * params.keys + key], start) < end;
+    }
+    fn spansOf(thread: u32, plane: u32, tile: u32) -> Spans {
+      let starts = tile * ${TILE}u + vec4u(0u, 1u, 2u, 3u) * ${STRIP}u;
+      ${side === 'key' ? keySpans() : querySpans(threads)}
+    }`;
+}
