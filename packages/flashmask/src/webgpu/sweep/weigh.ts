@@ -18,6 +18,8 @@ export interface WeighShare {
   readonly hides?: (row: number, column: string) => string;
   /** The greatest of `value` over the threads that share its row. */
   rowMax(value: string): string;
+  /** The function that raises 2 to four exponents, if not `exp2`. */
+  readonly power?: string;
   /** The statement that hands on four weights for one of the pass's sums. */
   put(sum: number, row: number, quad: number, value: string): string;
 }
@@ -75,7 +77,7 @@ function updateSoftmax(config: SweepConfig, share: WeighShare): string {
     const top = share.rowMax(`greatest(${scores.reduce((most, score) => `max(${most}, ${score})`)})`);
     return wgsl`
       let rescale${row} = raiseReference(&reference${row}, ${top}, units.score);
-      ${scores.map((score, quad) => `let p${row}_${quad} = exp2((${score} - baseOf(reference${row})) * units.score + WEIGHT_BIAS);`)}
+      ${scores.map((score, quad) => `let p${row}_${quad} = ${share.power ?? 'exp2'}((${score} - baseOf(reference${row})) * units.score + WEIGHT_BIAS);`)}
       total${row} = total${row} * rescale${row} + dot(${scores.map((_, quad) => `p${row}_${quad}`).join(' + ')}, vec4f(1.0));`;
   };
   return wgsl`
@@ -97,7 +99,7 @@ function weighGradients(config: SweepConfig, share: WeighShare): string {
     const ds = (): string =>
       `p${id} * (${kept(share.product(1, row, quad))} * units.dot - ${stat('delta', row, quad)} * units.delta)`;
     return wgsl`
-      let p${id} = exp2(score${id} + WEIGHT_BIAS);
+      let p${id} = ${share.power ?? 'exp2'}(score${id} + WEIGHT_BIAS);
       ${sums.map(({ weights }, sum) => share.put(sum, row, quad, weights === 'p' ? kept(`p${id}`) : ds()))}`;
   };
   return wgsl`
