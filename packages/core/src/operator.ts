@@ -15,6 +15,7 @@ import type {
 } from './operator-types.js';
 import { checkTensor, memoryOf, Tensor, type TensorSpec } from './tensor.js';
 import { present } from './tree.js';
+import { checkCopyTarget } from './webgpu/backend.js';
 
 /** A call that has passed its checks. */
 interface AdmittedCall<S extends Signature> {
@@ -125,6 +126,9 @@ export class Operator<S extends Signature> {
     const isDifferentiated =
       !context.executing && (sources.some(isTraced) || targets.some(([, x]) => x instanceof Tensor && isTraced(x)));
     if (targets.length > 0) checkDestinations(caller, context, targets, call.outputs as Specs, isDifferentiated);
+    for (const [, target] of targets) {
+      if (context.backend === 'webgpu' && !canWrite(kernel, target, sources)) checkCopyTarget(caller, memoryOf(target));
+    }
     return { kernel, sources, isDifferentiated };
   }
 }

@@ -55,7 +55,12 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   }
 
   static async open(device: GPUDevice, { owned }: { owned: boolean }): Promise<WebGpuBackend> {
-    return new WebGpuBackend(device, await findMatrixUnits(device), owned);
+    const matrixUnits = await findMatrixUnits(device);
+    const { value: backend, proof } = prove(device, () => new WebGpuBackend(device, matrixUnits, owned));
+    await proof.settled;
+    if (!proof.problem) return backend;
+    backend?.dispose();
+    throw new WgopsError(proof.problem.code, 'createContext', proof.problem.detail);
   }
 
   get reservedBytes(): number {
@@ -104,7 +109,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
 
   copy(from: GpuMemory, to: GpuMemory, bytes: number): void {
     checkUsage(from.buffer, 'COPY_SRC', this.operator, 'to be copied');
-    checkUsage(to.buffer, 'COPY_DST', this.operator, 'to be updated in place');
+    checkCopyTarget(this.operator, to);
     this.queueCopy(this.use(from).buffer, this.use(to).buffer, bytes);
   }
 
@@ -235,6 +240,11 @@ function checkUsage(buffer: GPUBuffer, flag: keyof typeof USAGES, operator: stri
   if (usage & USAGES[flag]) return;
   const detail = `${nameOf(buffer)} must have the usage ${flag} ${purpose}, got 0x${usage.toString(16)}`;
   throw new WgopsError('INVALID_ARGUMENT', operator, detail);
+}
+
+/** Throws unless a result can be copied to `memory`. */
+export function checkCopyTarget(operator: string, memory: GpuMemory): void {
+  checkUsage(memory.buffer, 'COPY_DST', operator, 'to be updated in place');
 }
 
 /** Throws unless `backend` is WebGPU's. */

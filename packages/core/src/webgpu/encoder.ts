@@ -1,4 +1,4 @@
-import { FaultSheet, RECORD_WORDS } from './fault-sheet.js';
+import { FaultSheet, RECORD_WORDS, type Records } from './fault-sheet.js';
 import { COPY_DST, UNIFORM } from './flags.js';
 import type { Pipeline } from './pipelines.js';
 import type { GpuMemory } from './pool.js';
@@ -20,7 +20,7 @@ export interface Launch {
   readonly rows: number;
   /** For a shader that can fault: turns the arguments of `raiseFault` into the problem. */
   readonly fault: ((a: number, b: number) => Problem) | undefined;
-  /** What such a shader found in its data. It is there once the submission has been accepted. */
+  /** What such a shader found in its data. It is there once the launch has been submitted. */
   finding: Promise<Problem | undefined> | undefined;
 }
 
@@ -29,6 +29,8 @@ export type Step = Launch | ((encoder: GPUCommandEncoder) => void);
 
 /** What every device takes as the offset of a uniform binding, in words. */
 const ALIGNMENT = 64;
+/** In one submission. */
+const MAX_LAUNCHES = 1024;
 const MAX_BIND_GROUPS = 4096;
 
 /** WebGPU refuses a binding shorter than one element of its array, even if the shader never reads it. */
@@ -46,47 +48,76 @@ function keyOf({ pipeline, bound }: Launch): string | undefined {
   return key;
 }
 
-/** Turns steps into submissions. */
+/** Cuts `steps` into runs of at most `most` launches. */
+function cut(steps: readonly Step[], most: number): Step[][] {
+  const runs: Step[][] = [[]];
+  let launches = 0;
+  for (const step of steps) {
+    if (typeof step !== 'function' && launches++ === most) {
+      runs.push([]);
+      launches = 1;
+    }
+    runs[runs.length - 1].push(step);
+  }
+  return runs;
+}
+
+/**
+ * Turns steps into submissions. Its buffers never grow: a failed allocation would void the calls of a whole
+ * submission, so they are made with the context, and what does not fit is submitted in parts.
+ */
 export class StepEncoder {
   /** Every launch's uniforms, side by side. The device's queue orders each rewrite after the last submission. */
-  private uniforms: GPUBuffer | undefined;
-  private words = new Uint32Array(0);
+  private readonly uniforms: GPUBuffer;
+  private readonly words = new Uint32Array(MAX_LAUNCHES * ALIGNMENT);
   private readonly faults: FaultSheet;
   /** A loop gets the same buffers from the pool at each step, and making a bind group costs more than all the rest. */
   private readonly bindGroups = new Map<string, GPUBindGroup>();
 
   constructor(private readonly device: GPUDevice) {
-    this.faults = new FaultSheet(device);
+    this.uniforms = device.createBuffer({ size: this.words.byteLength, usage: UNIFORM | COPY_DST });
+    this.faults = new FaultSheet(device, MAX_LAUNCHES);
   }
 
-  /** Submits `steps` as one command buffer. If there is a problem, none of them has run. */
+  /** Submits `steps`. If there is a problem, it is that of them all. */
   submit(steps: readonly Step[]): Promise<Problem | undefined> {
+    let longest = 1;
+    for (const step of steps) {
+      if (typeof step !== 'function') longest = Math.max(longest, step.uniforms.length + (step.fault ? 1 : 0));
+    }
+    const stride = Math.ceil(longest / ALIGNMENT) * ALIGNMENT;
+    const most = Math.floor(this.words.length / stride);
+    if (steps.length <= most) return this.submitRun(steps, stride);
+    const outcomes = cut(steps, most).map((run) => this.submitRun(run, stride));
+    return Promise.all(outcomes).then((problems) => problems.find(Boolean));
+  }
+
+  dispose(): void {
+    this.uniforms.destroy();
+    this.faults.dispose();
+    this.bindGroups.clear();
+  }
+
+  /** One command buffer, with `stride` words from each launch's uniforms to the next one's. */
+  private submitRun(steps: readonly Step[], stride: number): Promise<Problem | undefined> {
     const launches = steps.filter((step) => typeof step !== 'function');
     const fallible = launches.filter(({ fault }) => fault);
-    let readRecords: ReturnType<FaultSheet['close']> | undefined;
+    let readRecords: (() => Records) | undefined;
     const outcome = watch(this.device, () => {
       for (const [at, { uniforms }] of fallible.entries()) uniforms.push(at * RECORD_WORDS);
-      if (this.faults.isShort(fallible.length)) this.dispose();
-      const stride = this.writeUniforms(launches);
+      this.writeUniforms(launches, stride);
       const encoder = this.device.createCommandEncoder();
       if (fallible.length > 0) this.faults.open(encoder, fallible.length);
       this.encode(encoder, steps, stride);
       if (fallible.length > 0) readRecords = this.faults.close(encoder, fallible.length);
       this.device.queue.submit([encoder.finish()]);
     });
+    if (readRecords) shareFindings(fallible, readRecords());
     return outcome.then((problem) => {
-      // One of the encoder's own buffers may be what failed.
-      if (problem) this.dispose();
-      else if (readRecords) shareFindings(fallible, readRecords());
+      // A bind group may be what failed.
+      if (problem) this.bindGroups.clear();
       return problem;
     });
-  }
-
-  dispose(): void {
-    this.uniforms?.destroy();
-    this.uniforms = undefined;
-    this.faults.dispose();
-    this.bindGroups.clear();
   }
 
   private encode(encoder: GPUCommandEncoder, steps: readonly Step[], stride: number): void {
@@ -103,7 +134,7 @@ export class StepEncoder {
       pass ??= encoder.beginComputePass();
       if (step.pipeline !== current) pass.setPipeline(step.pipeline.pipeline);
       current = step.pipeline;
-      pass.setBindGroup(0, this.bindGroupFor(step), [stride * launched++]);
+      pass.setBindGroup(0, this.bindGroupFor(step), [4 * stride * launched++]);
       pass.dispatchWorkgroups(step.columns, step.rows);
     }
     pass?.end();
@@ -115,9 +146,9 @@ export class StepEncoder {
     if (known) return known;
     const { pipeline, uniforms, bound, fault } = launch;
     const resources = [
-      { buffer: this.uniforms as GPUBuffer, size: 16 * Math.ceil(uniforms.length / 4) },
+      { buffer: this.uniforms, size: 16 * Math.ceil(uniforms.length / 4) },
       ...bound.map(bindingOf),
-      ...(fault ? [{ buffer: this.faults.buffer as GPUBuffer }] : []),
+      ...(fault ? [{ buffer: this.faults.buffer }] : []),
     ];
     const entries = resources.map((resource, binding) => ({ binding, resource }));
     const group = this.device.createBindGroup({ layout: pipeline.layout, entries });
@@ -126,27 +157,17 @@ export class StepEncoder {
     return group;
   }
 
-  /** Gives the bytes from one launch's uniforms to the next one's. */
-  private writeUniforms(launches: readonly Launch[]): number {
-    if (launches.length === 0) return 0;
-    const longest = launches.reduce((most, launch) => Math.max(most, launch.uniforms.length), 0);
-    const stride = Math.ceil(longest / ALIGNMENT) * ALIGNMENT;
-    const length = launches.length * stride;
-    if (!this.uniforms || this.words.length < length) {
-      this.dispose();
-      this.words = new Uint32Array(2 * length);
-      this.uniforms = this.device.createBuffer({ size: this.words.byteLength, usage: UNIFORM | COPY_DST });
-    }
+  private writeUniforms(launches: readonly Launch[], stride: number): void {
+    if (launches.length === 0) return;
     const { words } = this;
     launches.forEach(({ uniforms }, launch) => {
       for (let at = 0; at < uniforms.length; at++) words[launch * stride + at] = uniforms[at];
     });
-    this.device.queue.writeBuffer(this.uniforms, 0, words, 0, length);
-    return 4 * stride;
+    this.device.queue.writeBuffer(this.uniforms, 0, words, 0, launches.length * stride);
   }
 }
 
-function shareFindings(launches: readonly Launch[], records: Promise<Uint32Array | Problem>): void {
+function shareFindings(launches: readonly Launch[], records: Records): void {
   launches.forEach((launch, index) => {
     const at = index * RECORD_WORDS;
     launch.finding = records.then((words) => {
