@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, posix } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 /** The repository's root folder. */
@@ -33,6 +33,27 @@ export function workspacePackages(repository: string = root): WorkspacePackage[]
     .map((folder) => ({ folder, path: join(repository, 'packages', folder) }))
     .filter(({ path }) => existsSync(join(path, 'package.json')))
     .map((location) => ({ ...location, manifest: readManifest(location.path) }));
+}
+
+/** A module that users can import. */
+export interface EntryPoint {
+  /** As in `@wgops/core/kernel`. */
+  specifier: string;
+  /** The path of its built declarations. */
+  types: string;
+}
+
+/** The entry points of a package, in the order of its manifest. */
+export function entryPoints({ path, manifest }: WorkspacePackage): EntryPoint[] {
+  return Object.entries(manifest.exports ?? {}).flatMap(([subpath, { types }]) =>
+    types ? { specifier: posix.join(manifest.name, subpath), types: join(path, types) } : [],
+  );
+}
+
+/** Throws unless each of these packages has been built. */
+export function checkBuilt(packages: readonly WorkspacePackage[]): void {
+  const missing = packages.flatMap(entryPoints).find(({ types }) => !existsSync(types));
+  if (missing) throw new Error(`${missing.specifier} is not built. Run \`npm run build\`, or use \`npm test\`.`);
 }
 
 /** The files behind a package's commands, relative to its folder. */

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { workspacePackages } from '../workspace.js';
 import { field, parseRfc, quoteValue, type RfcDocument } from './document.js';
+import { signatureProblems } from './signatures.js';
 import { rfcNumber, validateRfc } from './validate.js';
 
 const TEMPLATE = '0000-template.md';
@@ -54,6 +55,11 @@ export function checkRfcs(repository: string): string[] {
     problems.push('rfcs/README.md: the index is out of date; run `npm run rfc -- index`');
   }
   return problems;
+}
+
+/** Everything in which the RFCs and the built packages disagree. */
+export function checkSignatures(repository: string): string[] {
+  return signatureProblems(repository, readRfcs(repository));
 }
 
 function slug(title: string): string {
