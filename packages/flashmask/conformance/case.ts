@@ -124,14 +124,14 @@ function expectationsOf(testCase: AttentionCase, problem: Problem): Record<strin
   return Object.fromEntries(entries);
 }
 
-/** Runs a case in both directions. Call it in a scope. */
+/** Runs a case in both directions, unless it checks no gradient. Call it in a scope. */
 export function runAttention(
   context: Context,
   testCase: AttentionCase,
   problem: ReturnType<typeof problemOf>,
   variant?: string,
 ): Results {
-  const { dtype, scale, dropout, explicit } = testCase;
+  const { dtype, scale, dropout, explicit, only } = testCase;
   const shapes = shapesOf(problem);
   const [q, k, v, dOut] = (['q', 'k', 'v', 'dOut'] as const).map((name): Tensor<FloatDType> => {
     return context.tensor(problem[name], shapes[name], dtype);
@@ -142,6 +142,9 @@ export function runAttention(
     ...problem.options(context),
     ...{ scale, variant, dropout: dropout?.dropout, seed: dropout?.seed },
   };
+  if (only?.every((result) => result === 'out' || result === 'lse')) {
+    return { ...flashmaskForward(q, k, v, { ...options, sink }) };
+  }
   if (explicit) {
     const forward = flashmaskForward(q, k, v, { ...options, sink });
     const [dq, dk, dv] = [q, k, v].map(({ shape }) => (explicit === 'wide' ? context.zeros(shape) : undefined));

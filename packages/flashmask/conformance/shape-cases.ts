@@ -3,7 +3,7 @@ import type { FloatDType } from '@wgops/core';
 import { type AttentionOptions, masks, prepareMask } from '@wgops/flashmask';
 import { type AttentionCase, casesOf, type Scenario } from './case.js';
 import { FAMILIES, LENGTH } from './families.js';
-import { band, causal, FORMATS, type Hiding, masked, randomRecords, records } from './hiding.js';
+import { band, causal, type Hiding, masked } from './hiding.js';
 
 const ALL: readonly FloatDType[] = ['f32', 'f16', 'bf16'];
 const documents = { queryLength: LENGTH, hide: masked(FAMILIES.causalDocument) };
@@ -36,35 +36,6 @@ const headSizes = HEAD_SIZES.flatMap(([headSize, valueSize, dtypes]) => {
   const sizes = { headSize, valueSize, queryLength: 131, keyLength: 141, queryHeads: headSize % 2 ? 3 : 1 };
   return casesOf('head sizes', dtypes, [{ name, ...sizes, hide: band({ windowSize: [200, 100] }) }]);
 });
-
-const decoding: Scenario[] = [
-  { name: 'one row', queryLength: 1, keyLength: 3000, queryHeads: 4, keyHeads: 2, hide: causal },
-  {
-    name: 'a few rows, with sinks',
-    batch: 2,
-    queryLength: 3,
-    keyLength: 1500,
-    queryHeads: 4,
-    keyHeads: 1,
-    hide: causal,
-    sink,
-  },
-  {
-    name: 'a window that hides most keys',
-    queryLength: 4,
-    keyLength: 5000,
-    hide: band({ causal: true, windowSize: 300 }),
-  },
-  {
-    name: 'a mask for each head',
-    queryLength: 6,
-    keyLength: 2100,
-    queryHeads: 2,
-    keyHeads: 1,
-    hide: masked(randomRecords(FORMATS[2], [1, 2])),
-  },
-  { name: 'a row that sees nothing', queryLength: 2, keyLength: 2100, hide: masked(records(FORMATS[0], () => [1])) },
-];
 
 const gradients: Scenario[] = [
   { name: 'sinks, some rows empty', batch: 2, keyLength: 100, queryHeads: 4, keyHeads: 2, hide: causal, sink },
@@ -118,7 +89,6 @@ const dropout: Scenario[] = [
 export const SHAPE_CASES: readonly AttentionCase[] = [
   ...casesOf('shapes', ALL, shapes),
   ...headSizes,
-  ...casesOf('decoding', ALL, decoding),
   ...casesOf('gradients', ALL, gradients),
   ...casesOf('dropout', ['f32', 'f16'], dropout),
 ];

@@ -2,6 +2,8 @@ import type { FloatDType } from '@wgops/core';
 import { type Kernel, type KernelCall, scratch } from '@wgops/core/kernel';
 import { dimensionsOf, type ForwardSignature } from '../attention/signatures.js';
 import { TILE } from '../plan/layout.js';
+import { decodeSweep } from './decode/sweep.js';
+import { MOST_ROWS } from './decode/tiling.js';
 import { foldOf, launchSweep, ownerGroups, type SweepCall } from './launch.js';
 import { mergeSplits } from './merge.js';
 import { copyRows, padded, paddedLike } from './padding.js';
@@ -24,30 +26,27 @@ function splitsOf(call: SweepCall, sweep: Sweep): number {
   return Math.max(1, Math.floor(Math.min(wanted, call.layout.key.tiles / TILES_PER_SPLIT)));
 }
 
+/** How a call multiplies. With few rows to a key head it only waits for memory, and every variant decodes alike. */
+function methodOf(variant: Variant, call: SweepCall): Pick<Variant, 'widthUnit' | 'needsRanges' | 'sweep'> {
+  const rows = call.queryLength * foldOf(call, 'query');
+  if (!isDecoding(call) || rows > MOST_ROWS) return variant;
+  return { widthUnit: 4, needsRanges: false, sweep: (_context, config) => decodeSweep(config, rows) };
+}
+
 function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<ForwardSignature>): void {
   const { lse } = outputs;
   if (lse.size === 0) return;
   const { plan, sink } = inputs;
-  const [q, k, v] = [inputs.q, inputs.k, inputs.v].map((x) => padded(x, variant.widthUnit));
-  const out = paddedLike(outputs.out, variant.widthUnit);
+  const method = methodOf(variant, { ...dimensionsOf(inputs), ...attributes });
+  const [q, k, v] = [inputs.q, inputs.k, inputs.v].map((x) => padded(x, method.widthUnit));
+  const out = paddedLike(outputs.out, method.widthUnit);
   const call = { ...dimensionsOf({ q, v }), ...attributes };
   const { headSize, valueSize, keyHeads, layout, dropout } = call;
   const dtype = q.dtype as FloatDType;
-  const sweep = variant.sweep(
-    context,
-    {
-      pass: 'forward',
-      dtype,
-      results: {},
-      headSize,
-      valueSize,
-      hasDropout: dropout !== undefined,
-      hasSink: sink !== undefined,
-    },
-    isDecoding(call) && call.queryLength * foldOf(call, 'query') <= 16,
-  );
+  const options = { hasDropout: dropout !== undefined, hasSink: sink !== undefined };
+  const sweep = method.sweep(context, { pass: 'forward', dtype, results: {}, headSize, valueSize, ...options }, false);
   const ranges =
-    variant.needsRanges && dtype === 'bf16'
+    method.needsRanges && dtype === 'bf16'
       ? measureRanges(context, { plan, layout, keyHeads }, { q, k, v })
       : undefined;
   const splits = splitsOf(call, sweep);

@@ -6,13 +6,17 @@ import {
   quadFunctions,
   quadType,
   reads,
+  unroll,
   wgsl,
-  workgroupReduce,
   writes,
 } from '@wgops/core/kernel';
 import { finishDeclarations } from './finish.js';
 
-const THREADS = 256;
+const THREADS = 128;
+/** The most threads that share a quad of `out`. With more, their neighbours' loads would not fill a cache line. */
+const LARGEST_TEAM = 16;
+/** Splits that a thread loads before it uses any, since the merge's time is all latency. */
+const BATCH = 4;
 
 /** What the splits of a forward sweep leave for each row of `out`. */
 export interface Parts {
@@ -22,7 +26,27 @@ export interface Parts {
   readonly scales: Tensor;
 }
 
-/** One workgroup for each row. Its threads form a grid: a column for each quad, and the parts dealt out over the rows. */
+/** Declares `Part`, one quad of a split or of several, and `joinBatch`, which adds up a batch of them to one more. */
+const PARTS = /* @__PURE__ */ wgsl`
+  struct Part {
+    sum: vec4f,
+    top: f32,
+    total: f32,
+  }
+  const NOTHING = Part(vec4f(), -0x1.fffffep127f, 0.0);
+  fn loadPart(row: u32, split: u32, quad: u32) -> Part {
+    let at = row * params.splits + min(split, params.splits - 1u);
+    let isEmpty = (split >= params.splits) | (bitcast<u32>(scales[at].y) == 0u);
+    let sum = select(sums[at * params.quads + quad], vec4f(), split >= params.splits);
+    return Part(sum, select(scales[at].x, NOTHING.top, isEmpty), select(scales[at].y, 0.0, isEmpty));
+  }
+  fn join(a: Part, b: Part) -> Part {
+    let top = max(a.top, b.top);
+    let weights = exp(vec2f(a.top, b.top) - top);
+    return Part(a.sum * weights.x + b.sum * weights.y, top, a.total * weights.x + b.total * weights.y);
+  }`;
+
+/** A team of threads for each quad of `out`. They deal the splits out among them, and the first joins what they find. */
 const mergeShader = /* @__PURE__ */ defineShader(
   'mergeSplits',
   ({ dtype, hasSink }: { dtype: FloatDType; hasSink: boolean }) => ({
@@ -33,46 +57,31 @@ const mergeShader = /* @__PURE__ */ defineShader(
       out: writes(quadType(dtype)),
       lse: writes('u32'),
     },
-    uniforms: { splits: 'u32', quads: 'u32', heads: 'u32', tokens: 'u32' },
+    uniforms: { splits: 'u32', team: 'u32', rows: 'u32', quads: 'u32', heads: 'u32', tokens: 'u32' },
     threads: THREADS,
     declarations: wgsl`
-    ${[FLOAT_FUNCTIONS, quadFunctions(dtype), finishDeclarations(hasSink)]}
-    ${workgroupReduce('greatest', 'f32', THREADS, 'max(a, b)')}
-    ${workgroupReduce('sumOf', 'f32', THREADS, 'a + b')}
-    var<workgroup> columns: array<vec4f, ${THREADS}>;
-    fn isEmpty(part: u32) -> bool {
-      return bitcast<u32>(scales[part].y) == 0u;
-    }
-    fn weightOf(part: u32, top: f32) -> f32 {
-      return select(exp(scales[part].x - top), 0.0, isEmpty(part));
-    }`,
+      ${[FLOAT_FUNCTIONS, quadFunctions(dtype), finishDeclarations(hasSink), PARTS]}
+      var<workgroup> found: array<Part, ${THREADS}>;`,
     main: wgsl`
-    let first = group * params.splits;
-    let end = first + params.splits;
-    var top = -0x1.fffffep127f;
-    for (var part = first + thread; part < end; part += ${THREADS}u) {
-      if (!isEmpty(part)) { top = max(top, scales[part].x); }
-    }
-    top = greatest(thread, top);
-    var total = 0.0;
-    for (var part = first + thread; part < end; part += ${THREADS}u) {
-      total += scales[part].y * weightOf(part, top);
-    }
-    let head = group % params.heads;
-    let row = finishRow(top, sumOf(thread, total), head);
+      let teams = ${THREADS}u / params.team;
+      let index = group * teams + thread % teams;
+      let row = index / params.quads;
+      let quad = index % params.quads;
+      var whole = NOTHING;
+      for (var split = thread / teams * ${BATCH}u; split < params.splits; split += params.team * ${BATCH}u) {
+        ${unroll(BATCH, (at) => `let part${at} = loadPart(row, split + ${at}u, quad);`)}
+        ${unroll(BATCH, (at) => `whole = join(whole, part${at});`)}
+      }
+      found[thread] = whole;
+      workgroupBarrier();
+      if (thread >= teams || row >= params.rows) { return; }
+      for (var other = thread + teams; other < ${THREADS}u; other += teams) { whole = join(whole, found[other]); }
 
-    let gridRows = ${THREADS}u / params.quads;
-    var sum = vec4f();
-    for (var part = first + thread / params.quads; part < end; part += gridRows) {
-      sum += sums[part * params.quads + thread % params.quads] * weightOf(part, top);
-    }
-    columns[thread] = sum;
-    workgroupBarrier();
-    if (thread >= params.quads) { return; }
-    for (var below = 1u; below < gridRows; below++) { sum += columns[below * params.quads + thread]; }
-    out[group * params.quads + thread] = packQuad(sum * row.factor);
-    let token = group / params.heads;
-    if (thread == 0u) { lse[(token / params.tokens * params.heads + head) * params.tokens + token % params.tokens] = row.lse; }`,
+      let head = row % params.heads;
+      let token = row / params.heads;
+      let end = finishRow(whole.top, whole.total, head);
+      out[index] = packQuad(whole.sum * end.factor);
+      if (quad == 0u) { lse[(token / params.tokens * params.heads + head) * params.tokens + token % params.tokens] = end.lse; }`,
   }),
 );
 
@@ -84,9 +93,11 @@ export function mergeSplits(
 ): void {
   const { out, lse, sink } = tensors;
   const [, tokens, heads, width] = out.shape;
+  const splits = parts.sums.shape[1];
+  const team = Math.min(2 ** Math.ceil(Math.log2(Math.ceil(splits / BATCH))), LARGEST_TEAM);
   dispatch(context, mergeShader({ dtype: out.dtype as FloatDType, hasSink: sink !== undefined }), {
     bindings: { sums: parts.sums, scales: parts.scales, sink, out, lse },
-    uniforms: { splits: parts.sums.shape[1], quads: width / 4, heads, tokens },
-    groups: lse.size,
+    uniforms: { splits, team, rows: lse.size, quads: width / 4, heads, tokens },
+    groups: Math.ceil(((out.size / 4) * team) / THREADS),
   });
 }

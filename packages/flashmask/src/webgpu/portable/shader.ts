@@ -1,172 +1,159 @@
-// The portable sweep, in f32. A few neighbouring threads, a *team*, share some owned rows: each holds a slice of their
-// columns, as operands and as sums. So a value read from workgroup memory serves several rows, and all that a team
-// exchanges is its partial products. Every member then weighs the whole step for itself, which saves a barrier.
+// The portable sweep, in f32. What limits it is workgroup memory, which delivers a number for every two multiply-adds
+// at best. So each stage of a step shares the work out in the way that reads least:
+//
+//   products  A thread holds a patch of an owned tensor, and multiplies it with the same columns of the streamed rows.
+//   weights   One thread for each row adds up those partial products, and weighs them. No other repeats that.
+//   sums      A thread holds a patch of a result, and adds the outer product of its rows' weights and its columns.
+//
+// Where a stage has two tensors, half of the threads take each, which makes patches twice as large.
 import { type Code, quadType, unroll, wgsl } from '@wgops/core/kernel';
-import { type Operand, type Result, ROLES, type SweepConfig, streamedOf, widthOf } from '../sweep/roles.js';
+import { noteWords } from '../sweep/notes.js';
+import { type Operand, type Result, ROLES, widthOf } from '../sweep/roles.js';
 import { type SweepSource, sweepSource } from '../sweep/shader.js';
 import { resultFactor } from '../sweep/store.js';
-import { fetchAll, streamOf } from '../sweep/stream.js';
 import { weighStep } from '../sweep/weigh.js';
-import { type PortableTiling, portableTile, sliceQuads } from './tiling.js';
+import {
+  addToSums,
+  arithmeticDeclarations,
+  clearSums,
+  eachQuad,
+  rescaleSums,
+  type StreamedQuad,
+  sumOf,
+  takeProducts,
+} from './arithmetic.js';
+import { type Staging, stagingOf } from './staging.js';
+import { type Grid, type PortableConfig, portableTile, productGrid, sumGrid } from './tiling.js';
 
-export type PortableConfig = SweepConfig & PortableTiling;
+/** WebGPU's default limit on workgroup memory, which the portable variant keeps to on every device. */
+const WORKGROUP_BYTES = 16384;
 
-const COMPONENTS = ['x', 'y', 'z', 'w'];
-
-const DECLARATIONS = `
-  const WEIGHT_BIAS = 0.0;
-  const RESCALE_SLACK = 4.0;
-  fn rangesOf(task: Task) -> Ranges {
-    return Ranges(1.0, 1.0, 1.0, 1.0, 1.0);
-  }`;
-
-/** `body` for each quad of this thread's slice of each of its rows. `column` counts the whole row's quads. */
-function eachOwned(
-  config: PortableConfig,
-  tensor: Operand | Result,
-  body: (row: number, id: string, column: string) => Code,
-): string {
-  return unroll(config.teamRows, (row) =>
-    unroll(sliceQuads(config, widthOf(config, tensor)), (at) =>
-      body(row, `${row}_${at}`, `member + ${at * config.team}u`),
-    ),
-  );
-}
-
-function loadOwned(config: PortableConfig, tensor: Operand): string {
-  const quads = widthOf(config, tensor) / 4;
-  return eachOwned(config, tensor, (row, id, column) => {
-    const value = `unpackQuad(${tensor}[row${row}.index * ${quads}u + ${column}]) * units.${tensor}`;
-    return `let ${tensor}${id} = ${quads % config.team ? `select(vec4f(), ${value}, ${column} < ${quads}u)` : value};`;
-  });
-}
-
-/** This thread's quad `at` of streamed row `token`. */
-function streamedQuad(config: PortableConfig, tensor: Operand, token: number, at: number): string {
-  const stride = config.team * sliceQuads(config, widthOf(config, tensor));
-  return `${tensor}Step[member + ${token * stride + at * config.team}u]`;
-}
-
-/** Where the partial products of one row and quad begin. There is one for each thread. */
-function partialsAt({ teamRows, step, threads }: PortableConfig, product: number, row: number, quad: number): number {
-  return ((product * teamRows + row) * (step / 4) + quad) * threads;
-}
-
-function takeProducts(config: PortableConfig): string {
-  const takeQuad = (product: number, quad: number): string => {
-    const { owned, streamed } = ROLES[config.pass].products[product];
-    const addColumn = (at: number, key: number): string => wgsl`
-      let column${at}_${key} = ${streamedQuad(config, streamed, 4 * quad + key, at)};
-      ${unroll(config.teamRows, (row) => `partial${row}.${COMPONENTS[key]} = dotOnto(partial${row}.${COMPONENTS[key]}, ${owned}${row}_${at}, column${at}_${key});`)}`;
-    return wgsl`
-      {
-        ${unroll(config.teamRows, (row) => `var partial${row} = vec4f();`)}
-        ${unroll(sliceQuads(config, widthOf(config, owned)), (at) => unroll(4, (key) => addColumn(at, key)))}
-        ${unroll(config.teamRows, (row) => `partials[thread + ${partialsAt(config, product, row, quad)}u] = partial${row};`)}
-      }`;
-  };
-  return unroll(ROLES[config.pass].products.length, (product) =>
-    unroll(config.step / 4, (quad) => takeQuad(product, quad)),
-  );
-}
-
-function weigh(config: PortableConfig): string {
-  return weighStep(config, {
-    rows: config.teamRows,
-    quads: config.step / 4,
-    column: (quad) => `${4 * quad}u`,
-    product: (product, row, quad) => `teamSum(leader + ${partialsAt(config, product, row, quad)}u)`,
-    note: (quad, word) => `fetchNote(line, at.token + ${4 * quad}u, ${word}u)`,
-    rowMax: (value) => value,
-    put: (sum, row, quad, value) => `let weights${sum}_${row}_${quad} = ${value};`,
-  });
-}
-
-function rescaleSums(config: PortableConfig): string {
-  const quads = sliceQuads(config, config.valueSize);
-  return unroll(
-    config.teamRows,
-    (row) => wgsl`
-    if (rescale${row} != 1.0) {
-      ${unroll(quads, (at) => `out${row}_${at}Sum *= rescale${row};`)}
-    }`,
-  );
-}
-
-function addToSums(config: PortableConfig): Code {
-  return ROLES[config.pass].sums.map(({ result, streamed }, sum) =>
-    unroll(config.step, (token) =>
-      unroll(sliceQuads(config, widthOf(config, result)), (at) => {
-        const column = `${streamed}Column${token}_${at}`;
-        const weight = (row: number): string => `weights${sum}_${row}_${token >> 2}.${COMPONENTS[token % 4]}`;
-        return wgsl`
-          let ${column} = ${streamedQuad(config, streamed, token, at)};
-          ${unroll(config.teamRows, (row) => `${result}${row}_${at}Sum += ${weight(row)} * ${column};`)}`;
-      }),
-    ),
-  );
-}
-
-function storeSums(config: PortableConfig, result: Result): string {
+/** Names a thread's place in a grid. A read costs half if pairs of neighbours share it, and here they share both. */
+function placeIn({ name, crews, teams, members }: Grid): string {
+  const pair = Math.min(members, 2);
   return wgsl`
-    ${unroll(config.teamRows, (row) => `let ${result}Factor${row} = ${resultFactor(result, row, `total${row}`, 'member == 0u')};`)}
-    ${eachOwned(config, result, (row, id, column) => `store_${result}(task, row${row}, ${column}, ${result}${id}Sum * ${result}Factor${row});`)}`;
+    let ${name}Crew = thread / ${teams * members}u % ${crews}u;
+    let ${name}Team = thread / ${pair}u % ${teams}u;
+    let ${name}Member = (thread / ${pair * teams}u * ${pair}u + thread % ${pair}u) % ${members}u;`;
+}
+
+/** One of this thread's rows among the workgroup's, and one of its quads among a row's. */
+function rowIn({ name, teams }: Grid, row: number): string {
+  return `${name}Team + ${row * teams}u`;
+}
+
+function quadIn({ name, members }: Grid, at: number): string {
+  return `${name}Member + ${at * members}u`;
+}
+
+/** Has each crew run its own statements. */
+function byCrew({ name }: Grid, [first, second]: readonly string[]): string {
+  return second === undefined ? first : `if (${name}Crew == 0u) {\n${first}\n} else {\n${second}\n}`;
+}
+
+/** What a thread reads of the tensor that streams past its crew. */
+function streamedQuad(grid: Grid, staging: Staging, roles: readonly { streamed: Operand }[]): StreamedQuad {
+  const [first, second] = roles.map(({ streamed }) => staging.slotOf(streamed));
+  const slot = second === undefined ? first : `select(${first}, ${second}, ${grid.name}Crew == 1u)`;
+  return (token, at) => `staged[${slot}][${quadIn(grid, at)} + ${token * staging.stride}u]`;
+}
+
+function loadOwned(config: PortableConfig, grid: Grid): string {
+  const load = (tensor: Operand): string => {
+    const quads = widthOf(config, tensor) / 4;
+    return eachQuad(grid, (row, at, id) => {
+      const statement = `owned${id} = unpackQuad(${tensor}[index${row} * ${quads}u + ${quadIn(grid, at)}]) * units.${tensor};`;
+      return (at + 1) * grid.members <= quads ? statement : `if (${quadIn(grid, at)} < ${quads}u) { ${statement} }`;
+    });
+  };
+  return wgsl`
+    ${unroll(grid.rows, (row) => `let index${row} = rowOf(task, ${rowIn(grid, row)}).index;`)}
+    ${eachQuad(grid, (_row, _at, id) => `var owned${id} = vec4f();`)}
+    ${byCrew(
+      grid,
+      ROLES[config.pass].products.map(({ owned }) => load(owned)),
+    )}`;
+}
+
+/** Loads the step's notes a stage before they are needed. */
+function fetchNotes(config: PortableConfig): Code {
+  const words = noteWords(config);
+  return (
+    words > 0 &&
+    wgsl`
+      ${unroll(words, (word) => `var note${word} = vec4u();`)}
+      if (weighs) {
+        ${unroll(words, (word) => `note${word} = fetchNote(line, at.token, ${word}u);`)}
+      }`
+  );
+}
+
+function weigh(config: PortableConfig, { members }: Grid): string {
+  const statements = weighStep(config, {
+    rows: 1,
+    quads: 1,
+    column: () => '0u',
+    product: (product) => sumOf(members, (member) => `partials[${product}][${member}][ownRow]`),
+    note: (_, word) => `note${word}`,
+    rowMax: (value) => value,
+    power: 'exp2OrNan',
+    put: (sum, _row, _quad, value) => `weights[${sum}][ownRow] = ${value};`,
+  });
+  return wgsl`
+    if (weighs) {
+      ${statements}
+      ${config.pass === 'forward' && 'factors[ownRow] = rescale0;'}
+    }`;
+}
+
+function storeSums({ pass }: PortableConfig, grid: Grid): string {
+  const store = (result: Result): string =>
+    eachQuad(grid, (row, at, id) => {
+      const factor = result === 'out' ? `factors[${rowIn(grid, row)}]` : `units.${result}`;
+      return `store_${result}(task, target${row}, ${quadIn(grid, at)}, sum${id} * ${factor});`;
+    });
+  return wgsl`
+    ${pass === 'forward' && [`if (weighs) { factors[ownRow] = ${resultFactor('out', 0, 'total0', 'true')}; }`, 'workgroupBarrier();']}
+    ${unroll(grid.rows, (row) => `let target${row} = rowOf(task, ${rowIn(grid, row)});`)}
+    ${byCrew(
+      grid,
+      ROLES[pass].sums.map(({ result }) => store(result)),
+    )}`;
 }
 
 export function portableSource(config: PortableConfig): SweepSource {
-  const { team, teamRows, pass } = config;
+  const { pass, rows } = config;
   const roles = ROLES[pass];
-  const tile = portableTile(config);
-  const type = quadType(config.dtype);
-  // Where a team's slices reach past a row's end, the array stays zero, as WGSL starts it.
-  const strideOf = (tensor: Operand): number => team * sliceQuads(config, widthOf(config, tensor));
-  const streams = streamedOf(roles).map((tensor) => {
-    const convert = (item: string): string => `unpackQuad(${item})`;
-    const items = widthOf(config, tensor) / 4;
-    return streamOf({ tensor, type, items, array: `${tensor}Step`, start: 0, stride: strideOf(tensor), convert }, tile);
-  });
-  const bringIn = (between: Code): string => wgsl`
-    ${fetchAll(streams.map((stream) => stream.fetch('next.token')))}
-    ${between}
-    ${streams.map((stream) => stream.stage)}
-    workgroupBarrier();`;
-  const step = wgsl`
-    ${takeProducts(config)}
-    workgroupBarrier();
-    ${weigh(config)}
-    ${pass === 'forward' && rescaleSums(config)}
-    ${addToSums(config)}
-    workgroupBarrier();`;
+  const [products, sums] = [productGrid(config), sumGrid(config)];
+  const rowBytes = 16 * (products.crews * products.members + sums.crews) + (pass === 'forward' ? 4 : 0);
+  const staging = stagingOf(config, WORKGROUP_BYTES - rows * rowBytes);
+  const partial = (row: number): string => `partials[productCrew][productMember][${rowIn(products, row)}]`;
   return sweepSource(config, {
-    tile,
+    tile: portableTile(config),
     usesMatrices: false,
-    operandType: type,
+    operandType: quadType(config.dtype),
     declarations: wgsl`
-      ${DECLARATIONS}
-      ${streams.map(({ tensor }) => `var<workgroup> ${tensor}Step: array<vec4f, ${tile.step * strideOf(tensor)}>;`)}
-      var<workgroup> partials: array<vec4f, ${partialsAt(config, roles.products.length, 0, 0)}>;
-      ${config.dtype !== 'f32' && 'fn packResult(values: vec4f) -> vec2u { return packQuad(values); }'}
-      fn dotOnto(sum: f32, a: vec4f, b: vec4f) -> f32 {
-        return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
-      }
-      fn teamSum(first: u32) -> vec4f {
-        return ${Array.from({ length: team }, (_, member) => `partials[first + ${member}u]`).join(' + ')};
-      }`,
-    prelude: [`let member = thread % ${team}u;`, `let leader = thread / ${team}u * ${team}u;`],
-    threadRows: Array.from({ length: teamRows }, (_, row) => `thread / ${team}u + ${(row * tile.threads) / team}u`),
-    begin: [
-      roles.products.map(({ owned }) => loadOwned(config, owned)),
-      roles.sums.map(({ result }) => eachOwned(config, result, (_, id) => `var ${result}${id}Sum = vec4f();`)),
-    ],
+      ${arithmeticDeclarations(config.dtype)}
+      ${staging.declaration}
+      var<workgroup> partials: array<array<array<vec4f, ${rows}>, ${products.members}>, ${products.crews}>;
+      var<workgroup> weights: array<array<vec4f, ${rows}>, ${sums.crews}>;
+      ${pass === 'forward' && `var<workgroup> factors: array<f32, ${rows}>;`}`,
+    prelude: [placeIn(products), placeIn(sums), `let ownRow = thread % ${rows}u;`, `let weighs = thread < ${rows}u;`],
+    threadRows: ['ownRow'],
+    begin: [loadOwned(config, products), clearSums(sums)],
     walk: wgsl`
-      var next = firstStep(line);
-      ${streams.map((stream) => stream.registers)}
-      ${bringIn('')}
-      for (var taken = 0u; taken < line.steps; taken++) {
-        let at = next;
-        advance(line, &next);
-        ${bringIn(step)}
-      }`,
-    end: roles.sums.map(({ result }) => storeSums(config, result)),
+      ${staging.start}
+      for (var taken = 0u; exists(at); taken++) {
+        ${fetchNotes(config)}
+        ${takeProducts(products, streamedQuad(products, staging, roles.products), partial)}
+        workgroupBarrier();
+        ${weigh(config, products)}
+        ${staging.beforeSums}
+        ${pass === 'forward' && rescaleSums(sums, (row) => `factors[${rowIn(sums, row)}]`)}
+        ${addToSums(sums, streamedQuad(sums, staging, roles.sums), (row) => `weights[sumCrew][${rowIn(sums, row)}]`)}
+        ${staging.afterSums}
+      }
+      workgroupBarrier();`,
+    end: storeSums(config, sums),
   });
 }

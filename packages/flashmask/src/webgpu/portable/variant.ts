@@ -12,7 +12,7 @@ export const portableVariant: Variant = {
   widthUnit: 4,
   needsRanges: false,
   keyPasses: () => ['dkv'],
-  sweep(_context, config, hasFewRows): Sweep {
-    return portableShader({ ...config, ...portableTiling(config, hasFewRows) }) as Sweep;
+  sweep(_context, config): Sweep {
+    return portableShader({ ...config, ...portableTiling(config) }) as Sweep;
   },
 };
