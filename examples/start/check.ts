@@ -1,57 +1,11 @@
-import {
-  keyIndex,
-  lseIndex,
-  type Place,
-  type Problem,
-  pickVectors,
-  queryIndex,
-  sampleKeys,
-  sampleRows,
-} from '../../packages/flashmask/conformance/reference.js';
-import { relativeError } from '../../tools/conformance/compare.js';
-import { integers } from '../../tools/conformance/random.js';
-import { embedding, type Layer, lookUp, type Step } from './step.js';
+import { sampledErrors } from '../sampled-check.js';
+import { embedding, type Layer, lookUp, OPERANDS, type Step } from './step.js';
 
-/** Rows, and keys, that are checked. */
-export const SAMPLES = 32;
-
-/** In a text of one repeated character, `dq` and `dk` cancel to nothing. They are then compared with elements this large. */
-const LEAST_ELEMENT = 0.01;
-
-function places(tokens: number, heads: number): Place[] {
-  return integers(SAMPLES, heads, 0, tokens - 1).map((token, at) => ({ batch: 0, head: at % heads, token }));
-}
-
-/** The relative error of each result, at sampled rows and keys, against a direct computation in float64. */
-export async function checkStep({ sequence, results }: Step, layer: Layer): Promise<Record<string, number>> {
+/** The relative error of each result of a step. The answer comes from the text, and owes nothing to the step's mask. */
+export function checkStep({ sequence, results }: Step, layer: Layer): Promise<Record<string, number>> {
   const { tokens, lengths } = sequence;
-  const { headSize } = layer;
   const documentOf = lengths.flatMap((length, document) => new Array(length).fill(document));
-  const [q, k, v, dOut] = (['q', 'k', 'v', 'dOut'] as const).map((operand) =>
-    lookUp(embedding(operand, layer), tokens),
-  );
-  const problem: Problem = {
-    ...{ ...layer, batch: 1, queryLength: tokens.length, keyLength: tokens.length, valueSize: headSize },
-    ...{ q, k, v, dOut },
-    isVisible: (row, key) => key <= row && documentOf[key] === documentOf[row],
-  };
-  const [out, lse, dq, dk, dv] = await Promise.all(
-    [results.out, results.lse, results.dq, results.dk, results.dv].map((tensor) => tensor.read()),
-  );
-  const [rows, keys] = [layer.queryHeads, layer.keyHeads].map((heads) => places(tokens.length, heads));
-  const exact = { ...sampleRows(problem, rows), ...sampleKeys(problem, keys, { out, lse }) };
-  const atRows = rows.map((row) => queryIndex(problem, row));
-  const atKeys = keys.map((key) => keyIndex(problem, key));
-  const sampled = {
-    out: pickVectors(out, atRows, headSize),
-    lse: rows.map((row) => lse[lseIndex(problem, row)]),
-    dq: pickVectors(dq, atRows, headSize),
-    dk: pickVectors(dk, atKeys, headSize),
-    dv: pickVectors(dv, atKeys, headSize),
-  };
-  const errors = Object.entries(sampled).map(([name, values]) => {
-    const floor = LEAST_ELEMENT * Math.sqrt(values.length);
-    return [name, relativeError(values, exact[name as keyof typeof exact], floor)];
-  });
-  return Object.fromEntries(errors);
+  const operands = OPERANDS.map((operand) => lookUp(embedding(operand, layer), tokens));
+  const isVisible = (row: number, key: number): boolean => key <= row && documentOf[key] === documentOf[row];
+  return sampledErrors({ ...layer, length: tokens.length }, operands, isVisible, results);
 }

@@ -2,6 +2,7 @@
 import { type Context, type Tensor, type VjpResult, vjp } from '@wgops/core';
 import { type AttentionResult, flashmaskAttention, type Mask, masks } from '@wgops/flashmask';
 import { normals } from '../../tools/conformance/random.js';
+import type { Results } from '../sampled-check.js';
 import type { Sequence } from './text.js';
 
 /** The shape of the attention layer. */
@@ -17,7 +18,7 @@ export type Operand = 'q' | 'k' | 'v' | 'dOut';
 export interface Step {
   readonly sequence: Sequence;
   readonly mask: Mask;
-  readonly results: Readonly<Record<'out' | 'lse' | 'dq' | 'dk' | 'dv', Tensor>>;
+  readonly results: Results;
   readonly forwardMs: number;
   readonly backwardMs: number;
   readonly inputBytes: number;
@@ -25,7 +26,7 @@ export interface Step {
   dispose(): void;
 }
 
-const OPERANDS: readonly Operand[] = ['q', 'k', 'v', 'dOut'];
+export const OPERANDS: readonly Operand[] = ['q', 'k', 'v', 'dOut'];
 
 function headsOf(operand: Operand, { queryHeads, keyHeads }: Layer): number {
   return operand === 'k' || operand === 'v' ? keyHeads : queryHeads;

@@ -1,0 +1,131 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import * as core from '@wgops/core';
+import { afterAll, describe, expect, test } from 'vitest';
+import { capture } from '../host/process.js';
+import { manualFiles } from '../site/contents.js';
+import { root, toolScript } from '../workspace.js';
+import { checkSnippets } from './compile.js';
+import { extractSnippets } from './extract.js';
+import { GIVENS } from './givens.js';
+import { runSnippet } from './run.js';
+
+// Outside its guide, an RFC has only signatures, which `npm run rfc -- check` compiles.
+const blocks = manualFiles(root)
+  .flatMap((file) => extractSnippets(file, readFileSync(join(root, file), 'utf8')))
+  .filter(({ file, section }) => !/^rfcs\/\d/.test(file) || section === 'Guide');
+const inLanguage = (wanted) => blocks.filter(({ language }) => language === wanted);
+const named = (snippets) => snippets.map((snippet) => [`${snippet.file}:${snippet.line}`, snippet]);
+
+const gpu = await core.createContext({ backend: 'webgpu' });
+// Contexts last until the end, since Dawn reuses a pipeline only while it is alive.
+const disposers = [() => gpu.dispose()];
+afterAll(() => disposers.reverse().forEach((dispose) => void dispose()));
+
+/** Runs a snippet where `createContext()` means `createContext(defaults)`. A fault that it left behind rejects. */
+async function run(snippet, defaults = { backend: 'cpu' }, givens = undefined) {
+  const contexts = [];
+  async function createContext(options) {
+    const context = await core.createContext(options ?? defaults);
+    contexts.push(context);
+    disposers.push(context.dispose.bind(context));
+    return Object.assign(context, { dispose() {} });
+  }
+  const load = (specifier) => {
+    if (specifier === '@wgops/core') return { ...core, createContext };
+    return import(specifier.startsWith('.') ? join(root, dirname(snippet.file), specifier) : specifier);
+  };
+  const problems = await runSnippet(snippet, { load, givens });
+  for (const context of [gpu, ...contexts]) await context.sync();
+  return problems;
+}
+
+describe('the code of the docs, the READMEs and the guides of the RFCs', () => {
+  test('is in a language that is tested below, or is data', () => {
+    const others = blocks.filter(({ language }) => !['ts', 'sh', 'console', 'text', 'json'].includes(language));
+    // CI has no Python.
+    expect(others.map(({ file, language }) => `${file}: ${language}`)).toEqual(['docs/balancing.md: python']);
+  });
+
+  test('compiles', () => {
+    expect(inLanguage('ts').length).toBeGreaterThan(40);
+    expect(checkSnippets(inLanguage('ts'))).toEqual([]);
+  });
+
+  test.each(named(inLanguage('ts')))('%s runs, and gives what it states', async (_, snippet) => {
+    const givens = /^declare /m.test(snippet.code) ? await GIVENS[snippet.section](gpu) : undefined;
+    expect(await run(snippet, { device: gpu.device }, givens)).toEqual([]);
+    if (!givens && !/ctx\.device|webgpu'/.test(snippet.code)) expect(await run(snippet)).toEqual([]);
+  });
+
+  test.each(named(inLanguage('console')))('%s prints what it shows', (_, { code }) => {
+    const [, args, printed] = /^\$ npx cp-balance (.*)\n([\s\S]*)/.exec(code);
+    const command = [toolScript('tsx'), 'packages/cp-balance/src/cli/main.ts', ...args.split(' ')];
+    expect(capture(process.execPath, command, { cwd: root }).output).toBe(printed);
+  });
+
+  // Running these would install from the registry, or repeat the tests of each command.
+  test('names only scripts, files and packages that exist, where it is for a shell', () => {
+    const { scripts, dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+    const commands = inLanguage('sh').map(({ code }) => code);
+    const missing = (pattern, exists) => (commands.join('').match(pattern) ?? ['no match']).filter((x) => !exists(x));
+    expect(missing(/(?<=npm run )\S+/g, (script) => script in scripts)).toEqual([]);
+    expect(missing(/@wgops\/\S+/g, (name) => name in dependencies)).toEqual([]);
+    expect(missing(/\S+\/\S+\.ts\b/g, (file) => existsSync(join(root, file)))).toEqual([]);
+  });
+});
+
+test("the README's first screen has a ten-line example and the two commands", () => {
+  const [example, commands] = blocks.filter(({ file, line }) => file === 'README.md' && line < 30);
+  expect(example.code.trimEnd().split('\n')).toHaveLength(10);
+  expect(commands.code.match(/^npm \w+/gm)).toEqual(['npm start', 'npm test']);
+});
+
+describe('the checker', () => {
+  const page = (...lines) => extractSnippets('docs/page.md', lines.join('\r\n'));
+
+  test('compiles each snippet alone, against the real types, and reports at its line', () => {
+    const first = ['```ts', "import { masks } from '@wgops/mask';", 'masks.noSuchFamily();', '```'];
+    expect(checkSnippets(page(...first, '- item', '  ```ts', '  masks.full(1);', '  ```'))).toEqual([
+      expect.stringMatching(/^docs\/page.md:3: .*noSuchFamily/),
+      expect.stringMatching(/^docs\/page.md:7: Cannot find name 'masks'/),
+    ]);
+  });
+
+  test('holds a snippet to the results that it states', async () => {
+    const [snippet] = page(
+      '```ts',
+      'console.log(Float32Array.of(1 / 3), { a: true }); // [0.333], { a: true }: right',
+      'console.log(1 / 3); // 0.334',
+      '2.4; // 2',
+      '[1, 2]; // [1]',
+      'if (Math.PI < 3) Math.PI; // 3.14',
+      "console.log('a'); // only words",
+      '```',
+      '```text',
+      'b',
+      '```',
+    );
+    expect(await run(snippet)).toEqual([
+      'docs/page.md:3: gives 0.3333333333333333, not 0.334',
+      'docs/page.md:4: gives 2.4, not 2',
+      'docs/page.md:5: gives [ 1, 2 ], not [ 1 ]',
+      'docs/page.md:6: states a result, but never ran',
+      'docs/page.md:1: prints\na\n',
+    ]);
+    await expect(run(page('```ts', '1; // [1], twice', '```')[0])).rejects.toThrow('cannot read the stated result');
+  });
+
+  test('fails on a fault that the snippet never waited for', async () => {
+    const [snippet] = page(
+      '```ts',
+      "import { createContext } from '@wgops/core';",
+      "import { gather } from '@wgops/indexing';",
+      'const ctx = await createContext();',
+      "gather(ctx.zeros([1]), ctx.tensor([5], [1], 'i32'));",
+      'ctx.dispose();',
+      '```',
+    );
+    await expect(run(snippet)).rejects.toThrow('out of range');
+  });
+});
