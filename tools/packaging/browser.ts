@@ -1,11 +1,16 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { build } from 'esbuild';
 import { type Browser, chromium } from 'playwright-core';
 import { CHROMIUM_REMEDY, findChromium } from '../host/chromium.js';
 
-const WITH_WEBGPU: readonly string[] = ['--enable-unsafe-webgpu', '--use-webgpu-adapter=swiftshader'];
+const WITH_WEBGPU: readonly string[] = [
+  '--enable-unsafe-webgpu',
+  '--use-webgpu-adapter=swiftshader',
+  // Dawn then zeroes workgroup memory in a loop. SwiftShader's own way is a store for each word, which doubles the
+  // time that it takes to compile our shaders.
+  '--disable-dawn-features=use_vulkan_zero_initialize_workgroup_memory_extension',
+];
 const WITHOUT_WEBGPU: readonly string[] = ['--disable-gpu'];
 
 const FLAGS: readonly string[] = [
@@ -18,18 +23,6 @@ const FLAGS: readonly string[] = [
   '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
 ];
 
-async function bundle(entry: string): Promise<string> {
-  // Without tsconfig.json's paths, the packages' names lead to their built files, as they do for a user.
-  const { outputFiles } = await build({
-    entryPoints: [entry],
-    bundle: true,
-    format: 'esm',
-    write: false,
-    tsconfigRaw: {},
-  });
-  return outputFiles[0].text;
-}
-
 /** Starts headless Chromium, which can reach only the loopback address. Without `webgpu`, a page gets no adapter. */
 export function launchChromium({ webgpu = true }: { webgpu?: boolean } = {}): Promise<Browser> {
   const executablePath = findChromium();
@@ -39,22 +32,40 @@ export function launchChromium({ webgpu = true }: { webgpu?: boolean } = {}): Pr
   return chromium.launch({ executablePath, args: [...FLAGS, ...(webgpu ? WITH_WEBGPU : WITHOUT_WEBGPU)], env });
 }
 
-/** Bundles a module, loads it in headless Chromium on SwiftShader, and returns what its `run` export resolves to. */
-export async function runInBrowser(entry: string): Promise<unknown> {
-  const script = await bundle(entry);
+/** A page in a Chromium of its own, which has loaded one module. */
+export interface ModulePage {
+  /** Calls one of the module's exports. It also rejects if the page has met an uncaught error since the last call. */
+  call<T>(name: string, ...args: unknown[]): Promise<T>;
+  close(): Promise<void>;
+}
+
+/** Opens a bundled ES module on WebGPU. */
+export async function openModule(script: string): Promise<ModulePage> {
+  const browser = await launchChromium();
   // WebGPU is offered only to a secure context, which a page from the loopback address is.
   const server = createServer(({ url }, response) => {
     const [type, body] = url === '/page.js' ? ['text/javascript', script] : ['text/html', '<!doctype html>'];
-    response.writeHead(200, { 'content-type': type }).end(body);
+    response.writeHead(200, { 'content-type': `${type}; charset=utf-8` }).end(body);
   });
-  const browser = await launchChromium();
+  const close = (): Promise<void> => browser.close().finally(() => server.close());
   try {
     await once(server.listen(0, '127.0.0.1'), 'listening');
     const page = await browser.newPage();
+    const uncaught: Error[] = [];
+    page.on('pageerror', (error) => uncaught.push(error));
     await page.goto(`http://127.0.0.1:${(server.address() as AddressInfo).port}/`);
-    return await page.evaluate("import('/page.js').then((page) => page.run())");
-  } finally {
-    await browser.close();
-    server.close();
+    return {
+      close,
+      async call<T>(name: string, ...args: unknown[]): Promise<T> {
+        // As text, because the test runner rewrites an `import()` in a function.
+        const call = `import('/page.js').then((page) => page[${JSON.stringify(name)}](...${JSON.stringify(args)}))`;
+        const result = await page.evaluate<T>(call);
+        if (uncaught.length > 0) throw uncaught.splice(0)[0];
+        return result;
+      },
+    };
+  } catch (error) {
+    await close();
+    throw error;
   }
 }

@@ -1,0 +1,33 @@
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build, type Plugin } from 'esbuild';
+import { checkBuilt, root, workspacePackages } from '../workspace.js';
+
+/** A package's own cases import it by path. This sends them to the same built files that its name leads to. */
+const builtFiles: Plugin = {
+  name: 'built files',
+  setup(bundler): void {
+    bundler.onResolve({ filter: /^\.\.\/src\// }, ({ path, resolveDir }) => ({
+      path: resolve(resolveDir, path.replace('/src/', '/dist/')),
+    }));
+  },
+};
+
+/** The page's script, with every conformance case and the built packages. Throws if any of their sources got in. */
+export async function bundlePage(): Promise<string> {
+  checkBuilt(workspacePackages());
+  const { outputFiles, metafile } = await build({
+    absWorkingDir: root,
+    entryPoints: [fileURLToPath(new URL('page.ts', import.meta.url))],
+    bundle: true,
+    format: 'esm',
+    write: false,
+    metafile: true,
+    // Without tsconfig.json's paths, the packages' names lead to their built files, as they do for a user.
+    tsconfigRaw: {},
+    plugins: [builtFiles],
+  });
+  const source = Object.keys(metafile.inputs).find((path) => /^packages\/[^/]+\/src\//.test(path));
+  if (source) throw new Error(`the page must use the built packages, but it imports ${source}`);
+  return outputFiles[0].text;
+}

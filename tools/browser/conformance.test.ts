@@ -1,0 +1,33 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { problemsOf } from '../conformance/report.js';
+import { pickCases } from '../conformance/selection.js';
+import { titleOf } from '../conformance/suite.js';
+import { findChromium } from '../host/chromium.js';
+import { inCi } from '../host/process.js';
+import { openModule } from '../packaging/browser.js';
+import { type BrowserRunner, openRunner } from './runner.js';
+
+// A developer may have no Chromium, and then `npm test` says that these tests were left out. CI may not.
+describe.runIf(inCi || findChromium())('in headless Chromium', () => {
+  let runner: BrowserRunner;
+  beforeAll(async () => {
+    runner = await openRunner();
+  });
+  afterAll(() => runner?.close());
+
+  for (const chosen of pickCases().filter(({ testCase }) => testCase.backends?.includes('webgpu') ?? true)) {
+    test(`${chosen.suite.name}, ${titleOf(chosen.testCase)}`, async () => {
+      const outcomes = await runner.run(chosen);
+      expect(outcomes).not.toEqual([]);
+      expect(problemsOf(outcomes)).toEqual([]);
+    });
+  }
+
+  test('a rejection that nothing in the page handles fails the call', async () => {
+    const page = await openModule(`export function stray() {
+      Promise.reject(new Error('stray'));
+      return new Promise((resolve) => addEventListener('unhandledrejection', () => setTimeout(resolve)));
+    }`);
+    await expect(page.call('stray').finally(page.close)).rejects.toThrow('stray');
+  });
+});
