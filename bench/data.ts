@@ -77,6 +77,9 @@ async function gather<D extends FloatDType>(
   return result;
 }
 
+/** Every case draws on the same few pools. */
+const pools = new Map<string, Float32Array>();
+
 /** Normal values with a standard deviation of `scale`: each word is drawn from a pool by a hash of its index. */
 export function randomTensor(
   context: Context,
@@ -85,7 +88,10 @@ export function randomTensor(
   seed: number,
   scale: number = 1,
 ): Promise<Tensor<FloatDType>> {
-  const pool = context.tensor(normals(POOL_SIZE, seed, { dtype, scale }), [POOL_SIZE], dtype);
+  const key = `${dtype} ${seed} ${scale}`;
+  const values = pools.get(key) ?? normals(POOL_SIZE, seed, { dtype, scale });
+  pools.set(key, values);
+  const pool = context.tensor(values, [POOL_SIZE], dtype);
   return gather(pool, AT_RANDOM, [seed], shape).finally(() => pool.dispose());
 }
 

@@ -1,89 +1,101 @@
-// `npm run bench`: runs the sections asked for, each whatever became of the one before.
+// `npm run bench`: times us and the peers, checks every result, and writes JSON.
+import { accessSync, constants, existsSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { dirname } from 'node:path';
 import { parseArgs } from 'node:util';
-import { createContext } from '@wgops/core';
-import { attentionVariant } from '@wgops/flashmask';
 import { isSoftware } from '../tools/conformance/run.js';
 import { pollGently } from '../tools/gentle-polling.js';
-import { benchAttention } from './attention.js';
-import { benchBalance } from './balance.js';
-import { stopPeer } from './beside.js';
-import { benchDecoding } from './decoding.js';
-import { benchElementwise } from './elementwise.js';
-import { benchIndexing } from './indexing.js';
-import { benchLong } from './long.js';
-import { benchMatmul } from './matmul.js';
-import { benchNorm } from './norm.js';
-import { benchRanks } from './ranks.js';
-import { fail } from './report.js';
-import { benchShapes } from './shapes.js';
-import { benchSparse } from './sparse.js';
-import type { Rig } from './timing.js';
-import { benchTrain } from './train.js';
+import { allCases, chooseCases } from './catalogue.js';
+import { describeRun } from './harness/machine.js';
+import { NO_RESULTS, type Results, type Row, readResults, withRun, writeResults } from './harness/results.js';
+import { Rig } from './harness/rig.js';
+import { runCases } from './harness/run.js';
+import { reportOf } from './page/blocks.js';
 
-const GPU_SECTIONS: Readonly<Record<string, (rig: Rig) => Promise<void>>> = {
-  attention: benchAttention,
-  shapes: benchShapes,
-  long: benchLong,
-  decoding: benchDecoding,
-  ranks: benchRanks,
-  indexing: benchIndexing,
-  sparse: benchSparse,
-  elementwise: benchElementwise,
-  norm: benchNorm,
-  matmul: benchMatmul,
-  train: benchTrain,
-};
-const SECTIONS = [...Object.keys(GPU_SECTIONS), 'balance'];
+const USAGE = `Usage: npm run bench -- [OPTION...] [FILTER...]
 
-const USAGE = `Usage: npm run bench -- [--quick] [SECTION...]
+A filter is a regular expression for the start of a row's name, such as norm, attention/8K or 'attention/.*/causal$'.
+With none, every row runs.
 
-The sections are ${SECTIONS.join(', ')}; all of them by default. Only balance needs no GPU.
+  --list            print the rows' names, and run nothing
+  --out FILE        the results, bench-results.json by default; rows that it has, and that do not run now, are kept
+  --jobs N          the most processes in which PyTorch compiles; each takes up to 5 GB of the GPU's memory
+  --limit SECONDS   start no row after this long
+  --quick           a smoke test at tiny sizes, as on a software adapter, into bench-smoke.json
 
-  --quick   a smoke test at tiny sizes, as on a software adapter
+PyTorch is timed if python3, or the interpreter that WGOPS_PYTHON names, has it with CUDA.
+The exit status is 1 if a row failed or had no time. A missed target does not change it.`;
 
-Most also time PyTorch, if python3, or the interpreter that WGOPS_PYTHON names, has it with CUDA.
-The exit status is 1 after a fault or a wrong result. A missed target does not change it.`;
+const OPTIONS = {
+  list: { type: 'boolean' },
+  out: { type: 'string' },
+  jobs: { type: 'string' },
+  limit: { type: 'string' },
+  quick: { type: 'boolean' },
+  help: { type: 'boolean' },
+} as const;
 
-const OPTIONS = { quick: { type: 'boolean' }, help: { type: 'boolean' } } as const;
-const SMOKE_NOTE = 'This is a smoke test at tiny sizes: the timings mean nothing, and no target is judged.';
+/** One core is ours. */
+const JOBS = Math.min(Math.max(availableParallelism() - 1, 1), 15);
 
-async function openRig(quick: boolean): Promise<Rig> {
-  const context = await createContext({ backend: 'webgpu' });
-  pollGently(0.05);
-  // A software driver is slow to compile the matrix variant.
-  const rig: Rig = isSoftware(context) ? { context, quick: true, variant: 'portable' } : { context, quick };
-  const variant = rig.variant ?? attentionVariant(context, 'f16');
-  console.log(`${context.description}; the ${variant} variant; Node ${process.versions.node}`);
-  return rig;
+function positive(option: string, text: string | undefined, otherwise: number): number {
+  if (text === undefined) return otherwise;
+  if (!/^[1-9]\d{0,5}$/.test(text))
+    throw new Error(`--${option} must be a whole number from 1 to 999999, got "${text}"`);
+  return Number(text);
+}
+
+function log(line: string): void {
+  console.log(`${(performance.now() / 1000).toFixed(1).padStart(6)} s  ${line}`);
+}
+
+async function measure(rig: Rig, filters: string[], out: string | undefined, deadline: number): Promise<boolean> {
+  const needsGpu = chooseCases(filters, rig.quick).some(({ isOnHost }) => !isOnHost);
+  const context = needsGpu ? await rig.onDevice('best', async (bench) => bench.context) : undefined;
+  if (context) pollGently(0.05);
+  rig.quick ||= context !== undefined && isSoftware(context);
+  const run = describeRun(rig.quick, context);
+  log([run.gpu, run.driver, run.cpu].filter(Boolean).join('; '));
+  if (rig.quick) log('This is a smoke test at tiny sizes: the timings mean nothing, and no target is judged.');
+
+  const path = out ?? (rig.quick ? 'bench-smoke.json' : 'bench-results.json');
+  const old = existsSync(path) ? readResults(path) : NO_RESULTS;
+  const names = allCases(rig.quick).map(({ name }) => name);
+  const rows: Omit<Row, 'run'>[] = [];
+  const addedTo = (results: Results): Results =>
+    withRun(results, { ...run, versions: { ...run.versions, ...rig.versions } }, rows, names);
+  try {
+    addedTo(old);
+    accessSync(dirname(path), constants.W_OK);
+  } catch (error) {
+    throw new Error(`cannot add to ${path}: ${(error as Error).message}. Name another file with --out.`);
+  }
+
+  const record = (row: Omit<Row, 'run'>): void => {
+    rows.push(row);
+    writeResults(path, addedTo(old));
+  };
+  const left = await runCases(rig, chooseCases(filters, rig.quick), { deadline, log, record });
+  const failed = rows.filter(({ sides }) => Object.values(sides).some((side) => side.failed));
+  console.log(`\n${reportOf(addedTo(NO_RESULTS))}\n`);
+  log(`${rows.length} rows are in ${path}. ${failed.length} failed, and ${left.length} more had no time.`);
+  return failed.length + left.length === 0;
 }
 
 async function main(): Promise<void> {
-  const { values: options, positionals } = parseArgs({ options: OPTIONS, allowPositionals: true });
+  const { values: options, positionals: filters } = parseArgs({ options: OPTIONS, allowPositionals: true });
   if (options.help) return console.log(USAGE);
-  const unknown = positionals.find((name) => !SECTIONS.includes(name));
-  if (unknown !== undefined) throw new Error(`a section must be one of ${SECTIONS.join(', ')}, got "${unknown}"`);
-
-  let quick = options.quick ?? false;
-  let rig: Rig | undefined;
-  for (const name of positionals.length > 0 ? positionals : SECTIONS) {
-    const start = performance.now();
-    console.log(`\n## ${name}\n`);
-    try {
-      if (name in GPU_SECTIONS) rig ??= await openRig(quick);
-      quick ||= rig?.quick ?? false;
-      if (quick) console.log(SMOKE_NOTE);
-      await (rig && name in GPU_SECTIONS ? GPU_SECTIONS[name](rig) : benchBalance(quick));
-    } catch (error) {
-      fail(name, error);
-      // The device may be lost, so the next section gets a new one.
-      rig?.context.dispose();
-      rig = undefined;
-      stopPeer();
-    }
-    console.log(`\n${name} took ${((performance.now() - start) / 1000).toFixed(0)} s.`);
-  }
-  rig?.context.dispose();
-  stopPeer();
+  if (options.list)
+    return console.log(
+      chooseCases(filters, false)
+        .map(({ name }) => name)
+        .join('\n'),
+    );
+  const deadline = 1000 * positive('limit', options.limit, Number.POSITIVE_INFINITY);
+  const rig = new Rig(positive('jobs', options.jobs, JOBS));
+  rig.quick = options.quick ?? false;
+  const isWhole = await measure(rig, filters, options.out, deadline).finally(() => rig.dispose());
+  process.exitCode = isWhole ? 0 : 1;
 }
 
 await main().catch((error: Error) => {

@@ -1,11 +1,7 @@
-"""PyTorch's side of elementwise.ts."""
-
-import functools
+"""PyTorch's side of operators/elementwise.ts."""
 
 import torch
 import torch.nn.functional as F
-
-DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 
 FUNCTIONS = {
     "lerp": torch.lerp,
@@ -15,30 +11,27 @@ FUNCTIONS = {
 }
 
 
-@functools.cache
-def random(device, shape, dtype, seed):
-    """Cases share their tensors, which `seed` tells apart."""
-    return torch.randn(shape, device=device, dtype=DTYPES[dtype])
+def adam_w(draw, shape):
+    weight = draw(shape).requires_grad_()
+    weight.grad = draw(shape)
+    optimizer = torch.optim.AdamW([weight], fused=True)
+
+    def step():
+        optimizer.step()
+        return weight
+
+    return step
 
 
-def adam_w(device, shape):
-    weight = random(device, shape, "f32", 0).clone().requires_grad_()
-    weight.grad = random(device, shape, "f32", 1)
-    return torch.optim.AdamW([weight], fused=True).step
-
-
-def prepare(device, name, dtype, operands, backward=False):
+def prepare(draw, name, dtype, operands, backward=False):
     """An operand is a shape or a number."""
     if name == "adamW":
-        return adam_w(device, tuple(operands[0]))
+        return adam_w(draw, operands[0])
     f = FUNCTIONS[name]
-    xs = [
-        random(device, tuple(each), dtype, seed).detach().requires_grad_(backward) if isinstance(each, list) else each
-        for seed, each in enumerate(operands)
-    ]
+    xs = [draw(each, dtype).requires_grad_(backward) if isinstance(each, list) else each for each in operands]
     if not backward:
         return lambda: f(*xs)
     y = f(*xs)
-    cotangent = random(device, tuple(y.shape), dtype, len(xs))
+    cotangent = draw(y.shape, dtype)
     leaves = [x for x in xs if torch.is_tensor(x)]
     return lambda: torch.autograd.grad(y, leaves, cotangent, retain_graph=True)

@@ -1,14 +1,6 @@
-"""PyTorch's side of indexing.ts: a lookup, or its gradient, by either of its deterministic ways."""
-
-import functools
+"""PyTorch's side of operators/indexing.ts: a lookup, or its gradient, by either of its deterministic ways."""
 
 import torch
-
-
-@functools.cache
-def normal(shape, device):
-    """Cases of one shape share their inputs, which take hundreds of megabytes."""
-    return torch.randn(shape, device=device)
 
 
 def draw_ids(distribution, length, count, device):
@@ -19,9 +11,9 @@ def draw_ids(distribution, length, count, device):
     return torch.multinomial(1 / torch.arange(1.0, length + 1), count, replacement=True).to(device)
 
 
-def prepare(device, length, count, width, axis, distribution, path, backward):
-    x = normal((length, width) if axis == 0 else (width, length), device).detach().requires_grad_(backward)
-    ids = draw_ids(distribution, length, count, device)
+def prepare(draw, length, count, width, axis, distribution, path, backward):
+    x = draw((length, width) if axis == 0 else (width, length)).requires_grad_(backward)
+    ids = draw_ids(distribution, length, count, draw.device)
     if path == "embedding":
         look_up = lambda: torch.nn.functional.embedding(ids, x)
     else:
@@ -29,5 +21,5 @@ def prepare(device, length, count, width, axis, distribution, path, backward):
     if not backward:
         return look_up
     out = look_up()
-    cotangent = normal(out.shape, device)
+    cotangent = draw(out.shape)
     return lambda: torch.autograd.grad(out, x, cotangent, retain_graph=True)

@@ -1,47 +1,50 @@
-"""Times PyTorch's operators for beside.ts, which speaks to it in lines of JSON.
+"""Calls the functions of this folder's modules for harness/child.ts. Each line of JSON is answered by one."""
 
-A line with `cases` replaces the cases held, and each is run once. A line with `index` asks for the time of one. A case
-that fails is answered with its error, and the others go on. Between lines the GPU is left alone.
-"""
-
+import gc
 import importlib
 import json
+import os
 import sys
+import traceback
 
-from harness import absence, answerer, describe, time_calls, time_round, torch
+try:
+    import torch
+    from harness import Absent
+except ImportError:
+    torch = None
 
 
-def prepare(module, case, device):
-    """A case's work, or the error that stopped it."""
+def is_usable():
+    """Gives back the GPU's memory, which other processes need. After some faults CUDA refuses all further work."""
     try:
-        work = importlib.import_module(module).prepare(device=device, **case)
-        time_round(work, 1)
-        return work
-    except Exception as error:
-        return error
-
-
-def serve(answer):
-    works = []
-    for line in sys.stdin:
-        request = json.loads(line)
-        if "cases" in request:
-            device = request["device"]
-            if absence(device):
-                answer(absent=absence(device))
-                continue
-            works.clear()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+            # Compiled functions and autograd's graphs hold tensors in cycles.
+            gc.collect(1)
             torch.cuda.empty_cache()
-            torch.manual_seed(0)
-            # This also starts CUDA, so that an empty list of cases readies the process.
-            torch.zeros(1, device=device)
-            works.extend(prepare(request["module"], case, device) for case in request["cases"])
-            answer(description=describe(device))
-        elif isinstance(work := works[request["index"]], Exception):
-            answer(error=repr(work))
-        else:
-            answer(ms=time_calls(work, request["warmMs"], request["roundMs"], request["rounds"]))
+        return True
+    except RuntimeError:
+        return False
+
+
+def answer(name, args):
+    if torch is None:
+        return {"absent": f"{sys.executable} has no PyTorch"}
+    module, function = name.split(".")
+    try:
+        fields = {"result": getattr(importlib.import_module(module), function)(**args)}
+        # JavaScript reads no NaN.
+        json.dumps(fields, allow_nan=False)
+    except Absent as reason:
+        fields = {"absent": str(reason)}
+    except Exception:
+        fields = {"failed": traceback.format_exc(limit=-4)}
+    return {**fields, "isLast": not is_usable()}
 
 
 if __name__ == "__main__":
-    serve(answerer())
+    # Whatever PyTorch and its compilers print goes to the log.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    for line in sys.stdin:
+        print(json.dumps(answer(**json.loads(line))), file=answers, flush=True)

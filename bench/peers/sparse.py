@@ -1,4 +1,4 @@
-"""PyTorch's side of sparse.ts. Each call gets the indices and the layout that suit it best, made beforehand."""
+"""PyTorch's side of operators/sparse.ts. Each call gets the indices and the layout that suit it best."""
 
 import torch
 
@@ -27,20 +27,20 @@ def pullback(result, source, cotangent):
     return lambda: torch.autograd.grad(result, source, cotangent, retain_graph=True)
 
 
-def prepare(device, call, layout, size, perRow, fullRow, width):
-    indices = coordinates(device, size, perRow, fullRow)
-    values = torch.randn(indices.shape[1], device=device)
+def prepare(draw, call, layout, size, perRow, fullRow, width):
+    indices = coordinates(draw.device, size, perRow, fullRow)
+    values = draw(indices.shape[1])
     coo = torch.sparse_coo_tensor(indices, values, (size, size), is_coalesced=True)
     if call == "softmax":
         return lambda: torch.sparse.softmax(coo, 1)
-    if call.endswith("maskAs"):
+    if call.startswith("maskAs"):
         mask = coo if layout == "coo" else coo.to_sparse_csr()
-        x = torch.randn(size, size, device=device)
+        x = draw((size, size))
         if call == "maskAs":
             return lambda: x.sparse_mask(mask)
         return pullback(x.requires_grad_().sparse_mask(mask), x, mask)
     a = narrowed(coo)
-    b, c = (torch.randn(size, width, device=device) for _ in range(2))
+    b, c = (draw((size, width)) for _ in range(2))
     if call == "maskedMatmul":
         return lambda: torch.sparse.sampled_addmm(a, c, b.T, beta=0)
     if call == "matmul":

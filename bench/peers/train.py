@@ -1,15 +1,10 @@
-"""The twin of examples/train in eager PyTorch, for train/twin.ts, which speaks to it in lines of JSON.
-
-A line with `folder` trains on the job there, in one run for each of its `masks`. A line with `run` asks for the time of
-a step of one of those runs.
-"""
+"""The twin of examples/train in eager PyTorch, for train/twin.ts."""
 
 import itertools
-import json
-import sys
 from pathlib import Path
 
-from harness import absence, answerer, describe, time_calls, torch
+import torch
+from harness import time_calls
 
 NO_LABEL = -100
 
@@ -108,21 +103,15 @@ class Run:
         return {"losses": losses, "averageLoss": self.loss(self.average, self.batches[0]).item()}
 
 
-def serve(answer):
-    runs = []
-    for line in sys.stdin:
-        request = json.loads(line)
-        if "run" in request:
-            answer(ms=time_calls(runs[request["run"]].step, request["warmMs"], request["roundMs"], request["rounds"]))
-        elif absence(request["device"]):
-            answer(absent=absence(request["device"]))
-        else:
-            folder, device = Path(request["folder"]), request["device"]
-            values = torch.frombuffer(bytearray((folder / "weights").read_bytes()), dtype=torch.float32).to(device)
-            job = json.loads((folder / "job.json").read_text())
-            runs = [Run(values, mask, **job) for mask in request["masks"]]
-            answer(description=describe(device), runs=[run.train() for run in runs])
+runs = {}
 
 
-if __name__ == "__main__":
-    serve(answerer())
+def start(path, device, mask, **job):
+    """Trains on the job's batches from the weights in the file, and keeps the run to be timed."""
+    values = torch.frombuffer(bytearray(Path(path).read_bytes()), dtype=torch.float32).to(device)
+    runs[mask] = Run(values, mask, **job)
+    return runs[mask].train()
+
+
+def measure(mask, pace):
+    return {"step": time_calls(runs[mask].step, **pace)}

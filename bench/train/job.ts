@@ -1,11 +1,16 @@
 import { ownMarkdown, readDocuments } from '../../examples/start/text.js';
 import { type Batch, batchesOf } from '../../examples/train/batches.js';
 import type { Config } from '../../examples/train/config.js';
+import { ROOT } from '../root.js';
 
-/** Every side takes this many steps from the same weights and batches, and their losses are compared. */
-export const CHECKED_STEPS = 8;
+const CHECKED_STEPS = 8;
 
-/** The batches of `npm run train`. Like the peers, the Markdown is found from the repository's root. */
+/** The batches of `npm run train`. */
 export async function benchBatches(config: Config): Promise<() => Batch> {
-  return batchesOf(await readDocuments(ownMarkdown('.')), config);
+  return batchesOf(await readDocuments(ownMarkdown(ROOT)), config);
+}
+
+/** Every side takes its first steps on these, from the same weights, and their losses are compared. */
+export async function checkedBatches(config: Config): Promise<Batch[]> {
+  return Array.from({ length: CHECKED_STEPS }, await benchBatches(config));
 }

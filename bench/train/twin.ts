@@ -1,20 +1,18 @@
 // Gives PyTorch's twin, bench/peers/train.py, the weights and batches of one of our runs.
-import { appendFileSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Batch } from '../../examples/train/batches.js';
 import { type Config, learningRateAt, RECIPE } from '../../examples/train/config.js';
 import { initialWeights } from '../../examples/train/weights.js';
-import type { Worker } from '../python.js';
+import type { Child } from '../harness/child.js';
 
 /** A plainly causal mask lets a token see other documents, and PyTorch use its fastest attention. */
 export type TwinMask = 'document' | 'causal';
 
 export interface TwinOptions {
   readonly device: 'cpu' | 'cuda';
-  /** The twin makes one run for each. */
-  readonly masks: readonly TwinMask[];
-  readonly limitMs: number;
+  readonly mask: TwinMask;
 }
 
 export interface TwinRun {
@@ -23,20 +21,19 @@ export interface TwinRun {
   readonly averageLoss: number;
 }
 
-export type TwinAnswer = { readonly description: string; readonly runs: TwinRun[] } | { readonly absent: string };
-
-/** Has the twin take a step on each batch. The job goes by files, so it starts even while this thread is busy. */
+/** Has the twin take a step on each batch. The weights go by a file. */
 export async function trainTwin(
-  worker: Worker,
+  python: Child,
   config: Config,
   batches: readonly Batch[],
-  { device, masks, limitMs }: TwinOptions,
-): Promise<TwinAnswer> {
+  options: TwinOptions,
+): Promise<TwinRun> {
   const folder = mkdtempSync(join(tmpdir(), 'wgops-'));
+  const path = join(folder, 'weights');
   try {
     let end = 0;
     const weights = initialWeights(config, (values, shape) => {
-      appendFileSync(join(folder, 'weights'), new Uint8Array(values.buffer));
+      appendFileSync(path, new Uint8Array(values.buffer));
       end += values.length;
       return { offset: end - values.length, shape };
     });
@@ -47,8 +44,7 @@ export async function trainTwin(
       batches: batches.map(({ tokens, positions, labels }) => [tokens, positions, labels].map((row) => [...row])),
       rates: batches.map((_, at) => learningRateAt(at + 1, config)),
     };
-    writeFileSync(join(folder, 'job.json'), JSON.stringify(job));
-    return await worker.ask({ folder, device, masks }, limitMs);
+    return await python.call('train.start', { ...options, ...job, path });
   } finally {
     rmSync(folder, { recursive: true });
   }

@@ -1,15 +1,14 @@
 // Writes fixture.json, the losses of PyTorch's twin. From the repository's root, with a Python that has torch:
 //   WGOPS_PYTHON=python3 npx tsx examples/train/make-fixture.ts && npm run format
 import { writeFileSync } from 'node:fs';
-import { startWorker } from '../../bench/python.js';
+import { pythonChild } from '../../bench/harness/child.js';
 import { trainTwin } from '../../bench/train/twin.js';
 import { batchesOf } from './batches.js';
 import { CONFIG, DOCUMENTS } from './twin-case.js';
 
-const worker = startWorker('train');
+const python = pythonChild();
 const batches = Array.from({ length: CONFIG.steps }, batchesOf(DOCUMENTS, CONFIG));
-const options = { device: 'cpu', masks: ['document'], limitMs: 120_000 } as const;
-const answer = await trainTwin(worker, CONFIG, batches, options).finally(worker.stop);
-if ('absent' in answer) throw new Error(answer.absent);
-const fixture = { description: answer.description, ...answer.runs[0] };
+const { PyTorch } = await python.call<{ PyTorch: string }>('harness.versions', { device: 'cpu' });
+const run = await trainTwin(python, CONFIG, batches, { device: 'cpu', mask: 'document' }).finally(() => python.stop());
+const fixture = { description: `PyTorch ${PyTorch} on the CPU`, ...run };
 writeFileSync(new URL('fixture.json', import.meta.url), `${JSON.stringify(fixture, undefined, 2)}\n`);

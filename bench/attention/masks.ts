@@ -1,0 +1,43 @@
+// The twelve masks, beside PyTorch's kernels.
+import { classifyTiles } from '@wgops/flashmask';
+import type { Case } from '../harness/case.js';
+import { lazy } from '../harness/lazy.js';
+import { K, tokenCount } from '../harness/numbers.js';
+import { familiesAt, maskOf } from './families.js';
+import { factsOf, ourAttention, type Setting, theirAttention } from './sides.js';
+import { layerOf } from './workload.js';
+
+/** Fewer heads keep the longer calls short, and still leave thirty tiles of rows for each multiprocessor of an H200. */
+const SIZES: Readonly<Record<number, { batch: number; heads: number }>> = {
+  [8 * K]: { batch: 4, heads: 16 },
+  [32 * K]: { batch: 1, heads: 16 },
+  [128 * K]: { batch: 1, heads: 4 },
+};
+
+/** Both directions on every family at one length, with D = 128 and 64. */
+export function maskCases(quick: boolean, fullLength: number): Case[] {
+  const { batch, heads } = SIZES[fullLength];
+  const length = quick ? 256 : fullLength;
+  return [128, 64].flatMap((headSize) =>
+    Object.entries(familiesAt(length)).map(([name, family]): Case => {
+      const mask = lazy(() => maskOf(family, batch));
+      const setting: Setting = { layer: { ...layerOf(quick, heads, headSize), batch }, length, mask };
+      const tiles = (): number => {
+        const { masked, unmasked } = classifyTiles(mask()).counts;
+        return ((masked + unmasked) * batch) / mask().batch;
+      };
+      // A dense mask takes as long whatever it hides, so one family stands for all where that is long.
+      const isDense = fullLength === 8 * K || name === 'causalDocument';
+      return {
+        name: `attention/${tokenCount(fullLength)}/d${headSize}/${name}`,
+        facts: () => ({ ...factsOf(setting), tiles: tiles() }),
+        sides: {
+          wgops: ourAttention(setting),
+          flex: theirAttention('flex', setting, family.predicate),
+          ...(['full', 'causal'].includes(name) && { cudnn: theirAttention('cudnn', setting, family.predicate) }),
+          ...(isDense && { dense: theirAttention('dense', setting, family.predicate) }),
+        },
+      };
+    }),
+  );
+}

@@ -1,0 +1,32 @@
+// What a section of the benchmark is made of.
+import type { Facts, Figures } from './results.js';
+import type { Rig } from './rig.js';
+
+/** The relative error of a result, and the most that is allowed. */
+export interface Accuracy {
+  readonly error: number;
+  readonly tolerance: number;
+}
+
+/** One library's part in a case. */
+export interface Side {
+  /** Compiles, runs and checks. All sides start this at once, and queue for what they share. */
+  check?(rig: Rig): Promise<Accuracy>;
+  /** Measures, with the GPU to itself. */
+  time(rig: Rig): Promise<Figures>;
+}
+
+/** One row of the results. */
+export interface Case {
+  /** A path that starts with the section, such as `attention/8K/d128/causal`. A smoke test has the same names. */
+  readonly name: string;
+  /** The sizes, and whatever else is known without a timing. */
+  facts(): Facts;
+  /** Ours is `wgops`. */
+  readonly sides: Readonly<Record<string, Side>>;
+  /** It needs no GPU and counts CPU time in another process, so the next cases need not wait for it. */
+  readonly isOnHost?: boolean;
+}
+
+/** A side cannot run here, as PyTorch cannot where it is not installed. That is no failure. */
+export class Absent extends Error {}

@@ -1,0 +1,42 @@
+// The method of every timing. `peers/harness.py` has the same for PyTorch.
+import type { Context } from '@wgops/core';
+import { median } from './numbers.js';
+
+/** How long a timing takes. */
+export interface Pace {
+  readonly warmMs: number;
+  /** Calls are queued for this long before each wait, so that the wait itself hardly counts. */
+  readonly roundMs: number;
+  readonly rounds: number;
+}
+
+/** For calls of a millisecond or more, which the GPU alone limits, and whose rounds agree closely. */
+export const LONG_CALLS: Pace = { warmMs: 40, roundMs: 30, rounds: 3 };
+export const SHORT_CALLS: Pace = { warmMs: 50, roundMs: 30, rounds: 5 };
+export const SMOKE: Pace = { warmMs: 0, roundMs: 0, rounds: 1 };
+
+/** The wall time of one call in a run of `calls`. It rejects at a validation error, as `sync` does. */
+export async function timeRound(context: Context, work: () => unknown, calls: number = 1): Promise<number> {
+  const start = performance.now();
+  for (let call = 1; call <= calls; call++) {
+    context.scope(() => void work());
+    // Submitting at each power of two starts the GPU at once, and costs few submissions.
+    if ((call & (call - 1)) === 0) context.flush();
+  }
+  await context.sync();
+  return (performance.now() - start) / calls;
+}
+
+/** The median milliseconds of `work`. Its results are freed after each call. */
+export async function timeCalls(context: Context, work: () => unknown, pace: Pace): Promise<number> {
+  const callsFor = (ms: number): number => Math.max(1, Math.round(pace.roundMs / ms));
+  await context.sync();
+  // The first call may have to allocate, or to plan a mask. If it is long, it is also all the warming needed.
+  const first = await timeRound(context, work);
+  const warmUntil = performance.now() + pace.warmMs - first;
+  let calls = callsFor(first);
+  while (performance.now() < warmUntil) calls = callsFor(await timeRound(context, work, calls));
+  const samples: number[] = [];
+  while (samples.length < pace.rounds) samples.push(await timeRound(context, work, calls));
+  return median(samples);
+}

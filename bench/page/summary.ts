@@ -1,0 +1,111 @@
+// What is said of the results as a whole: the machines, the ceilings, the checks, and the README's headline.
+import type { Run } from '../harness/results.js';
+import { rates } from './attention.js';
+import { escaped, figure, paragraphs, table, whole } from './format.js';
+import { productRate } from './operators.js';
+import type { Line, Sheet } from './sheet.js';
+
+const sectionOf = ({ name }: { name: string }): string => escaped(name.split('/')[0]);
+
+/** Dawn names a device as `nvidia-h200`. */
+const gpuOf = ({ gpu = 'no GPU' }: Run): string =>
+  escaped(gpu.replace(/^nvidia-.*/, (name) => name.toUpperCase().replaceAll('-', ' ')));
+
+/** A sentence for each run. If there are several, each names the sections that it has rows of. */
+export function machines({ results: { runs, rows } }: Sheet): string {
+  const sentences = runs.map((run, at) => {
+    const sections = [...new Set(rows.filter((row) => row.run === at).map(sectionOf))];
+    const versions = Object.entries(run.versions).map(([library, version]) => `${library} ${version}`);
+    const hardware = `${gpuOf(run)}${run.driver ? ` (driver: ${escaped(run.driver)})` : ''} and ${escaped(run.cpu)}`;
+    const start = runs.length > 1 ? `Rows of ${sections.join(', ')} were measured` : 'Measured';
+    return `${start} on ${escaped(run.date)}, on ${hardware}, with ${escaped(versions.join(', '))}.`;
+  });
+  return paragraphs(...sentences);
+}
+
+export function ceilingTable(sheet: Sheet): string {
+  const rows = [
+    ['memory: the sum of two large f32 tensors', `${whole(sheet.memoryCeiling)} GB/s`],
+    ['multiply-add: chains of f32 `fma` in registers', `${figure(sheet.multiplyAddCeiling)} TFLOP/s`],
+  ];
+  return sheet.lines('ceiling/').length > 0 ? table(['ceiling', 'measured'], rows) : '';
+}
+
+/** The sides that failed, and those that could not run. */
+export function gapTable({ results: { rows } }: Sheet): string {
+  const gaps = new Map<string, string[]>();
+  for (const { name, sides } of rows) {
+    for (const [side, { failed, absent }] of Object.entries(sides)) {
+      // A traceback ends with its reason.
+      const reason = failed ? `failed: ${failed.trim().split('\n').at(-1)}` : absent;
+      if (!reason) continue;
+      const key = `${escaped(side)} | ${escaped(reason.slice(0, 200))}`;
+      gaps.set(key, [...(gaps.get(key) ?? []), escaped(name)]);
+    }
+  }
+  const lines = [...gaps].map(([key, names]) => [
+    `${names[0]}${names.length > 1 ? ` and ${names.length - 1} more` : ''}`,
+    key,
+  ]);
+  return table(['rows without a figure', 'side', 'why'], lines);
+}
+
+/** The largest relative error of attention, for each dtype and library. */
+export function errorTable({ results: { rows } }: Sheet): string {
+  const sides = { wgops: 'wgops', flex: 'FlexAttention', cudnn: 'cuDNN', dense: 'dense mask', jax: 'jax-js' };
+  const ofAttention = rows.filter(({ name, facts }) => 'visible' in facts && name !== 'shapes/large-scores');
+  const lines = [...new Set(ofAttention.map(({ facts }) => facts.dtype))].map((dtype) => [
+    escaped(dtype),
+    ...Object.keys(sides).map((side) => {
+      const errors = ofAttention
+        .filter(({ facts }) => facts.dtype === dtype)
+        .flatMap((row) => row.sides[side]?.error ?? []);
+      return errors.length > 0 ? Math.max(...errors).toExponential(0) : '–';
+    }),
+  ]);
+  return table(['largest error', ...Object.values(sides)], lines);
+}
+
+export function headline(sheet: Sheet): string {
+  const run = sheet.results.runs.findLast(({ gpu }) => gpu);
+  if (!run) return '';
+  const attention = (mask: string): string[] => {
+    const line = sheet.line(`attention/8K/d128/${mask}`);
+    return [`${rates(line)} TFLOP/s`, `${rates(line, 'flex')} (FlexAttention)`];
+  };
+  const calls = (...names: string[]): string[] => {
+    const list = (time: (line: Line) => number): string =>
+      names.map((name) => figure(1000 * time(sheet.line(name)))).join(', ');
+    return [`${list((line) => line.figure('call'))} µs`, list((line) => line.best('call'))];
+  };
+  const steps = (name: string, peer: string, label: string): string[] => {
+    const line = sheet.line(name);
+    return [`${figure(line.figure('step'))} ms`, `${figure(line.figure('step', peer))} (${label})`];
+  };
+  const product = sheet.line('matmul/square');
+  const rows = [
+    ['attention, f16, 8K tokens, full mask: forward, backward', ...attention('full')],
+    ['the same on causal documents', ...attention('causalDocument')],
+    [
+      'both directions on short documents, with a new mask at each step',
+      ...steps('fresh-mask', 'flex', 'FlexAttention'),
+    ],
+    [
+      'the gradient of 65,536 embedding rows: uniform ids, Zipf ids',
+      ...calls('indexing/wide/gradient/uniform', 'indexing/wide/gradient/Zipf'),
+    ],
+    ['`maskAs`, 8,192² with 1% stored: COO, CSR', ...calls('sparse/pruned/maskAs/coo', 'sparse/pruned/maskAs/csr')],
+    [
+      '`rmsNorm`, 16,384 × 4,096 in f16: forward, backward',
+      ...calls('norm/rmsNorm/tokens/forward', 'norm/rmsNorm/tokens/backward'),
+    ],
+    ['`matmul`, 4,096³ in f16', `${productRate(product, 'wgops')} TFLOP/s`, productRate(product, 'pytorch')],
+    ['a training step of a small language model', ...steps('train', 'pytorch', 'eager')],
+  ];
+  const plain = sheet.line('shapes/plain-device');
+  return paragraphs(
+    `On an ${gpuOf(run)}, beside PyTorch ${escaped(run.versions.PyTorch?.split('+')[0] ?? '')} in the same run:`,
+    table(['work', 'wgops', 'PyTorch'], rows),
+    `With a browser's default limits and no matrix units, the first row runs in f32 at ${rates(plain)} TFLOP/s.`,
+  );
+}

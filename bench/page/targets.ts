@@ -1,0 +1,177 @@
+// What the project aims for, on an H100 or H200. Attention is in f16 with D = 128 unless a target says otherwise.
+import { gainsOf } from './balancing.js';
+import { type Format, figure, percent, table, times, whole, withUnit } from './format.js';
+import { DIRECTIONS, type Direction, geometricMean, type Line, type Sheet } from './sheet.js';
+
+interface Target {
+  readonly what: string;
+  readonly sign: '≥' | '≤';
+  readonly bound: number;
+  readonly format: Format;
+  /** The worst of these is judged. */
+  values(sheet: Sheet): number | readonly number[];
+}
+
+const target =
+  (sign: Target['sign']) =>
+  (bound: number, format: Format, what: string, values: Target['values']): Target => ({
+    what,
+    sign,
+    bound,
+    format,
+    values,
+  });
+const [atLeast, atMost] = [target('≥'), target('≤')];
+
+const AT_8K = 'attention/8K/d128/';
+const overFlex = (sheet: Sheet): number[] => sheet.all(AT_8K, 12, (line) => line.ratio('flex'));
+const speedUps = (pattern: string, count: number) => (sheet: Sheet) =>
+  sheet.all(pattern, count, (line) => line.speedUp);
+const figures = (pattern: string, count: number, name: string) => (sheet: Sheet) =>
+  sheet.all(pattern, count, (line) => line.figure(name));
+
+function tileTime(sheet: Sheet, mask: string, direction: Direction): number {
+  const line = sheet.line(`${AT_8K}${mask}`);
+  return line.figure(direction) / line.fact('tiles');
+}
+
+/** How far the gain of a balanced plan over `line` is from what their loads predict. */
+function surprise(sheet: Sheet, line: Line): number {
+  const [predicted, measured] = gainsOf(sheet, line);
+  return Math.abs(measured / predicted - 1);
+}
+
+const ATTENTION: readonly Target[] = [
+  atLeast(0.5, times, 'twelve masks at 8K, both directions, against FlexAttention: the geometric mean', (sheet) =>
+    geometricMean(overFlex(sheet)),
+  ),
+  atLeast(0.33, times, 'the same: the worst mask', overFlex),
+  atLeast(0.42, times, 'full mask, forward, against FlexAttention', (sheet) =>
+    sheet.line(`${AT_8K}full`).ratio('flex', ['forward']),
+  ),
+  atLeast(1, times, 'a fresh mask at each step, against FlexAttention', (sheet) =>
+    sheet.line('fresh-mask').ratio('flex', ['step']),
+  ),
+  atLeast(4, times, 'causal documents at 8K, both directions, against a dense mask', (sheet) =>
+    sheet.line(`${AT_8K}causalDocument`).ratio('dense'),
+  ),
+  atLeast(100, times, 'against jax-js, in f16', (sheet) => sheet.line('jax/f16').ratio('jax', ['step'])),
+  atLeast(40, times, 'against jax-js, in f32 on a plain device', (sheet) =>
+    sheet.line('jax/f32').ratio('jax', ['step']),
+  ),
+  atLeast(
+    0.4,
+    percent(1),
+    'portable variant, f32, full mask, forward: share of the multiply-add ceiling',
+    (sheet) => sheet.line('shapes/portable-f32').teraflops('forward') / sheet.multiplyAddCeiling,
+  ),
+  atLeast(
+    0.6,
+    percent(1),
+    'decoding one query on 32K keys: share of the memory ceiling',
+    (sheet) => sheet.line('decoding/f16/32K/1').keyRate / sheet.memoryCeiling,
+  ),
+  atMost(2000, withUnit(whole, ' ms'), 'the slowest first call at a new head size and dtype', (sheet) =>
+    DIRECTIONS.flatMap((direction) => figures('first-call/', 4, direction)(sheet)),
+  ),
+  atMost(50, withUnit(whole, ' ms'), "the event loop's longest stall in a warm-up", (sheet) =>
+    sheet.all('first-call/', 4, (line) => line.figure('stall', 'warmed')),
+  ),
+  atLeast(160, withUnit(whole, ' TFLOP/s'), 'full mask at batch 1, forward', (sheet) =>
+    sheet.line('shapes/base').teraflops('forward'),
+  ),
+  atLeast(100, withUnit(whole, ' TFLOP/s'), 'the same, backward', (sheet) =>
+    sheet.line('shapes/base').teraflops('backward'),
+  ),
+  atMost(1.5, times, "causal documents: the time of a visited tile, over the full mask's", (sheet) =>
+    DIRECTIONS.map((direction) => tileTime(sheet, 'causalDocument', direction) / tileTime(sheet, 'full', direction)),
+  ),
+  atMost(1, percent(1), 'scratch memory at 128K, as a share of the inputs', (sheet) => {
+    const line = sheet.line('memory');
+    return DIRECTIONS.map((direction) => line.figure(`${direction}Scratch`) / line.figure(`${direction}Inputs`));
+  }),
+];
+
+const OPERATORS: readonly Target[] = [
+  atLeast(0.9, times, '`x[ids]` on rows of 768', speedUps('indexing/wide/get', 1)),
+  atLeast(1, times, 'its gradient, on uniform ids', speedUps('indexing/wide/gradient/uniform', 1)),
+  atLeast(2.5, times, 'its gradient, on Zipf and on equal ids', speedUps('indexing/wide/gradient/(Zipf|equal)', 2)),
+  atMost(1.5, times, 'the time on those, over that on uniform ids', (sheet) => {
+    const uniform = sheet.line('indexing/wide/gradient/uniform').figure('call');
+    return sheet.all('indexing/wide/gradient/(Zipf|equal)', 2, (line) => line.figure('call') / uniform);
+  }),
+  atLeast(1, times, '`maskAs` on COO', speedUps('sparse/pruned/maskAs/coo', 1)),
+  atLeast(10, times, '`maskAs` on CSR', speedUps('sparse/pruned/maskAs/csr', 1)),
+  atMost(1, times, 'the memory that `maskAs` takes, over that of its values', (sheet) =>
+    sheet.all('sparse/pruned/maskAs/', 2, (line) => line.figure('allocated') / line.figure('values')),
+  ),
+  atMost(1.5, times, 'the time of a sparse call with one row full, over that without', (sheet) =>
+    sheet.all(
+      'sparse/full-row/',
+      3,
+      (line) => line.figure('call') / sheet.line(line.name.replace('full-row', 'graph')).figure('call'),
+    ),
+  ),
+  atLeast(0.95, times, '`lerp`, in every dtype and both directions', speedUps('elementwise/lerp/(number|tensor)', 12)),
+  atLeast(0.9, times, 'the same when it broadcasts', speedUps('elementwise/lerp/broadcast', 6)),
+  atMost(
+    15,
+    withUnit(figure, ' µs'),
+    'a small call',
+    (sheet) => 1000 * sheet.line('elementwise/small/f32/forward').figure('call'),
+  ),
+  atLeast(1, times, 'layer and RMS norm, in both directions', speedUps('norm/(layer|rms)Norm/tokens', 4)),
+  atLeast(
+    2,
+    times,
+    '`spectralNorm` of a square weight, with and without its backward',
+    speedUps('norm/spectralNorm/square', 2),
+  ),
+  atLeast(0.4, times, '`matmul`, 4,096³ in f16', speedUps('matmul/square', 1)),
+];
+
+const BALANCING: readonly Target[] = [
+  atMost(0, whole, 'plans in which `refined` is worse than `greedy`', figures('balance/quality', 7, 'worseThanGreedy')),
+  atMost(
+    1,
+    times,
+    'its median gap to the lower bound, over the larger of 0.1% and one tile',
+    figures('balance/quality', 7, 'medianOfAllowance'),
+  ),
+  atMost(3, times, 'its time, over that of `greedy`', figures('balance/time', 1, 'refinedRatio')),
+  atMost(12, times, 'its time for ten times the tokens', (sheet) =>
+    ['longerRatio', 'widerRatio'].map((name) => sheet.line('balance/time').figure(name)),
+  ),
+  atMost(
+    0.25,
+    percent(1),
+    'the median traffic of `trafficAware`, as a share of an all-gather',
+    figures('balance/traffic', 5, 'trafficAware'),
+  ),
+  atMost(0.5, times, 'the same, over that of `greedy`', figures('balance/traffic', 5, 'overGreedy')),
+  atMost(0.02, percent(2), 'its largest load, above the mean', (sheet) =>
+    sheet.all('balance/traffic', 5, (line) => line.figure('worstExcess')),
+  ),
+  atMost(0.25, percent(), "the slowest rank's gain on a GPU, off the predicted one", (sheet) =>
+    sheet.all('ranks/.*/(contiguous|headTail)', 4, (line) => surprise(sheet, line)),
+  ),
+];
+
+const GROUPS = { attention: ATTENTION, 'operators, against PyTorch': OPERATORS, balancing: BALANCING };
+
+function rowOf(sheet: Sheet, { what, sign, bound, format, values }: Target): string[] {
+  const all = [values(sheet)].flat();
+  const worst = sign === '≥' ? Math.min(...all) : Math.max(...all);
+  const isMet = sign === '≥' ? worst >= bound : worst <= bound;
+  const verdict = Number.isNaN(worst) ? 'not measured' : isMet ? 'met' : '**missed**';
+  const roundBound = format(bound).replace(/\d+\.\d+/, (digits) => `${Number(digits)}`);
+  return [what, `${sign} ${roundBound}`, format(worst), verdict];
+}
+
+/** A table for each group. A run that has only some rows may leave out the targets that it did not measure. */
+export function targetTables(sheet: Sheet, onlyMeasured: boolean = false): string[] {
+  return Object.entries(GROUPS).map(([group, targets]) => {
+    const rows = targets.map((one) => rowOf(sheet, one)).filter((row) => !onlyMeasured || row[3] !== 'not measured');
+    return table([group, 'target', 'measured', 'verdict'], rows);
+  });
+}
