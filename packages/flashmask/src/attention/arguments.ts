@@ -26,8 +26,8 @@ export interface CheckedCall {
 function checkOperands(name: string, { q, k, v }: Pick<AttentionInputs, 'q' | 'k' | 'v'>): Dimensions {
   checkTensor(name, 'q', q, { dtypes: FLOAT_DTYPES, shape: ['B', 'Sq', 'Hq', 'D'] });
   const like = { context: q.context, dtypes: [q.dtype] };
-  checkTensor(name, 'k', k, { ...like, shape: [q.shape[0], 'Sk', 'Hkv', q.shape[3]] });
-  checkTensor(name, 'v', v, { ...like, shape: [...k.shape.slice(0, 3), 'Dv'] });
+  checkTensor(name, 'k', k, { shape: [q.shape[0], 'Sk', 'Hkv', q.shape[3]], ...like });
+  checkTensor(name, 'v', v, { shape: [...k.shape.slice(0, 3), 'Dv'], ...like });
   const dimensions = dimensionsOf({ q, v });
   const { queryHeads, keyHeads, headSize, valueSize } = dimensions;
   if (queryHeads === 0 || queryHeads % keyHeads !== 0) {

@@ -30,9 +30,10 @@ function forward<D extends FloatDType>(
     out: { shape: [batch, queryLength, queryHeads, valueSize], dtype: key.dtype },
     lse: { shape: [batch, queryHeads, queryLength], dtype: 'f32' as const },
   };
-  forwardOperator.check(context, { ...key, inputs: { ...operands, sink: options.sink }, outputs, into });
+  // Spreads go last: V8 takes microseconds over an object that starts with one and grows, which decoding would feel.
+  forwardOperator.check(context, { inputs: { sink: options.sink, ...operands }, outputs, into, ...key });
   return context.scope(() =>
-    forwardOperator.run(context, { ...key, inputs: inputs(), outputs, into, attributes }),
+    forwardOperator.run(context, { inputs: inputs(), outputs, into, attributes, ...key }),
   ) as AttentionResult<D>;
 }
 

@@ -1,6 +1,11 @@
-import type { FloatDType } from '@wgops/core';
+import type { Context, FloatDType } from '@wgops/core';
 import { type Kernel, type KernelCall, scratch } from '@wgops/core/kernel';
-import { dimensionsOf, type ForwardSignature } from '../attention/signatures.js';
+import {
+  type AttentionAttributes,
+  type AttentionInputs,
+  dimensionsOf,
+  type ForwardSignature,
+} from '../attention/signatures.js';
 import { TILE } from '../plan/layout.js';
 import { decodeSweep } from './decode/sweep.js';
 import { MOST_ROWS } from './decode/tiling.js';
@@ -8,6 +13,7 @@ import { foldOf, launchSweep, ownerGroups, type SweepCall } from './launch.js';
 import { mergeSplits } from './merge.js';
 import { copyRows, padded, paddedLike } from './padding.js';
 import { measureRanges } from './ranges.js';
+import type { SweepConfig } from './sweep/roles.js';
 import type { Sweep, Variant } from './variant.js';
 
 /** WebGPU does not say how large a GPU is. This many threads fill the largest, and cost a small one little. */
@@ -26,25 +32,41 @@ function splitsOf(call: SweepCall, sweep: Sweep): number {
   return Math.max(1, Math.floor(Math.min(wanted, call.layout.key.tiles / TILES_PER_SPLIT)));
 }
 
-/** How a call multiplies. With few rows to a key head it only waits for memory, and every variant decodes alike. */
-function methodOf(variant: Variant, call: SweepCall): Pick<Variant, 'widthUnit' | 'needsRanges' | 'sweep'> {
+function callOf(operands: Pick<AttentionInputs, 'q' | 'v'>, attributes: AttentionAttributes): SweepCall {
+  return Object.assign(dimensionsOf(operands), attributes);
+}
+
+/** What a call needs of a variant. */
+interface Method extends Pick<Variant, 'widthUnit' | 'needsRanges'> {
+  sweep(config: SweepConfig): Sweep;
+}
+
+/**
+ * With few rows to a key head, a call mostly waits for memory, and every variant takes the decoding kernel. Past half
+ * of that kernel's rows its arithmetic shows, and matrix units win unless they must measure their operands first.
+ */
+function methodOf(variant: Variant, context: Context, call: SweepCall, dtype: FloatDType): Method {
+  const { widthUnit, needsRanges } = variant;
   const rows = call.queryLength * foldOf(call, 'query');
-  if (!isDecoding(call) || rows > MOST_ROWS) return variant;
-  return { widthUnit: 4, needsRanges: false, sweep: (_context, config) => decodeSweep(config, rows) };
+  const hasFewRows = isDecoding(call) && rows <= MOST_ROWS;
+  if (hasFewRows && !(rows > MOST_ROWS / 2 && needsRanges && dtype === 'f16')) {
+    return { widthUnit: 4, needsRanges: false, sweep: (config) => decodeSweep(config, rows) };
+  }
+  return { widthUnit, needsRanges, sweep: (config) => variant.sweep(context, config, hasFewRows) };
 }
 
 function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<ForwardSignature>): void {
   const { lse } = outputs;
   if (lse.size === 0) return;
   const { plan, sink } = inputs;
-  const method = methodOf(variant, { ...dimensionsOf(inputs), ...attributes });
+  const dtype = inputs.q.dtype as FloatDType;
+  const method = methodOf(variant, context, callOf(inputs, attributes), dtype);
   const [q, k, v] = [inputs.q, inputs.k, inputs.v].map((x) => padded(x, method.widthUnit));
   const out = paddedLike(outputs.out, method.widthUnit);
-  const call = { ...dimensionsOf({ q, v }), ...attributes };
-  const { headSize, valueSize, keyHeads, layout, dropout } = call;
-  const dtype = q.dtype as FloatDType;
-  const options = { hasDropout: dropout !== undefined, hasSink: sink !== undefined };
-  const sweep = method.sweep(context, { pass: 'forward', dtype, results: {}, headSize, valueSize, ...options }, false);
+  const call = callOf({ q, v }, attributes);
+  const { headSize, valueSize, keyHeads, layout } = call;
+  const [hasDropout, hasSink] = [call.dropout !== undefined, sink !== undefined];
+  const sweep = method.sweep({ pass: 'forward', dtype, results: {}, headSize, valueSize, hasDropout, hasSink });
   const ranges =
     method.needsRanges && dtype === 'bf16'
       ? measureRanges(context, { plan, layout, keyHeads }, { q, k, v })

@@ -8,5 +8,5 @@ const decodeShader = /* @__PURE__ */ defineShader('attention decode', decodeSour
 
 /** The forward sweep for `rows` rows to a key head, up to `MOST_ROWS`. It runs within WebGPU's default limits. */
 export function decodeSweep(config: SweepConfig, rows: number): Sweep {
-  return decodeShader({ ...config, ...decodeTiling(config, rows) }) as Sweep;
+  return decodeShader(Object.assign(decodeTiling(config, rows), config)) as Sweep;
 }

@@ -13,6 +13,6 @@ export const portableVariant: Variant = {
   needsRanges: false,
   keyPasses: () => ['dkv'],
   sweep(_context, config): Sweep {
-    return portableShader({ ...config, ...portableTiling(config) }) as Sweep;
+    return portableShader(Object.assign(portableTiling(config), config)) as Sweep;
   },
 };
