@@ -135,5 +135,5 @@ export function memoryTable(sheet: Sheet): string {
       line.cell('wgops', figure, ...DIRECTIONS.map((direction) => line.figure(`${direction}Scratch`) / M)),
       line.cell('wgops', whole, ...DIRECTIONS.map((direction) => line.figure(`${direction}Inputs`) / M)),
     ]);
-  return table(['planning, ms', 'scratch, MiB: forward, backward', 'inputs, MiB'], rows);
+  return table(['planning, ms', 'scratch, MiB: forward / backward', 'inputs, MiB'], rows);
 }

@@ -39,7 +39,7 @@ function groupedBars(
       }),
     );
     const line = mark
-      ? [rule(x + scale * mark, TOP, bottom, 'grid'), text(x + scale * mark, TOP - 12, `${mark}`, 'middle')]
+      ? [rule(x + scale * mark, TOP, bottom, 'grid'), text(x + scale * mark, TOP - 12, `${mark}×`, 'middle')]
       : [];
     return [text(x, TOP - 12, heading), ...line, ...bars, rule(x, TOP, bottom, 'axis')];
   });

@@ -17,9 +17,9 @@ export const percent = (digits: number = 0): Format => orDash((share) => `${(100
 export const withUnit = (format: Format, unit: string): Format => orDash((value) => `${format(value)}${unit}`);
 export const times: Format = withUnit(figure, '×');
 
-/** Text that stays text, in Markdown and in XML. */
+/** Text that stays text, in Markdown and in XML. Brackets make a link only with what follows them. */
 export function escaped(text: string | number): string {
-  return `${text}`.replace(/\s+/g, ' ').replace(/[&<>"|`*_\\[\]]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+  return `${text}`.replace(/\s+/g, ' ').replace(/[&<>"|`*_\\]|(?<=\])[([]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 }
 
 /** A Markdown table. With no rows it is nothing. */

@@ -70,7 +70,7 @@ export class Line {
   /** What a table shows for values that come from one side. */
   cell(side: string, format: Format, ...values: readonly number[]): string {
     if (this.row?.sides[side]?.failed) return 'failed';
-    return values.some(Number.isFinite) ? values.map(format).join(', ') : DASH;
+    return values.some(Number.isFinite) ? values.map(format).join(' / ') : DASH;
   }
 }
 

@@ -75,7 +75,7 @@ export function headline(sheet: Sheet): string {
   };
   const calls = (...names: string[]): string[] => {
     const list = (time: (line: Line) => number): string =>
-      names.map((name) => figure(1000 * time(sheet.line(name)))).join(', ');
+      names.map((name) => figure(1000 * time(sheet.line(name)))).join(' / ');
     return [`${list((line) => line.figure('call'))} µs`, list((line) => line.best('call'))];
   };
   const steps = (name: string, peer: string, label: string): string[] => {
@@ -84,19 +84,19 @@ export function headline(sheet: Sheet): string {
   };
   const product = sheet.line('matmul/square');
   const rows = [
-    ['attention, f16, 8K tokens, full mask: forward, backward', ...attention('full')],
+    ['attention, f16, 8K tokens, full mask: forward / backward', ...attention('full')],
     ['the same on causal documents', ...attention('causalDocument')],
     [
       'both directions on short documents, with a new mask at each step',
       ...steps('fresh-mask', 'flex', 'FlexAttention'),
     ],
     [
-      'the gradient of 65,536 embedding rows: uniform ids, Zipf ids',
+      'the gradient of 65,536 embedding rows: uniform / Zipf ids',
       ...calls('indexing/wide/gradient/uniform', 'indexing/wide/gradient/Zipf'),
     ],
-    ['`maskAs`, 8,192² with 1% stored: COO, CSR', ...calls('sparse/pruned/maskAs/coo', 'sparse/pruned/maskAs/csr')],
+    ['`maskAs`, 8,192² with 1% stored: COO / CSR', ...calls('sparse/pruned/maskAs/coo', 'sparse/pruned/maskAs/csr')],
     [
-      '`rmsNorm`, 16,384 × 4,096 in f16: forward, backward',
+      '`rmsNorm`, 16,384 × 4,096 in f16: forward / backward',
       ...calls('norm/rmsNorm/tokens/forward', 'norm/rmsNorm/tokens/backward'),
     ],
     ['`matmul`, 4,096³ in f16', `${productRate(product, 'wgops')} TFLOP/s`, productRate(product, 'pytorch')],
@@ -104,8 +104,8 @@ export function headline(sheet: Sheet): string {
   ];
   const plain = sheet.line('shapes/plain-device');
   return paragraphs(
-    `On an ${gpuOf(run)}, beside PyTorch ${escaped(run.versions.PyTorch?.split('+')[0] ?? '')} in the same run:`,
+    `On one ${gpuOf(run)}, beside PyTorch ${escaped(run.versions.PyTorch?.split('+')[0] ?? '')} in the same run:`,
     table(['work', 'wgops', 'PyTorch'], rows),
-    `With a browser's default limits and no matrix units, the first row runs in f32 at ${rates(plain)} TFLOP/s.`,
+    `On a device with WebGPU's default limits and no matrix units, as in a browser, attention in f32 runs at ${rates(plain)} TFLOP/s.`,
   );
 }

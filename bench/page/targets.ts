@@ -71,8 +71,11 @@ const ATTENTION: readonly Target[] = [
     'decoding one query on 32K keys: share of the memory ceiling',
     (sheet) => sheet.line('decoding/f16/32K/1').keyRate / sheet.memoryCeiling,
   ),
-  atMost(2000, withUnit(whole, ' ms'), 'the slowest first call at a new head size and dtype', (sheet) =>
-    DIRECTIONS.flatMap((direction) => figures('first-call/', 4, direction)(sheet)),
+  atMost(
+    2000,
+    withUnit(whole, ' ms'),
+    'the slowest first call, forward or backward, at a new head size and dtype',
+    (sheet) => DIRECTIONS.flatMap((direction) => figures('first-call/', 4, direction)(sheet)),
   ),
   atMost(50, withUnit(whole, ' ms'), "the event loop's longest stall in a warm-up", (sheet) =>
     sheet.all('first-call/', 4, (line) => line.figure('stall', 'warmed')),
