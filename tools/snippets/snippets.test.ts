@@ -17,9 +17,11 @@ const blocks = manualFiles(root)
 const inLanguage = (wanted) => blocks.filter(({ language }) => language === wanted);
 const named = (snippets) => snippets.map((snippet) => [`${snippet.file}:${snippet.line}`, snippet]);
 
-const gpu = await core.createContext({ backend: 'webgpu' });
+// A device with the default limits, as a page has. A software driver compiles its kernels much sooner than matrix ones.
+const device = await (await navigator.gpu.requestAdapter()).requestDevice();
+const gpu = await core.createContext({ device });
 // Contexts last until the end, since Dawn reuses a pipeline only while it is alive.
-const disposers = [() => gpu.dispose()];
+const disposers = [() => device.destroy(), () => gpu.dispose()];
 afterAll(() => disposers.reverse().forEach((dispose) => void dispose()));
 
 /** Runs a snippet where `createContext()` means `createContext(defaults)`. A fault that it left behind rejects. */
@@ -54,7 +56,7 @@ describe('the code of the docs, the READMEs and the guides of the RFCs', () => {
 
   test.each(named(inLanguage('ts')))('%s runs, and gives what it states', async (_, snippet) => {
     const givens = /^declare /m.test(snippet.code) ? await GIVENS[snippet.section](gpu) : undefined;
-    expect(await run(snippet, { device: gpu.device }, givens)).toEqual([]);
+    expect(await run(snippet, { device }, givens)).toEqual([]);
     if (!givens && !/ctx\.device|webgpu'/.test(snippet.code)) expect(await run(snippet)).toEqual([]);
   });
 
