@@ -4,7 +4,6 @@ import { FLOAT_DTYPES } from '@wgops/core/kernel';
 import { definePrimitive } from '../generator/define.js';
 import type { Expression } from '../generator/expression.js';
 import { mul, neg } from './arithmetic.js';
-import { exp } from './exponential.js';
 import { DECAY, LOG_RATIO } from './functions.js';
 import type { Unary } from './signatures.js';
 
@@ -79,14 +78,23 @@ function normalCdfFunction(): string {
     fn normalCdf(x: f32) -> f32 {
       let t = 1.0 / (1.0 + 0.3 * abs(x));
       let tail = decay(0.5 * x * x) * t * ${TAIL.map(String).reduce((sum, next) => `fma(${sum}, t, ${next})`)};
-      return select(select(1.0 - tail, tail, x < 0.0), x, isNan(x));
+      return select(1.0 - tail, tail, x < 0.0);
     }`;
 }
 
+const PEAK_DENSITY = 0.3989422804014327;
+
+// GELU is bound by arithmetic, so these two share one exponential, and leave a NaN to the `x` that it multiplies by.
+
 /** The normal distribution's density. */
-export function normalDensity(x: Expression): Expression {
-  return mul(1 / Math.sqrt(2 * Math.PI), exp(mul(mul(-0.5, x), x)));
-}
+export const normalDensity: Unary = /* @__PURE__ */ definePrimitive(['x'], {
+  name: 'normalDensity',
+  dtypes: FLOAT_DTYPES,
+  functions: [DECAY],
+  wgsl: (_, x) => `(${PEAK_DENSITY} * decay(0.5 * ${x} * ${x}))`,
+  cpu: () => (x) => PEAK_DENSITY * Math.exp(-0.5 * x * x),
+  gradient: (g, x) => [mul(g, mul(neg(x), normalDensity(x)))],
+});
 
 /** The probability that a standard normal value is below `x`. */
 export const normalCdf: Unary = /* @__PURE__ */ definePrimitive(['x'], {
