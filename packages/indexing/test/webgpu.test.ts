@@ -35,6 +35,16 @@ test('a get of a lone index is one dispatch of 16-byte copies, also when it is b
   ]);
 });
 
+test('a table that is too large for the cache, and so is read in slabs, gives its rows', async () => {
+  const [rows, width] = [66, 2 ** 17];
+  const elements = new Uint32Array(rows * width).map((_, at) => at);
+  const table = run(() => ctx.tensorFromBits(elements, [rows, width], 'u32'));
+  const picked = integers(rows / 2, 0, 0, rows - 1);
+  expect(shadersOf(() => embedding(table, ids(picked)))).toEqual([expect.stringMatching(/"rank":3/)]);
+  const result = await run(() => embedding(table, ids(picked))).read();
+  expect(result.findIndex((value, at) => value !== picked[Math.floor(at / width)] * width + (at % width))).toBe(-1);
+});
+
 test('a put of a slice in place is one dispatch', () => {
   const [cache, step] = [floats(normals(160, 0), [2, 10, 8]), floats(normals(16, 0), [2, 8])];
   expect(shadersOf(() => indexPut(cache, [slice(), 7], step, { out: cache }))).toEqual([
@@ -62,7 +72,7 @@ test('a gradient has the same bits each time, and with prepared ids, which spare
 test('new lengths compile nothing', async () => {
   const step = (rows, count) => gradientOf(rows, ids(integers(count, 0, 0, rows - 1)), count)().read();
   await step(1000, 3000);
-  const compile = spyOn(ctx.device, 'createComputePipeline');
+  const compile = spyOn(ctx.device, 'createShaderModule');
   await step(1111, 2777);
   expect(compile).not.toHaveBeenCalled();
 });

@@ -44,7 +44,7 @@ export function gatherOnGpu(context: Context, selection: Selection, lookup: Look
   if (isEmpty(context, selection, lookup)) return;
   const [kind, bytes] = [lookupKind(lookup), elementBytes(x)];
   const plan = gathersOf(selection)(kind + bytes, () => {
-    const { config, uniforms } = routeOf(selection, kind, bytes);
+    const { config, uniforms } = routeOf(selection, kind, bytes, { values: selection.shape, reads: true });
     const groups = groupsFor(config, uniforms.units / unitsPerStore(config));
     return { shader: gatherShader(config), passes: [uniforms], groups };
   });
@@ -56,7 +56,7 @@ export function scatterOnGpu(context: Context, selection: Selection, lookup: Loo
   if (isEmpty(context, selection, lookup)) return;
   const [kind, bytes] = [lookupKind(lookup), elementBytes(x)];
   const plan = scattersOf(selection)(`${kind}${bytes} ${values ? keyOf(values.shape) : 'zeros'}`, () => {
-    const { config, uniforms } = routeOf(selection, kind, bytes, values?.shape);
+    const { config, uniforms } = routeOf(selection, kind, bytes, { values: values?.shape });
     return {
       shader: scatterShader({ ...config, zeros: !values }),
       passes: config.bytes === 2 ? [0, 1].map((side) => ({ ...uniforms, side })) : [uniforms],

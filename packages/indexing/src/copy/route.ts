@@ -39,12 +39,32 @@ function commonUnit(counts: readonly number[], most: number): number {
   return counts.every((count) => count % most === 0) ? most : commonUnit(counts, most / 2);
 }
 
-/** The route of a selection that is not empty. `values` is the shape of a dense tensor that is broadcast to it. */
+/**
+ * Ids that repeat read a row again, but from a large table only after the cache has dropped it. So such a table is read
+ * a slab of its columns at a time: this many 16-byte units, if one slab and not the whole fits `cacheBytes`.
+ */
+const SLABS = { units: 16, cacheBytes: 2 ** 25, positionsPerKey: 0.5 };
+
+/** The same units, slab by slab if that saves reading them from memory twice. */
+function inSlabs(walk: readonly WalkAxis[], { keyed, positions }: Selection): readonly WalkAxis[] {
+  const row = walk[walk.length - 1];
+  const keys = countOf(keyed);
+  const isCached = (units: number): boolean => 16 * units * keys <= SLABS.cacheBytes;
+  const repeats = countOf(positions) >= SLABS.positionsPerKey * keys;
+  if (!repeats || row.length % SLABS.units !== 0 || isCached(row.length) || !isCached(SLABS.units)) return walk;
+  const slabs = { length: row.length / SLABS.units, strides: { ...row.strides, x: SLABS.units, values: SLABS.units } };
+  return [slabs, ...walk.slice(0, -1), { ...row, length: SLABS.units }];
+}
+
+/**
+ * The route of a selection that is not empty. `values` is the shape of the dense tensor, which is broadcast to it, and
+ * `reads` says that `x` is the source.
+ */
 export function routeOf(
   selection: Selection,
   lookup: RouteConfig['lookup'],
   elementBytes: 2 | 4,
-  values?: Shape,
+  { values, reads = false }: { values?: Shape; reads?: boolean },
 ): Route {
   const { start, shape, terms } = selection;
   const keyed = mergeAxes(selection.keyed);
@@ -56,22 +76,19 @@ export function routeOf(
   const isDense = strides.x === 1 && strides.ids === 0 && strides.key === 0 && (!values || strides.values === 1);
   const steps = [...above.flatMap(({ strides }) => [strides.x, strides.values]), ...stridesOf(keyed)];
   const unit = isDense ? commonUnit([row.length, start, ...steps], 16 / elementBytes) : 1;
-  const walk = [
+  const inOrder = [
     ...above.map(({ length, strides }) => ({
       length,
       strides: { ...strides, x: strides.x / unit, values: strides.values / unit },
     })),
     { length: row.length / unit, strides },
   ];
+  const bytes = (unit * elementBytes) as RouteConfig['bytes'];
+  const walk = reads && bytes === 16 ? inSlabs(inOrder, selection) : inOrder;
   // With a lone key, any shader for one keyed axis will do.
   const keyWalk = keyed.length > 0 ? keyed : [{ length: 1, stride: 0 }];
   return {
-    config: {
-      bytes: (unit * elementBytes) as RouteConfig['bytes'],
-      lookup,
-      rank: walk.length,
-      keyRank: keyWalk.length,
-    },
+    config: { bytes, lookup, rank: walk.length, keyRank: keyWalk.length },
     uniforms: {
       ...walkValues('locate', walk),
       ...offsetValues(

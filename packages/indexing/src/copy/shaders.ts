@@ -98,7 +98,7 @@ export const gatherShader: (config: RouteConfig) => Shader = /* @__PURE__ */ def
       `let data${slot} = select(${type}(), ${loadUnit(config, 'x', `offset${slot}`)}, isFound${slot});`;
     const store = (slot: number): string =>
       together === 1
-        ? `out[unit${slot}] = data${slot};`
+        ? `out[at${slot}.values] = data${slot};`
         : `out[unit${slot} / 2u] = data${slot} | (data${slot + 1} << 16u);`;
     return {
       ...source,
