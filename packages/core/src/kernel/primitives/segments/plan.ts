@@ -8,6 +8,8 @@ export const FAN_SHIFT = 4;
 const BUSY_THREADS = 2 ** 16;
 /** Pieces grow so that no more threads than this combine their terms, which bounds the scratch memory. */
 const MOST_PIECE_THREADS = 2 ** 20;
+/** They also grow to a segment's mean length, so that most segments need none: up to `terms`, while `threads` are left. */
+const MEAN_PIECE = { terms: 128, threads: 2 ** 17 };
 /** A lane walks up to this many terms or pieces, sooner than wait for a dispatch that would shorten the walk. */
 const LONGEST_WALK = 64;
 /** A team has up to `most` lanes, each with at least `terms` of a segment of the mean length. */
@@ -71,7 +73,7 @@ export const PLAN_UNIFORMS = {
   pieceLevels: 'u32',
 } as const;
 
-/** Teams make up for rows that are too narrow to mergeAxes, or too few to fill the GPU, if segments are long enough. */
+/** Teams make up for rows that are too narrow to coalesce, or too few to fill the GPU, if segments are long enough. */
 function laneShiftFor({ outer, segments, positions }: Geometry, rowValues: number): number {
   const toCoalesce = rowValues < COALESCED ? LANES.most / rowValues : 1;
   const toFill = BUSY_THREADS / (outer * segments * rowValues);
@@ -109,7 +111,9 @@ export function planSegments(geometry: Geometry): SegmentPlan {
   const rowTeams = Math.ceil(rowValues / (spread === 'columns' ? slots : 1));
   const laneStrideShift = Math.min(ceilLog2(rowTeams), floorLog2(THREADS) - laneShift);
 
-  const leastPiece = (positions * outerTeams * rowTeams * 2 ** laneShift) / MOST_PIECE_THREADS;
+  const work = positions * outerTeams * rowTeams * 2 ** laneShift;
+  const meanPiece = Math.min(positions / segments, MEAN_PIECE.terms, work / MEAN_PIECE.threads);
+  const leastPiece = Math.max(meanPiece, work / MOST_PIECE_THREADS);
   const pieceShift = Math.max(FAN_SHIFT + laneShift, ceilLog2(Math.min(leastPiece, positions)));
   const levels = levelsFor(geometry, pieceShift, 2 ** laneShift);
   return {
