@@ -11,8 +11,12 @@ interface MatmulCase extends Case {
   readonly dtype: FloatDType;
   readonly shapes: readonly [a: Shape, b: Shape, result: Shape];
   readonly options?: Pick<MatmulOptions, 'transposeA' | 'transposeB' | 'dtype'>;
-  /** Changes the random operands. Such a case has no gradients to check. */
+  /** Changes the random operands. */
   readonly alter?: (a: Float32Array, b: Float32Array) => void;
+  /** By default, if the operands are altered. */
+  readonly skipsGradients?: boolean;
+  /** Whether no sum and no result of the altered operands needs rounding. */
+  readonly isExact?: boolean;
 }
 
 /** The product and both gradients, in float64. */
@@ -43,7 +47,7 @@ function multiply({ shapes, options = {} }: MatmulCase, [a, b, dOut]: Float32Arr
 }
 
 function prepare(testCase: MatmulCase): Trial {
-  const { dtype, shapes, options, alter } = testCase;
+  const { dtype, shapes, options, alter, isExact, skipsGradients = alter !== undefined } = testCase;
   const data = shapes.map((shape, seed) => normals(sizeOf(shape), seed, { dtype }));
   alter?.(data[0], data[1]);
   const [out, da, db] = multiply(testCase, data);
@@ -57,9 +61,9 @@ function prepare(testCase: MatmulCase): Trial {
         values: out.map(overflow),
         shape: shapes[2],
         dtype: resultDType,
-        tolerance: toleranceOf(resultDType, terms),
+        tolerance: isExact ? 0 : toleranceOf(resultDType, terms),
       },
-      ...(!alter && {
+      ...(!skipsGradients && {
         da: { values: da, shape: shapes[0], ...gradient },
         db: { values: db, shape: shapes[1], ...gradient },
       }),
@@ -70,7 +74,7 @@ function prepare(testCase: MatmulCase): Trial {
         (x, y) => matmul(x, y, { ...options, variant: variant as MatmulVariant }),
         [a, b],
       );
-      if (alter) return { out: output };
+      if (skipsGradients) return { out: output };
       const [da, db] = pullback(context.tensor(data[2], shapes[2], resultDType));
       return { out: output, da, db };
     },
@@ -79,15 +83,16 @@ function prepare(testCase: MatmulCase): Trial {
 
 type Row = Omit<MatmulCase, 'name' | 'dtype'>;
 
+// biome-ignore format: one line
+const ODD: Record<string, Row> = { 'odd lengths': { shapes: [[3, 35, 37], [3, 37, 33], [3, 35, 33]] } };
 const BOTH = { transposeA: true, transposeB: true };
 
 // biome-ignore format: a table
 const COMMON: Record<string, Row> = {
   'whole items, and tiles that overhang': { shapes: [[72, 40], [40, 136], [72, 136]] },
-  'odd lengths':                          { shapes: [[3, 35, 37], [3, 37, 33], [3, 35, 33]] },
   'an empty inner axis':                  { shapes: [[8, 0], [0, 16], [8, 16]] },
   // The first row's last item would run into the NaN, and the last row's into whatever the buffer held before.
-  'a NaN stays in its row':               { shapes: [[3, 5], [5, 3], [3, 3]], alter: (a) => a.fill(Number.NaN, 5, 6) },
+  'a NaN stays in its row':               { shapes: [[19, 5], [5, 3], [19, 3]], alter: (a) => a.fill(Number.NaN, 5, 6) },
   'an infinity stays in its column':      { shapes: [[8, 8], [8, 8], [8, 8]], alter: (_, b) => b.fill(1 / 0, 63) },
 };
 
@@ -103,11 +108,11 @@ const THOROUGH: Record<string, Row> = {
   'a vector on the left':          { shapes: [[37], [2, 37, 5], [2, 5]] },
   'a vector on the right':         { shapes: [[2, 5, 37], [37], [2, 5]] },
   'a split inner axis':            { shapes: [[2, 16, 2600], [2, 2600, 8], [2, 16, 8]] },
-  'a split inner axis of odd length': { shapes: [[3, 1601], [1601, 5], [3, 5]] },
+  'a split inner axis of odd length': { shapes: [[5, 1601], [1601, 5], [5, 5]] },
   'more rows of tiles than a band':{ shapes: [[712, 8], [8, 136], [712, 136]] },
-  'large tiles':                   { shapes: [[45, 136, 40], [45, 40, 72], [45, 136, 72]] },
-  'large tiles, both transposed':  { shapes: [[90, 72, 72], [90, 72, 72], [90, 72, 72]], options: BOTH },
-  'large tiles, odd lengths':      { shapes: [[90, 65, 67], [90, 67, 69], [90, 65, 69]] },
+  'large tiles':                   { shapes: [[66, 136, 40], [66, 40, 72], [66, 136, 72]] },
+  'large tiles, both transposed':  { shapes: [[132, 40, 72], [132, 72, 40], [132, 72, 72]], options: BOTH },
+  'large tiles, odd lengths':      { shapes: [[132, 65, 35], [132, 35, 69], [132, 65, 69]] },
   'no rows':                       { shapes: [[0, 8], [8, 16], [0, 16]] },
   'an empty batch':                { shapes: [[8, 8], [0, 8, 8], [0, 8, 8]] },
 };
@@ -119,6 +124,46 @@ const F16: Record<string, Row> = {
   'a result that overflows': { shapes: [[8, 8], [8, 8], [8, 8]], alter: (a, b) => [a.fill(300, 0, 8), b.fill(-300)] },
 };
 
+/** Small integers. Each row of `a` and each column of `b` has a power of two of its own, from 2⁻¹²⁰ to 2¹²⁰. */
+function spreadOverRange(count: number, rows: number, inner: number, columns: number): Row {
+  const scale = (x: Float32Array, powerAt: (at: number, sign: number) => number): void => {
+    const signAt = (at: number): number => (-1) ** Math.floor((at * count) / x.length);
+    x.set(x.map((value, at) => Math.round(value) * 2 ** powerAt(at, signAt(at))));
+  };
+  return {
+    // biome-ignore format: one line
+    shapes: [[count, rows, inner], [count, inner, columns], [count, rows, columns]],
+    isExact: true,
+    alter(a, b): void {
+      scale(a, (at, sign) => sign * (120 - (Math.floor(at / inner) % 7) * 10));
+      scale(b, (at, sign) => -sign * ((at % columns) % 13) * 10);
+    },
+  };
+}
+
+// biome-ignore format: a table
+const BF16: Record<string, Row> = {
+  'lines of every size':              spreadOverRange(2, 72, 600, 16),
+  'lines of every size, odd lengths': spreadOverRange(3, 35, 37, 33),
+  'lines of every size, large tiles': spreadOverRange(66, 136, 40, 72),
+  'a value 2³² below its row\'s largest': {
+    shapes: [[8, 8], [8, 8], [8, 8]], isExact: true, alter: (a, b) => [a.fill(0).set([2 ** 32, 255 / 128]), b.fill(1).fill(0, 0, 8)],
+  },
+  'an infinity beside small values': {
+    shapes: [[8, 8], [8, 8], [8, 8]], isExact: true, alter: (a, b) => [a.fill(2 ** -100).fill(-1 / 0, 3, 4), b.fill(1)],
+  },
+};
+
+const WEIGHT = { options: { transposeB: true }, skipsGradients: true };
+
+// biome-ignore format: a table
+const THIN: readonly MatmulCase[] = [
+  { name: 'one row by a weight',   dtype: 'f16',  shapes: [[1, 520], [36, 520], [1, 36]], ...WEIGHT },
+  { name: 'three rows, split',     dtype: 'bf16', shapes: [[3, 1100], [20, 1100], [3, 20]], ...WEIGHT },
+  // The last block's rows past the end would repeat the infinity.
+  { name: 'two rows, odd lengths', dtype: 'f32',  shapes: [[2, 2, 71], [2, 71, 67], [2, 2, 67]], alter: (_, b) => b.fill(1 / 0, -1) },
+];
+
 function casesOf(rows: Record<string, Row>, dtypes: readonly FloatDType[]): MatmulCase[] {
   return dtypes.flatMap((dtype) => Object.entries(rows).map(([name, row]) => ({ name, dtype, ...row })));
 }
@@ -126,7 +171,13 @@ function casesOf(rows: Record<string, Row>, dtypes: readonly FloatDType[]): Matm
 export const matmulSuite: Suite<MatmulCase> = {
   name: 'matmul',
   operator: matmulOperator,
-  // f16 runs both variants' tilings, and the other dtypes differ from it only in their loads and stores.
-  cases: [...casesOf(COMMON, FLOAT_DTYPES), ...casesOf({ ...THOROUGH, ...F16 }, ['f16'])],
+  // f16 runs every tiling. The other dtypes differ from it only in their loads and stores, and bf16 in its scaling.
+  cases: [
+    ...casesOf(COMMON, FLOAT_DTYPES),
+    ...casesOf(ODD, ['f32', 'f16']),
+    ...casesOf({ ...THOROUGH, ...F16 }, ['f16']),
+    ...casesOf(BF16, ['bf16']),
+    ...THIN,
+  ],
   prepare,
 };

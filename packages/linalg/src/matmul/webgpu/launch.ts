@@ -1,9 +1,13 @@
 import type { FloatDType } from '@wgops/core';
 import { createMemo, defineMap, dispatch, type KernelCall, type Shader, scratch, wgsl } from '@wgops/core/kernel';
 import type { MatmulSignature, Product } from '../product.js';
+import { measurePeaks } from './scaling.js';
 import type { Form, ProductSource, Tile } from './shader.js';
 
 type ProductShader = Shader<keyof ProductSource['bindings'], keyof ProductSource['uniforms']>;
+
+/** Workgroups that keep a large GPU busy: two for each of an H200's multiprocessors. */
+const FULL_GRID = 264;
 
 /** One way to compute products, with its tile's shape fixed. */
 export class Tiling {
@@ -14,6 +18,7 @@ export class Tiling {
     readonly tile: Tile,
     readonly itemLength: number,
     private readonly make: (form: Form) => ProductShader,
+    readonly fullGrid: number = FULL_GRID,
   ) {}
 
   shader(form: Form): ProductShader {
@@ -23,8 +28,6 @@ export class Tiling {
   }
 }
 
-/** Workgroups that keep a large GPU busy: two for each of an H200's multiprocessors. */
-const FULL_GRID = 264;
 /** A part of the inner axis must be this long to pay for writing its sums and reading them again. */
 const LEAST_SPAN = 512;
 
@@ -33,15 +36,13 @@ function tileCount({ count, rows, columns }: Product, tile: Tile): number {
 }
 
 /** The most parts that still run in one wave. */
-function partCount(product: Product, tile: Tile): number {
-  return Math.max(1, Math.floor(Math.min(FULL_GRID / tileCount(product, tile), product.inner / LEAST_SPAN)));
+function partCount(product: Product, { tile, fullGrid }: Tiling): number {
+  return Math.max(1, Math.floor(Math.min(fullGrid / tileCount(product, tile), product.inner / LEAST_SPAN)));
 }
 
-/** The large tiling, unless it would lie half empty or leave most of the GPU idle. */
-export function chooseTiling(product: Product, [large, small]: readonly Tiling[]): Tiling {
-  const { tile } = large;
-  const isFilled = 2 * product.rows > tile.rows && 2 * product.columns > tile.columns;
-  return isFilled && 3 * tileCount(product, tile) * partCount(product, tile) >= FULL_GRID ? large : small;
+/** About how many workgroups a launch has. */
+export function groupCount(product: Product, tiling: Tiling): number {
+  return tileCount(product, tiling.tile) * partCount(product, tiling);
 }
 
 const addParts = /* @__PURE__ */ defineMap('matmul parts', (dtype: FloatDType) => ({
@@ -67,23 +68,21 @@ export function launch(call: KernelCall<MatmulSignature>, tiling: Tiling): void 
   );
   const hasWholeQuads = columns % 4 === 0;
 
-  const span = tile.step * Math.max(1, Math.ceil(inner / partCount(product, tile) / tile.step));
+  const span = tile.step * Math.max(1, Math.ceil(inner / partCount(product, tiling) / tile.step));
   const parts = Math.max(1, Math.ceil(inner / span));
   // Two tiles could meet within a word of halves, so those are packed afterwards, when the parts are added.
   const isDirect = parts === 1 && (hasWholeQuads || out.dtype === 'f32');
   const sums = isDirect ? out : scratch(context, [parts, out.size], 'f32');
   const [dtype, resultDType] = [inputs.a.dtype, sums.dtype] as FloatDType[];
-  dispatch(context, tiling.shader({ dtype, resultDType, alongInner, hasWholeItems, hasWholeQuads }), {
-    bindings: { a: inputs.a, b: inputs.b, out: sums },
-    uniforms: {
-      count,
-      rows,
-      columns,
-      inner,
-      span,
-      aStride: product.a.shared ? 0 : alongInner.a ? rows : inner,
-      bStride: product.b.shared ? 0 : alongInner.b ? columns : inner,
-    },
+  const form = { dtype, resultDType, alongInner, hasWholeItems, hasWholeQuads };
+  const aStride = product.a.shared ? 0 : alongInner.a ? rows : inner;
+  const bStride = product.b.shared ? 0 : alongInner.b ? columns : inner;
+  const uniforms = { count, rows, columns, inner, span, aStride, bStride };
+  const shader = tiling.shader(form);
+  const peaks = shader.source.bindings.peaks ? measurePeaks(context, form, inputs, uniforms) : undefined;
+  dispatch(context, shader, {
+    bindings: { a: inputs.a, b: inputs.b, peaks, out: sums },
+    uniforms,
     groups: parts * tileCount(product, tile),
   });
   if (isDirect) return;

@@ -1,7 +1,8 @@
 // Each subgroup keeps a block of the tile's sums in fragments. A step of both operands lies in `arena` as it is stored,
 // since a fragment loads either way round. Every row there has one spare element, which makes its stride odd and the
 // loads free of bank conflicts. Fragments are opaque, so at the end the sums leave through the arena too.
-import { type FragmentPlace, type MatrixUnits, matrixSyntax, unroll, wgsl } from '@wgops/core/kernel';
+import { type FragmentPlace, type MatrixUnits, matrixSyntax, quadFunctions, unroll, wgsl } from '@wgops/core/kernel';
+import { scalingFunctions } from './scaling.js';
 import {
   type Form,
   ifStepIsLeft,
@@ -18,8 +19,6 @@ export interface MatrixShape extends MatrixUnits {
   /** Fragments down and across a subgroup's block. */
   readonly fragments: readonly [number, number];
   readonly step: number;
-  /** With two steps in the arena, one is written while the other is read, and a step needs one barrier and not two. */
-  readonly buffers: 1 | 2;
 }
 
 type Config = Form & MatrixShape;
@@ -45,24 +44,22 @@ interface Panel {
 
 /** Where things lie in the arena, in its elements. */
 interface Arena extends Record<Operand, Panel> {
-  readonly bufferLength: number;
   /** Of the sums on their way out: each subgroup has room for one row of its fragments. */
   readonly sumStride: number;
   readonly length: number;
 }
 
 export function arenaOf(config: MatrixShape & Pick<Form, 'alongInner'>): Arena {
-  const { subgroups, fragments, fragment, step, buffers, alongInner } = config;
+  const { subgroups, fragments, fragment, step, alongInner } = config;
   const panel = (name: Operand, outer: number, start: number): Panel => {
     const [rows, width] = alongInner[name] ? [outer, step] : [step, outer];
     return { start, rows, items: width / ITEM_LENGTH, stride: width / ITEM_LENGTH + 1 };
   };
   const a = panel('a', tileOf(config).rows, 0);
   const b = panel('b', tileOf(config).columns, a.rows * a.stride);
-  const bufferLength = b.start + b.rows * b.stride;
   const sumStride = (fragments[1] * fragment) / 4 + 2;
-  const length = Math.max(buffers * bufferLength, subgroups[0] * subgroups[1] * fragment * sumStride);
-  return { a, b, bufferLength, sumStride, length };
+  const length = Math.max(b.start + b.rows * b.stride, subgroups[0] * subgroups[1] * fragment * sumStride);
+  return { a, b, sumStride, length };
 }
 
 /** One of the items that a thread brings in each step. */
@@ -71,7 +68,7 @@ interface Item {
   readonly register: string;
   readonly outer: string;
   readonly inner: string;
-  /** Its place in a buffer. */
+  /** Its place in the arena. */
   readonly index: string;
 }
 
@@ -97,10 +94,10 @@ function fetchStep(config: Config): string {
 }
 
 function stageStep(config: Config): string[] {
-  return itemsOf(config).map(
-    ({ register, inner, index }) =>
-      `arena[buffer + ${index}] = select(vec4u(), ${register}, next + ${inner} < task.end);`,
-  );
+  return itemsOf(config).map(({ register, inner, index }) => {
+    const halves = config.dtype === 'bf16' ? `toHalves(${register}, ${register}Factors)` : register;
+    return `arena[${index}] = select(vec4u(), ${halves}, next + ${inner} < task.end);`;
+  });
 }
 
 function eachSum({ fragments }: Config, body: (sum: string, down: number, across: number) => string): string {
@@ -115,7 +112,7 @@ function loadFragment(config: Config, name: Operand, outer: number, inner: numbe
   const alongInner = config.alongInner[name];
   const places = [`(${name === 'a' ? 'ownRow' : 'ownColumn'} + ${outer * fragment}u)`, `${inner * fragment}u`];
   const [row, column] = alongInner ? places : places.toReversed();
-  const offset = `buffer + ${start}u + ${row} * ${stride}u + ${column} / ${ITEM_LENGTH}u`;
+  const offset = `${start}u + ${row} * ${stride}u + ${column} / ${ITEM_LENGTH}u`;
   const loads = { a: [matrix.leftTransposed, matrix.left], b: [matrix.right, matrix.rightTransposed] };
   return loads[name][Number(alongInner)]({ array: 'arena', offset, stride });
 }
@@ -150,28 +147,35 @@ function storeSums(config: Config): string {
     workgroupBarrier();
     for (var quad = lane; quad < ${fragment * quads}u; quad += ${lanes}u) {
       let sums = bitcast<vec4f>(arena[room + quad / ${quads}u * ${sumStride}u + quad % ${quads}u]);
-      storeQuad(task, ownRow + ${down * fragment}u + quad / ${quads}u, ownColumn + quad % ${quads}u * 4u, sums);
+      let down = ownRow + ${down * fragment}u + quad / ${quads}u;
+      let across = ownColumn + quad % ${quads}u * 4u;
+      storeQuad(task, down, across, ${config.dtype === 'bf16' ? 'scaleBack(task, down, across, sums)' : 'sums'});
     }`;
   return wgsl`
     let room = block * ${fragment * sumStride}u;
     ${unroll(fragments[0], storeRow)}`;
 }
 
+/** A conversion to f16 rounds to nearest even on every device with matrix units, unlike `pack2x16float`. */
+const PACK_HALVES = /* @__PURE__ */ wgsl`
+  fn packQuad(values: vec4f) -> vec2u {
+    return bitcast<vec2u>(vec4h(values));
+  }`;
+
 export function matrixSource(config: Config): ProductSource {
-  const { subgroups, fragments, fragment, step, buffers } = config;
-  const { length, bufferLength } = arenaOf(config);
+  const { subgroups, fragments, fragment, step } = config;
+  const { length } = arenaOf(config);
   const threads = threadsOf(config);
+  const isScaled = config.dtype === 'bf16';
   return productSource(config, {
     tile: tileOf(config),
     threads,
     itemLength: ITEM_LENGTH,
     usesMatrices: true,
+    isScaled,
     declarations: wgsl`
       var<workgroup> arena: array<vec4u, ${length}>;
-      // A conversion to f16 rounds to nearest even on every device with matrix units, unlike pack2x16float.
-      fn packResult(values: vec4f) -> vec2u {
-        return bitcast<vec2u>(vec4h(values));
-      }`,
+      ${isScaled ? [scalingFunctions(config), quadFunctions('bf16')] : PACK_HALVES}`,
     // The remainders that change nothing let the compiler see that every index is in bounds. The loop leaves only at its
     // end, or NVIDIA's compiler keeps two copies of the sums; so an empty inner axis takes one step, of zeros.
     main: wgsl`
@@ -181,16 +185,16 @@ export function matrixSource(config: Config): ProductSource {
       let ownColumn = block % ${subgroups[1]}u * ${fragments[1] * fragment}u;
       ${eachSum(config, (sum) => `var ${sum} = ${matrixSyntax(fragment).resultType}();`)}
       ${itemsOf(config).map(({ register }) => `var ${register} = vec4u();`)}
+      ${isScaled && itemsOf(config).map(({ name, register, outer }) => `let ${register}Factors = factors_${name}(task, ${outer});`)}
       var next = task.start;
       ${fetchStep(config)}
       loop {
-        let buffer = next / ${step}u % ${buffers}u * ${bufferLength}u;
         ${stageStep(config)}
         workgroupBarrier();
         next += ${step}u;
         ${fetchStep(config)}
         ${multiplyStep(config)}
-        ${buffers === 1 && 'workgroupBarrier();'}
+        workgroupBarrier();
         if (next >= task.end) { break; }
       }
       ${storeSums(config)}`,

@@ -1,20 +1,23 @@
 import type { Context } from '@wgops/core';
 import { defineShader, type Kernel, matrixUnitsOf } from '@wgops/core/kernel';
 import type { MatmulSignature } from '../product.js';
-import { chooseTiling, launch, Tiling } from './launch.js';
+import { Tiling } from './launch.js';
 import { arenaOf, ITEM_LENGTH, type MatrixShape, matrixSource, threadsOf, tileOf } from './matrix-shader.js';
+import { multiply, type Tilings } from './multiply.js';
 import { OPERANDS } from './shader.js';
 
 type Row = Omit<MatrixShape, 'fragment' | 'lanes'>;
 
-/** Each list is in order of preference. On an H200, this large tiling is much slower with a second buffer. */
-const LARGE: readonly Row[] = [{ subgroups: [2, 2], fragments: [4, 4], step: 32, buffers: 1 }];
+/** Each list is in order of preference. The less workgroup memory a tile takes, the more of them run at once. */
+const LARGE: readonly Row[] = [{ subgroups: [2, 2], fragments: [4, 4], step: 32 }];
 const SMALL: readonly Row[] = [
-  { subgroups: [2, 2], fragments: [2, 2], step: 32, buffers: 2 },
-  { subgroups: [2, 2], fragments: [2, 2], step: 32, buffers: 1 },
+  { subgroups: [2, 2], fragments: [2, 2], step: 64 },
+  { subgroups: [2, 2], fragments: [2, 2], step: 32 },
 ];
+/** One large tile for each of an H200's multiprocessors. */
+const LEAST_GROUPS = 132;
 /** A software driver takes a quarter of a second to compile each multiplication, and gains nothing from large tiles. */
-const SOFTWARE: Row = { subgroups: [2, 1], fragments: [2, 2], step: 8, buffers: 2 };
+const SOFTWARE: Row = { subgroups: [2, 1], fragments: [2, 2], step: 8 };
 
 const matrixShader = /* @__PURE__ */ defineShader('matmul matrix', matrixSource);
 
@@ -35,7 +38,7 @@ function fits(shape: MatrixShape, limits: GPUSupportedLimits): boolean {
   });
 }
 
-function findTilings(context: Context): readonly Tiling[] | string {
+function findTilings(context: Context): Tilings | string {
   const units = matrixUnitsOf(context);
   if (typeof units === 'string') return units;
   const { limits, adapterInfo } = context.device;
@@ -44,24 +47,25 @@ function findTilings(context: Context): readonly Tiling[] | string {
     rows.map((row) => ({ ...row, ...units })).find((shape) => fits(shape, limits));
   const small = best(isSoftware ? [SOFTWARE, ...SMALL] : SMALL);
   if (!small) return `no tiling suits subgroups of ${units.lanes} within the device's limits`;
-  return [(!isSoftware && best(LARGE)) || small, small].map(matrixTiling);
+  const large = (!isSoftware && best(LARGE)) || small;
+  return { large: matrixTiling(large), small: matrixTiling(small), leastGroups: LEAST_GROUPS };
 }
 
-const known = new WeakMap<Context, readonly Tiling[] | string>();
+const known = new WeakMap<Context, Tilings | string>();
 
 /** The large and the small tiling for the context's device, or why it has none. */
-function tilingsOf(context: Context): readonly Tiling[] | string {
+function tilingsOf(context: Context): Tilings | string {
   if (!known.has(context)) known.set(context, findTilings(context));
-  return known.get(context) as readonly Tiling[] | string;
+  return known.get(context) as Tilings | string;
 }
 
 export const matrixMatmul: Kernel<MatmulSignature> = {
   backend: 'webgpu',
-  dtypes: ['f16'],
+  dtypes: ['f16', 'bf16'],
   variant: 'matrix',
   obstacle(context): string | undefined {
     const tilings = tilingsOf(context);
     return typeof tilings === 'string' ? tilings : undefined;
   },
-  run: (call) => launch(call, chooseTiling(call.attributes, tilingsOf(call.context) as readonly Tiling[])),
+  run: (call) => multiply(call, tilingsOf(call.context) as Tilings),
 };

@@ -3,7 +3,8 @@
 // one 4 × 4 block a step, and turns it in registers if the operand is stored the other way.
 import { defineShader, FLOAT_DTYPES, isHalf, type Kernel, quadFunctions, unroll, wgsl } from '@wgops/core/kernel';
 import type { MatmulSignature } from '../product.js';
-import { chooseTiling, launch, Tiling } from './launch.js';
+import { Tiling } from './launch.js';
+import { multiply, type Tilings } from './multiply.js';
 import {
   type Form,
   ifStepIsLeft,
@@ -105,7 +106,7 @@ function portableSource(config: Config): ProductSource {
     declarations: wgsl`
       alias Item = ${isHalf(dtype) ? 'vec2u' : 'vec4u'};
       ${OPERANDS.map((name) => `var<workgroup> ${name}Step: array<vec4f, ${tile.step * side * quads}>;`)}
-      ${isHalf(dtype) && [quadFunctions(dtype), 'fn packResult(values: vec4f) -> vec2u { return packQuad(values); }']}`,
+      ${isHalf(dtype) && quadFunctions(dtype)}`,
     main: wgsl`
       let ownRow = thread / ${side}u % ${side}u;
       let ownColumn = thread % ${side}u;
@@ -131,15 +132,16 @@ function portableTiling(shape: PortableShape): Tiling {
   return new Tiling(tileOf(shape), ITEM_LENGTH, (form) => portableShader({ ...form, ...shape }));
 }
 
-/** The large and the small. The first takes all the workgroup memory that WebGPU promises. */
-const TILINGS = /* @__PURE__ */ [
-  { side: 16, quads: 2 },
-  { side: 8, quads: 1 },
-].map(portableTiling);
+/** The large takes all the workgroup memory that WebGPU promises. */
+const TILINGS: Tilings = {
+  large: /* @__PURE__ */ portableTiling({ side: 16, quads: 2 }),
+  small: /* @__PURE__ */ portableTiling({ side: 8, quads: 1 }),
+  leastGroups: 88,
+};
 
 export const portableMatmul: Kernel<MatmulSignature> = {
   backend: 'webgpu',
   dtypes: FLOAT_DTYPES,
   variant: 'portable',
-  run: (call) => launch(call, chooseTiling(call.attributes, TILINGS)),
+  run: (call) => multiply(call, TILINGS),
 };

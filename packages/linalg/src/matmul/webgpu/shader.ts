@@ -28,6 +28,8 @@ export interface Form {
   readonly hasWholeQuads: boolean;
 }
 
+type OperandForm = Omit<Form, 'resultDType' | 'hasWholeQuads'>;
+
 /** A workgroup's share of the result, and how far it goes along the inner axis between barriers. */
 export interface Tile {
   readonly rows: number;
@@ -42,7 +44,9 @@ export interface Parts {
   /** Elements in an item. */
   readonly itemLength: number;
   readonly usesMatrices?: boolean;
-  /** Must have `fn packResult(values: vec4f)`, which gives four halves, if the result has them. */
+  /** Binds the `peaks` of scaling.ts. */
+  readonly isScaled?: boolean;
+  /** Must have `fn packQuad(values: vec4f)`, which gives four halves, if the result has them. */
   readonly declarations: Code;
   /** It has `task`. */
   readonly main: Code;
@@ -60,23 +64,26 @@ const UNIFORMS = {
   bStride: 'u32',
 } as const;
 
-export type ProductSource = ShaderSource<Operand | 'out', keyof typeof UNIFORMS>;
+export type ProductUniforms = Readonly<Record<keyof typeof UNIFORMS, number>>;
+export type ProductSource = ShaderSource<Operand | 'peaks' | 'out', keyof typeof UNIFORMS>;
 
 /** Workgroups go down bands of this many tiles, so that those that run together share their operands in the cache. */
 const BAND = 8;
 
+const TASK = /* @__PURE__ */ wgsl`
+  struct Task {
+    // The matrix of the result. Each part of a split inner axis has a batch of its own.
+    plane: u32,
+    row: u32,
+    column: u32,
+    start: u32,
+    end: u32,
+    aFirst: u32,
+    bFirst: u32,
+  }`;
+
 function declareTask({ rows, columns }: Tile): string {
   return wgsl`
-    struct Task {
-      // The matrix of the result. Each part of a split inner axis has a batch of its own.
-      plane: u32,
-      row: u32,
-      column: u32,
-      start: u32,
-      end: u32,
-      aFirst: u32,
-      bFirst: u32,
-    }
     fn taskOf(group: u32) -> Task {
       let down = (params.rows + ${rows - 1}u) / ${rows}u;
       let across = (params.columns + ${columns - 1}u) / ${columns}u;
@@ -116,7 +123,7 @@ function raggedItem(name: Operand, dtype: FloatDType, words: number): string {
  * the nearest that exists. It has no branch, so that a thread's loads are all in flight together. The caller must make
  * zeros of what lies past `task.end`. Past the outer length any item will do, since no result from it is stored.
  */
-function declareFetch(name: Operand, form: Form, itemLength: number, words: number): string {
+function declareFetch(name: Operand, form: OperandForm, itemLength: number, words: number): string {
   const [origin, length] = name === 'a' ? ['task.row', 'params.rows'] : ['task.column', 'params.columns'];
   const axes = [
     { place: `${origin} + outer`, length },
@@ -153,28 +160,36 @@ function declareStore({ resultDType, hasWholeQuads }: Form): string {
       let first = (task.plane * params.rows + task.row + down) * params.columns + column;
       ${
         hasWholeQuads
-          ? `out[first / 4u] = ${isHalf(resultDType) ? 'packResult(sums)' : 'sums'};`
+          ? `out[first / 4u] = ${isHalf(resultDType) ? 'packQuad(sums)' : 'sums'};`
           : unroll(4, (at) => `if (column + ${at}u < params.columns) { out[first + ${at}u] = sums[${at}]; }`)
       }
     }`;
 }
 
-export function productSource(form: Form, parts: Parts): ProductSource {
-  const { tile, threads, itemLength, usesMatrices } = parts;
+/** What a shader needs to fetch items of the operands. */
+export function operandSource(
+  form: OperandForm,
+  itemLength: number,
+): Omit<ShaderSource<Operand, keyof typeof UNIFORMS>, 'threads' | 'main'> {
   const words = isHalf(form.dtype) ? itemLength / 2 : itemLength;
   const operand = reads(form.hasWholeItems ? `vec${words}u` : 'u32');
   return {
-    bindings: { a: operand, b: operand, out: writes(form.hasWholeQuads ? quadType(form.resultDType) : 'f32') },
+    bindings: { a: operand, b: operand },
     uniforms: UNIFORMS,
+    declarations: [TASK, OPERANDS.map((name) => declareFetch(name, form, itemLength, words))],
+  };
+}
+
+export function productSource(form: Form, parts: Parts): ProductSource {
+  const { tile, threads, itemLength, usesMatrices, isScaled = false } = parts;
+  const { bindings, uniforms, declarations } = operandSource(form, itemLength);
+  const out = writes(form.hasWholeQuads ? quadType(form.resultDType) : 'f32');
+  return {
+    bindings: { ...bindings, peaks: isScaled && reads('u32'), out },
+    uniforms,
     threads,
     usesMatrices,
-    declarations: [
-      FLOAT_FUNCTIONS,
-      declareTask(tile),
-      OPERANDS.map((name) => declareFetch(name, form, itemLength, words)),
-      declareStore(form),
-      parts.declarations,
-    ],
+    declarations: [FLOAT_FUNCTIONS, declarations, declareTask(tile), declareStore(form), parts.declarations],
     main: ['let task = taskOf(group);', parts.main],
   };
 }

@@ -1,0 +1,26 @@
+// Which tiling a product gets.
+import type { KernelCall } from '@wgops/core/kernel';
+import { type MatmulSignature, type Product, transposeOf } from '../product.js';
+import { groupCount, launch, type Tiling } from './launch.js';
+import { thinTiling } from './thin.js';
+
+/** A variant's own tilings. */
+export interface Tilings {
+  readonly large: Tiling;
+  readonly small: Tiling;
+  /** With fewer workgroups than this, the large leaves so much of a GPU idle that the small is faster. */
+  readonly leastGroups: number;
+}
+
+function chooseTiling(product: Product, { large, small, leastGroups }: Tilings): Tiling {
+  const isHalfFull = 2 * product.rows > large.tile.rows && 2 * product.columns > large.tile.columns;
+  return thinTiling(product) ?? (isHalfFull && groupCount(product, large) >= leastGroups ? large : small);
+}
+
+export function multiply(call: KernelCall<MatmulSignature>, tilings: Tilings): void {
+  const { inputs, attributes: product } = call;
+  // A result of one column lies in memory as its transpose does, which is thin.
+  const turns = product.columns === 1 && product.rows > 1;
+  const turned = turns ? { ...call, inputs: { a: inputs.b, b: inputs.a }, attributes: transposeOf(product) } : call;
+  launch(turned, chooseTiling(turned.attributes, tilings));
+}

@@ -1,0 +1,107 @@
+// A few rows times a matrix, which takes as long as reading the matrix does. So nothing is staged: each thread loads
+// 4 × 4 blocks of it straight into registers, and the lanes that share four columns add up their sums at the end.
+import { defineShader, isHalf, quadFunctions, unroll, wgsl } from '@wgops/core/kernel';
+import type { Product } from '../product.js';
+import { Tiling } from './launch.js';
+import { type Form, type ProductSource, productSource, type Tile } from './shader.js';
+
+interface ThinShape {
+  readonly rows: number;
+  /** Threads along the inner axis. The others lie across the columns. */
+  readonly lanes: number;
+}
+
+type Config = Form & ThinShape;
+
+const THREADS = 256;
+const ITEM_LENGTH = 4;
+const MOST_ROWS = 4;
+/** Most threads go along the stored rows of `b`, unless those are too short for them. */
+const LANES = { along: 64, across: 16 };
+/** A thread has few loads in flight, so it takes four workgroups for each of an H200's multiprocessors. */
+const FULL_GRID = 528;
+
+function tileOf({ rows, lanes }: ThinShape): Tile {
+  return { rows, columns: (4 * THREADS) / lanes, step: 4 * lanes };
+}
+
+/** Adds the block at `outer` and `inner` to the sums. Its columns are the stored rows of `b`. */
+function multiplyBlock({ rows, alongInner }: Config): string {
+  // Past the end of the inner axis, an item along it has zeros already. One across it would repeat the last row.
+  const stored = (at: number): string =>
+    alongInner.b
+      ? `quadOf(fetch_b(task, outer + ${at}u, inner))`
+      : `quadOf(select(Item(), fetch_b(task, outer, inner + ${at}u), inner + ${at}u < task.end))`;
+  return wgsl`
+    let block = mat4x4f(
+      ${unroll(4, (at) => `${stored(at)},`)}
+    );
+    ${unroll(rows, (row) => `let left${row} = quadOf(fetch_a(task, ${row}u, inner));`)}
+    ${unroll(rows, (row) => `sum${row} += ${alongInner.b ? `left${row} * block` : `block * left${row}`};`)}`;
+}
+
+/** Declares `sumLanes(quad, lane, own)`, which leaves the total with the first lane. */
+function declareLaneSum({ lanes }: Config): string {
+  return wgsl`
+    var<workgroup> laneSums: array<vec4f, ${THREADS}>;
+    fn sumLanes(quad: u32, lane: u32, own: vec4f) -> vec4f {
+      var total = own;
+      for (var half = ${lanes / 2}u; half > 0u; half /= 2u) {
+        if (lane >= half && lane < 2u * half) { laneSums[quad * ${lanes}u + lane] = total; }
+        workgroupBarrier();
+        if (lane < half) { total += laneSums[quad * ${lanes}u + lane + half]; }
+      }
+      workgroupBarrier();
+      return total;
+    }`;
+}
+
+function thinSource(config: Config): ProductSource {
+  const { rows, lanes, dtype, alongInner } = config;
+  const tile = tileOf(config);
+  // Neighbouring threads take neighbours in a stored row.
+  const [fast, slow, count] = alongInner.b ? ['lane', 'quad', lanes] : ['quad', 'lane', THREADS / lanes];
+  return productSource(config, {
+    tile,
+    threads: THREADS,
+    itemLength: ITEM_LENGTH,
+    declarations: wgsl`
+      alias Item = ${isHalf(dtype) ? 'vec2u' : 'vec4u'};
+      ${isHalf(dtype) && quadFunctions(dtype)}
+      fn quadOf(item: Item) -> vec4f {
+        return ${isHalf(dtype) ? 'unpackQuad' : 'bitcast<vec4f>'}(item);
+      }
+      ${declareLaneSum(config)}`,
+    main: wgsl`
+      let ${fast} = thread % ${count}u;
+      let ${slow} = thread / ${count}u;
+      let outer = 4u * quad;
+      ${unroll(rows, (row) => `var sum${row} = vec4f();`)}
+      for (var inner = task.start + 4u * lane; inner < task.end; inner += ${tile.step}u) {
+        ${multiplyBlock(config)}
+      }
+      ${unroll(rows, (row) => `sum${row} = sumLanes(quad, lane, sum${row});`)}
+      if (lane > 0u) { return; }
+      ${unroll(rows, (row) => `storeQuad(task, ${row}u, outer, sum${row});`)}`,
+  });
+}
+
+const thinShader = /* @__PURE__ */ defineShader('matmul thin', thinSource);
+
+function tilingsOf(rows: number): Record<keyof typeof LANES, Tiling> {
+  const [along, across] = [LANES.along, LANES.across].map(
+    (lanes) =>
+      new Tiling(tileOf({ rows, lanes }), ITEM_LENGTH, (form) => thinShader({ ...form, rows, lanes }), FULL_GRID),
+  );
+  return { along, across };
+}
+
+const ONE_ROW = /* @__PURE__ */ tilingsOf(1);
+const FEW_ROWS = /* @__PURE__ */ tilingsOf(MOST_ROWS);
+
+/** The tiling for a product of so few rows, if it is one. Each row of `a` must be stored in one piece. */
+export function thinTiling({ rows, inner, columns, a, b }: Product): Tiling | undefined {
+  if (rows > (a.transposed ? 1 : MOST_ROWS)) return undefined;
+  const { along, across } = rows === 1 ? ONE_ROW : FEW_ROWS;
+  return (b.transposed || columns === 1) && inner >= along.tile.step ? along : across;
+}
