@@ -19,7 +19,7 @@ export interface PatternTensors {
 const GENERATIONS = 3;
 
 /** The places of a sparse tensor's entries. It never changes, so all that follows from it is worked out once. */
-export class Pattern extends Structure implements PatternInfo, PatternTensors {
+export class Pattern extends Structure implements PatternInfo {
   readonly layout: SparseLayout;
   /** The lengths of the sparse axes. */
   readonly shape: Shape;
