@@ -11,16 +11,18 @@ export interface SearchEntry {
 const MOST_RESULTS = 12;
 const EXCERPT = 140;
 
-/** 0 unless the entry has every word. A heading counts for more than text, and a page for more than its parts. */
+/** 0 unless the entry has every word. A heading counts for more than text, and a page's title for most. */
 function scoreOf({ heading, where, url, text }: SearchEntry, words: readonly string[]): number {
   const [name, place, body] = [heading, where, text].map((part) => part.toLowerCase());
   const scores = words.map((word) => {
-    if (name.includes(word)) return 4 + (6 * word.length) / name.length;
-    return body.includes(word) ? 2 : Number(place.includes(word));
+    if (name.includes(word)) return (4 + (6 * word.length) / name.length) * (url.includes('#') ? 1 : 1.5);
+    const mentions = body.split(word).length - 1;
+    return mentions > 0 ? 1 + Math.min(mentions, 6) / 2 : Number(place.includes(word));
   });
   if (scores.includes(0)) return 0;
-  const weight = (url.includes('#') ? 1 : 1.5) * (/^rfcs\/|\/kernel\b/.test(url) ? 0.6 : text === '' ? 0.3 : 1);
-  return weight * scores.reduce((sum, score) => sum + score, 0);
+  // Few look for an RFC, the kernel kit or a member of an interface.
+  const isObscure = /^rfcs\/|\/kernel\b|^reference\/.*#/.test(url);
+  return scores.reduce((sum, score) => sum + score, 0) * (isObscure ? 0.4 : 1);
 }
 
 /** The entries that best match a query, each with its text cut to the part around the query's first word. */
@@ -32,7 +34,8 @@ export function find(index: readonly SearchEntry[], query: string): SearchEntry[
     .sort((a, b) => b.score - a.score)
     .slice(0, MOST_RESULTS)
     .map(({ entry }) => {
-      const start = entry.text.lastIndexOf(' ', entry.text.toLowerCase().indexOf(words[0]) - 30) + 1;
+      const at = entry.heading.toLowerCase().includes(words[0]) ? 0 : entry.text.toLowerCase().indexOf(words[0]);
+      const start = entry.text.lastIndexOf(' ', at - 30) + 1;
       return { ...entry, text: (start > 0 ? '… ' : '') + entry.text.slice(start, start + EXCERPT) };
     });
 }

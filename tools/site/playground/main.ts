@@ -34,6 +34,9 @@ function showBalance({ mask, code }: Recipe): void {
   const solver = byId<HTMLSelectElement>('solver').value as Solver;
   const plans = [planBalance(mask, { ranks, solver: 'contiguous' }), planBalance(mask, { ranks, solver })];
   drawPlans([byId('baseline'), byId('plan')], plans);
+  // The planner's tiles shrink with its chunks.
+  const { tileRows, tileKeys } = plans[1].toJSON();
+  byId('plan-tiles').textContent = `, of ${tileRows} × ${tileKeys}`;
   byId('code').textContent = [
     `const mask = ${code};`,
     `const plan = planBalance(mask, { ranks: ${ranks}, solver: '${solver}' });`,
