@@ -1,8 +1,9 @@
+import './platform.js';
 import { type Backend, mergeVerdicts, type Verdict } from './backend.js';
 import { TensorCache } from './cache.js';
 import { type BitsOf, checkDType, type DType, isHalf, wordCount } from './dtype.js';
 import { checkValues, encode, type TensorData } from './encoding.js';
-import { argumentError, checkFunction, WgopsError } from './errors.js';
+import { argumentError, checkFunction, checkList, WgopsError } from './errors.js';
 import { type Resource, Scope, ScopeStack } from './scope.js';
 import { checkShape, formatShape, type Shape, sizeOf } from './shape.js';
 import { Heap } from './storage.js';
@@ -65,9 +66,7 @@ export class Context<Name extends string = string> {
     shape: S,
     dtype: D = 'f32' as D,
   ): Tensor<NoInfer<D>, S['length']> {
-    if (!Array.isArray(data) && !(ArrayBuffer.isView(data) && 'length' in data)) {
-      throw argumentError('INVALID_ARGUMENT', 'tensor', 'data', 'an array or a typed array', data);
-    }
+    checkList('tensor', 'data', data);
     return this.upload('tensor', { shape, dtype }, data.length, (words) => {
       encode(checkValues('tensor', data, dtype), dtype, words);
     });
@@ -80,6 +79,7 @@ export class Context<Name extends string = string> {
     if (!(bits instanceof Bits)) {
       throw argumentError('INVALID_ARGUMENT', 'tensorFromBits', 'bits', `a ${Bits.name} for ${dtype}`, bits);
     }
+    checkList('tensorFromBits', 'bits', bits);
     return this.upload('tensorFromBits', { shape, dtype }, bits.length, (words) => new Bits(words.buffer).set(bits));
   }
 
@@ -113,7 +113,7 @@ export class Context<Name extends string = string> {
     }
     // WebGPU cannot bind an empty buffer.
     if (bytes === 0) return this.zeros(shape, dtype);
-    return new Tensor(this, this.heap.storageOf(memory, 0), { shape, dtype });
+    return Tensor.on(this, this.heap.storageOf(memory, 0), { shape, dtype });
   }
 
   /** Calls `work`, then frees all that it made, except what its result holds. `work` must not be asynchronous. */
@@ -223,7 +223,7 @@ export class Context<Name extends string = string> {
   allocate<D extends DType>(spec: TensorSpec<D>): Tensor<D> {
     if (!this.executing) throw new WgopsError('INVALID_ARGUMENT', 'scratch', 'only a running kernel may call it');
     const bytes = this.checkSpec(this.executing, spec);
-    return new Tensor(this, this.heap.storageOf(this.engine.allocate(bytes), bytes), spec);
+    return Tensor.on(this, this.heap.storageOf(this.engine.allocate(bytes), bytes), spec);
   }
 
   private upload<D extends DType, R extends number>(
@@ -256,7 +256,7 @@ export class Context<Name extends string = string> {
     const storage = this.heap.storageOf(memory, 4 * wordCount(spec.dtype, sizeOf(spec.shape)));
     storage.verdict = verdict;
     if (spec.dtype === 'bool') storage.census = { size: sizeOf(spec.shape), trueCount };
-    return new Tensor(this, storage, spec);
+    return Tensor.on(this, storage, spec);
   }
 
   /** The bytes that such a tensor takes, if the device can hold it. */
@@ -281,11 +281,6 @@ export function checkFits(operator: string, context: Context, shape: Shape, dtyp
 export function checkContext(operator: string, value: unknown): asserts value is Context {
   if (!(value instanceof Context)) throw argumentError('INVALID_ARGUMENT', operator, 'context', 'a context', value);
   if (value.disposed) throw new WgopsError('DISPOSED', operator, 'the context has been disposed');
-}
-
-/** Gives `resource` to the context's running scope, as happens to every new tensor. Returns `resource`. */
-export function trackResource<T extends Resource>(context: Context, resource: T): T {
-  return context.scopes.track(resource);
 }
 
 /** The back end that a context runs on. */

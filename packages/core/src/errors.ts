@@ -101,6 +101,21 @@ export function checkAxis(operator: string, axis: unknown, rank: number, argumen
   return axis < 0 ? axis + rank : axis;
 }
 
+/** Throws unless `value` is an array, or a typed array whose buffer has not been transferred away. */
+export function checkList(operator: string, argument: string, value: unknown): asserts value is ArrayLike<unknown> {
+  const expected = 'an array or a typed array';
+  if (Array.isArray(value)) return;
+  if (!(ArrayBuffer.isView(value) && 'length' in value)) {
+    throw argumentError('INVALID_ARGUMENT', operator, argument, expected, value);
+  }
+  try {
+    // A detached array passes for an empty one until one of its methods is called.
+    (value as Uint8Array).at(0);
+  } catch {
+    throw new WgopsError('INVALID_ARGUMENT', operator, `${argument} must be ${expected}, got one that is detached`);
+  }
+}
+
 /** Throws unless `value` can be called. */
 export function checkFunction(operator: string, argument: string, value: unknown): void {
   if (typeof value !== 'function') throw argumentError('INVALID_ARGUMENT', operator, argument, 'a function', value);

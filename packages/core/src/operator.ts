@@ -1,7 +1,7 @@
 import { recordCall } from './autodiff/operator-call.js';
 import { isTraced } from './autodiff/trace.js';
 import { mergeVerdicts, type Verdict } from './backend.js';
-import type { Context } from './context.js';
+import { type Context, checkFits } from './context.js';
 import type { DType } from './dtype.js';
 import { WgopsError } from './errors.js';
 import type {
@@ -31,22 +31,26 @@ type Specs = Readonly<Record<string, TensorSpec | undefined>>;
 export class Operator<S extends Signature> {
   /** The name in error messages. */
   readonly name: string;
-  /** The kernels, in order of preference. */
-  kernels: readonly Kernel<S>[];
   /** The gradient. Without one, differentiating through the operator is an error. */
   readonly gradient?: OperatorGradient<S>;
+  private registered: readonly Kernel<S>[];
 
   constructor(definition: { name: string; kernels: readonly Kernel<S>[]; gradient?: OperatorGradient<S> }) {
     this.name = definition.name;
-    this.kernels = definition.kernels;
+    this.registered = definition.kernels;
     this.gradient = definition.gradient;
+  }
+
+  /** The kernels, in order of preference. */
+  get kernels(): readonly Kernel<S>[] {
+    return this.registered;
   }
 
   /** Adds a kernel, preferred to those with the same key. Returns the function that removes it. */
   register(kernel: Kernel<S>): () => void {
-    this.kernels = [kernel, ...this.kernels];
+    this.registered = [kernel, ...this.kernels];
     return () => {
-      this.kernels = this.kernels.filter((other) => other !== kernel);
+      this.registered = this.kernels.filter((other) => other !== kernel);
     };
   }
 
@@ -77,6 +81,9 @@ export class Operator<S extends Signature> {
     call: Omit<OperatorCall<S>, 'inputs' | 'attributes'> & { inputs: Partial<S['inputs']> },
   ): void {
     this.admit(context, call);
+    for (const [, { shape, dtype }] of present(call.outputs as Specs)) {
+      checkFits(call.caller ?? this.name, context, shape, dtype);
+    }
   }
 
   /** Queues one call, and records it if it is being differentiated. */

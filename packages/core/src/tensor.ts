@@ -54,8 +54,12 @@ export class Tensor<D extends DType = DType, R extends number = number> {
   structure: Structure | undefined;
   private freed = false;
 
-  /** @internal */
-  constructor(context: Context, storage: Storage, { shape, dtype }: TensorSpec<D>) {
+  /** @internal A new handle on `storage`. */
+  static on<D extends DType, R extends number>(context: Context, storage: Storage, spec: TensorSpec<D>): Tensor<D, R> {
+    return new Tensor(context, storage, spec);
+  }
+
+  private constructor(context: Context, storage: Storage, { shape, dtype }: TensorSpec<D>) {
     this.context = context;
     this.shape = (Object.isFrozen(shape) ? shape : Object.freeze([...shape])) as typeof this.shape;
     this.dtype = dtype;
@@ -200,7 +204,8 @@ export function memoryOf<Memory extends object>(tensor: Tensor): Memory {
  * How many elements of a bool tensor are true, if the host knows: it made the tensor, and no operator has written to
  * it since. Other WebGPU code may have, so a kernel must stay in bounds whatever it finds.
  */
-export function knownTrueCount({ storage, size }: Tensor<'bool'>): number | undefined {
+export function knownTrueCount(tensor: Tensor<'bool'>): number | undefined {
+  const { storage, size } = tensor;
   return storage.version === 0 && storage.census?.size === size ? storage.census.trueCount : undefined;
 }
 

@@ -92,15 +92,12 @@ describe('a warm-up on WebGPU', () => {
 
   test('allocates and submits nothing, and leaves the real calls nothing to compile, forward or backward', async () => {
     const { device } = ctx;
-    const spies = [
-      vi.spyOn(device, 'createComputePipeline'),
-      vi.spyOn(device, 'createBuffer'),
-      vi.spyOn(device, 'createCommandEncoder'),
-    ];
+    const spies = [vi.spyOn(device, 'createBuffer'), vi.spyOn(device, 'createCommandEncoder')];
     await ctx.warmUp(step);
     for (const spy of spies) expect(spy).not.toHaveBeenCalled();
+    const parse = vi.spyOn(device, 'createShaderModule');
     expect(await valuesOf(step())).toEqual([2, 4]);
-    expect(spies[0]).not.toHaveBeenCalled();
+    expect(parse).not.toHaveBeenCalled();
   });
 
   test('compiles each shader once, however many warm-ups want it', async () => {
@@ -112,7 +109,10 @@ describe('a warm-up on WebGPU', () => {
     expect(labels).toEqual([...new Set(labels)]);
   });
 
-  test('lets other calls go on, even those that it is compiling for', async () => {
+  test('lets other calls go on, and one that needs its shader waits without blocking', async () => {
+    const x = ctx.tensor([1, 2], [2]);
+    await add(x, x).read();
+    const blocking = vi.spyOn(ctx.device, 'createComputePipeline');
     let finish: () => void;
     const held = new Promise((resolve) => {
       finish = resolve;
@@ -122,10 +122,12 @@ describe('a warm-up on WebGPU', () => {
     spy.mockImplementation((descriptor) => held.then(() => compile(descriptor)));
     const warming = ctx.warmUp(step);
     await vi.waitUntil(() => spy.mock.calls.length > 0, { timeout: 60_000 });
-    expect(await valuesOf(step())).toEqual([2, 4]);
+    expect(await valuesOf(add(x, x))).toEqual([2, 4]);
+    const early = valuesOf(step());
     finish();
     await warming;
-    expect(await valuesOf(step())).toEqual([2, 4]);
+    expect(await early).toEqual([2, 4]);
+    expect(blocking).not.toHaveBeenCalled();
   });
 
   test('generates a shader only after its callback, and names the operator whose shader does not compile', async () => {

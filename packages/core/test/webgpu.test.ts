@@ -87,6 +87,35 @@ describe('sharing a device', () => {
   });
 });
 
+describe('a first call', () => {
+  const spyOnCompiling = () =>
+    ['createComputePipeline', 'createComputePipelineAsync'].map((name) => vi.spyOn(device, name));
+
+  test('compiles off this thread, and so do those that are made while it waits', async () => {
+    const [blocking, background] = spyOnCompiling();
+    const x = ctx.tensor([1, 2], [2]);
+    const doubled = add(x, x);
+    await undefined;
+    await undefined;
+    expect(await valuesOf(sumTo(doubled, []))).toEqual([6]);
+    expect([blocking, background].map(({ mock }) => mock.calls.length)).toEqual([0, 2]);
+  });
+
+  test.each([false, true])(
+    'is submitted by a flush, which compiles what it must (after a yield: %s)',
+    async (yields) => {
+      const [blocking, background] = spyOnCompiling();
+      const x = ctx.tensor([1, 2], [2]);
+      const doubled = add(x, x);
+      if (yields) await undefined;
+      ctx.flush();
+      expect(await readRaw(doubled.buffer, 2)).toEqual([2, 4]);
+      await ctx.sync();
+      expect([blocking, background].map(({ mock }) => mock.calls.length)).toEqual([1, Number(yields)]);
+    },
+  );
+});
+
 describe('in a loop', () => {
   /** Adds a fresh upload to a running total, `steps` times. */
   function count(steps, length = 100) {
@@ -119,7 +148,7 @@ describe('in a loop', () => {
 
   test('later steps allocate nothing and compile nothing, though the length changes', async () => {
     await warmUp();
-    const made = ['createBuffer', 'createComputePipeline'].map((method) => vi.spyOn(device, method));
+    const made = ['createBuffer', 'createShaderModule'].map((method) => vi.spyOn(device, method));
     for (const length of [97, 98, 101, 104]) {
       count(1, length).dispose();
       await ctx.sync();

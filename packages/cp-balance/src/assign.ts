@@ -1,5 +1,5 @@
 import { WgopsError } from '@wgops/core';
-import { argumentError, checkInteger, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkList, checkOptions } from '@wgops/core/kernel';
 import { ascending, type Buckets, checkChunkCount, checkRanks, sum } from './chunks.js';
 import { contiguous, greedy, headTail, snake } from './solvers/baselines.js';
 import { type Assignment, assess } from './solvers/loads.js';
@@ -122,9 +122,7 @@ export function assignChunks(scores: ArrayLike<number>, options: AssignOptions):
   const { ranks, solver = 'refined' } = options;
   checkRanks(operator, ranks);
   checkSolver(operator, solver, Object.keys(BY_SCORE));
-  if (!Array.isArray(scores) && !ArrayBuffer.isView(scores)) {
-    throw argumentError('INVALID_ARGUMENT', operator, 'scores', 'an array', scores);
-  }
+  checkList(operator, 'scores', scores);
   checkChunkCount(operator, scores.length);
   const values = Array.from(scores);
   for (const [chunk, score] of values.entries()) checkInteger(operator, `scores[${chunk}]`, score, 0);

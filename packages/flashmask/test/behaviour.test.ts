@@ -65,7 +65,7 @@ describe.each(kernels)('the $variant variant', ({ backend, variant }) => {
   if (backend === 'webgpu') {
     test('compiles nothing for a new length, mask or scale', async () => {
       await bitsOf(() => step(operands(130), { mask: masks.causalDocument([100, 30]) }));
-      const compile = vi.spyOn(ctx.device, 'createComputePipeline');
+      const compile = vi.spyOn(ctx.device, 'createShaderModule');
       await bitsOf(() => step(operands(7), { mask: masks.causal(7), scale: 2 }));
       await bitsOf(() => step(operands(515), { mask: masks.slidingWindow(515, 9) }));
       expect(compile).not.toHaveBeenCalled();

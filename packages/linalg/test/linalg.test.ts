@@ -102,7 +102,7 @@ describe('on WebGPU', async () => {
       return matmul(x, x, { transposeB: true }).readBits();
     };
     const first = await run(4096);
-    const compile = vi.spyOn(ctx.device, 'createComputePipeline');
+    const compile = vi.spyOn(ctx.device, 'createShaderModule');
     await run(3000);
     expect(await run(4096)).toEqual(first);
     expect(compile).not.toHaveBeenCalled();

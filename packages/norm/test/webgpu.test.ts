@@ -38,7 +38,7 @@ test('gradients have the same bits each time, whatever was in the reused buffers
 
 test('a new length compiles nothing', async () => {
   await gradientsFor([5, 200]);
-  const compile = vi.spyOn(context.device, 'createComputePipeline');
+  const compile = vi.spyOn(context.device, 'createShaderModule');
   onTestFinished(() => compile.mockRestore());
   await gradientsFor([31, 168]);
   expect(compile).not.toHaveBeenCalled();

@@ -1,4 +1,3 @@
-import { trackResource } from '../context.js';
 import { WgopsError } from '../errors.js';
 import { isPromise, Scope } from '../scope.js';
 import { Recording } from './recording.js';
@@ -100,5 +99,5 @@ function makePullback<Output, Result>(
     recording.dispose();
   };
   const pullback = Object.assign(pull, { dispose, [Symbol.dispose]: dispose });
-  return trackResource(recording.context, pullback);
+  return recording.context.scopes.track(pullback);
 }

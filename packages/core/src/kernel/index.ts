@@ -4,11 +4,19 @@
  */
 export type { Backend, Verdict } from '../backend.js';
 export { cachedTensor } from '../cache.js';
-export { backendOf, checkContext, checkFits, trackResource } from '../context.js';
+export { backendOf, checkContext, checkFits } from '../context.js';
 export { bitsOf, loadElements, raiseFault, storeElements } from '../cpu/access.js';
 export { checkDType, DTYPES, FLOAT_DTYPES, isFloat, isHalf, NUMERIC_DTYPES } from '../dtype.js';
 export type { Elements } from '../encoding.js';
-export { argumentError, checkAxis, checkBoolean, checkInteger, checkOptions, describeValue } from '../errors.js';
+export {
+  argumentError,
+  checkAxis,
+  checkBoolean,
+  checkInteger,
+  checkList,
+  checkOptions,
+  describeValue,
+} from '../errors.js';
 export { Operator, scratch } from '../operator.js';
 export type {
   AnyOperator,
@@ -28,7 +36,6 @@ export { castOperator } from '../ops/cast/cast.js';
 export { sumToOperator, sumToShape } from '../ops/sum-to/sum-to.js';
 export type { TransposeSignature } from '../ops/transpose/signature.js';
 export { permuteAxes, transposeOperator } from '../ops/transpose/transpose.js';
-export type { Resource } from '../scope.js';
 export { broadcastShapes, broadcastsTo, checkShape, formatShape, sameShape, sizeOf } from '../shape.js';
 export { Structure, Structured } from '../structure.js';
 export { checkTensor, knownTrueCount, memoryOf, type TensorRule, type TensorSpec } from '../tensor.js';

@@ -159,11 +159,11 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     }
     const verdicts: Verdict[] = [];
     for (const [shader, operator] of wanted) {
-      if (this.pipelines.has(shader)) continue;
       // Generating a shader and parsing it take this thread, so each gets a turn of the event loop.
-      await new Promise((resolve) => setTimeout(resolve));
+      if (!this.pipelines.find(shader)) await new Promise((resolve) => setTimeout(resolve));
       if (this.end) break;
-      verdicts.push(this.pipelines.prepare(shader).then((problem) => this.explain(operator, problem)));
+      const { proof } = this.pipelines.get(shader);
+      verdicts.push(proof.settled.then(() => this.explain(operator, proof.problem)));
     }
     const faults = await Promise.all(verdicts);
     const error = this.explain('warmUp', undefined) ?? faults.find(Boolean);

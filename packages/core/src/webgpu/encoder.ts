@@ -132,7 +132,7 @@ export class StepEncoder {
         continue;
       }
       pass ??= encoder.beginComputePass();
-      if (step.pipeline !== current) pass.setPipeline(step.pipeline.pipeline);
+      if (step.pipeline !== current) pass.setPipeline(step.pipeline.compiled);
       current = step.pipeline;
       pass.setBindGroup(0, this.bindGroupFor(step), [4 * stride * launched++]);
       pass.dispatchWorkgroups(step.columns, step.rows);

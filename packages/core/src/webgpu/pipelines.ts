@@ -1,83 +1,89 @@
 import type { Shader } from '../kernel/shader.js';
 import { compileInBackground } from './compile.js';
 import { COMPUTE_STAGE } from './flags.js';
-import { type Problem, type Proof, prove } from './proof.js';
+import { type Problem, Proof, prove } from './proof.js';
 
-/** A compiled shader. */
-export interface Pipeline {
-  /** Tells a device's pipelines apart. */
-  readonly id: number;
-  readonly pipeline: GPUComputePipeline;
-  readonly layout: GPUBindGroupLayout;
-  /** Absent for one that was compiled in the background, which is handed over only if it is sound. */
-  readonly proof?: Proof;
+/** Parses a shader, and gives all that it takes to compile it. */
+function describe(
+  device: GPUDevice,
+  { label, code, storage }: Shader,
+): { descriptor: GPUComputePipelineDescriptor; layout: GPUBindGroupLayout } {
+  // An explicit layout, since an automatic one leaves out the bindings that this configuration never reads.
+  const types = storage.map(({ writable }): GPUBufferBindingType => (writable ? 'storage' : 'read-only-storage'));
+  const layout = device.createBindGroupLayout({
+    entries: ['uniform' as const, ...types].map((type, binding) => ({
+      binding,
+      visibility: COMPUTE_STAGE,
+      buffer: { type, hasDynamicOffset: type === 'uniform' },
+    })),
+  });
+  const descriptor = {
+    label,
+    layout: device.createPipelineLayout({ bindGroupLayouts: [layout] }),
+    compute: { module: device.createShaderModule({ label, code }), entryPoint: 'main' },
+  };
+  return { descriptor, layout };
 }
 
-/** Compiles each shader once for a device. */
+/** A shader on one device. It is compiled off this thread once the caller yields, unless a submission cannot wait. */
+export class Pipeline {
+  readonly layout: GPUBindGroupLayout;
+  /** Settles when it has been compiled, or has failed to be. */
+  readonly proof: Proof;
+  private readonly descriptor: GPUComputePipelineDescriptor;
+  private made: GPUComputePipeline | undefined;
+  private settle!: (compiled: Promise<Problem | undefined>) => void;
+
+  /** @param id Tells a device's pipelines apart. */
+  constructor(
+    private readonly device: GPUDevice,
+    shader: Shader,
+    readonly id: number,
+  ) {
+    const parsed = prove(device, () => describe(device, shader));
+    this.descriptor = parsed.value?.descriptor;
+    this.layout = parsed.value?.layout;
+    const compiled = new Promise<Problem | undefined>((resolve) => {
+      this.settle = resolve;
+    });
+    this.proof = new Proof(parsed.proof.settled.then(() => parsed.proof.problem ?? compiled));
+    queueMicrotask(() => this.made ?? this.compileInBackground());
+  }
+
+  /** The compiled shader. If it is not ready, this thread compiles it. */
+  get compiled(): GPUComputePipeline {
+    if (this.made) return this.made;
+    const { value, proof } = prove(this.device, () => this.device.createComputePipeline(this.descriptor));
+    this.made = value;
+    this.settle(proof.settled.then(() => proof.problem));
+    return value;
+  }
+
+  private async compileInBackground(): Promise<void> {
+    const { pipeline, problem } = await compileInBackground(this.device, () => this.descriptor);
+    this.made ??= pipeline;
+    this.settle(Promise.resolve(problem));
+  }
+}
+
+/** Compiles each shader once for a device. One that failed is tried again. */
 export class PipelineCache {
   private readonly pipelines = new WeakMap<Shader, Pipeline>();
-  private readonly compiling = new Map<Shader, Promise<Problem | undefined>>();
   private created = 0;
 
   constructor(private readonly device: GPUDevice) {}
 
-  /** Whether `get` would compile nothing. */
-  has(shader: Shader): boolean {
+  /** The shader's pipeline, if one has been begun and has not failed. */
+  find(shader: Shader): Pipeline | undefined {
     const found = this.pipelines.get(shader);
-    return found !== undefined && !found.proof?.problem;
+    return found?.proof.problem ? undefined : found;
   }
 
-  /** The shader's pipeline, compiled on this thread if need be. */
   get(shader: Shader): Pipeline {
-    const found = this.pipelines.get(shader);
-    if (found && !found.proof?.problem) return found;
-    const { value, proof } = prove(this.device, () => {
-      const { descriptor, layout } = this.describe(shader);
-      return { pipeline: this.device.createComputePipeline(descriptor), layout };
-    });
-    const made = { ...value, id: this.created++, proof };
-    this.pipelines.set(shader, made);
-    return made;
-  }
-
-  /** Compiles the shader on another thread, unless that has been done or begun. */
-  async prepare(shader: Shader): Promise<Problem | undefined> {
-    if (this.has(shader)) return undefined;
-    const compiling = this.compiling.get(shader) ?? this.compile(shader).finally(() => this.compiling.delete(shader));
-    this.compiling.set(shader, compiling);
-    return compiling;
-  }
-
-  private async compile(shader: Shader): Promise<Problem | undefined> {
-    let layout!: GPUBindGroupLayout;
-    const { pipeline, problem } = await compileInBackground(this.device, () => {
-      const described = this.describe(shader);
-      layout = described.layout;
-      return described.descriptor;
-    });
-    if (pipeline && !this.has(shader)) this.pipelines.set(shader, { pipeline, layout, id: this.created++ });
-    return problem;
-  }
-
-  private describe({ label, code, storage }: Shader): {
-    descriptor: GPUComputePipelineDescriptor;
-    layout: GPUBindGroupLayout;
-  } {
-    const { device } = this;
-    // An explicit layout, since an automatic one leaves out the bindings that this configuration never reads.
-    const types = storage.map(({ writable }): GPUBufferBindingType => (writable ? 'storage' : 'read-only-storage'));
-    const layout = device.createBindGroupLayout({
-      entries: ['uniform' as const, ...types].map((type, binding) => ({
-        binding,
-        visibility: COMPUTE_STAGE,
-        buffer: { type, hasDynamicOffset: type === 'uniform' },
-      })),
-    });
-    const descriptor = {
-      label,
-      layout: device.createPipelineLayout({ bindGroupLayouts: [layout] }),
-      compute: { module: device.createShaderModule({ label, code }), entryPoint: 'main' },
-    };
-    return { descriptor, layout };
+    const found = this.find(shader);
+    if (found) return found;
+    const pipeline = new Pipeline(this.device, shader, this.created++);
+    this.pipelines.set(shader, pipeline);
+    return pipeline;
   }
 }

@@ -19,8 +19,8 @@ export class Call {
   /** What its launches bind. */
   boundBytes = 0;
 
-  dependOn(proof: Proof | undefined): void {
-    if (proof && (proof.pending || proof.problem) && !this.proofs.includes(proof)) this.proofs.push(proof);
+  dependOn(proof: Proof): void {
+    if ((proof.pending || proof.problem) && !this.proofs.includes(proof)) this.proofs.push(proof);
   }
 
   /** Whether nothing of its own can make it fail. */
@@ -35,6 +35,10 @@ export class Call {
   /** Whether it could void a command buffer. An upload cannot: it has no steps. */
   get awaitsProof(): boolean {
     return this.steps.length > 0 && this.proofs.some((proof) => proof.pending);
+  }
+
+  get awaitsShader(): boolean {
+    return this.steps.some((step) => typeof step !== 'function' && step.pipeline.proof.pending);
   }
 
   get problem(): Problem | undefined {
@@ -93,13 +97,14 @@ export class CallQueue {
 
   /** Flushes as soon as the caller yields and the proofs are in. */
   drain(): Promise<void> {
-    this.draining ??= Promise.resolve()
-      .then(() => Promise.all(this.queued.flatMap(({ call }) => call.unproven.map((proof) => proof.settled))))
-      .then(() => {
-        this.draining = undefined;
-        this.fullBytes = BATCH_BYTES;
-        this.flush();
-      });
+    this.draining ??= Promise.resolve().then(async () => {
+      // More calls may come meanwhile. Waiting for all their buffers might never end, but there are only so many shaders.
+      do await Promise.all(this.queued.flatMap(({ call }) => call.unproven.map((proof) => proof.settled)));
+      while (this.queued.some(({ call }) => !call.isProven && call.awaitsShader));
+      this.draining = undefined;
+      this.fullBytes = BATCH_BYTES;
+      this.flush();
+    });
     return this.draining;
   }
 

@@ -1,5 +1,5 @@
 import { WgopsError } from '@wgops/core';
-import { argumentError, checkInteger } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkList } from '@wgops/core/kernel';
 
 /** Integers in an array or a typed array. 64-bit arrays are accepted, since tokenizers and PyTorch produce them. */
 export type IntegerList = ArrayLike<number> | BigInt64Array | BigUint64Array;
@@ -15,12 +15,6 @@ export function checkLength(operator: string, argument: string, value: unknown):
   if (value > MAX_LENGTH) {
     throw new WgopsError('TOO_LARGE', operator, `${argument} is ${value}, and the limit is ${MAX_LENGTH}`);
   }
-}
-
-/** Throws unless `value` is an array or a typed array. */
-export function checkList(operator: string, argument: string, value: unknown): void {
-  if (Array.isArray(value) || (ArrayBuffer.isView(value) && 'length' in value)) return;
-  throw argumentError('INVALID_ARGUMENT', operator, argument, 'an array', value);
 }
 
 /** Checks that `values` are token counts or positions, and gives them as plain numbers. */

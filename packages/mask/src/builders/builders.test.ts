@@ -159,7 +159,7 @@ test.each([
   ['INVALID_MASK', /document 1 starts again at ids\[3\]/, () => masks.fromDocumentIds([1, 1, 2, 1])],
   ['INVALID_ARGUMENT', /ids\[1\].*got NaN/, () => masks.fromDocumentIds([1, Number.NaN])],
   ['INVALID_ARGUMENT', /lengths\[1\].*got -2/, () => masks.causalDocument([1, -2])],
-  ['INVALID_ARGUMENT', /lengths must be an array, got 8/, () => masks.causalDocument(8)],
+  ['INVALID_ARGUMENT', /lengths must be an array or a typed array, got 8/, () => masks.causalDocument(8)],
   [
     'INVALID_ARGUMENT',
     /totalLength must be at least the documents' 5 tokens/,

@@ -1,7 +1,7 @@
 import { WgopsError } from '@wgops/core';
-import { argumentError, checkBoolean, checkInteger, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkBoolean, checkInteger, checkList, checkOptions } from '@wgops/core/kernel';
 import type { Mask } from '../mask.js';
-import { checkLength, checkList, type IntegerList, readLengths } from './arguments.js';
+import { checkLength, type IntegerList, readLengths } from './arguments.js';
 import { fillPairs, squareMask } from './records.js';
 
 /** Options of the masks over packed documents. */

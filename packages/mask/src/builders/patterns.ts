@@ -1,6 +1,6 @@
-import { argumentError, checkInteger, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkList, checkOptions } from '@wgops/core/kernel';
 import { adoptRecords, type Mask } from '../mask.js';
-import { checkLength, checkList, type IntegerList, readRows } from './arguments.js';
+import { checkLength, type IntegerList, readRows } from './arguments.js';
 import { squareMask, tabulate } from './records.js';
 
 /** Options of the masks that need not be square. */

@@ -1,6 +1,7 @@
 import type { Tensor } from '@wgops/core';
 import {
   checkBoolean,
+  checkFits,
   checkInteger,
   checkOptions,
   defineMap,
@@ -97,6 +98,7 @@ export function tileKinds(mask: Tensor<'i32'>, options: TileKindOptions = {}): T
   checkInteger('tileKinds', 'tileRows', tileRows, 1);
   checkInteger('tileKinds', 'tileKeys', tileKeys, 1);
   const shape = [batch, heads, Math.ceil(queryLength / tileRows), Math.ceil(keys / tileKeys)];
+  checkFits('tileKinds', mask.context, shape, 'u32');
   return mask.context.scope(() => {
     const { bounds } = summarizeMask('tileKinds', mask, { causal, queryLength, tileKeys });
     return tileKindsOperator.run(mask.context, {

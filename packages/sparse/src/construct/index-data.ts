@@ -1,5 +1,5 @@
 import { type Context, type Shape, Tensor, type TensorData, WgopsError } from '@wgops/core';
-import { argumentError, checkShape, checkTensor } from '@wgops/core/kernel';
+import { argumentError, checkList, checkShape, checkTensor } from '@wgops/core/kernel';
 import type { Problem } from '../pattern/index-map.js';
 import type { Indices } from '../pattern/pattern.js';
 
@@ -44,6 +44,7 @@ export function readIndexData(operator: string, argument: string, data: unknown,
     if (!isList(items) || items.length !== length) {
       throw argumentError('INVALID_SHAPE', operator, name, `an array of length ${length}, like the first`, items);
     }
+    checkList(operator, name, items);
     host.set(items instanceof Int32Array ? items : narrow(operator, name, items), row * length);
   }
   return { shape: isNested ? [rows.length, length] : [length], host };
