@@ -47,7 +47,8 @@ function lavapipe(): Variables | undefined {
   return manifest === undefined ? undefined : vulkanVariables(join(prefix, 'lib'), join(manifests, manifest));
 }
 
-function swiftShader(): Variables | undefined {
+/** The variables that select the driver in Chromium's package, which it installs if it may. */
+export function swiftShader(): Variables | undefined {
   const chromium = ensureChromium();
   if (chromium === undefined) return undefined;
   // The driver lies beside the real binary, and distributions put only a launcher script on PATH.

@@ -1,0 +1,52 @@
+// Makes many mixed calls and prints the memory before and after. It disposes of no context and never calls `exit`.
+import { createContext, WgopsError } from '@wgops/core';
+import { pollGently } from '../gentle-polling.js';
+import { Draw } from './draw.js';
+import { heldBytes, partsOf } from './observe.js';
+import { free, Stage } from './perform.js';
+import { hasGradient } from './plan.js';
+import { spoil } from './spoil.js';
+import { operatorsNamed, sampleOf } from './table/index.js';
+
+const CALLS = 10_000;
+
+/** Some of each package, and all that keep tensors from call to call. */
+const OPERATORS = `core/cast core/sumTo cp-balance/shard elementwise/adamW elementwise/lerp elementwise/rotary
+  flashmask/flashmaskAttention indexing/embedding indexing/nonzero linalg/sum mask/tileKinds norm/rmsNorm
+  norm/SpectralNormalizer sparse/matmul`;
+
+pollGently(0.2);
+const context = await createContext({ backend: 'webgpu' });
+const foreign = await createContext({ backend: 'cpu' });
+const draw = new Draw('soak', false);
+const samples = operatorsNamed(OPERATORS.split(/\s+/)).map((entry) => sampleOf(entry).planned);
+const spoiled = samples.flatMap((planned) => draw.list(3, () => spoil(draw, planned)));
+const counts = { results: 0, refusals: 0, faults: 0 };
+
+function count(kind: 'refusals' | 'faults'): (error: unknown) => void {
+  return (error) => {
+    if (!(error instanceof WgopsError) || error.code === 'DEVICE_ERROR') throw error;
+    counts[kind]++;
+  };
+}
+
+async function callOnce(): Promise<void> {
+  const isSpoiled = draw.chance(0.2);
+  const planned = draw.pick(isSpoiled ? spoiled : samples);
+  const stage = new Stage(context, planned, foreign);
+  try {
+    const result = await stage.differentiate(!isSpoiled && hasGradient(planned) && draw.chance(0.2) ? 1 : 0);
+    if (draw.chance(0.1)) for (const part of partsOf(result)) part.read().catch(count('faults'));
+    free(result);
+    counts.results++;
+  } finally {
+    stage.dispose();
+  }
+}
+
+const before = heldBytes(context);
+for (let made = 0; made < CALLS; made += 50) {
+  await Promise.all(draw.list(50, () => callOnce().catch(count('refusals'))));
+  await context.sync().catch(count('faults'));
+}
+console.log(JSON.stringify({ ...counts, before, after: heldBytes(context), ...context.memory() }));

@@ -1,0 +1,101 @@
+import type { FloatDType, Tensor } from '@wgops/core';
+import * as ops from '@wgops/flashmask';
+import type { Draw, Table } from '../draw.js';
+import { CONTEXT, call, type PlannedCall, type PlannedTensor } from '../plan.js';
+import { anyMask, anyRecords } from './masks.js';
+
+type Options = Record<string, unknown>;
+
+/** The lengths of a call, by the names of the README. */
+interface Lengths {
+  readonly B: number;
+  readonly Sq: number;
+  readonly Sk: number;
+  readonly Hq: number;
+  readonly Hkv: number;
+}
+
+/** What decides attention's shaders, each of which takes a software driver seconds to compile. */
+export function formOf(draw: Draw): { dtype: FloatDType; D: number; Dv: number; extras(heads: number): Options } {
+  if (!draw.isWide) return { dtype: 'f32', D: 4, Dv: 4, extras: () => draw.some({ scale: 0.3 }) };
+  const [D, Dv] = draw.pick([
+    [4, 4],
+    [1, 3],
+    [13, 16],
+    [16, 16],
+    [16, 16],
+    [24, 7],
+    [64, 64],
+  ]);
+  const extras = (heads: number): Options => ({
+    ...draw.some({ scale: draw.pick([0.3, -0.2, 0]), sink: draw.tensor([heads], draw.float()) }),
+    ...(draw.chance(0.15) && { dropout: 0.25, seed: draw.integer(0, 2 ** 40) }),
+  });
+  return { dtype: draw.float(), D, Dv, extras };
+}
+
+function hiding(draw: Draw, { B, Sq, Sk, Hq, Hkv }: Lengths, isPrepared: boolean): Options {
+  const planes = (): number[] => [draw.pick([1, B]), draw.pick([1, Hkv, Hq])];
+  const causal = draw.chance(0.5);
+  const tiles = [Sq, Sk].map((length) => Math.ceil(length / 128));
+  const blocks = draw.chance(0.15)
+    ? { blockMask: draw.tensor([...planes(), ...tiles], draw.pick(['bool', 'u32'])) }
+    : {};
+  if (!isPrepared && draw.chance(0.3)) {
+    return {
+      causal,
+      ...blocks,
+      ...draw.some({ windowSize: draw.pick([draw.length(), [draw.length(), draw.length()]]) }),
+    };
+  }
+  if (Sq === Sk && draw.chance(0.6)) {
+    const mask = anyMask(draw, Sk);
+    return isPrepared ? { mask: call(ops.prepareMask, mask, { context: CONTEXT, ...blocks }) } : { mask, ...blocks };
+  }
+  const mask = anyRecords(draw, planes(), Sq, Sk, causal);
+  if (!isPrepared) return { mask, causal, ...blocks };
+  return { mask: call(ops.prepareMask, mask, { causal, queryLength: Sq, ...blocks }) };
+}
+
+/** `q`, `k`, `v`, a cotangent of the result, and the options. */
+function argumentsOf(draw: Draw, isPrepared = draw.chance(0.1)): [PlannedTensor[], PlannedTensor, Options] {
+  const { dtype, D, Dv, extras } = formOf(draw);
+  const isDecoding = draw.isWide && draw.chance(0.15);
+  const [B, Hkv, Sq] = [draw.length(2), draw.integer(1, 2), draw.length(isDecoding ? 4 : 260)];
+  const Sk = isDecoding ? draw.integer(512, 1400) : draw.pick([Sq, Sq, draw.length(260)]);
+  const Hq = Hkv * draw.integer(1, 3);
+  const shapes = [
+    [B, Sq, Hq, D],
+    [B, Sk, Hkv, D],
+    [B, Sk, Hkv, Dv],
+    [B, Sq, Hq, Dv],
+  ];
+  const [q, k, v, dOut] = shapes.map((shape) => draw.tensor(shape, dtype));
+  return [[q, k, v], dOut, { ...hiding(draw, { B, Sq, Sk, Hq, Hkv }, isPrepared), ...extras(Hq) }];
+}
+
+/** The backward, given what the forward made. */
+function flashmaskBackward(tensors: object, results: { out: Tensor; lse: Tensor }, options: Options): unknown {
+  return ops.flashmaskBackward({ ...tensors, ...results } as ops.BackwardInputs<FloatDType>, options);
+}
+
+export const ATTENTION: Table = {
+  flashmaskAttention(draw): PlannedCall {
+    const [operands, , options] = argumentsOf(draw);
+    return call(ops.flashmaskAttention, ...operands, { ...options, ...draw.some({ returnLse: true }) });
+  },
+  flashmaskForward(draw): PlannedCall {
+    const [operands, , options] = argumentsOf(draw);
+    return call(ops.flashmaskForward, ...operands, options);
+  },
+  flashmaskBackward(draw): PlannedCall {
+    const [[q, k, v], dOut, options] = argumentsOf(draw);
+    const out = draw.some({ dq: draw.tensor(q.shape, q.dtype), dk: draw.tensor(k.shape, 'f32') });
+    const results = call(ops.flashmaskForward, q, k, v, options);
+    return call(flashmaskBackward, { q, k, v, dOut }, results, { ...options, ...draw.some({ out }) }).forwardOnly();
+  },
+  prepareMask(draw): PlannedCall {
+    const [operands, , options] = argumentsOf(draw, true);
+    return call(ops.flashmaskAttention, ...operands, options);
+  },
+};

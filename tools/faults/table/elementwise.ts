@@ -1,0 +1,78 @@
+import type { DType, FloatDType } from '@wgops/core';
+import * as ops from '@wgops/elementwise';
+import type { Draw, Table } from '../draw.js';
+import { call, type Operator, type PlannedCall } from '../plan.js';
+import { CORE } from './core.js';
+
+/** Operands that broadcast together. All but one may be numbers. */
+function operands(draw: Draw, count: number, dtype: DType, isPositive = false, shape = draw.shape()): unknown[] {
+  const always = draw.integer(0, count - 1);
+  return draw.list(count, (at) => {
+    if (at !== always && draw.chance(0.25)) return draw.integer(1, 4);
+    const own = draw.within(shape);
+    return isPositive ? draw.positive(own, dtype as FloatDType) : draw.tensor(own, dtype);
+  });
+}
+
+function family(names: readonly (keyof typeof ops)[], plan: (draw: Draw) => unknown[]): Table {
+  const members = Object.entries(ops).filter(([name]) => names.includes(name as keyof typeof ops));
+  return Object.fromEntries(members.map(([name, run]) => [name, (draw) => call(run as Operator, ...plan(draw), {})]));
+}
+
+const fused = ops.defineElementwise({
+  name: 'fused',
+  inputs: ['a', 'b', 'c'],
+  formula: (a, b, c) => [ops.mul(a, ops.tanh(b)), ops.lerp(b, c, ops.sigmoid(a))],
+});
+
+export const ELEMENTWISE: Table = {
+  ...family(['abs', 'neg'], (draw) => operands(draw, 1, draw.numeric())),
+  ...family(['exp', 'relu', 'sigmoid', 'silu', 'tanh'], (draw) => operands(draw, 1, draw.float())),
+  ...family(['log', 'rsqrt', 'sqrt'], (draw) => operands(draw, 1, draw.float(), true)),
+  ...family(['add', 'maximum', 'minimum', 'mul', 'sub'], (draw) => operands(draw, 2, draw.numeric())),
+  ...family(['equal', 'greater', 'greaterEqual', 'less', 'lessEqual', 'notEqual'], (draw) =>
+    operands(draw, 2, draw.numeric()),
+  ),
+  ...family(['div', 'pow'], (draw) => operands(draw, 2, draw.float(), true)),
+  ...family(['swiglu'], (draw) => operands(draw, 2, draw.float())),
+  ...family(['lerp'], (draw) => operands(draw, 3, draw.float())),
+  ...family(['clamp'], (draw) => operands(draw, 3, draw.numeric())),
+  cast: CORE.cast,
+  defineElementwise: (draw) => call(fused, ...operands(draw, 3, draw.float()), {}),
+  gelu: (draw) => call(ops.gelu, ...operands(draw, 1, draw.float()), draw.some({ approximate: 'tanh' })),
+  softplus: (draw) => call(ops.softplus, ...operands(draw, 1, draw.float()), draw.some({ beta: 2, threshold: 1.3 })),
+  where(draw): PlannedCall {
+    const shape = draw.shape();
+    const condition = draw.tensor(draw.within(shape), 'bool');
+    return call(ops.where, condition, ...operands(draw, 2, draw.numeric(), false, shape), {});
+  },
+  rotary(draw): PlannedCall {
+    const tokens = [...draw.list(draw.integer(0, 2), () => draw.length(3)), draw.length(40)];
+    const x = draw.tensor([...tokens, draw.length(4), 2 * draw.length(40)], draw.float());
+    const positions = draw.integers(tokens.slice(draw.integer(0, tokens.length - 1)), -9, draw.pick([99, 2 ** 31 - 1]));
+    return call(ops.rotary, x, positions, draw.some({ base: 500, interleaved: true }));
+  },
+  adamW(draw): PlannedCall {
+    const shape = draw.shape();
+    const moments = { m: draw.tensor(shape, 'f32'), v: draw.positive(shape, 'f32') };
+    const options = draw.some({
+      learningRate: 0.1,
+      betas: [0.8, 0.9],
+      eps: 1e-3,
+      weightDecay: 0.1,
+      lossScale: draw.pick([4, draw.positive([], 'f32')]),
+      onlyIf: draw.tensor([1], 'bool'),
+      copyTo: draw.tensor(shape, draw.float()),
+    });
+    const step = draw.pick([draw.integer(1, 9), draw.integers([], 1, 9)]);
+    return call(ops.adamW, draw.tensor(shape, 'f32'), draw.tensor(shape, draw.float()), moments, {
+      step,
+      ...options,
+    }).forwardOnly();
+  },
+  allFinite: (draw) =>
+    call(
+      ops.allFinite,
+      draw.list(draw.integer(1, draw.isWide ? 12 : 2), () => draw.extreme(draw.shape(), draw.float())),
+    ),
+};
