@@ -11,10 +11,22 @@ const alias = Object.entries(tsconfig.compilerOptions.paths).map(([name, [path]]
   replacement: fileURLToPath(new URL(path, import.meta.url)).replace('*', '$$1'),
 }));
 
-/** Vitest starts the largest files first, but the conformance files are the smallest and take the longest. */
-class ConformanceFirst extends BaseSequencer {
+/** The tests that take longest, in that order. One that started last would leave the other cores idle. */
+const SLOWEST: readonly string[] = [
+  'tools/browser/',
+  'tools/conformance/conformance',
+  'tools/packaging/git-install',
+  'tools/faults/',
+  'tools/snippets/',
+  'tools/site/site',
+  'tools/packaging/',
+];
+
+/** With no earlier run to go by, Vitest starts the largest files first, and those tests are among the smallest. */
+class SlowestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
-    const rank = ({ moduleId }: TestSpecification): number => (/\/conformance[^/]*\.test\.ts$/.test(moduleId) ? 0 : 1);
+    const rank = ({ moduleId }: TestSpecification): number =>
+      [...SLOWEST, ''].findIndex((part) => moduleId.includes(part));
     return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
   }
 }
@@ -26,7 +38,7 @@ export default defineConfig({
     pool: 'forks',
     // Vitest would leave one core idle, and a software driver compiles shaders on one.
     maxWorkers: Math.min(availableParallelism(), 8),
-    sequence: { sequencer: ConformanceFirst },
+    sequence: { sequencer: SlowestFirst },
     setupFiles: ['tools/vitest-setup.ts'],
     testTimeout: 120_000,
     hookTimeout: 120_000,

@@ -18,6 +18,6 @@ exitWith(() => {
 
   if (!mpi) say(`the MPI tests could not run. ${MPI_REMEDY}`);
   else if (!standardAbiLibrary(mpi)) say(`the standard MPI ABI was not tested. ${STANDARD_ABI_REMEDY}`);
-  if (!chromium) say(`the browser tests were left out. ${CHROMIUM_REMEDY}`);
+  if (!chromium) say(`the tests in a browser, and those of running out of memory, were left out. ${CHROMIUM_REMEDY}`);
   return tests || variants || (inCi && !(mpi && chromium) ? 1 : 0);
 });
