@@ -3,11 +3,9 @@ import { accessSync, constants, existsSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { dirname } from 'node:path';
 import { parseArgs } from 'node:util';
-import { isSoftware } from '../tools/conformance/run.js';
-import { pollGently } from '../tools/gentle-polling.js';
 import { allCases, chooseCases } from './catalogue.js';
 import { describeRun } from './harness/machine.js';
-import { NO_RESULTS, type Results, type Row, readResults, withRun, writeResults } from './harness/results.js';
+import { NO_RESULTS, type Results, type Row, type Run, readResults, withRun, writeResults } from './harness/results.js';
 import { Rig } from './harness/rig.js';
 import { runCases } from './harness/run.js';
 import { reportOf } from './page/blocks.js';
@@ -35,7 +33,6 @@ const OPTIONS = {
   help: { type: 'boolean' },
 } as const;
 
-/** One core is ours. */
 const JOBS = Math.min(Math.max(availableParallelism() - 1, 1), 15);
 
 function positive(option: string, text: string | undefined, otherwise: number): number {
@@ -49,15 +46,14 @@ function log(line: string): void {
   console.log(`${(performance.now() / 1000).toFixed(1).padStart(6)} s  ${line}`);
 }
 
-async function measure(rig: Rig, filters: string[], out: string | undefined, deadline: number): Promise<boolean> {
-  const needsGpu = chooseCases(filters, rig.quick).some(({ isOnHost }) => !isOnHost);
-  const context = needsGpu ? await rig.onDevice('best', async (bench) => bench.context) : undefined;
-  if (context) pollGently(0.05);
-  rig.quick ||= context !== undefined && isSoftware(context);
-  const run = describeRun(rig.quick, context);
-  log([run.gpu, run.driver, run.cpu].filter(Boolean).join('; '));
-  if (rig.quick) log('This is a smoke test at tiny sizes: the timings mean nothing, and no target is judged.');
-
+/** Gives whether every row ran, and was right. */
+async function measure(
+  rig: Rig,
+  run: Run,
+  filters: string[],
+  out: string | undefined,
+  deadline: number,
+): Promise<boolean> {
   const path = out ?? (rig.quick ? 'bench-smoke.json' : 'bench-results.json');
   const old = existsSync(path) ? readResults(path) : NO_RESULTS;
   const names = allCases(rig.quick).map(({ name }) => name);
@@ -92,9 +88,13 @@ async function main(): Promise<void> {
         .join('\n'),
     );
   const deadline = 1000 * positive('limit', options.limit, Number.POSITIVE_INFINITY);
-  const rig = new Rig(positive('jobs', options.jobs, JOBS));
-  rig.quick = options.quick ?? false;
-  const isWhole = await measure(rig, filters, options.out, deadline).finally(() => rig.dispose());
+  const jobs = positive('jobs', options.jobs, JOBS);
+  const needsGpu = chooseCases(filters, false).some(({ isOnHost }) => !isOnHost);
+  const run = await describeRun(options.quick ?? false, needsGpu);
+  log([run.gpu, run.driver, run.cpu].filter(Boolean).join('; '));
+  if (run.smoke) log('This is a smoke test at tiny sizes: the timings mean nothing, and no target is judged.');
+  const rig = new Rig(run.smoke, jobs);
+  const isWhole = await measure(rig, run, filters, options.out, deadline).finally(() => rig.dispose());
   process.exitCode = isWhole ? 0 : 1;
 }
 

@@ -1,9 +1,10 @@
-// What needs a process of its own: jax-js, which has its own device; a first call, which must find nothing compiled; and
-// the planner, whose CPU time is counted. `harness/child.ts` is the other end.
+// The processes in Node that do a run's work. `harness/child.ts` is the other end.
 import { createInterface } from 'node:readline';
 
 /** A module is loaded when it is first called, since jax-js changes the globals. */
 const MODULES: Readonly<Record<string, () => Promise<object>>> = {
+  ours: () => import('./harness/our-process.js'),
+  train: () => import('./train/ours.js'),
   balance: () => import('./balance/planner.js'),
   firstCall: () => import('./attention/first-call-process.js'),
   jaxAttention: () => import('./attention/jax-process.js'),
@@ -18,7 +19,7 @@ for await (const line of createInterface({ input: process.stdin })) {
   const [module, member] = name.split('.');
   const answer = await MODULES[module]()
     .then(async (functions) => ({ result: await Reflect.get(functions, member)(args) }))
-    .catch((error) => ({ failed: `${error}`, isLast: true }));
+    .catch((error) => ({ failed: `${error}` }));
   // JSON has neither NaN nor infinity, and as null an error would pass for none.
   const finite = (_: string, value: unknown): unknown =>
     typeof value === 'number' && !Number.isFinite(value) ? Number.MAX_VALUE : value;

@@ -3,7 +3,6 @@ import { masks } from '@wgops/flashmask';
 import type { Case, Side } from '../harness/case.js';
 import { lazy } from '../harness/lazy.js';
 import { K } from '../harness/numbers.js';
-import type { Figures } from '../harness/results.js';
 import { ours } from '../harness/sides.js';
 import { LONG_CALLS } from '../harness/timing.js';
 import { errorOf, toleranceOf } from './check.js';
@@ -29,14 +28,8 @@ export function jaxCases(quick: boolean): Case[] {
     );
     const args = { dtype, length, heads: layer.queryHeads, headSize: layer.headSize };
     const jax: Side = {
-      check: async (rig) => ({
-        error: await rig.inNode('jaxAttention', (child) => child.call<number>('jaxAttention.check', args)),
-        tolerance: JAX_TOLERANCE[dtype],
-      }),
-      time: (rig) =>
-        rig.inNode('jaxAttention', (child) =>
-          rig.paced(LONG_CALLS, (pace) => child.call<Figures>('jaxAttention.time', { ...args, pace })),
-        ),
+      check: async (rig) => ({ error: await rig.apart('jaxAttention.check', args), tolerance: JAX_TOLERANCE[dtype] }),
+      time: (rig) => rig.pacer.paced(LONG_CALLS, (pace) => rig.apart('jaxAttention.time', { ...args, pace })),
     };
     return { name: `jax/${dtype}`, facts: () => factsOf({ layer, length, mask }), sides: { wgops, jax } };
   });

@@ -2,9 +2,9 @@
 import type { Tensor } from '@wgops/core';
 import { type Mask, prepareMask } from '@wgops/flashmask';
 import type { Case } from '../harness/case.js';
+import type { Bench } from '../harness/devices.js';
 import { lazy } from '../harness/lazy.js';
 import { K, median, range, sum } from '../harness/numbers.js';
-import type { Bench } from '../harness/rig.js';
 import { ours } from '../harness/sides.js';
 import { timeRound } from '../harness/timing.js';
 import { errorOf, toleranceOf } from './check.js';

@@ -1,9 +1,9 @@
 // What the cases of attention share: their facts, our side, and PyTorch's.
 
 import type { Mask } from '@wgops/flashmask';
-import type { Side } from '../harness/case.js';
+import type { DeviceSide, Side } from '../harness/case.js';
+import type { DeviceKind } from '../harness/devices.js';
 import type { Facts } from '../harness/results.js';
-import type { DeviceKind } from '../harness/rig.js';
 import { type Job, ours, pytorch } from '../harness/sides.js';
 import { LONG_CALLS, SHORT_CALLS } from '../harness/timing.js';
 import { errorOf, toleranceOf } from './check.js';
@@ -27,7 +27,7 @@ export function factsOf({ layer: { batch, queryHeads, keyHeads, headSize, dtype 
 }
 
 /** Times each direction by itself. */
-export function ourAttention({ layer, mask, isDecoding }: Setting, device?: DeviceKind): Side {
+export function ourAttention({ layer, mask, isDecoding }: Setting, device?: DeviceKind): DeviceSide {
   return ours(
     async (bench): Promise<Job> => {
       const workload = await openWorkload(bench, { ...layer, mask: mask() });

@@ -9,7 +9,7 @@ import {
   type Mask,
 } from '@wgops/flashmask';
 import { randomTensor } from '../data.js';
-import type { Bench } from '../harness/rig.js';
+import type { Bench } from '../harness/devices.js';
 
 /** All of a case but its mask. */
 export interface Layer extends Pick<AttentionOptions, 'dropout' | 'seed' | 'variant'> {

@@ -2,6 +2,7 @@
 import type { Case } from '../harness/case.js';
 import { K, M, tokenCount } from '../harness/numbers.js';
 import type { Facts, Figures } from '../harness/results.js';
+import type { Rig } from '../harness/rig.js';
 
 // biome-ignore format: a table
 const SIZES = [[32 * K, 4], [64 * K, 8], [128 * K, 16], [512 * K, 32], [M, 64], [2 * M, 128], [4 * M, 256]];
@@ -12,9 +13,7 @@ function caseOf(name: string, measure: string, facts: Facts): Case {
   return {
     name: `balance/${name}`,
     facts: () => facts,
-    sides: {
-      wgops: { time: (rig) => rig.inNode('balance', (child) => child.call<Figures>(`balance.${measure}`, facts)) },
-    },
+    sides: { wgops: { time: (rig: Rig) => rig.apart<Figures>(`balance.${measure}`, facts) } },
     isOnHost: true,
   };
 }

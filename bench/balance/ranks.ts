@@ -2,12 +2,12 @@
 import type { Plan } from '@wgops/cp-balance';
 import { errorOf, toleranceOf } from '../attention/check.js';
 import { type Layer, layerOf, openWorkload, type Workload } from '../attention/workload.js';
-import type { Case, Side } from '../harness/case.js';
+import type { Case, DeviceSide } from '../harness/case.js';
+import { type Bench, onDevice } from '../harness/devices.js';
 import { lazy } from '../harness/lazy.js';
 import { K, median, sum, tokenCount } from '../harness/numbers.js';
 import type { Figures } from '../harness/results.js';
-import type { Bench, Rig } from '../harness/rig.js';
-import { type Pace, SHORT_CALLS, timeCalls } from '../harness/timing.js';
+import { type Pace, type Pacer, SHORT_CALLS, timeCalls } from '../harness/timing.js';
 import { largestLoad, masksOf, planOn } from './planner.js';
 
 const SEEDS = 9;
@@ -22,32 +22,33 @@ function typicalPlans(tokens: number, ranks: number): Plan[] {
   return seeds[gains.indexOf(median(gains))];
 }
 
-function sideOf(layer: Layer, plan: () => Plan): Side {
+function sideOf(layer: Layer, plan: () => Plan): DeviceSide {
   const shares = lazy(() => plan().loads.map((_, rank) => plan().compactMask(rank).mask));
   const open = (bench: Bench, rank: number): Promise<Workload> =>
     openWorkload(bench, { ...layer, mask: shares()[rank] });
-  const timeShare = (rig: Rig, rank: number, usual: Pace): Promise<number> =>
-    rig.onDevice('best', async (bench) => {
+  const timeShare = (pacer: Pacer, rank: number, usual: Pace): Promise<number> =>
+    onDevice('best', async (bench) => {
       const workload = await open(bench, rank);
-      return rig.paced(usual, (pace) => timeCalls(bench.context, () => workload.step(), pace));
+      return pacer.paced(usual, (pace) => timeCalls(bench.context, () => workload.step(), pace));
     });
   return {
+    isOnDevice: true,
     // All shares run the same kernels, so only the largest is checked.
-    check: (rig) =>
-      rig.onDevice('best', async (bench) => {
+    check: () =>
+      onDevice('best', async (bench) => {
         const workload = await open(bench, plan().loads.indexOf(largestLoad(plan())));
         const results = bench.scope.run(() => workload.step());
         return { error: await errorOf(workload, results), tolerance: toleranceOf(layer) };
       }),
-    async time(rig): Promise<Figures> {
+    async time(pacer): Promise<Figures> {
       const times: number[] = [];
-      for (const rank of shares().keys()) times.push(await timeShare(rig, rank, NEXT_SHARE));
+      for (const rank of shares().keys()) times.push(await timeShare(pacer, rank, NEXT_SHARE));
       // The largest of many short timings is most likely a stall of the host. So the shares that seem slowest are timed
       // again, at length, until the slowest is one of those.
       const slowest = (): number => times.indexOf(Math.max(...times));
       for (const settled = new Set<number>(); !settled.has(slowest()); ) {
         const rank = slowest();
-        times[rank] = await timeShare(rig, rank, SHORT_CALLS);
+        times[rank] = await timeShare(pacer, rank, SHORT_CALLS);
         settled.add(rank);
       }
       return { slowest: Math.max(...times), mean: sum(times) / times.length };

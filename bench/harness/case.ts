@@ -1,6 +1,7 @@
 // What a section of the benchmark is made of.
 import type { Facts, Figures } from './results.js';
 import type { Rig } from './rig.js';
+import type { Pacer } from './timing.js';
 
 /** The relative error of a result, and the most that is allowed. */
 export interface Accuracy {
@@ -16,6 +17,13 @@ export interface Side {
   time(rig: Rig): Promise<Figures>;
 }
 
+/** Our side, where it uses `onDevice`. Its functions are called in another process, which finds it by the case's name. */
+export interface DeviceSide {
+  readonly isOnDevice: true;
+  check?(): Promise<Accuracy>;
+  time(pacer: Pacer): Promise<Figures>;
+}
+
 /** One row of the results. */
 export interface Case {
   /** A path that starts with the section, such as `attention/8K/d128/causal`. A smoke test has the same names. */
@@ -23,7 +31,7 @@ export interface Case {
   /** The sizes, and whatever else is known without a timing. */
   facts(): Facts;
   /** Ours is `wgops`. */
-  readonly sides: Readonly<Record<string, Side>>;
+  readonly sides: Readonly<Record<string, Side | DeviceSide>>;
   /** It needs no GPU and counts CPU time in another process, so the next cases need not wait for it. */
   readonly isOnHost?: boolean;
 }

@@ -5,7 +5,7 @@ import { createInterface } from 'node:readline';
 import { ROOT, WORKER_SCRIPT } from '../root.js';
 import { Absent } from './case.js';
 
-const CALL_LIMIT_MS = 180_000;
+const CALL_LIMIT_MS = 300_000;
 const LOG_LENGTH = 1500;
 
 /** After an answer that `isLast` the process ends, since its device is of no more use. */
@@ -45,7 +45,7 @@ export class Child {
       this.stop();
       const missing = await running.ended;
       if (missing) throw new Absent(`cannot start ${this.command[0]}: ${missing.message}`);
-      throw new Error(`${name} ${wasStopped ? 'was stopped' : 'ended its process'}\n${running.log}`);
+      throw new Error(`${running.log}\n${name} ${wasStopped ? 'reached a time limit' : 'ended its process'}`.trim());
     }
     const { result, absent, failed, isLast }: Answer = JSON.parse(line.value);
     if (isLast) this.stop();

@@ -3,6 +3,7 @@ import type { Child } from './child.js';
 interface Task {
   readonly group: string;
   run(child: Child): Promise<void>;
+  refuse(error: Error): void;
 }
 
 /**
@@ -22,9 +23,15 @@ export class Pool {
 
   run<T>(group: string, use: (child: Child) => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
-      this.waiting.push({ group, run: async (child) => use(child).then(resolve, reject) });
+      this.waiting.push({ group, run: async (child) => use(child).then(resolve, reject), refuse: reject });
       this.deal();
     });
+  }
+
+  /** Fails the tasks that wait, and those that run. */
+  interrupt(): void {
+    for (const task of this.waiting.splice(0)) task.refuse(new Error('the time limit came before its turn'));
+    for (const child of this.children) if (!this.idle.has(child)) child.stop();
   }
 
   stop(): void {

@@ -75,7 +75,8 @@ function isRow(row: unknown, runs: readonly unknown[]): boolean {
 export function parseResults(text: string): Results {
   const file: unknown = JSON.parse(text.replace(/^\uFEFF/, ''));
   if (!isObject(file) || file.format !== FORMAT) throw new Error(`its "format" is not "${FORMAT}"`);
-  if (file.version !== VERSION) throw new Error(`it has version ${file.version}, and only ${VERSION} is known`);
+  if (file.version !== VERSION)
+    throw new Error(`it has version ${JSON.stringify(file.version)}, and only ${VERSION} is known`);
   const { runs, rows } = file;
   if (!Array.isArray(runs) || !runs.every(isRun)) throw new Error('its "runs" are malformed');
   if (!Array.isArray(rows)) throw new Error('it has no "rows"');

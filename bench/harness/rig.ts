@@ -1,101 +1,57 @@
-import { type Context, createContext, type Scope } from '@wgops/core';
-import { requestDefaultDevice } from '../../tools/conformance/targets.js';
 import { type Child, nodeChild, pythonChild } from './child.js';
 import { Pool } from './pool.js';
-import { type Pace, SMOKE } from './timing.js';
+import { Pacer } from './timing.js';
 
-/** A GPU's clock drops while it idles, and is slow to rise again. */
-const PAUSE = { longerThanMs: 400, warmMs: 1000 };
+/** For each of PyTorch's. Our shaders compile sooner than its kernels do. */
+const OUR_PROCESSES = 0.4;
+/** jax-js has two, and the planner one. */
+const OTHER_PROCESSES = 3;
 
-/** `plain` has WebGPU's default limits and no optional feature, as in a browser. */
-export type DeviceKind = 'best' | 'plain';
-
-/** Where a case keeps its tensors. */
-export interface Bench {
-  readonly context: Context;
-  readonly scope: Scope;
-}
-
-/** What the cases share: our contexts, the peers' processes, and the GPU's warmth. */
+/** The processes that do a run's work. Each task names a group, whose tasks all go to one process. */
 export class Rig {
-  /** A smoke test, in which PyTorch runs on the CPU. */
-  quick = false;
-  /** Work that is still queued at this time, by `performance.now()`, is refused. */
-  deadline: number = Number.POSITIVE_INFINITY;
+  readonly pacer: Pacer;
   /** Of the peers that have answered. */
   readonly versions: Record<string, string> = {};
+  private readonly pools: Readonly<Record<'python' | 'ours' | 'others', Pool>>;
 
-  private readonly contexts = new Map<DeviceKind, Context>();
-  private readonly pythons: Pool;
-  private readonly nodes = new Pool(3, nodeChild);
-  private turn: Promise<unknown> = Promise.resolve();
-  private lastBusy = Number.NEGATIVE_INFINITY;
-
-  /** PyTorch gets at most `jobs` processes. */
-  constructor(jobs: number) {
-    this.pythons = new Pool(jobs, pythonChild);
+  /** In a `quick` run, a smoke test, PyTorch is on the CPU. It gets at most `jobs` processes. */
+  constructor(
+    readonly quick: boolean,
+    jobs: number,
+  ) {
+    this.pacer = new Pacer(quick);
+    this.pools = {
+      python: new Pool(jobs, pythonChild),
+      ours: new Pool(Math.ceil(OUR_PROCESSES * jobs), nodeChild),
+      others: new Pool(OTHER_PROCESSES, nodeChild),
+    };
   }
 
-  /** Lends `use` a context once earlier users are done with theirs, and then frees what is in the scope. */
-  onDevice<T>(kind: DeviceKind, use: (bench: Bench) => Promise<T>): Promise<T> {
-    const result = this.turn.then(() => this.lend(kind, use));
-    this.turn = result.catch(() => {});
-    return result;
-  }
-
-  /** Lends `use` the Python process of a group of cases. It serves `peers/*.py`. */
+  /** Lends `use` a process that serves `peers/*.py`. */
   inPython<T>(group: string, use: (child: Child, device: 'cpu' | 'cuda') => Promise<T>): Promise<T> {
-    return this.pythons.run(group, async (child) => {
-      this.checkDeadline();
+    return this.pools.python.run(group, async (child) => {
       const device = this.quick ? 'cpu' : 'cuda';
       if (!this.versions.PyTorch) Object.assign(this.versions, await child.call('harness.versions', { device }));
       return use(child, device);
     });
   }
 
-  /** Lends `use` the Node process of a group of cases. It serves `worker.ts`. */
-  inNode<T>(group: string, use: (child: Child) => Promise<T>): Promise<T> {
-    return this.nodes.run(group, async (child) => {
-      this.checkDeadline();
-      return use(child);
-    });
+  /** Calls a function of `worker.ts` in a process that has our contexts. */
+  onDevice<T>(group: string, name: string, args: object): Promise<T> {
+    return this.pools.ours.run(group, (child) => child.call(name, args));
   }
 
-  /** Runs a timing at the `usual` pace, but with a longer warming if the GPU has been idle. */
-  async paced<T>(usual: Pace, time: (pace: Pace) => Promise<T>): Promise<T> {
-    const hasPaused = performance.now() - this.lastBusy > PAUSE.longerThanMs;
-    const warmMs = Math.max(usual.warmMs, hasPaused ? PAUSE.warmMs : 0);
-    const result = await time(this.quick ? SMOKE : { ...usual, warmMs });
-    this.lastBusy = performance.now();
-    return result;
+  /** Calls a function of `worker.ts` in a process that only its module uses. */
+  apart<T>(name: string, args?: object): Promise<T> {
+    return this.pools.others.run(name.split('.')[0], (child) => child.call(name, args));
+  }
+
+  /** Fails every task that has not ended. */
+  interrupt(): void {
+    for (const pool of Object.values(this.pools)) pool.interrupt();
   }
 
   dispose(): void {
-    this.pythons.stop();
-    this.nodes.stop();
-    for (const context of this.contexts.values()) context.dispose();
-  }
-
-  private checkDeadline(): void {
-    if (performance.now() > this.deadline) throw new Error('the time limit came before its turn');
-  }
-
-  private async lend<T>(kind: DeviceKind, use: (bench: Bench) => Promise<T>): Promise<T> {
-    this.checkDeadline();
-    const context =
-      this.contexts.get(kind) ??
-      (await createContext(kind === 'best' ? { backend: 'webgpu' } : { device: await requestDefaultDevice() }));
-    this.contexts.set(kind, context);
-    const scope = context.createScope();
-    try {
-      const result = await use({ context, scope }).finally(() => scope.dispose());
-      await context.sync();
-      return result;
-    } catch (error) {
-      // The device may be lost, so the next case gets a new one.
-      this.contexts.delete(kind);
-      context.dispose();
-      throw error;
-    }
+    for (const pool of Object.values(this.pools)) pool.stop();
   }
 }

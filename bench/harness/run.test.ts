@@ -8,7 +8,7 @@ async function run(sidesByName, deadline = Number.POSITIVE_INFINITY) {
   const cases = Object.entries(sidesByName).map(([name, sides]) => ({ name, facts: () => ({}), sides }));
   const rows = {};
   const record = ({ name, sides }) => Object.assign(rows, { [name]: sides });
-  const left = await runCases({}, cases, { deadline, log() {}, record });
+  const left = await runCases({ interrupt() {} }, cases, { deadline, log() {}, record });
   return { rows, left: left.map(({ name }) => name) };
 }
 
@@ -54,6 +54,17 @@ test("a group's tasks stay in one process, and groups spread over all", async ()
   const ids = await Promise.all([...'aabcab'].map((group) => pool.run(group, async ({ id }) => id)));
   expect([0, 1, 4].map((at) => ids[at])).toEqual([0, 0, 0]);
   expect([2, 5].map((at) => ids[at])).toEqual([1, 1]);
+});
+
+test('an interruption fails the task that runs and those that wait, and the pool goes on', async () => {
+  const pool = new Pool(1, () => new Child([process.execPath, '-e', 'process.stdin.resume()']));
+  const tasks = Promise.allSettled(['a', 'b'].map((group) => pool.run(group, (child) => child.call('hang'))));
+  pool.interrupt();
+  expect((await tasks).map(({ reason }) => reason.message)).toEqual([
+    'hang reached a time limit',
+    'the time limit came before its turn',
+  ]);
+  expect(await pool.run('a', async () => 1)).toBe(1);
 });
 
 test('a process that ends is started again, and one that cannot start is absent', async () => {

@@ -1,7 +1,7 @@
 // A run has two phases. First every side compiles and is checked, all at once. Then each is timed alone, with no pause
 // in which the GPU would cool, and no compiler to disturb the host.
 import { Absent, type Case, type Side } from './case.js';
-import type { Facts, Outcome, Row } from './results.js';
+import type { Facts, Figures, Outcome, Row } from './results.js';
 import type { Rig } from './rig.js';
 
 /** Of a time limit, so that some is left in which to time what is ready. */
@@ -9,7 +9,7 @@ const CHECKING_SHARE = 0.4;
 const MESSAGE_LENGTH = 2000;
 
 export interface RunOptions {
-  /** No side starts later than this, by `performance.now()`. */
+  /** No row starts later than this, by `performance.now()`. */
   readonly deadline: number;
   log(line: string): void;
   /** Called for each case that has ended, well or not. */
@@ -24,6 +24,22 @@ function outcomeOf(error: unknown): Outcome {
 const rounded = (value: number, digits: number): number =>
   Number.isInteger(value) ? value : Number(value.toPrecision(digits));
 
+/** The case's sides by name, with ours reached through its process. A layer's or a section's rows share their shaders. */
+function sidesOf({ name, sides }: Case): [string, Side][] {
+  const group = name.split('/', name.startsWith('attention/') ? 3 : 1).join('/');
+  return Object.entries(sides).map(([library, side]) => {
+    if (!('isOnDevice' in side)) return [library, side];
+    const check: Side['check'] = (rig) => rig.onDevice(group, 'ours.check', { name, quick: rig.quick });
+    const time: Side['time'] = async (rig) => {
+      const { quick, pacer } = rig;
+      const figures = await rig.onDevice<Figures>(group, 'ours.time', { name, quick, lastBusy: pacer.lastBusy });
+      pacer.lastBusy = Date.now();
+      return figures;
+    };
+    return [library, { check: side.check && check, time }];
+  });
+}
+
 async function check(rig: Rig, side: Side): Promise<Outcome> {
   if (!side.check) return {};
   const { error, tolerance } = await side.check(rig);
@@ -34,7 +50,7 @@ async function check(rig: Rig, side: Side): Promise<Outcome> {
 
 /** A side that ran is timed even if its result is wrong, which helps to find out why. */
 async function time(rig: Rig, side: Side, checked: Outcome): Promise<Outcome> {
-  if (side.check && checked.tolerance === undefined) return checked;
+  if (checked.absent || (checked.failed && checked.tolerance === undefined)) return checked;
   try {
     const figures = Object.entries(await side.time(rig));
     const bad = figures.find(([, value]) => !Number.isFinite(value));
@@ -51,40 +67,37 @@ function summaryOf([name, { figures = {}, failed, absent }]: [string, Outcome]):
   return `${name} ${absent ? 'is absent' : values.join(' ')}`;
 }
 
-async function checkCase(rig: Rig, { name, sides }: Case, log: RunOptions['log']): Promise<Outcome[]> {
-  const outcomes = await Promise.all(Object.values(sides).map((side) => check(rig, side).catch(outcomeOf)));
-  const failures = Object.keys(sides).flatMap((side, at) =>
-    outcomes[at].failed ? summaryOf([side, outcomes[at]]) : [],
-  );
-  if (Object.values(sides).some((side) => side.check)) log(`${name}: ${failures.join('; ') || 'checked'}`);
-  return outcomes;
-}
-
-async function timeCase(rig: Rig, one: Case, checked: readonly Outcome[], { log, record }: RunOptions): Promise<void> {
-  const sides: Record<string, Outcome> = {};
+/** Checks a case. Gives the function that times it. */
+async function prepare(rig: Rig, one: Case, { log, record }: RunOptions): Promise<() => Promise<void>> {
+  const sides = sidesOf(one);
+  const checked = await Promise.all(sides.map(([, side]) => check(rig, side).catch(outcomeOf)));
   let facts: Facts = {};
   try {
     facts = one.facts();
-    for (const [at, [name, side]] of Object.entries(one.sides).entries())
-      sides[name] = await time(rig, side, checked[at]);
   } catch (error) {
-    sides.wgops = outcomeOf(error);
+    checked.fill(outcomeOf(error));
   }
-  log(`${one.name}: ${Object.entries(sides).map(summaryOf).join('; ')}`);
-  record({ name: one.name, facts, sides });
+  const failures = sides.flatMap(([library], at) => (checked[at].failed ? summaryOf([library, checked[at]]) : []));
+  if (sides.some(([, side]) => side.check)) log(`${one.name}: ${failures.join('; ') || 'checked'}`);
+  return async () => {
+    const outcomes: [string, Outcome][] = [];
+    for (const [at, [library, side]] of sides.entries()) outcomes.push([library, await time(rig, side, checked[at])]);
+    log(`${one.name}: ${outcomes.map(summaryOf).join('; ')}`);
+    record({ name: one.name, facts, sides: Object.fromEntries(outcomes) });
+  };
 }
 
 /** Runs the cases in order. One that fails is recorded as that, and the rest go on. Gives those it had no time for. */
 export async function runCases(rig: Rig, cases: readonly Case[], options: RunOptions): Promise<Case[]> {
-  const start = performance.now();
-  rig.deadline = start + CHECKING_SHARE * (options.deadline - start);
-  const checked = await Promise.all(cases.map((one) => checkCase(rig, one, options.log)));
+  const checkingMs = CHECKING_SHARE * (options.deadline - performance.now());
+  const timer = Number.isFinite(checkingMs) ? setTimeout(() => rig.interrupt(), Math.max(checkingMs, 0)) : undefined;
+  const timings = await Promise.all(cases.map((one) => prepare(rig, one, options)));
+  clearTimeout(timer);
 
-  rig.deadline = Number.POSITIVE_INFINITY;
   const left: Case[] = [];
   const inTime = async (at: number): Promise<void> => {
     if (performance.now() > options.deadline) left.push(cases[at]);
-    else await timeCase(rig, cases[at], checked[at], options);
+    else await timings[at]();
   };
   let host = Promise.resolve();
   for (const [at, { isOnHost }] of cases.entries()) {

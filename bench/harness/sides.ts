@@ -1,7 +1,7 @@
 // The two usual sides of a case.
-import type { Side } from './case.js';
+import type { DeviceSide, Side } from './case.js';
+import { type Bench, type DeviceKind, onDevice } from './devices.js';
 import type { Figures } from './results.js';
-import type { Bench, DeviceKind } from './rig.js';
 import { type Pace, SHORT_CALLS, timeCalls } from './timing.js';
 
 /** Our calls, with their inputs on the device. */
@@ -21,16 +21,17 @@ interface OurOptions {
 }
 
 /** Our side. The job is opened to be checked, and again to be timed: its inputs are seeded, so the bits are the same. */
-export function ours(open: (bench: Bench) => Promise<Job>, options: OurOptions): Side {
+export function ours(open: (bench: Bench) => Promise<Job>, options: OurOptions): DeviceSide {
   const { tolerance, pace = SHORT_CALLS, device = 'best' } = options;
   return {
-    check: (rig) => rig.onDevice(device, async (bench) => ({ error: await (await open(bench)).error(), tolerance })),
-    time: (rig) =>
-      rig.onDevice(device, async (bench) => {
+    isOnDevice: true,
+    check: () => onDevice(device, async (bench) => ({ error: await (await open(bench)).error(), tolerance })),
+    time: (pacer) =>
+      onDevice(device, async (bench) => {
         const job = await open(bench);
         const figures = { ...job.figures };
         for (const [name, call] of Object.entries(job.calls)) {
-          figures[name] = await rig.paced(pace, (own) => timeCalls(bench.context, call, own));
+          figures[name] = await pacer.paced(pace, (own) => timeCalls(bench.context, call, own));
         }
         return figures;
       }),
@@ -55,7 +56,9 @@ export function pytorch(module: string, args: () => object, options: PeerOptions
       }),
     time: (rig) =>
       rig.inPython(group, (child, device) =>
-        rig.paced(pace, (own) => child.call<Figures>('harness.measure', { module, device, args: args(), pace: own })),
+        rig.pacer.paced(pace, (own) =>
+          child.call<Figures>('harness.measure', { module, device, args: args(), pace: own }),
+        ),
       ),
   };
 }

@@ -13,7 +13,26 @@ export interface Pace {
 /** For calls of a millisecond or more, which the GPU alone limits, and whose rounds agree closely. */
 export const LONG_CALLS: Pace = { warmMs: 40, roundMs: 30, rounds: 3 };
 export const SHORT_CALLS: Pace = { warmMs: 50, roundMs: 30, rounds: 5 };
-export const SMOKE: Pace = { warmMs: 0, roundMs: 0, rounds: 1 };
+const SMOKE: Pace = { warmMs: 0, roundMs: 0, rounds: 1 };
+/** A GPU's clock drops while it idles, and is slow to rise again. */
+const PAUSE = { longerThanMs: 500, warmMs: 1000 };
+
+/** Knows when the GPU was last busy, by `Date.now()`, which processes share. */
+export class Pacer {
+  constructor(
+    private readonly quick: boolean,
+    public lastBusy: number = 0,
+  ) {}
+
+  /** Runs a timing at the `usual` pace, but with a longer warming if the GPU has been idle. */
+  async paced<T>(usual: Pace, time: (pace: Pace) => Promise<T>): Promise<T> {
+    const hasPaused = Date.now() - this.lastBusy > PAUSE.longerThanMs;
+    const warmMs = Math.max(usual.warmMs, hasPaused ? PAUSE.warmMs : 0);
+    const result = await time(this.quick ? SMOKE : { ...usual, warmMs });
+    this.lastBusy = Date.now();
+    return result;
+  }
+}
 
 /** The wall time of one call in a run of `calls`. It rejects at a validation error, as `sync` does. */
 export async function timeRound(context: Context, work: () => unknown, calls: number = 1): Promise<number> {

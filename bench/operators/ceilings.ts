@@ -5,8 +5,8 @@ import { relativeError } from '../../tools/conformance/compare.js';
 import { integers } from '../../tools/conformance/random.js';
 import { randomTensor, readVectors } from '../data.js';
 import type { Case } from '../harness/case.js';
+import type { Bench } from '../harness/devices.js';
 import { K, M, range } from '../harness/numbers.js';
-import type { Bench } from '../harness/rig.js';
 import { type Call, ourCall } from './operator.js';
 
 /** The sum of two f32 tensors that are far larger than any cache. */

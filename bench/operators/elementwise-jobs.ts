@@ -5,7 +5,7 @@ import { rotated } from '../../packages/elementwise/conformance/rotary.js';
 import { UNARY } from '../../packages/elementwise/conformance/unary.js';
 import { relativeError } from '../../tools/conformance/compare.js';
 import { randomTensor, readVectors } from '../data.js';
-import type { Bench } from '../harness/rig.js';
+import type { Bench } from '../harness/devices.js';
 import type { Call } from './operator.js';
 
 type Floats = Tensor<FloatDType>;

@@ -4,7 +4,7 @@ import { gather, prepareIds } from '@wgops/indexing';
 import { relativeError } from '../../tools/conformance/compare.js';
 import { integers, uniformSource } from '../../tools/conformance/random.js';
 import { randomTensor, readVectors } from '../data.js';
-import type { Bench } from '../harness/rig.js';
+import type { Bench } from '../harness/devices.js';
 import type { Call } from './operator.js';
 
 export const DISTRIBUTIONS = ['uniform', 'Zipf', 'equal'] as const;

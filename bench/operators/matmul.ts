@@ -6,7 +6,7 @@ import { relativeError } from '../../tools/conformance/compare.js';
 import { integers } from '../../tools/conformance/random.js';
 import { randomTensor, readVectors } from '../data.js';
 import type { Case } from '../harness/case.js';
-import type { Bench } from '../harness/rig.js';
+import type { Bench } from '../harness/devices.js';
 import { type Call, ourCall, theirCall } from './operator.js';
 
 type Floats = Tensor<FloatDType>;

@@ -8,7 +8,7 @@ import { callRows } from '../../packages/norm/conformance/rows.js';
 import { relativeError } from '../../tools/conformance/compare.js';
 import { integers } from '../../tools/conformance/random.js';
 import { randomTensor, readVectors } from '../data.js';
-import type { Bench } from '../harness/rig.js';
+import type { Bench } from '../harness/devices.js';
 import type { Call } from './operator.js';
 
 type Floats = Tensor<FloatDType>;

@@ -2,8 +2,8 @@
 import type { FloatDType, Shape } from '@wgops/core';
 import { ARITHMETIC, ROUNDING, type RowOperator } from '../../packages/norm/conformance/reference.js';
 import type { Case } from '../harness/case.js';
+import type { Bench } from '../harness/devices.js';
 import { K, M } from '../harness/numbers.js';
-import type { Bench } from '../harness/rig.js';
 import { crossEntropyCall, GROUPS, rowCall, spectralCall } from './norm-jobs.js';
 import { type Call, ourCall, theirCall } from './operator.js';
 

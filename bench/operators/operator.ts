@@ -1,8 +1,8 @@
 // The form that the operators' cases share: one call of ours, beside the same in PyTorch.
 import type { FloatDType } from '@wgops/core';
-import type { Side } from '../harness/case.js';
+import type { DeviceSide, Side } from '../harness/case.js';
+import type { Bench } from '../harness/devices.js';
 import type { Figures } from '../harness/results.js';
-import type { Bench } from '../harness/rig.js';
 import { ours, pytorch } from '../harness/sides.js';
 
 /** PyTorch's results are checked whole, and it rounds between the kernels of one call. */
@@ -17,7 +17,7 @@ export interface Call {
   readonly figures?: Figures;
 }
 
-export function ourCall(open: (bench: Bench) => Promise<Call>, tolerance: number): Side {
+export function ourCall(open: (bench: Bench) => Promise<Call>, tolerance: number): DeviceSide {
   return ours(
     async (bench) => {
       const { run, error, figures } = await open(bench);

@@ -3,8 +3,8 @@ import { type FloatDType, type Tensor, vjp } from '@wgops/core';
 import { maskAs, maskedMatmul, matmul, type SparseLayout, type SparseTensor, softmax } from '@wgops/sparse';
 import { randomTensor } from '../data.js';
 import type { Case } from '../harness/case.js';
+import type { Bench } from '../harness/devices.js';
 import { lazy } from '../harness/lazy.js';
-import type { Bench } from '../harness/rig.js';
 import { type Call, ourCall, theirCall } from './operator.js';
 import {
   asCoo,

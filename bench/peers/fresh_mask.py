@@ -3,10 +3,11 @@
 import itertools
 
 import torch
-from attention import compiled_flex, error_of, require_cuda
+from attention import as_graph, compiled_flex, error_of, require_cuda
 from torch.nn.attention.flex_attention import create_block_mask
 
-compiled_block_mask = torch.compile(create_block_mask, dynamic=False)
+# Triton takes minutes to compile this function's sorts. The option leaves them to PyTorch's own kernels.
+compiled_block_mask = torch.compile(create_block_mask, dynamic=False, options={"triton.persistent_reductions": False})
 
 
 def ends_of(items):
@@ -22,13 +23,14 @@ class Layer:
         require_cuda(draw.device)
         self.inputs = [draw(shape, "f16").requires_grad_() for _ in range(3)]
         self.steps = itertools.cycle([ends_of(items).pin_memory() for items in steps])
-        self.ends = ends = torch.empty(shape[0], shape[2], dtype=torch.int32, device=draw.device)
-        self.predicate = lambda b, h, i, j: (j <= i) & (i < ends[b, j])
+        batch, _, length, _ = shape
+        self.ends = ends = torch.zeros(batch, length, dtype=torch.int32, device=draw.device)
+        predicate = lambda b, h, i, j: (j <= i) & (i < ends[b, j])
+        self.plan = as_graph(lambda: compiled_block_mask(predicate, batch, None, length, length, ends.device))
 
     def next_mask(self):
-        batch, length = self.ends.shape
         self.ends.copy_(next(self.steps), non_blocking=True)
-        return compiled_block_mask(self.predicate, batch, None, length, length, self.ends.device)
+        return self.plan()
 
     def forward(self, block_mask):
         return compiled_flex(*self.inputs, block_mask=block_mask)
@@ -48,6 +50,5 @@ def prepare(draw, **case):
     layer = Layer(draw, **case)
     d_out = draw(case["shape"], "f16")
     step = lambda block_mask: torch.autograd.grad(layer.forward(block_mask), layer.inputs, d_out)
-    # This one is timed first, while `ends` is still what it was made from.
     planned = layer.next_mask()
     return {"planned": lambda: step(planned), "step": lambda: step(layer.next_mask())}
