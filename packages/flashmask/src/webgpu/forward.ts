@@ -16,10 +16,17 @@ import { measureRanges } from './ranges.js';
 import type { SweepConfig } from './sweep/roles.js';
 import type { Sweep, Variant } from './variant.js';
 
-/** WebGPU does not say how large a GPU is. This many threads fill the largest, and cost a small one little. */
-const THREADS_TO_FILL = 2 ** 17;
-/** Fewer tiles than this are not worth a workgroup's start and its share of the merge. */
-const TILES_PER_SPLIT = 2;
+/** WebGPU does not say how large a GPU is. The largest runs about this many of a sweep's threads at once. */
+const THREADS_AT_ONCE = 2 ** 15;
+
+/**
+ * Keys are split until the GPU is filled `fills` times, unless that leaves a split fewer than `tiles` tiles. Filling it
+ * once is worth even short splits. Doing so again only evens out the end, and costs each workgroup's start.
+ */
+const SPLITTINGS = [
+  { fills: 1, tiles: 2 },
+  { fills: 4, tiles: 16 },
+];
 
 /** Whether a call has far fewer queries than keys. Only those are split, so self-attention never compiles the merge. */
 function isDecoding({ queryLength, keyLength }: SweepCall): boolean {
@@ -28,8 +35,9 @@ function isDecoding({ queryLength, keyLength }: SweepCall): boolean {
 
 function splitsOf(call: SweepCall, sweep: Sweep): number {
   if (!isDecoding(call)) return 1;
-  const wanted = THREADS_TO_FILL / (ownerGroups(call, 'query', sweep) * sweep.source.threads);
-  return Math.max(1, Math.floor(Math.min(wanted, call.layout.key.tiles / TILES_PER_SPLIT)));
+  const toFill = THREADS_AT_ONCE / (ownerGroups(call, 'query', sweep) * sweep.source.threads);
+  const counts = SPLITTINGS.map(({ fills, tiles }) => Math.min(fills * toFill, call.layout.key.tiles / tiles));
+  return Math.floor(Math.max(1, ...counts));
 }
 
 function callOf(operands: Pick<AttentionInputs, 'q' | 'v'>, attributes: AttentionAttributes): SweepCall {

@@ -36,8 +36,16 @@ export function decodeTile(tiling: DecodeTiling): Tile {
   return { threads: tiling.threads, rows: tiling.rows, step: 4 * countsOf(tiling).strands };
 }
 
-/** A member takes eight columns, so that a team's loads are whole cache lines. */
-export function decodeTiling({ headSize, valueSize }: SweepConfig, rowCount: number): DecodeTiling {
-  const roundUp = (count: number): number => Math.max(4, 2 ** Math.ceil(Math.log2(count)));
-  return { threads: 128, rows: roundUp(rowCount), teamRows: 4, members: roundUp(Math.max(headSize, valueSize) / 8) };
+function powerOfTwoFrom(count: number): number {
+  return 2 ** Math.ceil(Math.log2(count));
+}
+
+/**
+ * As timed on an H200. Up to four rows, a member loads 32 bytes of each key, which keeps most in flight. With more, it
+ * takes eight rows, to unpack each key less often. A team has at least as many members as rows, one for each seat.
+ */
+export function decodeTiling({ dtype, headSize, valueSize }: SweepConfig, rowCount: number): DecodeTiling {
+  const [threads, teamRows, columns] = rowCount <= 4 ? [128, 4, isHalf(dtype) ? 16 : 8] : [64, 8, 8];
+  const members = Math.max(teamRows, powerOfTwoFrom(Math.max(headSize, valueSize) / columns));
+  return { threads, rows: Math.max(teamRows, powerOfTwoFrom(rowCount)), teamRows, members };
 }

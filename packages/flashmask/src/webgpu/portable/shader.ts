@@ -23,7 +23,7 @@ import {
   takeProducts,
 } from './arithmetic.js';
 import { type Staging, stagingOf } from './staging.js';
-import { type Grid, type PortableConfig, portableTile, productGrid, sumGrid } from './tiling.js';
+import { type Grid, type PortableConfig, productGrid, sumGrid } from './tiling.js';
 
 /** WebGPU's default limit on workgroup memory, which the portable variant keeps to on every device. */
 const WORKGROUP_BYTES = 16384;
@@ -51,11 +51,16 @@ function byCrew({ name }: Grid, [first, second]: readonly string[]): string {
   return second === undefined ? first : `if (${name}Crew == 0u) {\n${first}\n} else {\n${second}\n}`;
 }
 
-/** What a thread reads of the tensor that streams past its crew. */
-function streamedQuad(grid: Grid, staging: Staging, roles: readonly { streamed: Operand }[]): StreamedQuad {
+/** What a thread reads of one quad of the rows that stream past its crew. */
+function streamedQuad(
+  grid: Grid,
+  staging: Staging,
+  roles: readonly { streamed: Operand }[],
+  quad: number,
+): StreamedQuad {
   const [first, second] = roles.map(({ streamed }) => staging.slotOf(streamed));
   const slot = second === undefined ? first : `select(${first}, ${second}, ${grid.name}Crew == 1u)`;
-  return (token, at) => `staged[${slot}][${quadIn(grid, at)} + ${token * staging.stride}u]`;
+  return (token, at) => `staged[${slot}][${quadIn(grid, at)} + ${(4 * quad + token) * staging.stride}u]`;
 }
 
 function loadOwned(config: PortableConfig, grid: Grid): string {
@@ -75,29 +80,39 @@ function loadOwned(config: PortableConfig, grid: Grid): string {
     )}`;
 }
 
+/**
+ * Who weighs a step: the first `threads` threads, each some `quads` of one row. A row of the forward has one thread,
+ * which holds its softmax.
+ */
+function weighersOf({ pass, rows, step }: PortableConfig): { threads: number; quads: number } {
+  return pass === 'forward' ? { threads: rows, quads: step / 4 } : { threads: (rows * step) / 4, quads: 1 };
+}
+
 /** Loads the step's notes a stage before they are needed. */
 function fetchNotes(config: PortableConfig): Code {
-  const words = noteWords(config);
-  return (
-    words > 0 &&
-    wgsl`
-      ${unroll(words, (word) => `var note${word} = vec4u();`)}
-      if (weighs) {
-        ${unroll(words, (word) => `note${word} = fetchNote(line, at.token, ${word}u);`)}
-      }`
-  );
+  const eachNote = (body: (note: string, quad: number, word: number) => string): string =>
+    unroll(weighersOf(config).quads, (quad) =>
+      unroll(noteWords(config), (word) => body(`note${quad}_${word}`, quad, word)),
+    );
+  if (noteWords(config) === 0) return false;
+  return wgsl`
+    ${eachNote((note) => `var ${note} = vec4u();`)}
+    if (weighs) {
+      ${eachNote((note, quad, word) => `${note} = fetchNote(line, at.token + 4u * (ownQuad + ${quad}u), ${word}u);`)}
+    }`;
 }
 
 function weigh(config: PortableConfig, { members }: Grid): string {
   const statements = weighStep(config, {
     rows: 1,
-    quads: 1,
-    column: () => '0u',
-    product: (product) => sumOf(members, (member) => `partials[${product}][${member}][ownRow]`),
-    note: (_, word) => `note${word}`,
+    quads: weighersOf(config).quads,
+    column: (quad) => `4u * (ownQuad + ${quad}u)`,
+    product: (product, _, quad) =>
+      sumOf(members, (member) => `partials[ownQuad + ${quad}u][${product}][${member}][ownRow]`),
+    note: (quad, word) => `note${quad}_${word}`,
     rowMax: (value) => value,
     power: 'exp2OrNan',
-    put: (sum, _row, _quad, value) => `weights[${sum}][ownRow] = ${value};`,
+    put: (sum, _, quad, value) => `weights[ownQuad + ${quad}u][${sum}][ownRow] = ${value};`,
   });
   return wgsl`
     if (weighs) {
@@ -125,32 +140,49 @@ export function portableSource(config: PortableConfig): SweepSource {
   const { pass, rows } = config;
   const roles = ROLES[pass];
   const [products, sums] = [productGrid(config), sumGrid(config)];
-  const rowBytes = 16 * (products.crews * products.members + sums.crews) + (pass === 'forward' ? 4 : 0);
+  const [quads, weighers] = [config.step / 4, weighersOf(config).threads];
+  const rowBytes = 16 * quads * (products.crews * products.members + sums.crews) + (pass === 'forward' ? 4 : 0);
   const staging = stagingOf(config, WORKGROUP_BYTES - rows * rowBytes);
-  const partial = (row: number): string => `partials[productCrew][productMember][${rowIn(products, row)}]`;
+  const multiply = (quad: number): string =>
+    takeProducts(
+      products,
+      streamedQuad(products, staging, roles.products, quad),
+      (row) => `partials[${quad}][productCrew][productMember][${rowIn(products, row)}]`,
+    );
+  const add = (quad: number): string =>
+    addToSums(
+      sums,
+      streamedQuad(sums, staging, roles.sums, quad),
+      (row) => `weights[${quad}][sumCrew][${rowIn(sums, row)}]`,
+    );
   return sweepSource(config, {
-    tile: portableTile(config),
+    tile: config,
     usesMatrices: false,
     operandType: quadType(config.dtype),
     declarations: wgsl`
       ${arithmeticDeclarations(config.dtype)}
       ${staging.declaration}
-      var<workgroup> partials: array<array<array<vec4f, ${rows}>, ${products.members}>, ${products.crews}>;
-      var<workgroup> weights: array<array<vec4f, ${rows}>, ${sums.crews}>;
+      alias Quads = array<vec4f, ${rows}>;
+      var<workgroup> partials: array<array<array<Quads, ${products.members}>, ${products.crews}>, ${quads}>;
+      var<workgroup> weights: array<array<Quads, ${sums.crews}>, ${quads}>;
       ${pass === 'forward' && `var<workgroup> factors: array<f32, ${rows}>;`}`,
-    prelude: [placeIn(products), placeIn(sums), `let ownRow = thread % ${rows}u;`, `let weighs = thread < ${rows}u;`],
+    prelude: wgsl`
+      ${[products, sums].map(placeIn)}
+      let weighs = thread < ${weighers}u;
+      let ownRow = thread % ${rows}u;
+      let ownQuad = thread % ${weighers}u / ${rows}u;`,
     threadRows: ['ownRow'],
     begin: [loadOwned(config, products), clearSums(sums)],
     walk: wgsl`
       ${staging.start}
       for (var taken = 0u; exists(at); taken++) {
         ${fetchNotes(config)}
-        ${takeProducts(products, streamedQuad(products, staging, roles.products), partial)}
+        ${unroll(quads, multiply)}
         workgroupBarrier();
         ${weigh(config, products)}
         ${staging.beforeSums}
         ${pass === 'forward' && rescaleSums(sums, (row) => `factors[${rowIn(sums, row)}]`)}
-        ${addToSums(sums, streamedQuad(sums, staging, roles.sums), (row) => `weights[sumCrew][${rowIn(sums, row)}]`)}
+        ${unroll(quads, add)}
         ${staging.afterSums}
       }
       workgroupBarrier();`,

@@ -6,7 +6,7 @@
 import { type Code, quadType, wgsl } from '@wgops/core/kernel';
 import { type Operand, ROLES, streamedOf, widthOf } from '../sweep/roles.js';
 import { type Stream, streamOf } from '../sweep/stream.js';
-import { type PortableConfig, portableTile, productGrid, STEP, sumGrid } from './tiling.js';
+import { type PortableConfig, productGrid, sumGrid } from './tiling.js';
 
 /** The statements that move a pass's streams. They declare and advance the cursors `at` and `next`. */
 export interface Staging {
@@ -29,7 +29,7 @@ export function stagingOf(config: PortableConfig, room: number): Staging {
   const stride = Math.max(...[productGrid(config), sumGrid(config)].map(({ members, quads }) => members * quads));
   const isAhead = (tensor: Operand): boolean => roles.products.some(({ streamed }) => streamed === tensor);
   const readTwice = roles.sums.map(({ streamed }) => streamed).filter(isAhead);
-  const hasRoom = 16 * STEP * stride * (tensors.length + readTwice.length) <= room;
+  const hasRoom = 16 * config.step * stride * (tensors.length + readTwice.length) <= room;
   const doubled = hasRoom ? readTwice : [];
   const slots = tensors.flatMap((tensor) => (doubled.includes(tensor) ? [tensor, tensor] : [tensor]));
   const slotOf = (tensor: Operand, step: string): string =>
@@ -39,7 +39,7 @@ export function stagingOf(config: PortableConfig, room: number): Staging {
     tensors.map((tensor) => {
       const source = { tensor, type: quadType(config.dtype), items: widthOf(config, tensor) / 4 };
       const target = { array: `staged[${slotOf(tensor, step)}]`, start: 0, stride };
-      return streamOf({ ...source, ...target, convert: (item) => `unpackQuad(${item})` }, portableTile(config));
+      return streamOf({ ...source, ...target, convert: (item) => `unpackQuad(${item})` }, config);
     });
   // The condition also keeps compilers from moving the loads down to their use.
   const fetch = (streams: readonly Stream[], cursor: string): string => wgsl`
@@ -54,7 +54,7 @@ export function stagingOf(config: PortableConfig, room: number): Staging {
     advance(line, &next);
     ${fetch(later, 'at')}`;
   return {
-    declaration: `var<workgroup> staged: array<array<vec4f, ${STEP * stride}>, ${slots.length}>;`,
+    declaration: `var<workgroup> staged: array<array<vec4f, ${config.step * stride}>, ${slots.length}>;`,
     stride,
     slotOf: (tensor) => slotOf(tensor, 'taken'),
     start: wgsl`

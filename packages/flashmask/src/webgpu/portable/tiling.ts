@@ -1,9 +1,8 @@
 import { type Operand, type Result, ROLES, type SweepConfig, type Tile, widthOf } from '../sweep/roles.js';
 import type { Patch } from './arithmetic.js';
 
-export interface PortableTiling {
-  readonly threads: number;
-  readonly rows: number;
+/** A tile, and how its threads share it. They are at least as many as its rows, and in the backward as its rows' quads. */
+export interface PortableTiling extends Tile {
   /** The rows in a thread's patch of the owned tensors, and of the sums. */
   readonly productRows: number;
   readonly sumRows: number;
@@ -11,32 +10,25 @@ export interface PortableTiling {
 
 export type PortableConfig = SweepConfig & PortableTiling;
 
-/** Four rows stream past in a step. Their partial products alone take up to half of the workgroup memory. */
-export const STEP = 4;
-
-type Row = [threads: number, rows: number, productRows: number, sumRows: number];
+type Row = [threads: number, rows: number, step: number, productRows: number, sumRows: number];
 
 /**
- * By the widest head that each is for, as timed on an H200. None leaves a thread more than 128 registers of patches,
+ * By the widest head that each is for, as timed on an H200. None gives a thread more than 128 registers of patches,
  * or needs more than WebGPU's default 16 KiB of workgroup memory.
  */
 // biome-ignore format: a table
 const TILINGS: readonly Readonly<{ width: number } & Record<'forward' | 'dq' | 'dkv', Row>>[] = [
-  { width: 16,  forward: [128, 128, 1, 2], dq: [128, 64, 1, 2], dkv: [128, 64, 1, 2] },
-  { width: 32,  forward: [128, 128, 2, 4], dq: [128, 128, 2, 4], dkv: [128, 128, 2, 4] },
-  { width: 64,  forward: [128, 128, 4, 4], dq: [128, 64, 4, 4], dkv: [128, 64, 4, 4] },
-  { width: 128, forward: [128, 64, 4, 4],  dq: [128, 32, 4, 4], dkv: [128, 32, 2, 4] },
-  { width: 256, forward: [128, 32, 2, 4],  dq: [128, 16, 2, 4], dkv: [128, 16, 2, 4] },
+  { width: 16,  forward: [64, 64, 4, 1, 2],  dq: [64, 32, 4, 1, 2],  dkv: [64, 32, 4, 1, 2] },
+  { width: 32,  forward: [64, 64, 8, 2, 4],  dq: [64, 32, 8, 2, 4],  dkv: [64, 32, 8, 2, 4] },
+  { width: 64,  forward: [64, 64, 8, 2, 8],  dq: [64, 32, 8, 2, 4],  dkv: [64, 32, 4, 2, 8] },
+  { width: 128, forward: [128, 64, 4, 2, 8], dq: [128, 32, 4, 2, 8], dkv: [128, 32, 4, 2, 8] },
+  { width: 256, forward: [128, 32, 4, 2, 8], dq: [128, 16, 4, 2, 8], dkv: [128, 16, 4, 2, 8] },
 ];
 
 export function portableTiling({ pass, headSize, valueSize }: SweepConfig): PortableTiling {
   const tilings = TILINGS.find(({ width }) => width >= Math.max(headSize, valueSize)) as (typeof TILINGS)[number];
-  const [threads, rows, productRows, sumRows] = tilings[pass === 'forward' || pass === 'dq' ? pass : 'dkv'];
-  return { threads, rows, productRows, sumRows };
-}
-
-export function portableTile({ threads, rows }: PortableTiling): Tile {
-  return { threads, rows, step: STEP };
+  const [threads, rows, step, productRows, sumRows] = tilings[pass === 'forward' || pass === 'dq' ? pass : 'dkv'];
+  return { threads, rows, step, productRows, sumRows };
 }
 
 /**
