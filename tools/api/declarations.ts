@@ -41,6 +41,12 @@ function mentions(surface: Surface, symbol: ts.Symbol): ts.Symbol[] {
   return found.filter(({ flags }) => flags & (topLevel | ts.SymbolFlags.BlockScopedVariable | ts.SymbolFlags.Function));
 }
 
+function isGlobal({ declarations }: ts.Symbol): boolean {
+  return (
+    ts.findAncestor(declarations?.[0], ({ flags }) => (flags & ts.NodeFlags.GlobalAugmentation) !== 0) !== undefined
+  );
+}
+
 /** The names of our declarations that the exports lead to, but that no entry point exports. */
 export function unexported(surface: Surface): string[] {
   const within = ({ symbol }: Export): ts.Symbol[] =>
@@ -48,7 +54,7 @@ export function unexported(surface: Surface): string[] {
   const exported = new Set(surface.entries.flatMap(({ exports }) => exports.flatMap(within)));
   const reached = new Set(exported);
   for (const symbol of reached) {
-    for (const next of mentions(surface, symbol)) if (surface.ownerOf(next)) reached.add(next);
+    for (const next of mentions(surface, symbol)) if (surface.ownerOf(next) && !isGlobal(next)) reached.add(next);
   }
   return [...reached].filter((symbol) => !exported.has(symbol)).map(({ name }) => name);
 }
