@@ -4,7 +4,8 @@ import { readMapped } from './staging.js';
 
 /** A launch's record: whether it raised a fault, and the two arguments of the first. */
 export const RECORD_WORDS = 3;
-const MAX_IDLE_STAGING = 4;
+/** Each submission until the caller yields needs its own, and making one can take the host a millisecond. */
+const MAX_IDLE_STAGING = 64;
 
 /** The records of one submission, or why they could not be read. */
 export type Records = Promise<Uint32Array | Problem>;
