@@ -76,8 +76,8 @@ export function defineMap<Config>(
   return (context, config, { inputs, output, uniforms }) => {
     const words = wordCount(output.dtype, output.size);
     dispatch(context, shaderFor(config), {
-      bindings: { ...inputs, output },
-      uniforms: { ...uniforms, size: output.size, words },
+      bindings: Object.assign({}, inputs, { output }),
+      uniforms: Object.assign({}, uniforms, { size: output.size, words }),
       groups: Math.ceil(words / (THREADS * WORDS_PER_THREAD)),
     });
   };

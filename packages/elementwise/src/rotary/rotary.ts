@@ -71,15 +71,13 @@ export function rotary<D extends FloatDType, R extends number>(
     throw argumentError('INVALID_ARGUMENT', 'rotary', 'base', 'a finite number of at least 1', base);
   }
   checkBoolean('rotary', 'interleaved', interleaved);
-  const call = { dtype, inputs: { x, positions }, outputs: { out: x }, into: out === undefined ? undefined : { out } };
-  rotaryOperator.check(context, call);
+  const call = { dtype, outputs: { out: x }, into: out === undefined ? undefined : { out } };
+  rotaryOperator.check(context, { inputs: { x, positions }, ...call });
   const frequencies = frequencyTable(context, size / 2, base);
   try {
     const attributes = { interleaved, direction: 1 };
-    return rotaryOperator.run(context, { ...call, inputs: { x, positions, frequencies }, attributes }).out as Tensor<
-      D,
-      R
-    >;
+    const inputs = { x, positions, frequencies };
+    return rotaryOperator.run(context, { inputs, attributes, ...call }).out as Tensor<D, R>;
   } finally {
     frequencies.dispose();
   }

@@ -107,7 +107,7 @@ export const webgpuRotary: Kernel<RotarySignature> = {
     }
     const [tokens, blocks, quads] = [out.size / (heads * size), Math.ceil(heads / HEADS), size / 8];
     dispatch(context, byQuads(config), {
-      bindings: { ...inputs, out },
+      bindings: { out, ...inputs },
       uniforms: { tokens, period, heads, blocks, quads, direction },
       groups: Math.ceil((tokens * blocks * quads) / THREADS),
     });

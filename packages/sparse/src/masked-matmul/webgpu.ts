@@ -124,7 +124,7 @@ export function sampleOnWebGpu({
   const loads = isWide ? attributes.depth / perLoad : attributes.depth;
   const { tile } = TILES.find((row) => row.loads <= loads) as { tile: Tile };
   dispatch(context, shader({ dtype, isWide, ...tile }), {
-    bindings: { ...inputs, out },
+    bindings: { out, ...inputs },
     uniforms: { entries: out.size, loads },
     groups: Math.ceil(out.size / entriesPerGroup(tile)),
   });

@@ -46,7 +46,7 @@ export function multiply(
   const { offsets, order } = groupsOf(caller, pattern, side);
   const inputs = { values, dense, offsets, order, crossings: crossingsOf(caller, pattern, side) };
   const attributes = { pattern, side, width: dense.shape[rank - 1] ?? 1 };
-  return matmulOperator.run(context, { ...call, inputs, attributes }).out;
+  return matmulOperator.run(context, { inputs, attributes, ...call }).out;
 }
 
 /**

@@ -69,5 +69,5 @@ export function softmax<D extends FloatDType, L extends SparseLayout>(
   checkFits('softmax', context, [pattern.rowCount + 1], 'i32');
   if (out !== undefined) softmaxOperator.check(context, { ...call, inputs: { x } });
   const inputs = { x, ...rowInputs(pattern) };
-  return resultOn(pattern, softmaxOperator.run(context, { ...call, inputs, attributes: pattern }).out, out);
+  return resultOn(pattern, softmaxOperator.run(context, { inputs, attributes: pattern, ...call }).out, out);
 }

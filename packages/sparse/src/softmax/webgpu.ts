@@ -17,7 +17,7 @@ type Config = readonly [dtype: DType, hasOrder: boolean];
 /** The launch that reduces `terms` to one new f32 for each row. */
 function overRows({ offsets, order, rows }: RowInputs, terms: Record<string, Tensor>): SegmentArguments {
   const output = scratch(offsets.context, [offsets.size - 1], 'f32');
-  return { offsets, positions: rows.size, width: 1, output, inputs: order ? { ...terms, order } : terms };
+  return { offsets, positions: rows.size, width: 1, output, inputs: order ? { order, ...terms } : terms };
 }
 
 const findGreatest = /* @__PURE__ */ defineSegmentedReduce('softmaxGreatest', ([dtype, hasOrder]: Config) => ({

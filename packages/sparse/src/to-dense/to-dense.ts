@@ -29,7 +29,7 @@ export function spread(caller: string, pattern: Pattern, values: Tensor, out?: T
   checkFits(caller, context, shape, dtype);
   if (out !== undefined) toDenseOperator.check(context, { ...call, inputs: { values } });
   const inputs = { values, ...placesOf(caller, pattern) };
-  return toDenseOperator.run(context, { ...call, inputs, attributes: pattern }).out;
+  return toDenseOperator.run(context, { inputs, attributes: pattern, ...call }).out;
 }
 
 /** `a` as a dense tensor. Entries at one place are summed, in f32 if they are floats; bools are joined by *or*. */
