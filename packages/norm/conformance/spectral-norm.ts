@@ -96,6 +96,8 @@ const CASES: readonly SpectralCase[] = [
   { name: 'rank 0',               dtype: 'f32', shape: [] },
   { name: 'rank 1',               dtype: 'f32', shape: [9] },
   ...[0, 1, 2, -1].map((dim): SpectralCase => ({ name: `rank 4, dim ${dim}`, dtype: 'f32', shape: [5, 6, 2, 3], dim })),
+  { name: 'a middle axis',        dtype: 'f32', shape: [3, 300, 20], dim: 1 },
+  { name: 'the last axis',        dtype: 'f32', shape: [1100, 12], dim: 1 },
   { name: 'square',               dtype: 'bf16', shape: [264, 264] },
   { name: 'tall',                 dtype: 'f32', shape: [20000, 12] },
   { name: 'wide',                 dtype: 'f32', shape: [12, 20000] },

@@ -75,6 +75,8 @@ export interface RowProgram {
   /** `let` statements in the operands and `column`, which the term, the outputs and the column sums share. */
   readonly locals?: Code;
   readonly reduce?: Reduce;
+  /** Reduces the last rows first. After a pass that went the usual way, those are the ones still in the cache. */
+  readonly isReversed?: boolean;
   readonly outputs?: Readonly<Record<string, Output | undefined>>;
   /** Outputs that are summed over the rows, for one or two tensors. Only for `runIfResident`. */
   readonly columnSums?: Readonly<Record<string, Output | undefined>>;

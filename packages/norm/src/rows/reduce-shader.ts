@@ -144,12 +144,13 @@ function stagesOf({ program, width, run }: View, { loads }: Tile, stored: readon
 }
 
 /** A team takes one chunk of one row. Neighbouring workgroups take neighbouring rows. */
-function onceMain(stages: Stages, goal: Goal): Code {
+function onceMain(stages: Stages, goal: Goal, isReversed = false): Code {
   const isChunked = goal === 'summaries';
   return wgsl`
     let seat = seatOf(thread);
-    let chunk = ${isChunked ? 'group / params.batches' : '0u'};
-    let row = (group - chunk * params.batches) * params.teams + seat.team;
+    let turn = ${isReversed ? 'params.groups - 1u - group' : 'group'};
+    let chunk = ${isChunked ? 'turn / params.batches' : '0u'};
+    let row = (turn - chunk * params.batches) * params.teams + seat.team;
     ${stages.placeVectors('chunk')}
     ${stages.fetchRow('let', 'line', 'fetched', 'row')}
     ${stages.summarizeOwn}
@@ -224,6 +225,6 @@ export function reduceShader(view: View, tile: Tile, goal: Goal): ShaderSource<s
       isWhole && outputStores(view),
       hasSums && columnSumFunctions(view),
     ],
-    main: hasSums ? summingMain(stages, tile) : onceMain(stages, goal),
+    main: hasSums ? summingMain(stages, tile) : onceMain(stages, goal, program.isReversed),
   };
 }

@@ -1,10 +1,11 @@
-// Every step is a row program over the weight where it lies. Scalars stay on the device.
+// Every step reads the weight where it lies. Scalars stay on the device.
 import { cast, type FloatDType, type Tensor } from '@wgops/core';
 import { type KernelCall, scratch } from '@wgops/core/kernel';
 import { defineRows } from '../rows/engine.js';
 import { across, contiguous, type Rows } from '../rows/layout.js';
 import type { Operand } from '../rows/program.js';
 import { sum } from '../rows/reductions.js';
+import { hasQuadColumns, multiplyColumns } from './columns.js';
 import type { SpectralNormBackwardSignature, SpectralNormSignature } from './signatures.js';
 
 const SCALAR: Operand = { type: 'f32', per: 'row', index: '0u' };
@@ -16,6 +17,7 @@ const rowProducts = /* @__PURE__ */ defineRows('spectralNormProducts', (type: Fl
     factor: { type: 'f32', per: 'column', start: 'row / params.period * params.length' },
   },
   uniforms: { period: 'u32' },
+  isReversed: true,
   reduce: { by: sum(), term: 'w * factor', results: { product: { type: 'f32', value: 'total' } } },
 }));
 
@@ -72,7 +74,8 @@ export function webgpuForward({
   const like = ({ shape }: Tensor): Tensor => scratch(context, shape, 'f32');
   const multiply = ({ layout, blocks }: Rows, factor: Tensor, product: Tensor): void => {
     const uniforms = { period: product.size };
-    rowProducts(w.dtype).run(context, { layout, blocks, inputs: { w, factor }, outputs: { product }, uniforms });
+    if (hasQuadColumns(layout)) multiplyColumns(context, layout, { w, factor, product });
+    else rowProducts(w.dtype).run(context, { layout, blocks, inputs: { w, factor }, outputs: { product }, uniforms });
   };
   const update = (product: Tensor, previous: Tensor, next: Tensor): void => {
     const layout = contiguous(1, next.size);
