@@ -143,11 +143,14 @@ function spreadOverRange(count: number, rows: number, inner: number, columns: nu
 
 // biome-ignore format: a table
 const BF16: Record<string, Row> = {
-  'lines of every size':              spreadOverRange(2, 72, 600, 16),
-  'lines of every size, odd lengths': spreadOverRange(3, 35, 37, 33),
+  'lines of every size':              spreadOverRange(2, 72, 40, 16),
+  'lines of every size, odd lengths': spreadOverRange(3, 35, 1101, 33),
   'lines of every size, large tiles': spreadOverRange(66, 136, 40, 72),
-  'a value 2³² below its row\'s largest': {
-    shapes: [[8, 8], [8, 8], [8, 8]], isExact: true, alter: (a, b) => [a.fill(0).set([2 ** 32, 255 / 128]), b.fill(1).fill(0, 0, 8)],
+  'the largest bf16': {
+    shapes: [[8, 8], [8, 8], [8, 8]], isExact: true, alter: (a, b) => [a.fill(255 * 2 ** 120), b.fill(1 / 8)],
+  },
+  'a value 2³¹ below its row\'s largest': {
+    shapes: [[8, 8], [8, 8], [8, 8]], isExact: true, alter: (a, b) => [a.fill(0).set([2 ** 31, 255 / 128]), b.fill(1).fill(0, 0, 8)],
   },
   'an infinity beside small values': {
     shapes: [[8, 8], [8, 8], [8, 8]], isExact: true, alter: (a, b) => [a.fill(2 ** -100).fill(-1 / 0, 3, 4), b.fill(1)],

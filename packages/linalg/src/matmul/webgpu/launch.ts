@@ -1,7 +1,7 @@
 import type { FloatDType } from '@wgops/core';
 import { createMemo, defineMap, dispatch, type KernelCall, type Shader, scratch, wgsl } from '@wgops/core/kernel';
 import type { MatmulSignature, Product } from '../product.js';
-import { measurePeaks } from './scaling.js';
+import { findRoots } from './scaling.js';
 import type { Form, ProductSource, Tile } from './shader.js';
 
 type ProductShader = Shader<keyof ProductSource['bindings'], keyof ProductSource['uniforms']>;
@@ -79,9 +79,9 @@ export function launch(call: KernelCall<MatmulSignature>, tiling: Tiling): void 
   const bStride = product.b.shared ? 0 : alongInner.b ? columns : inner;
   const uniforms = { count, rows, columns, inner, span, aStride, bStride };
   const shader = tiling.shader(form);
-  const peaks = shader.source.bindings.peaks ? measurePeaks(context, form, inputs, uniforms) : undefined;
+  const roots = shader.source.bindings.roots ? findRoots(context, form, inputs, uniforms) : undefined;
   dispatch(context, shader, {
-    bindings: { a: inputs.a, b: inputs.b, peaks, out: sums },
+    bindings: { a: inputs.a, b: inputs.b, roots, out: sums },
     uniforms,
     groups: parts * tileCount(product, tile),
   });

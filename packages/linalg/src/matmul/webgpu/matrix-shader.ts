@@ -93,6 +93,12 @@ function fetchStep(config: Config): string {
   return ifStepIsLeft(itemsOf(config).map(fetch));
 }
 
+function loadFactors(config: Config): string {
+  return wgsl`
+    stageRoots(task, own);
+    ${itemsOf(config).map(({ name, register, outer }) => `let ${register}Factors = factors_${name}(${outer});`)}`;
+}
+
 function stageStep(config: Config): string[] {
   return itemsOf(config).map(({ register, inner, index }) => {
     const halves = config.dtype === 'bf16' ? `toHalves(${register}, ${register}Factors)` : register;
@@ -149,7 +155,7 @@ function storeSums(config: Config): string {
       let sums = bitcast<vec4f>(arena[room + quad / ${quads}u * ${sumStride}u + quad % ${quads}u]);
       let down = ownRow + ${down * fragment}u + quad / ${quads}u;
       let across = ownColumn + quad % ${quads}u * 4u;
-      storeQuad(task, down, across, ${config.dtype === 'bf16' ? 'scaleBack(task, down, across, sums)' : 'sums'});
+      storeQuad(task, down, across, ${config.dtype === 'bf16' ? 'scaleBack(down, across, sums)' : 'sums'});
     }`;
   return wgsl`
     let room = block * ${fragment * sumStride}u;
@@ -175,7 +181,7 @@ export function matrixSource(config: Config): ProductSource {
     isScaled,
     declarations: wgsl`
       var<workgroup> arena: array<vec4u, ${length}>;
-      ${isScaled ? [scalingFunctions(config), quadFunctions('bf16')] : PACK_HALVES}`,
+      ${isScaled ? [scalingFunctions(config, tileOf(config), threads), quadFunctions('bf16')] : PACK_HALVES}`,
     // The remainders that change nothing let the compiler see that every index is in bounds. The loop leaves only at its
     // end, or NVIDIA's compiler keeps two copies of the sums; so an empty inner axis takes one step, of zeros.
     main: wgsl`
@@ -185,9 +191,9 @@ export function matrixSource(config: Config): ProductSource {
       let ownColumn = block % ${subgroups[1]}u * ${fragments[1] * fragment}u;
       ${eachSum(config, (sum) => `var ${sum} = ${matrixSyntax(fragment).resultType}();`)}
       ${itemsOf(config).map(({ register }) => `var ${register} = vec4u();`)}
-      ${isScaled && itemsOf(config).map(({ name, register, outer }) => `let ${register}Factors = factors_${name}(task, ${outer});`)}
       var next = task.start;
       ${fetchStep(config)}
+      ${isScaled && loadFactors(config)}
       loop {
         ${stageStep(config)}
         workgroupBarrier();

@@ -4,6 +4,7 @@ import type { MatmulSignature } from '../product.js';
 import { Tiling } from './launch.js';
 import { arenaOf, ITEM_LENGTH, type MatrixShape, matrixSource, threadsOf, tileOf } from './matrix-shader.js';
 import { multiply, type Tilings } from './multiply.js';
+import { scalingBytes } from './scaling.js';
 import { OPERANDS } from './shader.js';
 
 type Row = Omit<MatrixShape, 'fragment' | 'lanes'>;
@@ -34,7 +35,7 @@ function fits(shape: MatrixShape, limits: GPUSupportedLimits): boolean {
     const arena = arenaOf({ ...shape, alongInner: { a: bits % 2 === 1, b: bits >= 2 } });
     const panels = OPERANDS.map((name) => arena[name]);
     const isEven = panels.every(({ rows, items }) => threads % items === 0 && (rows * items) % threads === 0);
-    return isEven && 16 * arena.length <= limits.maxComputeWorkgroupStorageSize;
+    return isEven && 16 * arena.length + scalingBytes(tileOf(shape)) <= limits.maxComputeWorkgroupStorageSize;
   });
 }
 

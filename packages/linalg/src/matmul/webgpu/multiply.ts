@@ -18,9 +18,11 @@ function chooseTiling(product: Product, { large, small, leastGroups }: Tilings):
 }
 
 export function multiply(call: KernelCall<MatmulSignature>, tilings: Tilings): void {
-  const { inputs, attributes: product } = call;
+  const { context, inputs, outputs, attributes: product } = call;
   // A result of one column lies in memory as its transpose does, which is thin.
-  const turns = product.columns === 1 && product.rows > 1;
-  const turned = turns ? { ...call, inputs: { a: inputs.b, b: inputs.a }, attributes: transposeOf(product) } : call;
-  launch(turned, chooseTiling(turned.attributes, tilings));
+  if (product.columns === 1 && product.rows > 1) {
+    multiply({ context, inputs: { a: inputs.b, b: inputs.a }, outputs, attributes: transposeOf(product) }, tilings);
+  } else {
+    launch(call, chooseTiling(product, tilings));
+  }
 }

@@ -1,32 +1,34 @@
-// bf16 on units that take only f16. Each line, which is a row of `a` or a column of `b`, is multiplied by the power of
-// two that puts its largest finite value just below f16's limit, and the sums are multiplied back. Both are exact for
-// every element within 2³² of its line's largest. A first launch finds those, as `peaks[count, rows + columns]`.
+// bf16 on units that take only f16. Each line, which is a row of `a` or a column of `b`, is divided by the power of four
+// that puts its largest finite value just below f16's limit, and the sums are multiplied back. Both are exact for every
+// element within 2³¹ of its line's largest. A first launch finds the square roots of those powers, since the product of
+// two of them always fits f32. They are `roots[count, rows + columns]`.
 import type { Context, Tensor } from '@wgops/core';
-import { createMemo, defineShader, dispatch, type Shader, unroll, wgsl, writes } from '@wgops/core/kernel';
-import { type Form, OPERANDS, type Operand, operandSource, type ProductUniforms } from './shader.js';
+import { createMemo, defineShader, dispatch, type Shader, scratch, unroll, wgsl, writes } from '@wgops/core/kernel';
+import { type Form, OPERANDS, type Operand, operandSource, type ProductUniforms, type Tile } from './shader.js';
 
 const ITEM_LENGTH = 8;
 /** A workgroup reads squares of this side, with a thread for each item of half their stored rows. */
 const SIDE = 64;
 const THREADS = 256;
 const ROW_ITEMS = SIDE / ITEM_LENGTH;
-/** The squares that it has in flight, and the most of the inner axis that it takes. */
+/** The squares that it has in flight. */
 const SQUARES = 2;
-const SPAN = 8 * SIDE;
+/** Lines are cut into chunks until there are this many workgroups, but none so short. */
+const CHUNKING = { groups: 1024, leastSpan: 16 * SIDE };
 
 type Storage = Pick<Form, 'alongInner' | 'hasWholeItems'>;
 
-/** Declares `peakOf_a(task, outer)`, the index of a line of the tile, or of the nearest that exists. */
-const PEAK_INDICES = /* @__PURE__ */ wgsl`
-  fn peakOf_a(task: Task, outer: u32) -> u32 {
+/** Declares `lineOf_a(task, outer)`, the index of a line of the tile, or of the nearest that exists. */
+const LINE_INDICES = /* @__PURE__ */ wgsl`
+  fn lineOf_a(task: Task, outer: u32) -> u32 {
     return task.plane % params.count * (params.rows + params.columns) + min(task.row + outer, params.rows - 1u);
   }
-  fn peakOf_b(task: Task, outer: u32) -> u32 {
+  fn lineOf_b(task: Task, outer: u32) -> u32 {
     let first = task.plane % params.count * (params.rows + params.columns) + params.rows;
     return first + min(task.column + outer, params.columns - 1u);
   }`;
 
-/** Leaves the peaks of the workgroup's lines of an operand in `linePeaks`, and adds them to `peaks`. */
+/** Finds the peaks of the workgroup's lines of an operand, and stores their roots. */
 function measureLines(name: Operand, alongInner: boolean): string {
   const column = `thread % ${ROW_ITEMS}u * ${ITEM_LENGTH}u`;
   const rowOf = (half: number): string => `thread / ${ROW_ITEMS}u + ${(half * SIDE) / 2}u`;
@@ -48,20 +50,20 @@ function measureLines(name: Operand, alongInner: boolean): string {
     ${unroll(2, share)}
     workgroupBarrier();
     if (thread < ${SIDE}u && task.${name === 'a' ? 'row' : 'column'} + thread < params.${name === 'a' ? 'rows' : 'columns'}) {
-      atomicMax(&peaks[peakOf_${name}(task, thread)], atomicLoad(&linePeaks[thread]));
+      storeRoot(lineOf_${name}(task, thread), atomicLoad(&linePeaks[thread]));
     }`;
 }
 
-const peaksShader = /* @__PURE__ */ defineShader('matmul peaks', (storage: Storage) => {
+const rootsShader = /* @__PURE__ */ defineShader('matmul roots', (storage: Storage) => {
   const { bindings, uniforms, declarations } = operandSource({ ...storage, dtype: 'bf16' }, ITEM_LENGTH);
   const [measureA, measureB] = OPERANDS.map((name) => measureLines(name, storage.alongInner[name]));
   return {
-    bindings: { ...bindings, peaks: writes('atomic<u32>') },
+    bindings: { ...bindings, roots: writes('atomic<u32>') },
     uniforms,
     threads: THREADS,
     declarations: wgsl`
       ${declarations}
-      ${PEAK_INDICES}
+      ${LINE_INDICES}
       var<workgroup> linePeaks: array<atomic<u32>, ${SIDE}>;
       // For an item's even elements and its odd ones.
       alias Peaks = array<vec4u, 2>;
@@ -71,16 +73,21 @@ const peaksShader = /* @__PURE__ */ defineShader('matmul peaks', (storage: Stora
       }
       fn widen(most: Peaks, item: vec4u) -> Peaks {
         return Peaks(max(most[0], peaksOf(item << vec4u(16u))), max(most[1], peaksOf(item)));
+      }
+      // The line is below 2^(peak - 127), and the square of its root must bring that down to 2^16.
+      fn storeRoot(line: u32, peak: u32) {
+        let root = (max(peak + 112u, 128u) / 2u) << 23u;
+        if (params.span >= params.inner) { atomicStore(&roots[line], root); } else { atomicMax(&roots[line], root); }
       }`,
     main: wgsl`
       let down = (params.rows + ${SIDE - 1}u) / ${SIDE}u;
       let strips = down + (params.columns + ${SIDE - 1}u) / ${SIDE}u;
       let strip = group % strips;
       let item = group / strips % params.count;
-      let start = group / strips / params.count * ${SPAN}u;
+      let start = group / strips / params.count * params.span;
       let task = Task(
         item, strip * ${SIDE}u, (strip - down) * ${SIDE}u,
-        start, min(start + ${SPAN}u, params.inner), item * params.aStride, item * params.bStride);
+        start, min(start + params.span, params.inner), item * params.aStride, item * params.bStride);
       if (strip < down) {
         ${measureA}
       } else {
@@ -91,54 +98,67 @@ const peaksShader = /* @__PURE__ */ defineShader('matmul peaks', (storage: Stora
 
 const shaders = /* @__PURE__ */ createMemo<Shader>();
 
-/** The peak of every line of a product's operands. Maxima do not depend on the order of the atomics. */
-export function measurePeaks(
+/** The root of every line of a product's operands. A maximum does not depend on the order of the atomics. */
+export function findRoots(
   context: Context,
   { alongInner, hasWholeItems }: Storage,
   { a, b }: Record<Operand, Tensor>,
-  uniforms: ProductUniforms,
+  { count, rows, columns, inner, aStride, bStride }: ProductUniforms,
 ): Tensor {
-  const { count, rows, columns, inner } = uniforms;
-  const peaks = context.zeros([count, rows + columns], 'u32');
+  const strips = count * (Math.ceil(rows / SIDE) + Math.ceil(columns / SIDE));
+  const span = CHUNKING.leastSpan * Math.ceil((inner * strips) / (CHUNKING.leastSpan * CHUNKING.groups));
+  const chunks = inner > span ? Math.ceil(inner / span) : 1;
+  const shape = [count, rows + columns];
+  const roots = chunks > 1 ? context.zeros(shape, 'f32') : scratch(context, shape, 'f32');
   const key = 4 * +alongInner.a + 2 * +alongInner.b + +hasWholeItems;
-  const shader = shaders(key, () => peaksShader({ alongInner, hasWholeItems }));
-  const groups = count * (Math.ceil(rows / SIDE) + Math.ceil(columns / SIDE)) * Math.ceil(inner / SPAN);
-  dispatch(context, shader, { bindings: { a, b, peaks }, uniforms, groups });
-  return peaks;
+  const shader = shaders(key, () => rootsShader({ alongInner, hasWholeItems }));
+  const uniforms = { count, rows, columns, inner, span: Math.min(span, inner), aStride, bStride };
+  dispatch(context, shader, { bindings: { a, b, roots }, uniforms, groups: strips * chunks });
+  return roots;
+}
+
+/** The workgroup memory that `scalingFunctions` take. */
+export function scalingBytes({ rows, columns }: Tile): number {
+  return 4 * (rows + columns);
 }
 
 /**
- * For a shader that binds `peaks`. Declares `factors_a(task, outer)` for the item there, `toHalves(item, factors)`, and
- * `scaleBack(task, down, across, sums)`.
+ * For a shader that binds `roots`. Declares `stageRoots(task, thread)`, which all threads call first; `factors_a(outer)`,
+ * for the item there; `toHalves(item, factors)`; and `scaleBack(down, across, sums)`.
  */
-export function scalingFunctions({ alongInner }: Storage): string {
+export function scalingFunctions({ alongInner }: Storage, tile: Tile, threads: number): string {
+  const quads = { a: tile.rows / 4, b: tile.columns / 4 };
+  const stage = (name: Operand): string => wgsl`
+    for (var quad = thread; quad < ${quads[name]}u; quad += ${threads}u) {
+      ${name}Roots[quad] = vec4f(${[0, 1, 2, 3].map((at) => `roots[lineOf_${name}(task, 4u * quad + ${at}u)]`).join(', ')});
+    }`;
   const declareFactors = (name: Operand): string => {
-    const factorOf = (at: number): string => `ldexp(1.0, shiftOf(peakOf_${name}(task, outer + ${at}u)))`;
-    const pairOf = (word: number): string =>
-      alongInner[name] ? `vec2f(${factorOf(0)})` : `vec2f(${factorOf(2 * word)}, ${factorOf(2 * word + 1)})`;
+    const quadAt = (at: number): string =>
+      alongInner[name] ? `vec4f(${name}Roots[outer / 4u][outer % 4u])` : `${name}Roots[outer / 4u + ${at}u]`;
     return wgsl`
-      fn factors_${name}(task: Task, outer: u32) -> mat4x2f {
-        return mat4x2f(
-          ${unroll(4, (word) => `${pairOf(word)},`)}
-        );
+      fn factors_${name}(outer: u32) -> mat2x4f {
+        return mat2x4f(inverseSquare(${quadAt(0)}), inverseSquare(${quadAt(1)}));
       }`;
   };
   return wgsl`
-    ${PEAK_INDICES}
-    // The line is below 2^(peak - 127), and must stay below 2^16.
-    fn shiftOf(line: u32) -> i32 {
-      return min(143 - i32(peaks[line]), 126);
+    ${LINE_INDICES}
+    ${OPERANDS.map((name) => `var<workgroup> ${name}Roots: array<vec4f, ${quads[name]}>;`)}
+    fn stageRoots(task: Task, thread: u32) {
+      ${OPERANDS.map(stage)}
+      workgroupBarrier();
+    }
+    // Of powers of two. A division need not be exact.
+    fn inverseSquare(powers: vec4f) -> vec4f {
+      return bitcast<vec4f>((381u << 23u) - 2u * bitcast<vec4u>(powers));
     }
     ${OPERANDS.map(declareFactors)}
-    fn toHalves(item: vec4u, factors: mat4x2f) -> vec4u {
-      return vec4u(
-        ${unroll(4, (word) => `bitcast<u32>(vec2h(unpack_bf16(item[${word}]) * factors[${word}])),`)}
-      );
+    fn toHalves(item: vec4u, factors: mat2x4f) -> vec4u {
+      let first = vec4h(unpackQuad(item.xy) * factors[0]);
+      let second = vec4h(unpackQuad(item.zw) * factors[1]);
+      return vec4u(bitcast<vec2u>(first), bitcast<vec2u>(second));
     }
-    // In two steps, since the two lines' shifts together may be past f32's range when the result is not.
-    fn scaleBack(task: Task, down: u32, across: u32, sums: vec4f) -> vec4f {
-      let columns = vec4i(${[0, 1, 2, 3].map((at) => `shiftOf(peakOf_b(task, across + ${at}u))`).join(', ')});
-      let shifts = -(columns + shiftOf(peakOf_a(task, down)));
-      return ldexp(ldexp(sums, shifts / 2), shifts - shifts / 2);
+    fn scaleBack(down: u32, across: u32, sums: vec4f) -> vec4f {
+      let root = aRoots[down / 4u][down % 4u] * bRoots[across / 4u];
+      return (sums * root) * root;
     }`;
 }

@@ -44,7 +44,7 @@ export interface Parts {
   /** Elements in an item. */
   readonly itemLength: number;
   readonly usesMatrices?: boolean;
-  /** Binds the `peaks` of scaling.ts. */
+  /** Binds the `roots` of scaling.ts. */
   readonly isScaled?: boolean;
   /** Must have `fn packQuad(values: vec4f)`, which gives four halves, if the result has them. */
   readonly declarations: Code;
@@ -65,7 +65,7 @@ const UNIFORMS = {
 } as const;
 
 export type ProductUniforms = Readonly<Record<keyof typeof UNIFORMS, number>>;
-export type ProductSource = ShaderSource<Operand | 'peaks' | 'out', keyof typeof UNIFORMS>;
+export type ProductSource = ShaderSource<Operand | 'roots' | 'out', keyof typeof UNIFORMS>;
 
 /** Workgroups go down bands of this many tiles, so that those that run together share their operands in the cache. */
 const BAND = 8;
@@ -185,7 +185,7 @@ export function productSource(form: Form, parts: Parts): ProductSource {
   const { bindings, uniforms, declarations } = operandSource(form, itemLength);
   const out = writes(form.hasWholeQuads ? quadType(form.resultDType) : 'f32');
   return {
-    bindings: { ...bindings, peaks: isScaled && reads('u32'), out },
+    bindings: { ...bindings, roots: isScaled && reads('f32'), out },
     uniforms,
     threads,
     usesMatrices,
