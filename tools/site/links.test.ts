@@ -8,8 +8,8 @@ const repository = temporaryFolder();
 
 function siteOf(markdown) {
   writeFiles(repository, { 'README.md': markdown });
-  const { pages, pictures } = readManual(repository, ['README.md']);
-  return new Map([...pages.map(({ path, body }) => [path, body.source]), ...pictures]);
+  const { pages, copies } = readManual(repository, ['README.md']);
+  return new Map([...pages.map(({ path, body }) => [path, body.source]), ...copies]);
 }
 
 writeFiles(repository, {

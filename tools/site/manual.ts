@@ -7,12 +7,13 @@ import { Html, html, mapAttributes } from './html.js';
 import { renderMarkdown } from './markdown.js';
 import { type Files, followLink, isExternal, linkTo, type Page } from './page.js';
 
-const PICTURE = /\.(svg|png)$/;
+/** Pictures and data are copied as they are. */
+const VERBATIM = /\.(svg|png|json)$/;
 
 /** Where a file of the repository is on the site. No name starts with a dot, since many hosts hide those. */
 export function sitePath(file: string): string {
   const path = file.replace(/(^|\/)\.(?=\w)/g, '$1');
-  if (PICTURE.test(path)) return path;
+  if (VERBATIM.test(path)) return path;
   return `${path.replace(/(^|\/)README\.md$/, '$1index').replace(/\.md$/, '')}.html`;
 }
 
@@ -36,14 +37,14 @@ function pageOf(file: string, text: string): Page {
 }
 
 /** Reads `first`, and all that they lead to. A link to a missing file is left for the check of links to report. */
-export function readManual(repository: string, first: readonly string[]): { pages: Page[]; pictures: Files } {
+export function readManual(repository: string, first: readonly string[]): { pages: Page[]; copies: Files } {
   const pages: Page[] = [];
-  const pictures: Files = new Map();
+  const copies: Files = new Map();
   const wanted = new Set(first);
   for (const file of wanted) {
     const content = readFileSync(join(repository, file));
-    if (PICTURE.test(file)) {
-      pictures.set(sitePath(file), content);
+    if (VERBATIM.test(file)) {
+      copies.set(sitePath(file), content);
       continue;
     }
     const page = pageOf(file, content.toString());
@@ -56,5 +57,5 @@ export function readManual(repository: string, first: readonly string[]): { page
     });
     pages.push({ ...page, body: new Html(body) });
   }
-  return { pages, pictures };
+  return { pages, copies };
 }

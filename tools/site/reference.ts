@@ -16,7 +16,7 @@ import {
 } from 'typedoc';
 import ts from 'typescript';
 import { sourceOptions } from '../compiler-options.js';
-import { root, workspacePackages } from '../workspace.js';
+import { entryPoints, root, workspacePackages } from '../workspace.js';
 import { REFERENCE } from './contents.js';
 import { codeBlock } from './highlight.js';
 import { Html, html } from './html.js';
@@ -24,13 +24,8 @@ import { linkTo, type Page } from './page.js';
 
 /** The source of each entry point, by the name that it is imported by. */
 export function entryPointSources(): Map<string, string> {
-  return new Map(
-    workspacePackages().flatMap(({ path, manifest }) =>
-      Object.entries(manifest.exports ?? {}).flatMap(([subpath, { types }]) =>
-        types ? [[posix.join(manifest.name, subpath), join(path, types.replace(/dist(.*)\.d\.ts$/, 'src$1.ts'))]] : [],
-      ),
-    ),
-  );
+  const all = workspacePackages().flatMap(entryPoints);
+  return new Map(all.map(({ specifier, types }) => [specifier, types.replace(/(.*)dist(.*)\.d\.ts$/, '$1src$2.ts')]));
 }
 
 /** One program for all, so that types link across packages. typedoc documents an export where it first meets it. */

@@ -34,7 +34,7 @@ export async function assembleSite(reference: readonly Page[]): Promise<Files> {
   const contents = contentsOf(pages);
   return new Map([
     ...pages.map((page) => [page.path, layOut(page, contents)] as const),
-    ...manual.pictures,
+    ...manual.copies,
     ...(await bundleAssets()),
     ['assets/search-index.js', searchIndex(pages)],
   ]);

@@ -77,10 +77,20 @@ describe('the code of the docs, the READMEs and the guides of the RFCs', () => {
   });
 });
 
-test("the README's first screen has a ten-line example and the two commands", () => {
-  const [example, commands] = blocks.filter(({ file, line }) => file === 'README.md' && line < 30);
-  expect(example.code.trimEnd().split('\n')).toHaveLength(10);
-  expect(commands.code.match(/^npm \w+/gm)).toEqual(['npm start', 'npm test']);
+describe('the README', () => {
+  const readme = readFileSync(join(root, 'README.md'), 'utf8');
+
+  test('has a ten-line example and the two commands on its first screen', () => {
+    const [example, commands] = blocks.filter(({ file, line }) => file === 'README.md' && line < 30);
+    expect(example.code.trimEnd().split('\n')).toHaveLength(10);
+    expect(commands.code.match(/^npm \w+/gm)).toEqual(['npm start', 'npm test']);
+  });
+
+  test('goes on to the figures, the limits, and tables with every package and page', () => {
+    expect(readme.match(/(?<=^## ).*/gm)).toEqual(['Speed', 'Limits', 'Packages', 'Docs']);
+    const pages = manualFiles(root).filter((file) => !/^(README|rfcs\/\d)/.test(file));
+    expect(readme.match(/(?<=^\| \[.*?\]\()[^)#]+(?=\) \|)/gm).sort()).toEqual(pages.sort());
+  });
 });
 
 describe('the checker', () => {
