@@ -76,6 +76,8 @@ export class Draw {
   }
 
   shape(minRank: number = 0, maxRank: number = this.isWide ? 5 : 3): number[] {
+    if (this.isWide && maxRank >= 5 && this.chance(0.04))
+      return this.list(this.integer(6, 13), () => this.integer(1, 2));
     let room = this.isWide ? this.pick([500, 5000, 70_000]) : 500;
     const lengths = this.list(this.integer(minRank, maxRank), () => {
       const length = this.length(room);

@@ -17,6 +17,7 @@ test('10,000 mixed calls leave live memory where it began, and the process exits
   expect(report.results + report.refusals).toBe(10_000);
   expect(report.results).toBeGreaterThan(7500);
   expect(report.refusals).toBeGreaterThan(500);
+  expect(report.checked).toBeGreaterThan(500);
   expect(report.after).toBe(report.before);
   // Neither the cache nor the pool grew with the calls.
   expect(report.cachedBytes).toBeLessThan(2 ** 16);

@@ -21,7 +21,9 @@ const foreign = await createContext({ backend: 'cpu' });
 const draw = new Draw('soak', false);
 const samples = operatorsNamed(OPERATORS.split(/\s+/)).map((entry) => sampleOf(entry).planned);
 const spoiled = samples.flatMap((planned) => draw.list(3, () => spoil(draw, planned)));
-const counts = { results: 0, refusals: 0, faults: 0 };
+const calls = [...samples, ...spoiled];
+const firstBits = new Map<string, string>();
+const counts = { results: 0, refusals: 0, faults: 0, checked: 0 };
 
 function count(kind: 'refusals' | 'faults'): (error: unknown) => void {
   return (error) => {
@@ -30,13 +32,23 @@ function count(kind: 'refusals' | 'faults'): (error: unknown) => void {
   };
 }
 
+/** Whatever else is in flight, a call must give the bits that it gave the first time. */
+async function checkBits(key: string, result: unknown): Promise<void> {
+  const bits = (await Promise.all(partsOf(result).map((part) => part.readBits()))).join(';');
+  if (bits !== (firstBits.get(key) ?? bits)) throw new Error(`${key} gave other bits than before`);
+  firstBits.set(key, bits);
+  counts.checked++;
+}
+
 async function callOnce(): Promise<void> {
   const isSpoiled = draw.chance(0.2);
   const planned = draw.pick(isSpoiled ? spoiled : samples);
+  const order = !isSpoiled && hasGradient(planned) && draw.chance(0.2) ? 1 : 0;
   const stage = new Stage(context, planned, foreign);
   try {
-    const result = await stage.differentiate(!isSpoiled && hasGradient(planned) && draw.chance(0.2) ? 1 : 0);
-    if (draw.chance(0.1)) for (const part of partsOf(result)) part.read().catch(count('faults'));
+    const result = await stage.differentiate(order);
+    if (draw.chance(0.02)) context.flush();
+    if (draw.chance(0.1)) checkBits(`call ${calls.indexOf(planned)}, order ${order}`, result).catch(count('faults'));
     free(result);
     counts.results++;
   } finally {

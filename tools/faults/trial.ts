@@ -19,6 +19,9 @@ const DEVICE_LIMITS = ['TOO_LARGE'];
 /** What a valid call may meet: an order of gradient that its operator lacks, or ids into an axis that came out empty. */
 const EXCUSES = ['NO_GRADIENT', 'INDEX_OUT_OF_RANGE'];
 
+/** These take another call's results on trust. Spoiling one of the two calls leaves them with no right answer. */
+const TRUSTING = ['flashmask/flashmaskBackward'];
+
 export interface TrialOptions {
   readonly seed: number;
   /** Picks a way to spoil the call. Without it, the call is valid. */
@@ -48,8 +51,9 @@ function differences(actual: readonly Reading[], expected: readonly Reading[], t
   });
 }
 
-function disagreements(actual: Observation, expected: Observation): string[] {
+function disagreements(actual: Observation, expected: Observation, hasAnswer: boolean): string[] {
   if (actual.error?.code !== expected.error?.code) return [`it met ${actual.error}, and the CPU ${expected.error}`];
+  if (!hasAnswer) return [];
   const [own, theirs] = [actual, expected].map(({ results, inputs }) => [...results, ...inputs]);
   return differences(own, theirs, Math.max(0, ...theirs.map(({ dtype }) => TOLERANCES[dtype] ?? 0)));
 }
@@ -90,7 +94,7 @@ export class Judge {
       const expected = await observe(this.cpu, this.foreign, planned, order);
       problems.push(
         ...expected.problems.map((problem) => `on the CPU, ${problem}`),
-        ...disagreements(actual, expected),
+        ...disagreements(actual, expected, isValid || !TRUSTING.includes(name)),
       );
     }
     return { title: `seed ${seed}, order ${order}: ${format(planned)}`, code: actual.error?.code, problems };

@@ -270,10 +270,13 @@ export class Context<Name extends string = string> {
 
 /** Throws if the device cannot hold such a tensor, and otherwise gives its bytes. It is for refusing a call early. */
 export function checkFits(operator: string, context: Context, shape: Shape, dtype: DType): number {
-  const bytes = 4 * wordCount(dtype, sizeOf(shape));
+  const size = sizeOf(shape);
+  // Kernels walk the rows of an empty tensor too, and take its lengths as 32-bit uniforms.
+  const bytes = 4 * wordCount(dtype, size || sizeOf(shape.filter(Boolean)));
   const limit = context.engine.maxTensorBytes;
-  if (bytes <= limit) return bytes;
-  const detail = `${dtype}${formatShape(shape)} takes ${bytes} bytes, and this device's limit for a tensor is ${limit}`;
+  if (bytes <= limit) return size && bytes;
+  const tensor = `${dtype}${formatShape(shape)}${size ? '' : ', but for its empty axes,'}`;
+  const detail = `${tensor} takes ${bytes} bytes, and this device's limit for a tensor is ${limit}`;
   throw new WgopsError('TOO_LARGE', operator, detail);
 }
 

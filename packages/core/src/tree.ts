@@ -2,6 +2,9 @@ import { argumentError, checkFunction, WgopsError } from './errors.js';
 import { Structured } from './structure.js';
 import { Tensor } from './tensor.js';
 
+/** Far short of what would overflow the stack. */
+const MAX_DEPTH = 256;
+
 /** A tree's branches are arrays and plain objects. A `Structured` stands for its values, and all else is a leaf. */
 function isBranch(value: unknown): value is Record<string, unknown> {
   if (typeof value !== 'object' || value === null) return false;
@@ -49,12 +52,16 @@ export type TreeOf<T, R extends Tensor> = T extends Tensor
 /** The tensors in a tree of arrays and plain objects, depth first. A gradient's are in the order of its tree's floats. */
 export function tensorsOf<T>(tree: T): TensorIn<T>[] {
   const found: Tensor[] = [];
-  const visit = (value: unknown): void => {
+  const visit = (value: unknown, depth: number): void => {
+    if (depth > MAX_DEPTH) {
+      const detail = `a tree must be at most ${MAX_DEPTH} levels deep, got a deeper one, or one that holds itself`;
+      throw new WgopsError('INVALID_ARGUMENT', 'tensorsOf', detail);
+    }
     if (value instanceof Tensor) found.push(value);
     else if (value instanceof Structured) found.push(value.values);
-    else if (isBranch(value)) for (const child of Object.values(value)) visit(child);
+    else if (isBranch(value)) for (const child of Object.values(value)) visit(child, depth + 1);
   };
-  visit(tree);
+  visit(tree, 0);
   return found as TensorIn<T>[];
 }
 
@@ -64,6 +71,8 @@ export function mapTensors<T, R extends Tensor>(
   replace: (tensor: TensorIn<T>, index: number) => R,
 ): TreeOf<T, R> {
   checkFunction('mapTensors', 'replace', replace);
+  // This refuses a tree that holds itself, before `replace` makes anything.
+  tensorsOf(tree);
   let index = 0;
   return mapTree(tree, (tensor) => replace(tensor as TensorIn<T>, index++)) as TreeOf<T, R>;
 }

@@ -149,6 +149,7 @@ describe('on WebGPU', () => {
     [/out must be a tensor/, (x) => ({ bindings: { x } })],
     [/size must be a number/, () => ({ uniforms: {} })],
     [/groups must be an integer/, () => ({ groups: 0.5 })],
+    [/groups must be an integer from 0 to 4294836225/, () => ({ groups: 2 ** 32 })],
   ])('a bad launch throws at once: %s', async (message, change) => {
     const x = ctx.tensor([1, 2], [2]);
     const before = add(x, x);

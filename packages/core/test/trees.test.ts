@@ -24,3 +24,10 @@ test('mapTensors keeps the form and the other leaves, and counts as tensorsOf do
   );
   expect(() => mapTensors(model, 'f16')).toThrow(wgopsError('INVALID_ARGUMENT', /replace must be a function/));
 });
+
+test('a tree that holds itself is refused by name', () => {
+  const tree = { children: [] };
+  tree.children.push(tree);
+  expect(() => tensorsOf(tree)).toThrow(wgopsError('INVALID_ARGUMENT', /holds itself/));
+  expect(() => mapTensors(tree, (x) => x)).toThrow(wgopsError('INVALID_ARGUMENT', /holds itself/));
+});

@@ -11,7 +11,7 @@ export interface Dispatch<B extends string, U extends string> {
   readonly bindings: Readonly<Partial<Record<B, Tensor>>>;
   /** A value for each of its uniforms. */
   readonly uniforms: Readonly<Record<U, number>>;
-  /** The number of workgroups: any, including none. */
+  /** The number of workgroups, from none to 65,535². */
   readonly groups: number;
 }
 
@@ -71,7 +71,7 @@ export function dispatch<B extends string, U extends string>(
   { bindings, uniforms, groups }: Dispatch<NoInfer<B>, NoInfer<U>>,
 ): void {
   if (!context.executing) throw new WgopsError('INVALID_ARGUMENT', 'dispatch', 'only a running kernel may call it');
-  checkInteger(shader.label, 'groups', groups, 0);
+  checkInteger(shader.label, 'groups', groups, 0, GRID_WIDTH ** 2);
   if (groups === 0) return;
   const backend = webgpuBackendOf('dispatch', context.engine);
   if (context.rehearsed) {

@@ -1,5 +1,6 @@
 // Operators that give a new handle on the same storage. They have no kernels, so they work on every back end.
 import { record } from '../autodiff/trace.js';
+import { checkFits } from '../context.js';
 import type { DType } from '../dtype.js';
 import { argumentError } from '../errors.js';
 import { checkShape, type Shape, sizeOf } from '../shape.js';
@@ -15,6 +16,7 @@ export function reshape<D extends DType, const S extends Shape>(x: Tensor<D>, sh
   if (sizeOf(lengths) !== x.size) {
     throw argumentError('INVALID_SHAPE', 'reshape', 'shape', `one with the ${x.size} elements of ${x}`, shape);
   }
+  if (x.size === 0) checkFits('reshape', x.context, lengths, x.dtype);
   const result = x.alias(lengths);
   const original = x.shape;
   record({

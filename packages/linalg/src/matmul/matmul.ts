@@ -5,6 +5,7 @@ import {
   broadcastTo,
   checkBoolean,
   checkDType,
+  checkFits,
   checkOptions,
   checkTensor,
   FLOAT_DTYPES,
@@ -100,8 +101,10 @@ export function matmul<D extends FloatDType, R extends D | 'f32' = D>(
   const isBetween = (axes: Axes): boolean => sizeOf(axes.batch) !== 1 && sizeOf(axes.batch) !== count;
   if (!isBetween(left) && !isBetween(right)) return matmulOperator.run(context, call).out as Tensor<R>;
   matmulOperator.check(context, call);
-  const whole = (x: Tensor, axes: Axes): Tensor =>
-    isBetween(axes) ? broadcastTo(x, [...batch, ...x.shape.slice(-2)]) : x;
+  const repeated = (x: Tensor): Shape => [...batch, ...x.shape.slice(-2)];
+  if (isBetween(left)) checkFits('matmul', context, repeated(a), a.dtype);
+  if (isBetween(right)) checkFits('matmul', context, repeated(b), b.dtype);
+  const whole = (x: Tensor, axes: Axes): Tensor => (isBetween(axes) ? broadcastTo(x, repeated(x)) : x);
   return context.scope(() => {
     const inputs = { a: whole(a, left), b: whole(b, right) };
     return matmulOperator.run(context, { ...call, inputs }).out as Tensor<R>;
