@@ -4,10 +4,12 @@ import type { Problem, Proof } from './proof.js';
 /**
  * A batch is submitted without waiting for the caller to yield once it has this many calls, or binds this many
  * bytes, so that the GPU works while the caller queues more. A submission can cost the host as much as several
- * calls, so until the caller yields each batch must bind twice the bytes of the one before.
+ * calls, so until the caller yields each batch must bind twice the bytes of the one before. That stops at
+ * about 2 ms of a fast GPU's work, or it would idle for longer and longer while the host gathers the next.
  */
 const BATCH_CALLS = 128;
 const BATCH_BYTES = 64 * 2 ** 20;
+const MOST_BATCH_BYTES = 8 * 2 ** 30;
 
 /** The work of one call of an operator. It runs whole or not at all. */
 export class Call {
@@ -82,7 +84,7 @@ export class CallQueue {
     this.boundBytes += call.boundBytes;
     this.awaitsProof ||= call.awaitsProof;
     const isFull = (this.calls >= BATCH_CALLS || this.boundBytes >= this.fullBytes) && !this.awaitsProof;
-    if (isFull) this.fullBytes *= 2;
+    if (isFull) this.fullBytes = Math.min(2 * this.fullBytes, MOST_BATCH_BYTES);
     // Retired buffers hold memory that a new allocation is about to need.
     if (isFull || this.retired.length > 0) this.flush();
     this.drain();
