@@ -3,7 +3,7 @@
 import { defineShader, isHalf, quadFunctions, unroll, wgsl } from '@wgops/core/kernel';
 import type { Product } from '../product.js';
 import { Tiling } from './launch.js';
-import { type Form, type ProductSource, productSource, type Tile } from './shader.js';
+import { type Form, type Operand, type ProductSource, productSource, type Tile } from './shader.js';
 
 interface ThinShape {
   readonly rows: number;
@@ -27,16 +27,15 @@ function tileOf({ rows, lanes }: ThinShape): Tile {
 
 /** Adds the block at `outer` and `inner` to the sums. Its columns are the stored rows of `b`. */
 function multiplyBlock({ rows, alongInner }: Config): string {
-  // Past the end of the inner axis, an item along it has zeros already. One across it would repeat the last row.
+  const quadOf = (name: Operand, outer: string, inner: string): string =>
+    `quadOf(fetch_${name}(task, ${outer}, ${inner}), ${inner} < task.end)`;
   const stored = (at: number): string =>
-    alongInner.b
-      ? `quadOf(fetch_b(task, outer + ${at}u, inner))`
-      : `quadOf(select(Item(), fetch_b(task, outer, inner + ${at}u), inner + ${at}u < task.end))`;
+    alongInner.b ? quadOf('b', `outer + ${at}u`, 'inner') : quadOf('b', 'outer', `inner + ${at}u`);
   return wgsl`
     let block = mat4x4f(
       ${unroll(4, (at) => `${stored(at)},`)}
     );
-    ${unroll(rows, (row) => `let left${row} = quadOf(fetch_a(task, ${row}u, inner));`)}
+    ${unroll(rows, (row) => `let left${row} = ${quadOf('a', `${row}u`, 'inner')};`)}
     ${unroll(rows, (row) => `sum${row} += ${alongInner.b ? `left${row} * block` : `block * left${row}`};`)}`;
 }
 
@@ -68,16 +67,18 @@ function thinSource(config: Config): ProductSource {
     declarations: wgsl`
       alias Item = ${isHalf(dtype) ? 'vec2u' : 'vec4u'};
       ${isHalf(dtype) && quadFunctions(dtype)}
-      fn quadOf(item: Item) -> vec4f {
-        return ${isHalf(dtype) ? 'unpackQuad' : 'bitcast<vec4f>'}(item);
+      fn quadOf(item: Item, isInside: bool) -> vec4f {
+        return ${isHalf(dtype) ? 'unpackQuad' : 'bitcast<vec4f>'}(select(Item(), item, isInside));
       }
       ${declareLaneSum(config)}`,
+    // Every lane takes as many steps, which measured faster than leaving the loop early.
     main: wgsl`
       let ${fast} = thread % ${count}u;
       let ${slow} = thread / ${count}u;
       let outer = 4u * quad;
       ${unroll(rows, (row) => `var sum${row} = vec4f();`)}
-      for (var inner = task.start + 4u * lane; inner < task.end; inner += ${tile.step}u) {
+      for (var next = task.start; next < task.end; next += ${tile.step}u) {
+        let inner = next + 4u * lane;
         ${multiplyBlock(config)}
       }
       ${unroll(rows, (row) => `sum${row} = sumLanes(quad, lane, sum${row});`)}
