@@ -18,13 +18,15 @@ function caseOf(quick: boolean, dtype: 'f16' | 'bf16', keys: number, queryLength
     mask: lazy(() => masks.causal(length, { queryLength })),
     isDecoding: true,
   };
-  const predicate: Predicate = queryLength === 1 ? ['full'] : ['causal_from', length - queryLength];
+  const causal: Predicate = ['causal_from', length - queryLength];
+  const predicate: Predicate = queryLength === 1 ? ['full'] : causal;
   return {
     name: `decoding/${dtype}/${tokenCount(keys)}/${queryLength}`,
     facts: () => factsOf(setting),
     sides: {
       wgops: ourAttention(setting),
-      flex: theirAttention('flex', setting, predicate),
+      // With no block mask at all, FlexAttention took thirty times as long as cuDNN. So it gets one that hides nothing.
+      flex: theirAttention('flex', setting, causal),
       flash: theirAttention('flash', setting, predicate),
       // PyTorch gives cuDNN no causal mask that ends at the last key.
       ...(queryLength === 1 && { cudnn: theirAttention('cudnn', setting, predicate) }),

@@ -29,7 +29,7 @@ function withScratch<T extends object>({ context, scope }: Bench, work: () => T)
 async function planningMs({ context }: Bench, fresh: readonly Mask[]): Promise<number> {
   await context.sync();
   const samples: number[] = [];
-  for (const mask of fresh) samples.push(await timeRound(context, () => prepareMask(mask, { context })));
+  for (const mask of fresh) samples.push((await timeRound(context, () => prepareMask(mask, { context }))).wall);
   return median(samples);
 }
 

@@ -1,4 +1,4 @@
-// The planner, on the host alone. `planner.ts` measures it, in another process.
+// The planner, on the host alone. `planner.ts` measures it, in a process for each kind of row.
 import type { Case } from '../harness/case.js';
 import { K, M, tokenCount } from '../harness/numbers.js';
 import type { Facts, Figures } from '../harness/results.js';
@@ -13,7 +13,7 @@ function caseOf(name: string, measure: string, facts: Facts): Case {
   return {
     name: `balance/${name}`,
     facts: () => facts,
-    sides: { wgops: { time: (rig: Rig) => rig.apart<Figures>(`balance.${measure}`, facts) } },
+    sides: { wgops: { time: (rig: Rig) => rig.apart<Figures>(`balance.${measure}`, facts, measure) } },
     isOnHost: true,
   };
 }

@@ -4,15 +4,14 @@ import { Pacer } from './timing.js';
 
 /** For each of PyTorch's. Our shaders compile sooner than its kernels do. */
 const OUR_PROCESSES = 0.4;
-/** jax-js has two, and the planner one. */
-const OTHER_PROCESSES = 3;
 
 /** The processes that do a run's work. Each task names a group, whose tasks all go to one process. */
 export class Rig {
   readonly pacer: Pacer;
   /** Of the peers that have answered. */
   readonly versions: Record<string, string> = {};
-  private readonly pools: Readonly<Record<'python' | 'ours' | 'others', Pool>>;
+  /** Those of `apart` are added as they are needed. */
+  private readonly pools: Record<string, Pool>;
 
   /** In a `quick` run, a smoke test, PyTorch is on the CPU. It gets at most `jobs` processes. */
   constructor(
@@ -23,7 +22,6 @@ export class Rig {
     this.pools = {
       python: new Pool(jobs, pythonChild),
       ours: new Pool(Math.ceil(OUR_PROCESSES * jobs), nodeChild),
-      others: new Pool(OTHER_PROCESSES, nodeChild),
     };
   }
 
@@ -41,9 +39,10 @@ export class Rig {
     return this.pools.ours.run(group, (child) => child.call(name, args));
   }
 
-  /** Calls a function of `worker.ts` in a process that only its module uses. */
-  apart<T>(name: string, args?: object): Promise<T> {
-    return this.pools.others.run(name.split('.')[0], (child) => child.call(name, args));
+  /** Calls a function of `worker.ts` in a process that only its group uses. By default that is its module. */
+  apart<T>(name: string, args?: object, group: string = name.split('.')[0]): Promise<T> {
+    this.pools[group] ??= new Pool(1, nodeChild);
+    return this.pools[group].run(group, (child) => child.call(name, args));
   }
 
   /** Fails every task that has not ended. */

@@ -55,7 +55,7 @@ async function time(rig: Rig, side: Side, checked: Outcome): Promise<Outcome> {
     const figures = Object.entries(await side.time(rig));
     const bad = figures.find(([, value]) => !Number.isFinite(value));
     if (bad) throw new Error(`${bad[0]} is ${bad[1]}`);
-    return { figures: Object.fromEntries(figures.map(([name, value]) => [name, rounded(value, 5)])), ...checked };
+    return { figures: Object.fromEntries(figures.map(([name, value]) => [name, rounded(value, 6)])), ...checked };
   } catch (error) {
     return { ...checked, ...outcomeOf(error) };
   }
@@ -99,11 +99,11 @@ export async function runCases(rig: Rig, cases: readonly Case[], options: RunOpt
     if (performance.now() > options.deadline) left.push(cases[at]);
     else await timings[at]();
   };
-  let host = Promise.resolve();
+  const onHost: Promise<void>[] = [];
   for (const [at, { isOnHost }] of cases.entries()) {
-    if (isOnHost) host = host.then(() => inTime(at));
+    if (isOnHost) onHost.push(inTime(at));
     else await inTime(at);
   }
-  await host;
+  await Promise.all(onHost);
   return left;
 }

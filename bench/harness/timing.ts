@@ -17,6 +17,9 @@ const SMOKE: Pace = { warmMs: 0, roundMs: 0, rounds: 1 };
 /** A GPU's clock drops while it idles, and is slow to rise again. */
 const PAUSE = { longerThanMs: 500, warmMs: 1000 };
 
+/** A call that keeps the host busy needs this long for JavaScript's compiler to reach the speed of a long run. */
+const SETTLE_MS = 800;
+
 /** Knows when the GPU was last busy, by `Date.now()`, which processes share. */
 export class Pacer {
   constructor(
@@ -34,28 +37,36 @@ export class Pacer {
   }
 }
 
-/** The wall time of one call in a run of `calls`. It rejects at a validation error, as `sync` does. */
-export async function timeRound(context: Context, work: () => unknown, calls: number = 1): Promise<number> {
+/** Milliseconds a call: until the device had done it, and until the host had. */
+interface Round {
+  readonly wall: number;
+  readonly host: number;
+}
+
+/** Times a run of `calls`. It rejects at a validation error, as `sync` does. */
+export async function timeRound(context: Context, work: () => unknown, calls: number = 1): Promise<Round> {
   const start = performance.now();
   for (let call = 1; call <= calls; call++) {
     context.scope(() => void work());
     // Submitting at each power of two starts the GPU at once, and costs few submissions.
-    if ((call & (call - 1)) === 0) context.flush();
+    if ((call & (call - 1)) === 0 || call === calls) context.flush();
   }
+  const host = (performance.now() - start) / calls;
   await context.sync();
-  return (performance.now() - start) / calls;
+  return { wall: (performance.now() - start) / calls, host };
 }
 
 /** The median milliseconds of `work`. Its results are freed after each call. */
 export async function timeCalls(context: Context, work: () => unknown, pace: Pace): Promise<number> {
-  const callsFor = (ms: number): number => Math.max(1, Math.round(pace.roundMs / ms));
+  const callsAfter = ({ wall }: Round): number => Math.max(1, Math.round(pace.roundMs / wall));
   await context.sync();
+  const start = performance.now();
   // The first call may have to allocate, or to plan a mask. If it is long, it is also all the warming needed.
-  const first = await timeRound(context, work);
-  const warmUntil = performance.now() + pace.warmMs - first;
-  let calls = callsFor(first);
-  while (performance.now() < warmUntil) calls = callsFor(await timeRound(context, work, calls));
+  let last = await timeRound(context, work);
+  const warmMs = ({ wall, host }: Round): number =>
+    pace.warmMs > 0 && host > wall / 2 ? Math.max(pace.warmMs, SETTLE_MS) : pace.warmMs;
+  while (performance.now() - start < warmMs(last)) last = await timeRound(context, work, callsAfter(last));
   const samples: number[] = [];
-  while (samples.length < pace.rounds) samples.push(await timeRound(context, work, calls));
+  while (samples.length < pace.rounds) samples.push((await timeRound(context, work, callsAfter(last))).wall);
   return median(samples);
 }

@@ -8,7 +8,7 @@ import type { Line, Sheet } from './sheet.js';
 const sectionOf = ({ name }: { name: string }): string => escaped(name.split('/')[0]);
 
 /** Dawn names a device as `nvidia-h200`. */
-const gpuOf = ({ gpu = 'no GPU' }: Run): string =>
+const gpuOf = ({ gpu = '' }: Run): string =>
   escaped(gpu.replace(/^nvidia-.*/, (name) => name.toUpperCase().replaceAll('-', ' ')));
 
 /** A sentence for each run. If there are several, each names the sections that it has rows of. */
@@ -16,9 +16,9 @@ export function machines({ results: { runs, rows } }: Sheet): string {
   const sentences = runs.map((run, at) => {
     const sections = [...new Set(rows.filter((row) => row.run === at).map(sectionOf))];
     const versions = Object.entries(run.versions).map(([library, version]) => `${library} ${version}`);
-    const hardware = `${gpuOf(run)}${run.driver ? ` (driver: ${escaped(run.driver)})` : ''} and ${escaped(run.cpu)}`;
+    const gpu = run.gpu ? `${gpuOf(run)} (driver ${escaped(run.driver ?? 'unknown')}) and ` : '';
     const start = runs.length > 1 ? `Rows of ${sections.join(', ')} were measured` : 'Measured';
-    return `${start} on ${escaped(run.date)}, on ${hardware}, with ${escaped(versions.join(', '))}.`;
+    return `${start} on ${escaped(run.date)}, on ${gpu}${escaped(run.cpu)}, with ${escaped(versions.join(', '))}.`;
   });
   return paragraphs(...sentences);
 }
@@ -67,7 +67,7 @@ export function errorTable({ results: { rows } }: Sheet): string {
 }
 
 export function headline(sheet: Sheet): string {
-  const run = sheet.results.runs.findLast(({ gpu }) => gpu);
+  const run = sheet.results.runs.findLast(({ gpu, versions }) => gpu && versions.PyTorch);
   if (!run) return '';
   const attention = (mask: string): string[] => {
     const line = sheet.line(`attention/8K/d128/${mask}`);
@@ -104,7 +104,7 @@ export function headline(sheet: Sheet): string {
   ];
   const plain = sheet.line('shapes/plain-device');
   return paragraphs(
-    `On one ${gpuOf(run)}, beside PyTorch ${escaped(run.versions.PyTorch?.split('+')[0] ?? '')} in the same run:`,
+    `On one ${gpuOf(run)}, beside PyTorch ${escaped(run.versions.PyTorch.split('+')[0])} in the same run:`,
     table(['work', 'wgops', 'PyTorch'], rows),
     `On a device with WebGPU's default limits and no matrix units, as in a browser, attention in f32 runs at ${rates(plain)} TFLOP/s.`,
   );
