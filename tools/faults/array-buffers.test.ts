@@ -1,7 +1,7 @@
 // Dawn crashes the process when it is handed a view of a shared buffer, and a detached one looks merely empty.
 import { add } from '@wgops/core';
 import { assignChunks } from '@wgops/cp-balance';
-import { flashmaskAttention, masks } from '@wgops/flashmask';
+import { masks } from '@wgops/mask';
 import { cooTensor, csrTensor, toDense } from '@wgops/sparse';
 import { describe, expect, test } from 'vitest';
 import { contextForTests, wgopsError } from '../conformance/vitest.js';
@@ -74,8 +74,6 @@ describe.each(['cpu', 'webgpu'])('on %s', async (target) => {
     places.fill(1);
     records.fill(0);
     expect(await valuesOf(toDense(vector))).toEqual([6, 0, 5]);
-    // Each row sees only its own key, so it gives its own value.
-    const x = ctx.tensor([1, 2, 3, 4, 5, 6, 7, 8], [1, 2, 1, 4]);
-    expect(await valuesOf(flashmaskAttention(ctx.zeros(x.shape), x, x, { mask }))).toEqual([1, 2, 3, 4, 5, 6, 7, 8]);
+    expect([...mask.rowIndices()]).toEqual([1, 2]);
   });
 });

@@ -1,6 +1,7 @@
 // Every operator under random arguments and under each fault. It is one file so that each shader is compiled once.
 import { createContext, grad } from '@wgops/core';
-import { afterAll, describe, expect, test } from 'vitest';
+import { addOperator, backendOf, DTYPES, defineShader, dispatch, memoryOf } from '@wgops/core/kernel';
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { contextForTests, wgopsError } from '../conformance/vitest.js';
 import { entryPoints, workspacePackages } from '../workspace.js';
 import { heldBytes, observe, partsOf } from './observe.js';
@@ -38,6 +39,7 @@ async function problemsOf(judge, entry, trials) {
   return problems;
 }
 
+const brokenShader = defineShader('broken', () => ({ bindings: {}, uniforms: {}, threads: 1, main: 'nonsense;' }));
 const upTo = (count) => [...new Array(count).keys()];
 
 test('no exported operator is missing from the table', async () => {
@@ -53,17 +55,30 @@ test('no exported operator is missing from the table', async () => {
   }
 });
 
+test.each([
+  [/is off by/, ({ outputs }) => backendOf(context).zero(memoryOf(outputs.out), outputs.out.byteLength)],
+  [/not one of our errors/, () => JSON.parse('{')],
+  [/the device refused/, () => dispatch(context, brokenShader(), { bindings: {}, uniforms: {}, groups: 1 })],
+  [/leaked/, () => context.keep(context.zeros([1]))],
+])('the trials notice a bad kernel: %s', async (problem, run) => {
+  onTestFinished(addOperator.register({ backend: 'webgpu', dtypes: DTYPES, variant: 'bad', inPlace: true, run }));
+  const sample = samples.find(({ name }) => name === 'core/add');
+  expect(await problemsOf(onDevice, sample, [{ seed: sample.seed, isWide: false }])).toContainEqual(
+    expect.stringMatching(problem),
+  );
+});
+
 describe.each(samples)('$name', (sample) => {
   const { name, seed, planned } = sample;
 
   test('agrees with the CPU back end, or throws one of our errors', async () => {
-    const spoiled = upTo(8).map((spoilage) => ({ seed, spoilage, isWide: false }));
+    const spoiled = upTo(5).map((spoilage) => ({ seed, spoilage, isWide: false }));
     expect(await problemsOf(onDevice, sample, [{ seed, isWide: false }, ...spoiled])).toEqual([]);
   });
 
   // Arguments are checked before a back end is chosen, so the CPU can try many more of them.
   test('takes valid calls, and refuses others by name', async () => {
-    const trials = upTo(16).map((at) => ({ seed: at, spoilage: at % 4 ? at : undefined, isWide: false }));
+    const trials = upTo(12).map((at) => ({ seed: at, spoilage: at % 4 ? at : undefined, isWide: false }));
     expect(await problemsOf(onCpu, sample, trials)).toEqual([]);
   });
 

@@ -1,12 +1,14 @@
 // Turns a valid call into one that is probably not.
 import { sizeOf } from '../conformance/arrays.js';
 import type { Draw } from './draw.js';
-import { isRecord, mapChildren, PlannedCall, PlannedTensor, tensorsIn } from './plan.js';
+import { isRecord, mapChildren, type PlannedCall, PlannedTensor, tensorsIn } from './plan.js';
 
 const NUMBERS = [0, -0, 1, -1, 2, -7, 300, 0.5, Number.NaN, Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
 const HUGE_NUMBERS = [2 ** 31, -(2 ** 31) - 1, 2 ** 32, 2 ** 32 + 1, 2 ** 53];
 const OTHERS = [undefined, null, true, false, '', '1', 'f16', 1n, Symbol('junk'), () => {}, {}, [], [[]], [0], [null]];
 const STRANGERS = [new Array(2), new Float32Array(2), new Map(), Object.create(null), { length: 2 }];
+
+const OPTIONS = ['out', 'axis', 'variant', 'misspelt'];
 
 /** These count iterations, so a huge one is valid, and takes for ever. */
 const COUNTS = ['powerIters', 'warmupIters'];
@@ -38,10 +40,10 @@ function spoilNode(draw: Draw, node: unknown, key: string, tensors: readonly Pla
   if (draw.chance(0.6)) {
     if (node instanceof PlannedTensor) return spoilTensor(draw, node, tensors);
     if (typeof node === 'number') return draw.pick([...numbers, node + 1, node - 1, -node]);
-    if (Array.isArray(node))
+    if (Array.isArray(node)) {
       return node.toSpliced(draw.integer(0, node.length), draw.integer(0, 1), ...node.slice(0, draw.integer(0, 1)));
-    if (isRecord(node))
-      return { ...node, [draw.pick(['out', 'axis', 'variant', 'misspelt'])]: draw.pick([...OTHERS, ...tensors]) };
+    }
+    if (isRecord(node)) return { ...node, [draw.pick(OPTIONS)]: draw.pick([...OTHERS, ...tensors]) };
   }
   return draw.pick([...numbers, ...OTHERS, ...STRANGERS, ...tensors]);
 }
@@ -50,12 +52,8 @@ function spoilNode(draw: Draw, node: unknown, key: string, tensors: readonly Pla
 export function spoil(draw: Draw, planned: PlannedCall): PlannedCall {
   const tensors = tensorsIn(planned);
   const visit = (node: unknown, key: string): unknown => {
-    const keys =
-      node instanceof PlannedCall
-        ? Object.keys(node.args)
-        : Array.isArray(node) || isRecord(node)
-          ? Object.keys(node)
-          : [];
+    const keys: string[] = [];
+    mapChildren(node, (_, at) => keys.push(at));
     if (node !== planned && (keys.length === 0 || draw.chance(0.25))) return spoilNode(draw, node, key, tensors);
     const chosen = draw.pick(keys);
     return mapChildren(node, (child, at) => (at === chosen ? visit(child, at) : child));

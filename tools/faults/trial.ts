@@ -37,6 +37,15 @@ export interface TrialResult {
   readonly problems: readonly string[];
 }
 
+/** One wrong element is lost in the norm of a long tensor, so each is also held to a few times the tolerance. */
+function outlier(actual: ArrayLike<number>, expected: ArrayLike<number>, tolerance: number): string | undefined {
+  const values = Array.from(expected);
+  const squares = values.reduce((sum, value) => sum + (Number.isFinite(value) ? value ** 2 : 0), 0);
+  const scale = Math.max(LEAST_SCALE, Math.sqrt(squares / values.length));
+  const at = values.findIndex((value, at) => Math.abs(actual[at] - value) > 4 * tolerance * (Math.abs(value) + scale));
+  return at < 0 ? undefined : `has ${actual[at]} at ${at}, not ${values[at]}`;
+}
+
 function differences(actual: readonly Reading[], expected: readonly Reading[], tolerance: number): string[] {
   const forms = [actual, expected].map((readings) => readings.map(({ form }) => form).join(' '));
   if (forms[0] !== forms[1]) return [`it gave ${forms[0]}, and the CPU ${forms[1]}`];
@@ -46,7 +55,8 @@ function differences(actual: readonly Reading[], expected: readonly Reading[], t
       return own === values ? [] : [`reading ${form} met a fault on only one back end`];
     }
     const floor = LEAST_SCALE * Math.sqrt(values.length);
-    const { problem } = compare(own, { values, shape, floor, tolerance: isFloat(dtype) ? tolerance : 0 });
+    const allowed = isFloat(dtype) ? tolerance : 0;
+    const problem = compare(own, { values, shape, floor, tolerance: allowed }).problem ?? outlier(own, values, allowed);
     return problem ? [`tensor ${at}, ${form}, ${problem}`] : [];
   });
 }

@@ -3,7 +3,7 @@ import { isTraced } from './autodiff/trace.js';
 import { mergeVerdicts, type Verdict } from './backend.js';
 import { type Context, checkFits } from './context.js';
 import type { DType } from './dtype.js';
-import { WgopsError } from './errors.js';
+import { argumentError, WgopsError } from './errors.js';
 import type {
   Kernel,
   KernelCall,
@@ -56,6 +56,9 @@ export class Operator<S extends Signature> {
 
   /** The kernel that a call with this key runs. */
   select(context: Context, { dtype, layout = 'dense', variant, caller = this.name }: KernelKey): Kernel<S> {
+    if (variant !== undefined && typeof variant !== 'string') {
+      throw argumentError('INVALID_ARGUMENT', caller, 'variant', 'the name of a kernel', variant);
+    }
     let obstacle: string | undefined;
     for (const kernel of this.kernels) {
       if (kernel.backend !== context.backend || (kernel.layout ?? 'dense') !== layout) continue;

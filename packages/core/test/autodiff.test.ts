@@ -128,7 +128,9 @@ describe.each(['cpu', 'webgpu'])('on %s', async (target) => {
     ['INVALID_SHAPE', /^pullback: the shape of cotangent must be \[2\], got \[\]/, (x) => vjp(square, [x]).pullback(sum(x))],
     ['INVALID_ARGUMENT', /^pullback: cotangent.b must be absent/, (x) => vjp((a) => ({ a }), [x]).pullback({ b: x })],
     ['INVALID_SHAPE', /^mine: the shape of the result of backward\[0\]/, (x) => vjp(custom((c) => [sum(c)]), [x]).pullback(x)],
-    ['INVALID_ARGUMENT', /^mine: .* not among its inputs/, (x) => vjp((y) => custom(null, () => ({ output: y }))(x), [x])],
+    ['INVALID_ARGUMENT', /^customGradient: backward must be a function/, () => custom(null)],
+    ['INVALID_ARGUMENT', /^customGradient: name must be a string/, () => customGradient()],
+    ['INVALID_ARGUMENT', /^mine: .* not among its inputs/, (x) => vjp((y) => custom(() => [], () => ({ output: y }))(x), [x])],
   ])('%s: %s', (code, message, call) => {
     expect(() => ctx.scope(() => call(vector(1, 2)))).toThrow(wgopsError(code, message));
   });

@@ -82,6 +82,12 @@ describe('a third back end', () => {
     expect(backend.blocks).toBe(3);
   });
 
+  test('a variant must be a name', async () => {
+    const ctx = await createContext({ backend: new ArenaBackend() });
+    const select = () => addOperator.select(ctx, { dtype: 'f32', variant: Symbol() });
+    expect(select).toThrow(wgopsError('INVALID_ARGUMENT', /^add: variant must be/));
+  });
+
   test("never falls back to another's kernels, and lists those that exist", async () => {
     const x = (await createContext({ backend: new ArenaBackend() })).zeros([2]);
     expect(() => add(x, x)).toThrow(

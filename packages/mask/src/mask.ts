@@ -99,6 +99,9 @@ export class Mask {
 
   /** Calls `visit` for each run of rows `[start, end)` that sees a key: up to three a key, in ascending order. */
   forEachVisibleRun(visit: (key: number, start: number, end: number) => void, plane: MaskPlane = {}): void {
+    if (typeof visit !== 'function') {
+      throw argumentError('INVALID_ARGUMENT', 'Mask.forEachVisibleRun', 'visit', 'a function', visit);
+    }
     const first = planeIndex('Mask.forEachVisibleRun', this, plane) * this.keyLength;
     const buffer = new Int32Array(4 * Math.min(BLOCK_KEYS, this.keyLength));
     let key = 0;

@@ -1,4 +1,4 @@
-import { argumentError, WgopsError } from '../errors.js';
+import { argumentError, checkFunction, WgopsError } from '../errors.js';
 import { checkTensor, type Tensor } from '../tensor.js';
 import { mapTree, tensorsOf } from '../tree.js';
 import { contextOf, partialsFor, takeOver } from './recording.js';
@@ -40,6 +40,7 @@ export interface CustomGradientAsync<Inputs extends unknown[], Output, Saved> {
 export function customGradient<Inputs extends unknown[], Output, Saved = undefined>(
   definition: CustomGradient<Inputs, Output, Saved>,
 ): (...inputs: Inputs) => Output {
+  checkDefinition('customGradient', definition);
   return (...inputs) =>
     contextOf(definition.name, inputs).scope(() => {
       const call = new CustomCall(definition.name, inputs);
@@ -53,6 +54,7 @@ export function customGradient<Inputs extends unknown[], Output, Saved = undefin
 export function customGradientAsync<Inputs extends unknown[], Output, Saved = undefined>(
   definition: CustomGradientAsync<Inputs, Output, Saved>,
 ): (...inputs: Inputs) => Promise<Output> {
+  checkDefinition('customGradientAsync', definition);
   return async (...inputs) => {
     const context = contextOf(definition.name, inputs);
     const backward = async (cotangent: Output, saved: Saved): Promise<Partials> => {
@@ -78,6 +80,14 @@ export function customGradientAsync<Inputs extends unknown[], Output, Saved = un
       scope.dispose();
     }
   };
+}
+
+function checkDefinition(operator: string, definition: { name: unknown; forward: unknown; backward: unknown }): void {
+  if (typeof definition?.name !== 'string') {
+    throw argumentError('INVALID_ARGUMENT', operator, 'name', 'a string', definition?.name);
+  }
+  checkFunction(operator, 'forward', definition.forward);
+  checkFunction(operator, 'backward', definition.backward);
 }
 
 /** One call of a function with a custom gradient. */

@@ -1,5 +1,5 @@
 import type { Context, FloatDType, Tensor } from '@wgops/core';
-import { argumentError, checkBoolean, checkContext, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkBoolean, checkContext, checkDType, checkOptions, FLOAT_DTYPES } from '@wgops/core/kernel';
 import { checkCall } from './arguments.js';
 import { forwardOperator } from './operators.js';
 import { type AttentionOptions, type AttentionResult, type AttentionVariant, OPTION_NAMES } from './options.js';
@@ -106,5 +106,6 @@ export function checkDestinations<T extends object>(
 /** The kernel that attention on this dtype runs in `context`, unless a call forces another. */
 export function attentionVariant(context: Context, dtype: FloatDType): AttentionVariant {
   checkContext('attentionVariant', context);
+  checkDType('attentionVariant', 'dtype', dtype, FLOAT_DTYPES);
   return forwardOperator.select(context, { dtype }).variant;
 }
