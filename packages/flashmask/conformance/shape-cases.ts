@@ -22,6 +22,7 @@ const shapes: Scenario[] = [
 ];
 
 const HEAD_SIZES: readonly [headSize: number, valueSize: number, dtypes: FloatDType[]][] = [
+  [32, 28, ['f32']],
   [21, 37, ['f32', 'bf16']],
   [37, 3, ['f16']],
   [64, 64, ['f16']],

@@ -1,5 +1,5 @@
 // The forward for a few rows, whose time is that of reading K and V. So they go from storage straight to the registers
-// of the threads that multiply them, in f32, and an item's load is issued as soon as the last one is used.
+// of the threads that multiply them, in f32, and a register is loaded again as soon as its item is used.
 //
 // A *strand* of threads takes four keys of each step, and keeps its own softmax until the end. It has a *team* for each
 // band of rows, whose members hold a slice of the columns each. Teams leave their partial products in workgroup memory,
@@ -9,6 +9,7 @@ import {
   addToSums,
   arithmeticDeclarations,
   clearSums,
+  gatherSums,
   type Patch,
   rescaleSums,
   type StreamedQuad,
@@ -52,7 +53,7 @@ function streamedQuad(config: DecodeConfig, tensor: Streamed): StreamedQuad {
   return (key, at) => sliceQuad(config, tensor, `${tensor}${key}_`, at);
 }
 
-/** The seat of one of this team's rows. A seat's row and strand follow from the team that it is a multiple past. */
+/** The seat of one of this team's rows. Seats go through every team's first row, then every team's second. */
 function seatOf(config: DecodeConfig, row: number): string {
   return `team + ${row * countsOf(config).teams}u`;
 }
@@ -123,17 +124,22 @@ function joinStrands(config: DecodeConfig): string {
 /** Adds up the strands' sums and stores them, a quad of each slice at a time. */
 function storeSums(config: DecodeConfig): string {
   const { teams, bands, strands } = countsOf(config);
-  const quads = itemQuads(config);
-  const storeQuad = (at: number): string => wgsl`
-    workgroupBarrier();
-    ${unroll(config.teamRows, (row) => `partials[${seatOf(config, row)}][member] = sum${row}_${at} * factors[${seatOf(config, row)}];`)}
-    workgroupBarrier();
-    for (var row = team; row < ${config.rows}u; row += ${teams}u) {
-      let first = row / ${bands}u * ${teams}u + row % ${bands}u;
-      let sum = ${sumOf(strands, (strand) => `partials[first + ${strand * bands}u][member]`)};
-      store_out(task, rowOf(task, row), (member + ${Math.floor(at / quads) * config.members}u) * ${quads}u + ${at % quads}u, sum);
+  const [patch, quads] = [patchOf(config, 'v'), itemQuads(config)];
+  const share = (row: number): string =>
+    `partials[${seatOf(config, row)}][member] = sums[${row * patch.quads}u + at] * factors[${seatOf(config, row)}];`;
+  return wgsl`
+    ${gatherSums(patch)}
+    for (var at = 0u; at < ${patch.quads}u; at++) {
+      workgroupBarrier();
+      ${unroll(patch.rows, share)}
+      workgroupBarrier();
+      for (var row = team; row < ${config.rows}u; row += ${teams}u) {
+        let first = row / ${bands}u * ${teams}u + row % ${bands}u;
+        var sum = vec4f();
+        for (var other = 0u; other < ${strands}u; other++) { sum += partials[first + other * ${bands}u][member]; }
+        store_out(task, rowOf(task, row), (member + at / ${quads}u * ${config.members}u) * ${quads}u + at % ${quads}u, sum);
+      }
     }`;
-  return unroll(patchOf(config, 'v').quads, storeQuad);
 }
 
 export function decodeSource(config: DecodeConfig): SweepSource {

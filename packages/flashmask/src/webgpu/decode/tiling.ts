@@ -21,14 +21,9 @@ export function itemQuads({ dtype, headSize, valueSize }: SweepConfig): 1 | 2 {
   return isHalf(dtype) && headSize % 8 === 0 && valueSize % 8 === 0 ? 2 : 1;
 }
 
-/** The teams of a workgroup and of a strand, and the strands of a workgroup. */
-export function countsOf({
-  threads,
-  rows,
-  teamRows,
-  members,
-}: DecodeTiling): Record<'teams' | 'bands' | 'strands', number> {
-  const [teams, bands] = [threads / members, rows / teamRows];
+/** A workgroup's teams and strands, and the bands of rows: each strand has a team for each band. */
+export function countsOf(tiling: DecodeTiling): Record<'teams' | 'bands' | 'strands', number> {
+  const [teams, bands] = [tiling.threads / tiling.members, tiling.rows / tiling.teamRows];
   return { teams, bands, strands: teams / bands };
 }
 
@@ -47,5 +42,10 @@ function powerOfTwoFrom(count: number): number {
 export function decodeTiling({ dtype, headSize, valueSize }: SweepConfig, rowCount: number): DecodeTiling {
   const [threads, teamRows, columns] = rowCount <= 4 ? [128, 4, isHalf(dtype) ? 16 : 8] : [64, 8, 8];
   const members = Math.max(teamRows, powerOfTwoFrom(Math.max(headSize, valueSize) / columns));
-  return { threads, rows: Math.max(teamRows, powerOfTwoFrom(rowCount)), teamRows, members };
+  return {
+    threads: Math.min(threads, 16 * members),
+    rows: Math.max(teamRows, powerOfTwoFrom(rowCount)),
+    teamRows,
+    members,
+  };
 }

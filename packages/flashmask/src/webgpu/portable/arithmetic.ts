@@ -62,6 +62,11 @@ export function clearSums(patch: Patch): string {
   return eachQuad(patch, (_row, _at, id) => `var sum${id} = vec4f();`);
 }
 
+/** Declares `sums`, a copy of them all that a loop can index, row after row. */
+export function gatherSums(patch: Patch): string {
+  return `var sums = array(\n${eachQuad(patch, (_row, _at, id) => `sum${id},`)}\n);`;
+}
+
 /** Multiplies each row's sums by its factor. Nearly always they are all 1. */
 export function rescaleSums(patch: Patch, factor: (row: number) => string): string {
   const differs = Array.from({ length: patch.rows }, (_, row) => `(factor${row} != 1.0)`);

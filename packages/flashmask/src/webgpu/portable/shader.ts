@@ -1,5 +1,5 @@
-// The portable sweep, in f32. What limits it is workgroup memory, which delivers a number for every two multiply-adds
-// at best. So each stage of a step shares the work out in the way that reads least:
+// The portable sweep, in f32. Workgroup memory delivers one number for every two multiply-adds at best, and a thread
+// has no other way to share one. So each stage of a step deals its work out in the way that reads least:
 //
 //   products  A thread holds a patch of an owned tensor, and multiplies it with the same columns of the streamed rows.
 //   weights   One thread for each row adds up those partial products, and weighs them. No other repeats that.
@@ -8,7 +8,7 @@
 // Where a stage has two tensors, half of the threads take each, which makes patches twice as large.
 import { type Code, quadType, unroll, wgsl } from '@wgops/core/kernel';
 import { noteWords } from '../sweep/notes.js';
-import { type Operand, type Result, ROLES, widthOf } from '../sweep/roles.js';
+import { type Operand, type Product, ROLES, type Sum, widthOf } from '../sweep/roles.js';
 import { type SweepSource, sweepSource } from '../sweep/shader.js';
 import { resultFactor } from '../sweep/store.js';
 import { weighStep } from '../sweep/weigh.js';
@@ -17,39 +17,18 @@ import {
   arithmeticDeclarations,
   clearSums,
   eachQuad,
+  gatherSums,
   rescaleSums,
   type StreamedQuad,
   sumOf,
   takeProducts,
 } from './arithmetic.js';
+import { byCrew, type Grid, gridsOf, placeIn, quadIn, rowIn } from './grid.js';
 import { type Staging, stagingOf } from './staging.js';
-import { type Grid, type PortableConfig, productGrid, sumGrid } from './tiling.js';
+import type { PortableConfig } from './tiling.js';
 
 /** WebGPU's default limit on workgroup memory, which the portable variant keeps to on every device. */
 const WORKGROUP_BYTES = 16384;
-
-/** Names a thread's place in a grid. A read costs half if pairs of neighbours share it, and here they share both. */
-function placeIn({ name, crews, teams, members }: Grid): string {
-  const pair = Math.min(members, 2);
-  return wgsl`
-    let ${name}Crew = thread / ${teams * members}u % ${crews}u;
-    let ${name}Team = thread / ${pair}u % ${teams}u;
-    let ${name}Member = (thread / ${pair * teams}u * ${pair}u + thread % ${pair}u) % ${members}u;`;
-}
-
-/** One of this thread's rows among the workgroup's, and one of its quads among a row's. */
-function rowIn({ name, teams }: Grid, row: number): string {
-  return `${name}Team + ${row * teams}u`;
-}
-
-function quadIn({ name, members }: Grid, at: number): string {
-  return `${name}Member + ${at * members}u`;
-}
-
-/** Has each crew run its own statements. */
-function byCrew({ name }: Grid, [first, second]: readonly string[]): string {
-  return second === undefined ? first : `if (${name}Crew == 0u) {\n${first}\n} else {\n${second}\n}`;
-}
 
 /** What a thread reads of one quad of the rows that stream past its crew. */
 function streamedQuad(
@@ -64,7 +43,7 @@ function streamedQuad(
 }
 
 function loadOwned(config: PortableConfig, grid: Grid): string {
-  const load = (tensor: Operand): string => {
+  const load = ({ owned: tensor }: Product): string => {
     const quads = widthOf(config, tensor) / 4;
     return eachQuad(grid, (row, at, id) => {
       const statement = `owned${id} = unpackQuad(${tensor}[index${row} * ${quads}u + ${quadIn(grid, at)}]) * units.${tensor};`;
@@ -74,10 +53,7 @@ function loadOwned(config: PortableConfig, grid: Grid): string {
   return wgsl`
     ${unroll(grid.rows, (row) => `let index${row} = rowOf(task, ${rowIn(grid, row)}).index;`)}
     ${eachQuad(grid, (_row, _at, id) => `var owned${id} = vec4f();`)}
-    ${byCrew(
-      grid,
-      ROLES[config.pass].products.map(({ owned }) => load(owned)),
-    )}`;
+    ${byCrew(grid, ROLES[config.pass].products, load)}`;
 }
 
 /**
@@ -121,25 +97,28 @@ function weigh(config: PortableConfig, { members }: Grid): string {
     }`;
 }
 
+/** Stores in loops, which take far less time to compile than a store for each quad. */
 function storeSums({ pass }: PortableConfig, grid: Grid): string {
-  const store = (result: Result): string =>
-    eachQuad(grid, (row, at, id) => {
-      const factor = result === 'out' ? `factors[${rowIn(grid, row)}]` : `units.${result}`;
-      return `store_${result}(task, target${row}, ${quadIn(grid, at)}, sum${id} * ${factor});`;
-    });
+  const store = ({ result }: Sum): string => {
+    const factor = result === 'out' ? 'factors[index]' : `units.${result}`;
+    return `store_${result}(task, stored, sumMember + at * ${grid.members}u, sums[row * ${grid.quads}u + at] * ${factor});`;
+  };
   return wgsl`
     ${pass === 'forward' && [`if (weighs) { factors[ownRow] = ${resultFactor('out', 0, 'total0', 'true')}; }`, 'workgroupBarrier();']}
-    ${unroll(grid.rows, (row) => `let target${row} = rowOf(task, ${rowIn(grid, row)});`)}
-    ${byCrew(
-      grid,
-      ROLES[pass].sums.map(({ result }) => store(result)),
-    )}`;
+    ${gatherSums(grid)}
+    for (var row = 0u; row < ${grid.rows}u; row++) {
+      let index = sumTeam + row * ${grid.teams}u;
+      let stored = rowOf(task, index);
+      for (var at = 0u; at < ${grid.quads}u; at++) {
+        ${byCrew(grid, ROLES[pass].sums, store)}
+      }
+    }`;
 }
 
 export function portableSource(config: PortableConfig): SweepSource {
   const { pass, rows } = config;
   const roles = ROLES[pass];
-  const [products, sums] = [productGrid(config), sumGrid(config)];
+  const [products, sums] = gridsOf(config);
   const [quads, weighers] = [config.step / 4, weighersOf(config).threads];
   const rowBytes = 16 * quads * (products.crews * products.members + sums.crews) + (pass === 'forward' ? 4 : 0);
   const staging = stagingOf(config, WORKGROUP_BYTES - rows * rowBytes);

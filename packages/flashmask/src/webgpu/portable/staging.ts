@@ -1,15 +1,17 @@
 // Streamed rows pass through workgroup memory as f32, in `staged`: an array of slots, each one step of one tensor.
 //
-// A step's sums and the next step's products run between the same two barriers, so streams are staged on the other
-// side of those, while the step is weighed. One that only products read is then staged a step ahead, and one that only
-// sums read just in time. One that both read takes two slots in turn, or if there is no room, two more barriers.
+// No barrier parts a step's sums from the next step's products, so streams are staged while a step is weighed: the
+// next step of one that the products read, and this step of one that only the sums read. One that both read takes two
+// slots in turn. If there is no room for that, streams are staged after the sums, at the cost of two more barriers.
 import { type Code, quadType, wgsl } from '@wgops/core/kernel';
 import { type Operand, ROLES, streamedOf, widthOf } from '../sweep/roles.js';
 import { type Stream, streamOf } from '../sweep/stream.js';
-import { type PortableConfig, productGrid, sumGrid } from './tiling.js';
+import { gridsOf } from './grid.js';
+import type { PortableConfig } from './tiling.js';
 
 /** The statements that move a pass's streams. They declare and advance the cursors `at` and `next`. */
 export interface Staging {
+  /** Declares `staged`. */
   readonly declaration: string;
   /** Quads from one row of a slot to the next. Past a row's end they stay zero, as WGSL starts them. */
   readonly stride: number;
@@ -17,8 +19,9 @@ export interface Staging {
   slotOf(tensor: Operand): string;
   /** Before the first step. */
   readonly start: Code;
-  /** In each step: after its weights are written, up to and with a barrier; and last. */
+  /** Between a step's weights and its sums. It has the barrier that those need. */
   readonly beforeSums: Code;
+  /** At the end of a step. */
   readonly afterSums: Code;
 }
 
@@ -26,7 +29,7 @@ export interface Staging {
 export function stagingOf(config: PortableConfig, room: number): Staging {
   const roles = ROLES[config.pass];
   const tensors = streamedOf(roles);
-  const stride = Math.max(...[productGrid(config), sumGrid(config)].map(({ members, quads }) => members * quads));
+  const stride = Math.max(...gridsOf(config).map(({ members, quads }) => members * quads));
   const isAhead = (tensor: Operand): boolean => roles.products.some(({ streamed }) => streamed === tensor);
   const readTwice = roles.sums.map(({ streamed }) => streamed).filter(isAhead);
   const hasRoom = 16 * config.step * stride * (tensors.length + readTwice.length) <= room;
