@@ -1,6 +1,17 @@
 import { type Elements, type Kernel, loadElements, storeElements } from '@wgops/core/kernel';
 import { TILE_KINDS, tileKind } from '@wgops/mask/kernel';
-import { LINE_HEADER, MIXED, otherSide, type PlanLayout, planeFor, type Side, STRIP, STRIPS, TILE } from './layout.js';
+import {
+  LINE_HEADER,
+  MIXED,
+  otherSide,
+  type PlanLayout,
+  planeFor,
+  type Side,
+  STRIP,
+  STRIPS,
+  TILE,
+  WORK_UNIT,
+} from './layout.js';
 import type { PlanSignature } from './operator.js';
 import { spanOf } from './spans.js';
 
@@ -42,7 +53,7 @@ function writeSide(
         ).flat(),
       ]);
       writeRuns(kinds, line.subarray(LINE_HEADER, LINE_HEADER + slots));
-      return line[0];
+      return Math.ceil(line[0] / WORK_UNIT);
     });
     plan.set(
       [...work.keys()].sort((a, b) => work[b] - work[a]),

@@ -29,6 +29,9 @@ export const LINE_HEADER = 10;
  */
 export const MIXED = 3;
 
+/** Tiles are ordered by their work in units of this many rows. Ties stay in order, so neighbours share cached rows. */
+export const WORK_UNIT = 1024;
+
 /** Runs in a line. A key tile has at most nine, and a row tile of any usual mask a handful. */
 const RUN_SLOTS = 62;
 

@@ -1,7 +1,7 @@
 import type { Context, Tensor } from '@wgops/core';
 import { defineShader, dispatch, type Kernel, reads, wgsl, workgroupScan, writes } from '@wgops/core/kernel';
 import { TILE_KIND_FUNCTION, TILE_KINDS } from '@wgops/mask/kernel';
-import { LINE_HEADER, LINE_SPANS, MIXED, otherSide, type Side, STRIPS, TILE } from './layout.js';
+import { LINE_HEADER, LINE_SPANS, MIXED, otherSide, type Side, STRIPS, TILE, WORK_UNIT } from './layout.js';
 import type { PlanSignature } from './operator.js';
 import { spanDeclarations } from './spans.js';
 
@@ -107,7 +107,7 @@ const orderShader = /* @__PURE__ */ defineShader('planOrder', () => ({
   declarations: wgsl`
     ${workgroupScan('scan', 'u32', THREADS)}
     fn workOf(line: u32) -> u32 {
-      return plan[params.lines + line * (${LINE_HEADER}u + params.slots)];
+      return (plan[params.lines + line * (${LINE_HEADER}u + params.slots)] + ${WORK_UNIT - 1}u) / ${WORK_UNIT}u;
     }`,
   main: wgsl`
     let tile = group % params.tiles;

@@ -1,19 +1,30 @@
 import type { FloatDType, Tensor } from '@wgops/core';
-import type { Kernel, KernelCall } from '@wgops/core/kernel';
+import { type Kernel, type KernelCall, scratch } from '@wgops/core/kernel';
 import { type BackwardSignature, dimensionsOf } from '../attention/signatures.js';
-import { launchSweep } from './launch.js';
+import { launchSweep, type SweepCall } from './launch.js';
 import { copyRows, padded, paddedLike } from './padding.js';
 import { measureRanges } from './ranges.js';
 import { rowStats, sinkGradient } from './stats.js';
 import { type Pass, ROLES } from './sweep/roles.js';
 import type { Variant } from './variant.js';
 
+/** Tiles of keys that keep the largest GPU busy. It also bounds the scratch space of a split. */
+const TILES_TO_FILL = 256;
+/** With fewer queries than this, a split saves less than adding up the parts costs. */
+const LEAST_SPLIT_QUERIES = 1024;
+
+/** Where key heads are too few to fill a GPU, the workgroups that share the query heads of each. */
+function headSplits({ batch, queryHeads, keyHeads, queryLength, layout }: SweepCall): number {
+  const wanted = Math.floor(TILES_TO_FILL / Math.max(1, batch * keyHeads * layout.key.tiles));
+  return queryLength < LEAST_SPLIT_QUERIES ? 1 : Math.max(1, Math.min(wanted, queryHeads / keyHeads));
+}
+
 function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<BackwardSignature>): void {
   const { plan, sink, lse, dLse } = inputs;
   const [q, k, v, out, dOut] = [inputs.q, inputs.k, inputs.v, inputs.out, inputs.dOut].map((x) =>
     padded(x, variant.widthUnit),
   );
-  const call = { ...dimensionsOf({ q, v }), ...attributes };
+  const call = Object.assign(dimensionsOf({ q, v }), attributes);
   const { headSize, valueSize, keyHeads, layout, dropout } = call;
   const visits = { plan, layout, keyHeads };
   const dtype = q.dtype as FloatDType;
@@ -29,14 +40,27 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const passes: Pass[] = outputs.dq ? ['dq', ...keyPasses] : [...keyPasses];
   for (const pass of passes) {
     const { side, sums } = ROLES[pass];
-    const targets = sums.map(
-      ({ result }) => [result, paddedLike(outputs[result as 'dq'] as Tensor, variant.widthUnit)] as const,
-    );
-    const results = Object.fromEntries(targets.map(([result, target]) => [result, target.dtype]));
+    const gradients = sums.map(({ result }) => outputs[result as 'dq'] as Tensor);
+    const splits = side === 'key' ? headSplits(call) : 1;
+    const targets = gradients.map((gradient) => {
+      const [batch, tokens, heads, width] = gradient.shape;
+      const paddedWidth = Math.ceil(width / variant.widthUnit) * variant.widthUnit;
+      return splits > 1
+        ? scratch(context, [batch, tokens, heads * splits, paddedWidth], 'f32')
+        : paddedLike(gradient, variant.widthUnit);
+    });
+    const results = Object.fromEntries(sums.map(({ result }, at) => [result, targets[at].dtype]));
     const config = { pass, dtype, results, headSize, valueSize, hasDropout: dropout !== undefined, hasSink: false };
-    const sweep = variant.sweep(context, config, false);
-    launchSweep(context, call, side, sweep, { q, k, v, dOut, plan, stats, ranges, ...Object.fromEntries(targets) });
-    for (const [result, target] of targets) copyRows(context, target, outputs[result as 'dq'] as Tensor);
+    const bindings = Object.fromEntries(sums.map(({ result }, at) => [result, targets[at]]));
+    launchSweep(
+      context,
+      call,
+      side,
+      variant.sweep(context, config, false),
+      { q, k, v, dOut, plan, stats, ranges, ...bindings },
+      splits,
+    );
+    for (const [at, gradient] of gradients.entries()) copyRows(context, targets[at], gradient);
   }
 }
 

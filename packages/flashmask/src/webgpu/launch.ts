@@ -52,6 +52,7 @@ export function launchSweep(
     queryHeads,
     keyHeads: call.keyHeads,
     fold,
+    perFold: 1 / fold,
     folds,
     cohort,
     blocks,

@@ -3,20 +3,27 @@
 import type { Context, DType, Tensor } from '@wgops/core';
 import { defineMap, scratch, wgsl } from '@wgops/core/kernel';
 
-const resize = /* @__PURE__ */ defineMap('resizeRows', (dtype: DType) => ({
-  inputs: { x: dtype },
-  output: dtype,
-  uniforms: { oldWidth: 'u32', newWidth: 'u32' },
+const resize = /* @__PURE__ */ defineMap('resizeRows', ({ from, to }: { from: DType; to: DType }) => ({
+  inputs: { x: from },
+  output: to,
+  uniforms: { oldWidth: 'u32', newWidth: 'u32', parts: 'u32' },
   element: wgsl`
     let column = index % params.newWidth;
     if (column >= params.oldWidth) { return 0.0; }
-    return load_x(index / params.newWidth * params.oldWidth + column);`,
+    let first = index / params.newWidth * params.parts * params.oldWidth + column;
+    var sum = load_x(first);
+    for (var part = 1u; part < params.parts; part++) { sum += load_x(first + part * params.oldWidth); }
+    return sum;`,
 }));
 
-/** Copies each row of `x` to one of `output`, cut or filled with zeros. It does nothing if the two are one tensor. */
+/**
+ * Copies each row of `x` to one of `output`, cut or filled with zeros. If `x` has several heads for each of `output`'s,
+ * they are added in order. It does nothing if the two are one tensor.
+ */
 export function copyRows(context: Context, x: Tensor, output: Tensor): void {
   if (x === output) return;
-  resize(context, x.dtype, { inputs: { x }, output, uniforms: { oldWidth: x.shape[3], newWidth: output.shape[3] } });
+  const uniforms = { oldWidth: x.shape[3], newWidth: output.shape[3], parts: x.shape[2] / output.shape[2] || 1 };
+  resize(context, { from: x.dtype, to: output.dtype }, { inputs: { x }, output, uniforms });
 }
 
 /** `like` itself if a sweep can take it, and otherwise scratch space with padded rows. */

@@ -10,6 +10,7 @@ import {
   quadType,
   reads,
   scratch,
+  unroll,
   wgsl,
   workgroupReduce,
   writes,
@@ -17,9 +18,11 @@ import {
 import { TILE } from '../plan/layout.js';
 import { IS_VISITED, RANGE_FUNCTIONS, RANGE_SLOTS, VISIT_UNIFORMS, type Visits, visitUniforms } from './ranges.js';
 
-const THREADS = 128;
+const THREADS = 256;
 /** Threads that share a row, so that each load of theirs covers a whole memory transaction. */
 const TEAM = 8;
+/** Rows of a tile that each team takes at once, which keeps several loads in flight. */
+const TURNS = (TILE * TEAM) / THREADS;
 const MINUS_INFINITY = '0xff800000u';
 
 /** The index of a row's lse in `stats`, as f32. Its delta is four further on. */
@@ -31,6 +34,17 @@ interface Config {
   readonly measures: boolean;
 }
 
+/** In the order of their slots: the greatest `|dOut|`, sum of those along a row, and `|delta|`. */
+const WIDEN_RANGES = /* @__PURE__ */ wgsl`
+  let own = bitcast<vec3u>(vec3f(max(max(most.x, most.y), max(most.z, most.w)), row.y, magnitudes(vec4f(row.x)).x));
+  ${unroll(3, (at) => `atomicMax(&tileRanges[${at}], own[${at}]);`)}
+  workgroupBarrier();
+  let keyPlane = batch * params.keyHeads + head / (params.heads / params.keyHeads);
+  if (thread < 3u && isVisited(keyPlane, tile)) {
+    widenRange(keyPlane, ${RANGE_SLOTS.dOut}u + thread, vec4f(bitcast<f32>(atomicLoad(&tileRanges[thread]))));
+  }`;
+
+/** One workgroup for each tile of each head, since few of them can widen a range at a time. */
 const statsShader = /* @__PURE__ */ defineShader('attentionStats', ({ dtype, hasLseCotangent, measures }: Config) => ({
   bindings: {
     out: reads(quadType(dtype)),
@@ -41,49 +55,49 @@ const statsShader = /* @__PURE__ */ defineShader('attentionStats', ({ dtype, has
     plan: measures && reads('u32'),
     ranges: measures && writes('atomic<u32>'),
   },
-  uniforms: { ...VISIT_UNIFORMS, tokens: 'u32', paddedTokens: 'u32', heads: 'u32', quads: 'u32' },
+  uniforms: { ...VISIT_UNIFORMS, tokens: 'u32', heads: 'u32', quads: 'u32' },
   threads: THREADS,
   declarations: wgsl`
     ${[FLOAT_FUNCTIONS, quadFunctions(dtype), measures && RANGE_FUNCTIONS, measures && IS_VISITED, LSE_AT]}
-    // A thread's part of dOut·out, of the sum of |dOut|, and of its greatest.
-    var<workgroup> parts: array<vec3f, ${THREADS}>;
-    fn join(a: vec3f, b: vec3f) -> vec3f {
-      return vec3f(a.xy + b.xy, max(a.z, b.z));
-    }`,
+    // A thread's part of a row's dOut·out, and of its sum of |dOut|.
+    var<workgroup> parts: array<vec2f, ${TILE * TEAM}>;
+    ${measures && 'var<workgroup> tileRanges: array<atomic<u32>, 3>;'}`,
   main: wgsl`
-    let row = group * ${THREADS / TEAM}u + thread / ${TEAM}u;
-    let token = row % params.paddedTokens;
-    let plane = row / params.paddedTokens;
-    let exists = token < params.tokens;
-    let first = ((plane / params.heads * params.tokens + token) * params.heads + plane % params.heads) * params.quads;
-    var part = vec3f();
-    for (var quad = thread % ${TEAM}u; exists && quad < params.quads; quad += ${TEAM}u) {
-      let cotangent = unpackQuad(dOut[first + quad]);
-      let size = ${measures ? 'magnitudes(cotangent)' : 'vec4f()'};
-      let most = max(max(size.x, size.y), max(size.z, size.w));
-      part = join(part, vec3f(dot(cotangent, unpackQuad(out[first + quad])), dot(size, vec4f(1.0)), most));
+    let head = group % params.heads;
+    let tile = group / params.heads % params.tiles;
+    let batch = group / params.heads / params.tiles;
+    ${unroll(TURNS, (turn) => [
+      `let token${turn} = min(tile * ${TILE}u + ${(turn * THREADS) / TEAM}u + thread / ${TEAM}u, params.tokens - 1u);`,
+      `let first${turn} = ((batch * params.tokens + token${turn}) * params.heads + head) * params.quads;`,
+      `var part${turn} = vec2f();`,
+    ])}
+    var most = vec4f();
+    for (var quad = thread % ${TEAM}u; quad < params.quads; quad += ${TEAM}u) {
+      ${unroll(TURNS, (turn) => [
+        `let cotangent${turn} = unpackQuad(dOut[first${turn} + quad]);`,
+        `let size${turn} = ${measures ? `magnitudes(cotangent${turn})` : 'vec4f()'};`,
+        `part${turn} += vec2f(dot(cotangent${turn}, unpackQuad(out[first${turn} + quad])), dot(size${turn}, vec4f(1.0)));`,
+        `most = max(most, size${turn});`,
+      ])}
     }
-    parts[thread] = part;
+    ${unroll(TURNS, (turn) => `parts[${turn * THREADS}u + thread] = part${turn};`)}
     workgroupBarrier();
-    if (thread % ${TEAM}u != 0u) { return; }
-    for (var member = 1u; member < ${TEAM}u; member++) { part = join(part, parts[thread + member]); }
-
-    let index = plane * params.tokens + token;
-    let isEmpty = !exists || lse[index] == ${MINUS_INFINITY};
-    let delta = select(part.x${hasLseCotangent && ' - dLse[index]'}, 0.0, isEmpty);
-    let exponent = bitcast<f32>(lse[index]) * ${Math.LOG2E};
-    // A huge lse has lost its fraction, and may lie below a score. Raising it keeps that weight from overflowing.
-    let margin = select(0.0, abs(exponent) * 0x1p-21f, abs(exponent) > 0x1p21f);
-    stats[lseAt(row)] = select(exponent + margin, 1e38, isEmpty);
-    stats[lseAt(row) + 4u] = delta;
-    ${
-      measures &&
-      `let keyPlane = plane / (params.heads / params.keyHeads);
-      if (!isVisited(keyPlane, token / ${TILE}u)) { return; }
-      widenRange(keyPlane, ${RANGE_SLOTS.dOutSum}u, vec4f(part.y));
-      widenRange(keyPlane, ${RANGE_SLOTS.dOut}u, vec4f(part.z));
-      widenRange(keyPlane, ${RANGE_SLOTS.delta}u, magnitudes(vec4f(delta)));`
-    }`,
+    var row = vec2f();
+    if (thread < ${TILE}u) {
+      for (var member = 0u; member < ${TEAM}u; member++) { row += parts[thread * ${TEAM}u + member]; }
+      let plane = batch * params.heads + head;
+      let token = tile * ${TILE}u + thread;
+      let index = plane * params.tokens + token;
+      let isEmpty = token >= params.tokens || lse[index] == ${MINUS_INFINITY};
+      row.x = select(row.x${hasLseCotangent && ' - dLse[index]'}, 0.0, isEmpty);
+      let exponent = bitcast<f32>(lse[index]) * ${Math.LOG2E};
+      // A huge lse has lost its fraction, and may lie below a score. Raising it keeps that weight from overflowing.
+      let margin = select(0.0, abs(exponent) * 0x1p-21f, abs(exponent) > 0x1p21f);
+      let at = lseAt(plane * params.tiles * ${TILE}u + token);
+      stats[at] = select(exponent + margin, 1e38, isEmpty);
+      stats[at + 4u] = row.x;
+    }
+    ${measures && WIDEN_RANGES}`,
 }));
 
 /** Computes `stats`, and if `ranges` are given adds those of `dOut` and `delta`. */
@@ -102,8 +116,8 @@ export function rowStats(
   };
   dispatch(context, statsShader(config), {
     bindings: { ...tensors, plan: visits.plan, stats },
-    uniforms: { ...visitUniforms(visits, 'query'), tokens, paddedTokens, heads, quads: width / 4 },
-    groups: (batch * heads * paddedTokens * TEAM) / THREADS,
+    uniforms: { ...visitUniforms(visits, 'query'), tokens, heads, quads: width / 4 },
+    groups: (batch * heads * paddedTokens) / TILE,
   });
   return stats;
 }

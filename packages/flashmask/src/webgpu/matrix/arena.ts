@@ -2,19 +2,28 @@
 // workgroup memory twice: products are stored as f32, lanes weigh them there, and the weights come back as f16.
 //
 // Both live in one array of vec4u, `arena`, with the streamed rows, so that before and after the walk the owned rows
-// can pass through the whole of it. Offsets and strides count its elements. The strides keep every access of a step
-// free of bank conflicts: an odd one for rows of f16, and twice an odd one for the products.
+// can pass through the whole of it. Offsets and strides count its elements.
+//
+// Its size decides how many workgroups share a multiprocessor, so bands lie side by side and share one row's padding.
+// No access of a step has a bank conflict. For fragments that takes an odd stride in f16, and twice an odd one in f32.
+// Eight neighbouring lanes weigh four rows of an even band and four of an odd one, so odd bands start on the banks
+// that those four rows leave free.
 import type { MatrixUnits } from '@wgops/core/kernel';
-import { noteWords } from '../sweep/notes.js';
 import { type Operand, ROLES, type SweepConfig, streamedOf, type Tile, widthOf } from '../sweep/roles.js';
+
+/** How a step's stages are laid between barriers. See `schedules.ts`. */
+export type Schedule = 'serial' | 'paired';
 
 export interface MatrixTiling {
   readonly subgroups: number;
   /** Subgroups that share their rows and divide the work on them. See `jobs.ts`. */
   readonly team: 1 | 2;
-  /** Fragments of rows that each team owns. */
+  /** Fragments of rows that each team owns: one, or an even number. */
   readonly bands: number;
   readonly step: number;
+  readonly schedule: Schedule;
+  /** Copies of the step in the loop. Two halve the loop's own cost, and take longer to compile. */
+  readonly copies: 1 | 2;
   /** Whether loops along a row are unrolled. A GPU needs it; a software driver would compile the result for minutes. */
   readonly unrolls: boolean;
 }
@@ -29,12 +38,23 @@ export interface Region {
   readonly density: 4 | 8;
 }
 
+/** A row for each owned row, in bands of one fragment's height. */
+export interface Bands extends Region {
+  /** From an even band to the next even one, and to the odd one between. */
+  readonly toEven: number;
+  readonly toOdd: number;
+}
+
+/** Steps of a streamed tensor, side by side. They take turns. */
+export interface Ring extends Region {
+  readonly buffers: number;
+}
+
 export interface Arena {
-  /** One step of each streamed tensor, side by side. */
-  readonly streams: ReadonlyMap<Operand, Region>;
-  /** A row for each owned row, with one step for each product, or for each sum. */
-  readonly products: Region;
-  readonly weights: Region;
+  readonly streams: ReadonlyMap<Operand, Ring>;
+  /** One step for each product, or for each sum. */
+  readonly products: Bands;
+  readonly weights: Bands;
   readonly length: number;
 }
 
@@ -42,46 +62,68 @@ export function matrixTile({ subgroups, team, bands, step, fragment, lanes }: Ma
   return { rows: (subgroups / team) * bands * fragment, step, threads: subgroups * lanes };
 }
 
-/** Owned rows for each pair of lanes. Where it is a half, only a team's first member has rows to weigh. */
-export function rowsPerPair(config: MatrixConfig): number {
+/** Lanes that share a row when it is weighed. Where there are more to a row than two, the others wait. */
+export function lanesPerRow(config: MatrixConfig): number {
   const { rows, threads } = matrixTile(config);
-  return (2 * rows) / threads;
+  return threads > rows ? 2 : 1;
 }
 
-/** Rows that each lane weighs. Two lanes share a row, and take eight columns in turn. */
-export function laneRows(config: MatrixConfig): number {
-  return Math.ceil(rowsPerPair(config));
+/** Whether every lane has a row to weigh. */
+export function allLanesWeigh(config: MatrixConfig): boolean {
+  const { rows, threads } = matrixTile(config);
+  return threads === rows * lanesPerRow(config);
 }
 
-/** Notes in a step. */
-export function noteCount(config: MatrixConfig): number {
-  return (config.step / 4) * noteWords(config);
+/** Columns of a step that a lane weighs. They are neighbours in one row. */
+export function laneColumns(config: MatrixConfig): number {
+  return config.step / lanesPerRow(config);
 }
 
-/** Words that say what a step's keys hide from the owned queries. */
-export function hiddenWordCount(config: MatrixConfig): number {
-  return ROLES[config.pass].side === 'query' ? config.step * Math.ceil(matrixTile(config).rows / 32) : 0;
+/** Whether a streamed tensor feeds a product, and whether a sum. */
+export function usesOf({ pass }: MatrixConfig, tensor: Operand): { product: boolean; sum: boolean } {
+  const feeds = (jobs: readonly { streamed: Operand }[]): boolean => jobs.some(({ streamed }) => streamed === tensor);
+  return { product: feeds(ROLES[pass].products), sum: feeds(ROLES[pass].sums) };
 }
+
+/** The least number from `least` on that leaves `remainder` when divided by `modulus`. */
+function atLeast(least: number, remainder: number, modulus: number): number {
+  return least + ((((remainder - least) % modulus) + modulus) % modulus);
+}
+
+function streamRings(config: MatrixConfig): Map<Operand, Ring> {
+  let width = 0;
+  const rings = streamedOf(ROLES[config.pass]).map((tensor) => {
+    const { product, sum } = usesOf(config, tensor);
+    // Where the sums run a step behind the products, a tensor that feeds both is needed for two steps.
+    const buffers = product && sum && config.schedule === 'paired' ? 2 : 1;
+    const start = width;
+    width += (buffers * widthOf(config, tensor)) / 8;
+    return { tensor, start, buffers };
+  });
+  return new Map(rings.map(({ tensor, ...ring }) => [tensor, { ...ring, stride: width + 1, density: 8 }]));
+}
+
+function productBands(start: number, pairs: number, width: number): Bands {
+  return { start, density: 4, toEven: width, toOdd: pairs * width + 1, stride: 2 * pairs * width + 2 };
+}
+
+function weightBands(start: number, pairs: number, width: number): Bands {
+  const [toEven, toOdd] = width % 8 === 4 ? [2 * width, width] : [width, atLeast(pairs * width, 4, 8)];
+  return { start, density: 8, toEven, toOdd, stride: (pairs - 1) * toEven + toOdd + width + 1 };
+}
+
+/** Elements for each owned row that a transfer needs: 16 sums of each of two panels, and padding. */
+const LEAST_ROOM = 9;
 
 export function arenaOf(config: MatrixConfig): Arena {
+  const { fragment, step } = config;
   const roles = ROLES[config.pass];
-  const { rows, step } = matrixTile(config);
-  const [first, second] = streamedOf(roles);
-  const streamStride = (widthOf(config, first) + widthOf(config, second)) / 8 + 1;
-  const streams = new Map<Operand, Region>([
-    [first, { start: 0, stride: streamStride, density: 8 }],
-    [second, { start: widthOf(config, first) / 8, stride: streamStride, density: 8 }],
-  ]);
-  const products: Region = { start: step * streamStride, stride: (step * roles.products.length) / 4 + 2, density: 4 };
-  const weights: Region = {
-    start: products.start + rows * products.stride,
-    stride: (step * roles.sums.length) / 8 + 1,
-    density: 8,
-  };
-  return { streams, products, weights, length: weights.start + rows * weights.stride };
-}
-
-/** The arena, the notes, and the flag that calls for a rescale. */
-export function workgroupBytes(config: MatrixConfig): number {
-  return 16 * (arenaOf(config).length + noteCount(config) + 1) + 4 * hiddenWordCount(config);
+  const { rows } = matrixTile(config);
+  const pairs = rows / fragment / 2;
+  const streams = streamRings(config);
+  const [{ stride }] = streams.values();
+  const weights = weightBands(step * stride, pairs, (step * roles.sums.length) / 8);
+  const products = productBands(weights.start + fragment * weights.stride, pairs, (step * roles.products.length) / 4);
+  const length = Math.max(products.start + fragment * products.stride, rows * LEAST_ROOM);
+  return { streams, products, weights, length };
 }

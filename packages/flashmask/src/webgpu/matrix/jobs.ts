@@ -3,7 +3,7 @@
 // products or two sums each member takes one, and where it has one each takes half.
 import { type Code, type FragmentPlace, unroll, wgsl } from '@wgops/core/kernel';
 import { type Operand, type Result, ROLES, widthOf } from '../sweep/roles.js';
-import { arenaOf, type MatrixConfig, type Region, rowsPerPair } from './arena.js';
+import { arenaOf, type Bands, type MatrixConfig, type Ring } from './arena.js';
 
 /** Some columns of an owned tensor, which one subgroup of a team holds in fragments. */
 export interface Panel<T extends Operand | Result = Operand | Result> {
@@ -31,8 +31,8 @@ export interface Work<T extends Operand | Result = Operand | Result> {
   readonly shifts: readonly (readonly Job[])[];
 }
 
-export function streamRegion(config: MatrixConfig, tensor: Operand): Region {
-  return arenaOf(config).streams.get(tensor) as Region;
+export function ringOf(config: MatrixConfig, tensor: Operand): Ring {
+  return arenaOf(config).streams.get(tensor) as Ring;
 }
 
 function inShifts({ team }: MatrixConfig, jobs: readonly Job[]): Job[][] {
@@ -45,7 +45,7 @@ export function productWork(config: MatrixConfig): Work<Operand> {
   const tokens = config.step / parts;
   const jobs = products.flatMap(({ streamed }, panel) =>
     Array.from({ length: parts }, (_, part): Job => {
-      const streamedAt = part * tokens * streamRegion(config, streamed).stride;
+      const streamedAt = part * tokens * ringOf(config, streamed).stride;
       return { panel, streamed, streamedAt, tokens, column: panel * config.step + part * tokens };
     }),
   );
@@ -94,7 +94,7 @@ export function memberValue(jobs: readonly Job[], of: (job: Job) => number): str
 }
 
 /** `count`, hidden from a compiler that should not unroll the loop. */
-export function loopBound({ unrolls }: MatrixConfig, count: number): string {
+function loopBound({ unrolls }: MatrixConfig, count: number): string {
   return unrolls ? `${count}u` : `${count}u * min(params.groups, 1u)`;
 }
 
@@ -119,30 +119,14 @@ export function fragmentOf({ name }: Work, shift: number, band: number, across: 
 
 /** A fragment of the team's rows, counted in fragments down and across from where `start` puts this member. */
 export function teamPlace(
-  { fragment }: MatrixConfig,
-  { stride, density }: Region,
+  { fragment, bands }: MatrixConfig,
+  { stride, density, toEven, toOdd }: Bands,
   start: string,
   band: number,
   across: number | string,
 ): FragmentPlace {
-  return {
-    array: 'arena',
-    offset: `(teamRow + ${band * fragment}u) * ${stride}u + ${start} + ${across} * ${fragment / density}u`,
-    stride,
-  };
-}
-
-/** The index of this lane's eight values in its row, from a `column` that is a multiple of 16. */
-export function laneIndex(
-  { lanes }: MatrixConfig,
-  { start, stride, density }: Region,
-  row: number,
-  column: number,
-): string {
-  return `laneRow * ${stride}u + half * ${8 / density}u + ${start + ((row * lanes) / 2) * stride + column / density}u`;
-}
-
-/** `code`, for the lanes that have rows. */
-export function byLanesWithRows(config: MatrixConfig, code: Code): string {
-  return wgsl`${rowsPerPair(config) < 1 ? ['if (member == 0u) {', code, '}'] : code}`;
+  const first =
+    bands === 1 ? `teamIndex / 2u * ${toEven}u + teamIndex % 2u * ${toOdd}u` : `teamIndex * ${(bands / 2) * toEven}u`;
+  const down = `${first} + ${(band >> 1) * toEven + (band % 2) * toOdd}u`;
+  return { array: 'arena', offset: `${down} + ${start} + ${across} * ${fragment / density}u`, stride };
 }

@@ -1,69 +1,67 @@
-// Brings a step's notes into workgroup memory. Keys' records are turned into bits on the way, a word for each key
-// and 32 owned queries, so that testing an element costs one AND in place of four comparisons.
-import { type Code, unroll, wgsl } from '@wgops/core/kernel';
-import { noteWords } from '../sweep/notes.js';
+// Brings a step's notes into workgroup memory, a step ahead like the streams. Every thread writes one value, so that
+// none of this needs a branch. Where there are more threads than values, the copies go unread.
+import { wgsl } from '@wgops/core/kernel';
+import { DELTA_NOTE, noteWords } from '../sweep/notes.js';
 import { ROLES } from '../sweep/roles.js';
-import { hiddenWordCount, type MatrixConfig, matrixTile, noteCount } from './arena.js';
+import { type MatrixConfig, matrixTile } from './arena.js';
+import { bufferOf, type Feed, type Turn } from './streams.js';
+
+const hasStats = ({ pass }: MatrixConfig): boolean => ROLES[pass].side === 'key';
+
+/** Only the serial schedule has a barrier between weighing a step and staging the next. */
+const buffersOf = ({ schedule }: MatrixConfig): number => (schedule === 'serial' ? 1 : 2);
+
+/** Elements of each array, in one buffer. */
+function countsOf(config: MatrixConfig): { stats: number; salts: number } {
+  return { stats: hasStats(config) ? matrixTile(config).threads : 0, salts: config.hasDropout ? config.step / 4 : 0 };
+}
+
+export function noteBytes(config: MatrixConfig): number {
+  const { stats, salts } = countsOf(config);
+  return buffersOf(config) * (4 * stats + 16 * salts);
+}
 
 export function sharedNoteDeclarations(config: MatrixConfig): string {
+  const { stats, salts } = countsOf(config);
   return wgsl`
-    ${noteCount(config) > 0 && `var<workgroup> notes: array<vec4u, ${noteCount(config)}>;`}
-    ${
-      hiddenWordCount(config) > 0 &&
-      `var<workgroup> hiddenWords: array<u32, ${hiddenWordCount(config)}>;
-      // A bit for each of the 32 queries from \`first\` on, set if the record hides it.
-      fn hiddenBits(record: vec4u, first: u32) -> u32 {
-        let count = max(record, vec4u(first)) - first;
-        let below = select((vec4u(1u) << count) - 1u, vec4u(0xffffffffu), count >= vec4u(32u));
-        return (below.y & ~below.x) | (below.w & ~below.z);
-      }`
-    }`;
+    ${stats > 0 && `var<workgroup> statNotes: array<f32, ${buffersOf(config) * stats}>;`}
+    ${salts > 0 && `var<workgroup> saltNotes: array<vec4u, ${buffersOf(config) * salts}>;`}`;
 }
 
-/** Has each of `count` items fetched by some thread before the work `between`, and stored after it. */
-function bring(
-  config: MatrixConfig,
-  name: string,
-  count: number,
-  condition: string,
-  item: (index: string) => [string, string],
-  between: Code,
-): string {
-  const { threads } = matrixTile(config);
-  const each = (body: (register: string, parts: [string, string]) => string): string =>
-    unroll(Math.ceil(count / threads), (round) => {
-      const index = `(thread + ${round * threads}u)`;
-      return `if (${condition}(${index} < ${count}u)) { ${body(`${name}${round}`, item(index))} }`;
-    });
-  return wgsl`
-    ${unroll(Math.ceil(count / threads), (round) => `var ${name}${round} = vec4u();`)}
-    ${each((register, [fetch]) => `${register} = ${fetch};`)}
-    ${between}
-    ${each((register, [, store]) => store.replace('FETCHED', register))}`;
+function statAt(config: MatrixConfig, turn: Turn, index: string): string {
+  return `statNotes[${bufferOf(buffersOf(config), turn)} * ${countsOf(config).stats}u + ${index}]`;
 }
 
-/** Brings in the notes of the step at `at`, around the work `between`. */
-export function bringNotes(config: MatrixConfig, between: Code): string {
-  const { step } = config;
-  const words = noteWords(config);
-  const note = (index: string): [string, string] => [
-    `fetchNote(line, at.token + ${index} / ${words}u * 4u, ${index} % ${words}u)`,
-    `notes[${index}] = FETCHED;`,
-  ];
-  const record = (index: string): [string, string] => [
-    `recordOf(line, at.token + ${index} % ${step}u)`,
-    `hiddenWords[${index}] = hiddenBits(FETCHED, firstToken + ${index} / ${step}u * 32u);`,
-  ];
-  const withRecords = bring(config, 'record', hiddenWordCount(config), 'needsMask(at) & ', record, between);
-  return bring(config, 'note', noteCount(config), '', note, withRecords);
+function saltsAt(config: MatrixConfig, turn: Turn, quad: string): string {
+  return `saltNotes[${bufferOf(buffersOf(config), turn)} * ${countsOf(config).salts}u + ${quad}]`;
 }
 
-/** Whether one of this lane's rows may not see a column of the step. It is `undefined` where the rows are keys. */
-export function hiddenTest(config: MatrixConfig): ((row: number, column: string) => string) | undefined {
-  if (ROLES[config.pass].side === 'key') return undefined;
-  const words = hiddenWordCount(config) / config.step;
-  return (row, column) => {
-    const offset = `(owner${row}.token - firstToken)`;
-    return `(hiddenWords[${offset} / 32u % ${words}u * ${config.step}u + ${column}] & (1u << (${offset} % 32u))) != 0u`;
+/** The lse and delta of streamed queries, ready for use. */
+function statFeed(config: MatrixConfig): Feed {
+  const isDelta = `thread / 4u % 2u == ${DELTA_NOTE}u`;
+  return {
+    open: ['var statFirst: u32;', 'var stat: f32;'],
+    aim: `statFirst = statsAt(task.batch, line.head, 0u) + thread % ${2 * config.step}u / 4u;`,
+    fetch: (token) =>
+      `if (${token} < params.queryLength) { stat = bitcast<f32>(stats[statFirst + ${token} / 2u][thread % 4u]); }`,
+    stage: (turn) => `${statAt(config, turn, 'thread')} = select(stat - WEIGHT_BIAS, stat * units.delta, ${isDelta});`,
   };
+}
+
+function saltFeed(config: MatrixConfig): Feed {
+  const stage = (turn: Turn, token: string): string => wgsl`
+    if (thread < ${countsOf(config).salts}u) {
+      ${saltsAt(config, turn, 'thread')} = fetchNote(line, ${token} + 4u * thread, ${noteWords(config) - 1}u);
+    }`;
+  return { open: '', aim: '', fetch: () => '', stage };
+}
+
+export function noteFeeds(config: MatrixConfig): Feed[] {
+  return [...(hasStats(config) ? [statFeed(config)] : []), ...(config.hasDropout ? [saltFeed(config)] : [])];
+}
+
+/** One of the notes of the quad at a column of the step. */
+export function noteAt(config: MatrixConfig, column: string, word: number): string {
+  if (config.hasDropout && word === noteWords(config) - 1) return saltsAt(config, 0, `${column} / 4u`);
+  return `vec4f(${[0, 1, 2, 3].map((at) => statAt(config, 0, `2u * ${column} + ${4 * word + at}u`)).join(', ')})`;
 }

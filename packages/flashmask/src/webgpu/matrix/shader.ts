@@ -2,10 +2,11 @@ import { reads, wgsl } from '@wgops/core/kernel';
 import { RANGE_SLOTS } from '../ranges.js';
 import type { Operand } from '../sweep/roles.js';
 import { type SweepSource, sweepSource } from '../sweep/shader.js';
-import { arenaOf, laneRows, type MatrixConfig, matrixTile, rowsPerPair } from './arena.js';
+import { arenaOf, type Bands, lanesPerRow, type MatrixConfig, matrixTile } from './arena.js';
+import { HIDDEN_BITS } from './masking.js';
 import { sharedNoteDeclarations } from './notes.js';
-import { declareFragments, loadOwned, storeSums } from './transfer.js';
-import { backwardWalk, forwardWalk } from './walk.js';
+import { storeSums } from './transfer.js';
+import { matrixWalk } from './walk.js';
 
 /**
  * Keeps operands within f16, whose largest power of two is 2^15. Weights are raised to just under that, so that the
@@ -39,12 +40,14 @@ function usesRanges({ pass, dtype }: Pick<MatrixConfig, 'pass' | 'dtype'>): bool
 }
 
 function laneDeclarations(config: MatrixConfig): string {
+  const scaled = (quad: string): string =>
+    config.dtype === 'f16'
+      ? `bitcast<vec2u>(bitcast<vec4h>(${quad}) * f16(factor))`
+      : `toHalves(unpackQuad(${quad}) * factor)`;
+  const partner = lanesPerRow(config) === 2 && `subgroupShuffleXor(value, ${config.lanes / 2}u)`;
   return wgsl`
     var<workgroup> arena: array<vec4u, ${arenaOf(config).length}>;
-    ${config.pass === 'forward' && 'var<workgroup> movedAt: atomic<u32>;'}
-    fn floatsAt(index: u32) -> vec4f {
-      return bitcast<vec4f>(arena[index]);
-    }
+    ${config.pass === 'forward' && ['var<workgroup> movedAt: atomic<u32>;', `var<workgroup> factors: array<f32, ${matrixTile(config).rows}>;`]}
     fn toHalves(values: vec4f) -> vec2u {
       return bitcast<vec2u>(vec4h(values));
     }
@@ -52,37 +55,56 @@ function laneDeclarations(config: MatrixConfig): string {
     fn packResult(values: vec4f) -> vec2u {
       return ${config.dtype === 'f16' ? 'toHalves' : 'packQuad'}(values);
     }
+    // In f16 the factor is only ever a sign, so the product is exact.
     fn toOperands(item: vec4u, factor: f32) -> vec4u {
-      return vec4u(toHalves(unpackQuad(item.xy) * factor), toHalves(unpackQuad(item.zw) * factor));
+      return vec4u(${['xy', 'zw'].map((half) => scaled(`item.${half}`)).join(', ')});
     }
-    // The value of the lane that shares this one's rows.
-    fn partner(value: f32) -> f32 {
-      return subgroupShuffleXor(value, ${config.lanes / 2}u);
+    // Over the lanes that share a row.
+    fn rowMax(value: f32) -> f32 {
+      return ${partner ? `max(value, ${partner})` : 'value'};
     }
-    fn pairMax(value: f32) -> f32 {
-      return max(value, partner(value));
+    fn rowSum(value: f32) -> f32 {
+      return ${partner ? `value + ${partner}` : 'value'};
     }`;
 }
 
+/**
+ * Names this subgroup's fragments, and what this lane weighs: a row, from `firstColumn` on. Of each eight lanes, four
+ * take rows of an even band and four of an odd one. Some of the remainders change nothing. They let the compiler see
+ * that every index is in bounds.
+ */
+function prelude(config: MatrixConfig): string {
+  const { subgroups, team, fragment, lanes, step } = config;
+  const { products, weights } = arenaOf(config);
+  const [{ rows }, sharers] = [matrixTile(config), lanesPerRow(config)];
+  const placeIn = ({ start, stride, density, toEven, toOdd }: Bands): string =>
+    `${start}u + pair * ${toEven}u + odd * ${toOdd}u + bandRow * ${stride}u + firstColumn / ${density}u`;
+  return wgsl`
+    let member = subgroup % ${team}u;
+    let teamIndex = subgroup % ${subgroups}u / ${team}u;
+    let seat = (subgroup * ${lanes / sharers}u + lane % ${lanes / sharers}u) % ${rows}u;
+    let pair = seat / ${2 * fragment}u;
+    let odd = seat / 4u % 2u;
+    let bandRow = seat % ${2 * fragment}u / 8u * 4u + seat % 4u;
+    let laneRow = (2u * pair + odd) * ${fragment}u + bandRow;
+    let firstColumn = lane / ${lanes / sharers}u % ${sharers}u * ${step / sharers}u;
+    let productsAt = ${placeIn(products)};
+    let weightsAt = ${placeIn(weights)};`;
+}
+
 export function matrixSource(config: MatrixConfig): SweepSource {
-  const { subgroups, team, bands, fragment, lanes } = config;
-  const { begin, walk, end } = (config.pass === 'forward' ? forwardWalk : backwardWalk)(config);
+  const { begin, walk, end } = matrixWalk(config);
   return sweepSource(config, {
     tile: matrixTile(config),
     usesMatrices: true,
     operandType: 'vec4u',
+    pieceQuads: 2,
     bindings: { ranges: usesRanges(config) && reads('f32') },
-    declarations: [rangeDeclarations(config), laneDeclarations(config), sharedNoteDeclarations(config)],
-    // Some of the remainders change nothing. They let the compiler see that every index is in bounds.
-    prelude: wgsl`
-      let member = subgroup % ${team}u;
-      let teamRow = subgroup % ${subgroups}u / ${team}u * ${bands * fragment}u;
-      let laneRow = teamRow + member * ${(Math.floor(rowsPerPair(config)) * lanes) / 2}u + lane % ${lanes / 2}u;
-      let half = lane / ${lanes / 2}u % 2u;
-      let flip = laneRow / 4u % 2u;
-      let firstToken = rowOf(task, 0u).token;`,
-    threadRows: Array.from({ length: laneRows(config) }, (_, row) => `laneRow + ${(row * lanes) / 2}u`),
-    begin: [declareFragments(config), loadOwned(config), begin],
+    declarations: [rangeDeclarations(config), laneDeclarations(config), sharedNoteDeclarations(config), HIDDEN_BITS],
+    prelude: prelude(config),
+    threadRows: ['laneRow'],
+    begin,
+    walksOn: true,
     walk,
     end: [end, storeSums(config)],
   });

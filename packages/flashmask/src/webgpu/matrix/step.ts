@@ -1,33 +1,27 @@
 // The stages of one step on the matrix units.
 import { type Code, type FragmentPlace, matrixSyntax, unroll, wgsl } from '@wgops/core/kernel';
-import { noteWords } from '../sweep/notes.js';
 import { weighStep } from '../sweep/weigh.js';
-import { arenaOf, laneRows, type MatrixConfig } from './arena.js';
-import {
-  alongRow,
-  byLanesWithRows,
-  fragmentOf,
-  type Job,
-  laneIndex,
-  memberValue,
-  productWork,
-  streamRegion,
-  sumWork,
-  teamPlace,
-} from './jobs.js';
-import { hiddenTest } from './notes.js';
+import { allLanesWeigh, arenaOf, laneColumns, type MatrixConfig, matrixTile } from './arena.js';
+import { alongRow, fragmentOf, type Job, memberValue, productWork, ringOf, sumWork, teamPlace } from './jobs.js';
+import { maskingOf } from './masking.js';
+import { noteAt } from './notes.js';
+import { ringOffset, type Turn } from './streams.js';
 
 /** A fragment of this member's streamed rows, counted in fragments down and across. */
 function streamedPlace(
   config: MatrixConfig,
   jobs: readonly Job[],
+  turn: Turn,
   down: number,
   across: number | string,
 ): FragmentPlace {
   const { fragment } = config;
-  const { stride } = streamRegion(config, jobs[0].streamed);
-  const start = memberValue(jobs, ({ streamed, streamedAt }) => streamRegion(config, streamed).start + streamedAt);
-  return { array: 'arena', offset: `${start} + ${down * fragment * stride}u + ${across} * ${fragment / 8}u`, stride };
+  const { stride } = ringOf(config, jobs[0].streamed);
+  const start = memberValue(jobs, ({ streamed, streamedAt }) => ringOf(config, streamed).start + streamedAt);
+  const [first, second = first] = jobs.map(({ streamed }) => ringOffset(config, streamed, turn));
+  const buffer = first === second ? first : `${first} * (1u - member) + ${second} * member`;
+  const offset = `${start} + ${buffer} + ${down * fragment * stride}u + ${across} * ${fragment / 8}u`;
+  return { array: 'arena', offset, stride };
 }
 
 /** `products = owned · streamedᵀ`. All of a job's blocks advance together, which keeps several multiplications in flight. */
@@ -41,7 +35,7 @@ export function takeProducts(config: MatrixConfig): Code {
     const eachBlock = (body: (block: string, band: number, down: number) => string): string =>
       unroll(tokens / fragment, (down) => unroll(bands, (band) => body(`block${band}_${down}`, band, down)));
     const multiply = (across: number | string): string => wgsl`
-      ${unroll(tokens / fragment, (down) => `let right${down} = ${matrix.rightTransposed(streamedPlace(config, jobs, down, across))};`)}
+      ${unroll(tokens / fragment, (down) => `let right${down} = ${matrix.rightTransposed(streamedPlace(config, jobs, 0, down, across))};`)}
       ${eachBlock((block, band, down) => matrix.accumulate(block, fragmentOf(work, shift, band, across), `right${down}`))}`;
     const start = memberValue(jobs, ({ column }) => products.start + column / products.density);
     return wgsl`
@@ -53,55 +47,74 @@ export function takeProducts(config: MatrixConfig): Code {
   });
 }
 
-/** `sums += weights · streamed`. */
-export function addToSums(config: MatrixConfig): Code {
+function loadWeights(config: MatrixConfig): Code {
   const { bands, fragment, step } = config;
-  const matrix = matrixSyntax(fragment);
   const { weights } = arenaOf(config);
-  const work = sumWork(config);
-  return work.shifts.map((jobs, shift) =>
-    unroll(step / fragment, (down) => {
-      const start = memberValue(jobs, ({ column }) => weights.start + column / weights.density);
-      const multiply = (across: number | string): string => wgsl`
-        let right = ${matrix.right(streamedPlace(config, jobs, down, across))};
-        ${unroll(bands, (band) => matrix.accumulate(fragmentOf(work, shift, band, across), `left${band}`, 'right'))}`;
-      return wgsl`
-        {
-          ${unroll(bands, (band) => `let left${band} = ${matrix.left(teamPlace(config, weights, start, band, down))};`)}
-          ${alongRow(config, 'across', work.panels[jobs[0].panel].width / fragment, multiply)}
-        }`;
-    }),
-  );
+  return sumWork(config).shifts.map((jobs, shift) => {
+    const start = memberValue(jobs, ({ column }) => weights.start + column / weights.density);
+    const load = (band: number, down: number): string =>
+      `let weights${shift}_${band}_${down} = ${matrixSyntax(fragment).left(teamPlace(config, weights, start, band, down))};`;
+    return unroll(step / fragment, (down) => unroll(bands, (band) => load(band, down)));
+  });
 }
 
+/** Fragments that fit in the registers which the products have left. */
+const HELD_FRAGMENTS = 4;
+
 /**
- * A lane weighs eight neighbouring columns at a time, as two quads, so that it writes whole elements of the arena.
- * Rows four apart would read from the same banks, so where `flip` is 1 a lane takes the two in the other order.
+ * `sums += weights · streamed`. The code `afterLoads` comes as soon as the streamed
+ * rows are no longer needed, which is some multiplications before the end.
  */
+export function addToSums(config: MatrixConfig, turn: Turn, afterLoads?: Code): Code {
+  const { bands, fragment, step } = config;
+  const matrix = matrixSyntax(fragment);
+  const work = sumWork(config);
+  const rows = work.shifts.flatMap((jobs, shift) =>
+    Array.from({ length: step / fragment }, (_, down) => {
+      const right = (across: number | string): string => `right${shift}_${down}_${across}`;
+      return {
+        count: work.panels[jobs[0].panel].width / fragment,
+        load: (across: number | string): string =>
+          `let ${right(across)} = ${matrix.right(streamedPlace(config, jobs, turn, down, across))};`,
+        multiply: (across: number | string): string =>
+          unroll(bands, (band) =>
+            matrix.accumulate(fragmentOf(work, shift, band, across), `weights${shift}_${band}_${down}`, right(across)),
+          ),
+      };
+    }),
+  );
+  const last = rows[rows.length - 1];
+  const held = afterLoads && config.unrolls ? Math.min(HELD_FRAGMENTS, last.count) : 0;
+  return [
+    loadWeights(config),
+    rows.map((row) =>
+      alongRow(config, 'across', row.count - (row === last ? held : 0), (across) => [
+        row.load(across),
+        row.multiply(across),
+      ]),
+    ),
+    unroll(held, (at) => last.load(last.count - held + at)),
+    afterLoads,
+    unroll(held, (at) => last.multiply(last.count - held + at)),
+  ];
+}
+
+/** From products to weights. A lane writes two quads at a time, which are one element of the arena. */
 export function weigh(config: MatrixConfig): string {
   const { step } = config;
-  const { products, weights } = arenaOf(config);
-  const pairColumn = (quad: number): number => 16 * Math.floor(quad / 2);
-  const within = (quad: number): string => (quad % 2 ? '(1u - flip)' : 'flip');
-  const quadOf = (quad: number): string => `(2u * half + ${within(quad)} + ${pairColumn(quad) / 4}u)`;
-  const packed = (sum: number, row: number, quad: number): string => `packed${sum}_${row}_${quad}`;
-  const store = (sum: number, row: number, quad: number): string => {
-    const [first, second] = [packed(sum, row, quad - 1), packed(sum, row, quad)];
-    const index = laneIndex(config, weights, row, sum * step + pairColumn(quad));
-    return `arena[${index}] = select(vec4u(${first}, ${second}), vec4u(${second}, ${first}), flip == 1u);`;
-  };
+  const column = (quad: number): string => `(firstColumn + ${4 * quad}u)`;
   const code = weighStep(config, {
-    rows: laneRows(config),
-    quads: step / 8,
-    column: (quad) => `4u * ${quadOf(quad)}`,
-    product: (product, row, quad) =>
-      `floatsAt(${laneIndex(config, products, row, product * step + pairColumn(quad))} + ${within(quad)})`,
-    note: (quad, word) => `notes[${quadOf(quad)} * ${noteWords(config)}u + ${word}u]`,
-    hides: hiddenTest(config),
-    rowMax: (value) => `pairMax(${value})`,
-    put: (sum, row, quad, value) => wgsl`
-      let ${packed(sum, row, quad)} = toHalves(${value});
-      ${quad % 2 === 1 && store(sum, row, quad)}`,
+    rows: 1,
+    quads: laneColumns(config) / 4,
+    column,
+    product: (product, _, quad) => `bitcast<vec4f>(arena[productsAt + ${(product * step) / 4 + quad}u])`,
+    note: (quad, word) => noteAt(config, column(quad), word),
+    masking: maskingOf(config),
+    rowMax: (value) => `rowMax(${value})`,
+    put: (sum, _, quad, value) => wgsl`
+      let packed${sum}_${quad} = toHalves(${value});
+      ${quad % 2 === 1 && `arena[weightsAt + ${(sum * step) / 8 + (quad >> 1)}u] = vec4u(packed${sum}_${quad - 1}, packed${sum}_${quad});`}`,
   });
-  return byLanesWithRows(config, code);
+  const { rows } = matrixTile(config);
+  return wgsl`${allLanesWeigh(config) ? code : [`if (subgroup < ${(2 * rows) / config.lanes}u) {`, code, '}']}`;
 }

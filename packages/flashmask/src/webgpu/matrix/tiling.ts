@@ -1,7 +1,16 @@
 import type { MatrixUnits } from '@wgops/core/kernel';
 import type { SweepConfig } from '../sweep/roles.js';
-import { type MatrixConfig, type MatrixTiling, matrixTile, rowsPerPair, workgroupBytes } from './arena.js';
+import {
+  allLanesWeigh,
+  arenaOf,
+  lanesPerRow,
+  type MatrixConfig,
+  type MatrixTiling,
+  matrixTile,
+  type Schedule,
+} from './arena.js';
 import { dividesEvenly } from './jobs.js';
+import { noteBytes } from './notes.js';
 
 /** What a device offers. */
 export interface MatrixTarget extends MatrixUnits {
@@ -17,41 +26,59 @@ export interface TilingChoice {
   readonly hasFewRows: boolean;
 }
 
-type Row = [subgroups: number, team: 1 | 2, bands: number, step: number];
+type Row = [subgroups: number, team: 1 | 2, bands: number, step: number, schedule: Schedule, copies: 1 | 2];
+
+/** A device class's tilings for a pass, in order of preference. */
+type Table = (choice: TilingChoice) => Row[];
 
 /**
- * In order of preference, as timed on an H200. A team does not always divide a head evenly, and a device may have
- * less workgroup memory, so each list ends in plainer tilings.
+ * As timed on an H200. Its multiprocessors each run workgroups up to a total of 48 KiB, and two small ones fill each
+ * other's waits, so the paired schedule is used only where its second buffer costs no workgroup.
  */
 // biome-ignore format: a table
-function preferred({ config: { pass, headSize, valueSize }, target: { isSoftware }, hasFewRows }: TilingChoice): Row[] {
+const onGpu: Table = ({ config: { pass, headSize, valueSize }, hasFewRows }) => {
   const width = headSize + valueSize;
-  // On a software driver the shortest shader is the best, since compiling is most of the time.
   if (pass === 'forward') {
-    if (isSoftware) return [[16, 2, 1, 32], [8, 1, 1, 16]];
-    if (hasFewRows) return [[width <= 256 ? 1 : 4, 1, 1, 16]];
-    if (width <= 128) return [[4, 2, 2, 32], [4, 1, 1, 32]];
-    if (width <= 256) return [[8, 2, 2, 32], [8, 1, 1, 32], [8, 1, 1, 16]];
-    return [[8, 1, 1, 16], [4, 1, 1, 16]];
+    if (hasFewRows) return [[2, 1, 1, 16, 'paired', 1]];
+    if (width <= 256 && valueSize <= 128) return [[4, 1, 2, 16, 'paired', 2]];
+    return [[8, 1, 1, 32, 'paired', 1], [8, 1, 1, 16, 'paired', 1], [4, 1, 1, 16, 'paired', 1]];
   }
-  if (isSoftware) return [[16, 2, 1, 16], [8, 2, 1, 16], [4, 1, 1, 16]];
-  return [width <= 256 ? [4, 2, 2, 16] : [8, 2, 1, 16], [4, 1, 1, 16]];
+  const [narrow, wide] = pass === 'dkv' ? ['paired', 'serial'] as const : ['serial', 'paired'] as const;
+  if (width <= 256) return [[4, 2, 2, 16, width <= 128 ? narrow : wide, 2], [4, 1, 1, 16, 'serial', 1]];
+  return [[8, 2, 1, 16, wide, 2], [4, 1, 1, 16, 'serial', 1]];
+};
+
+/** On a software driver the shortest shader is the best, since compiling is most of the time. */
+// biome-ignore format: a table
+const inSoftware: Table = ({ config: { pass, headSize } }) => {
+  if (pass === 'forward') return [[16, 2, 1, 32, 'paired', 1], [8, 1, 1, 16, 'paired', 1]];
+  const schedule = headSize <= 64 ? 'paired' : 'serial';
+  return [[16, 2, 1, 16, schedule, 1], [8, 2, 1, 16, schedule, 1], [4, 1, 1, 16, 'serial', 1]];
+};
+
+/** The arena, the notes, and in the forward a factor for each row and the flag that calls for a rescale. */
+function workgroupBytes(config: MatrixConfig): number {
+  const own = config.pass === 'forward' ? 4 * matrixTile(config).rows + 16 : 0;
+  return 16 * arenaOf(config).length + noteBytes(config) + own;
 }
 
-/** The best tiling that the device can run. */
+/** The best tiling that the device can run. A team does not always divide a head evenly, and memory may be short. */
 export function matrixConfig(choice: TilingChoice): MatrixConfig {
   const { config, target } = choice;
   const { fragment, lanes, isSoftware } = target;
-  const configOf = ([subgroups, team, bands, step]: Row): MatrixConfig => {
-    const tiling: MatrixTiling = { subgroups, team, bands, step, unrolls: !isSoftware };
+  const configOf = ([subgroups, team, bands, step, schedule, copies]: Row): MatrixConfig => {
+    const tiling: MatrixTiling = { subgroups, team, bands, step, schedule, copies, unrolls: !isSoftware };
     return { ...config, ...tiling, fragment, lanes };
   };
   const fits = (candidate: MatrixConfig): boolean =>
     // The forward's lanes carry state from step to step, so all of them must have rows.
-    Number.isInteger(rowsPerPair(candidate) * (config.pass === 'forward' ? 1 : candidate.team)) &&
+    (config.pass !== 'forward' || allLanesWeigh(candidate)) &&
+    // A lane weighs one row, and a subgroup's rows share one word of a mask.
+    matrixTile(candidate).rows <= matrixTile(candidate).threads &&
+    lanes <= 32 * lanesPerRow(candidate) &&
     dividesEvenly(candidate) &&
     workgroupBytes(candidate) <= target.maxBytes &&
     matrixTile(candidate).threads <= target.maxThreads;
-  const smallest: Row = [2, 1, Math.ceil(lanes / 2 / fragment), 16];
-  return preferred(choice).map(configOf).find(fits) ?? configOf(smallest);
+  const smallest: Row = [2, 1, Math.ceil(lanes / 2 / fragment), 16, config.pass === 'forward' ? 'paired' : 'serial', 1];
+  return (isSoftware ? inSoftware : onGpu)(choice).map(configOf).find(fits) ?? configOf(smallest);
 }

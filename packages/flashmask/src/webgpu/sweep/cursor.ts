@@ -12,6 +12,16 @@ const CLASSIFY_MIXED = `
     end = tile + 1u;
   }`;
 
+/** Keys have a line for each of their query heads. */
+const FIND_WORK = `
+  // If the cursor is past its line's end, moves on to the task's next line that has any step.
+  fn findWork(line: ptr<function, Line>, cursor: ptr<function, Cursor>) {
+    while (!exists(*cursor) & (line.head + 1u < line.task.endHead)) {
+      *line = lineOf(line.task, line.head + 1u);
+      *cursor = firstStep(*line);
+    }
+  }`;
+
 /** Declares `Line` and `lineOf(task, head)`: the part of a line of the plan that one workgroup walks. */
 function declareLine(side: Side, { rows, step }: Pick<Tile, 'rows' | 'step'>): string {
   const addStrip = (strip: number): string => wgsl`
@@ -27,27 +37,21 @@ function declareLine(side: Side, { rows, step }: Pick<Tile, 'rows' | 'step'>): s
       span: vec2u,
       // Visited tiles for each split.
       share: u32,
-      steps: u32,
-    }
-    fn openLine(task: Task, head: u32) -> Line {
-      let index = sliceOf(task.batch, head) * tilesIn(params.${side}Length) + task.tile;
-      let start = params.lines + index * (${LINE_HEADER}u + params.slots);
-      let strips = (task.firstRow + vec2u(0u, ${rows - 1}u))${side === 'query' && ' / params.fold'} / ${STRIP}u;
-      var span = vec2u(0xffffffffu, 0u);
-      ${unroll(STRIPS, addStrip)}
-      let share = (tilesIn(planWord(start)) + params.splits - 1u) / params.splits;
-      return Line(task, head, start + ${LINE_HEADER}u, planWord(start + 1u), vec2u(span.x / ${step}u * ${step}u, span.y), share, 0u);
     }
     fn lineOf(task: Task, head: u32) -> Line {
-      var line = openLine(task, head);
-      for (var run = firstStep(line); exists(run); seek(line, &run, 0u)) { line.steps += stepsLeft(run); }
-      return line;
+      let index = sliceOf(task.batch, head) * tilesIn(params.${side}Length) + task.tile;
+      let start = params.lines + index * (${LINE_HEADER}u + params.slots);
+      let strips = vec2u(offsetOf(task.firstRow), offsetOf(task.firstRow + ${rows - 1}u)) / ${STRIP}u;
+      var span = vec2u(0xffffffffu, 0u);
+      ${unroll(STRIPS, addStrip)}
+      let share = ${side === 'query' ? '(tilesIn(planWord(start)) + params.splits - 1u) / params.splits' : 'tilesIn(params.queryLength)'};
+      return Line(task, head, start + ${LINE_HEADER}u, planWord(start + 1u), vec2u(span.x / ${step}u * ${step}u, span.y), share);
     }`;
 }
 
 /**
  * Declares the walk along a line, which is uniform in a workgroup: `firstStep`, then `advance` to go on by a step or
- * `seek` by a run. A line's splits take equal numbers of its visited tiles, whatever the mask. Past the line's end,
+ * `seek` by a run. The splits of a queries' line take equal numbers of its visited tiles, whatever the mask. Past the line's end,
  * a cursor stays on a masked step of rows that do not exist.
  */
 export function cursorDeclarations(side: Side, tile: Pick<Tile, 'rows' | 'step'>): string {
@@ -60,7 +64,8 @@ export function cursorDeclarations(side: Side, tile: Pick<Tile, 'rows' | 'step'>
       // The step's first streamed row, and the row at which its run ends.
       token: u32,
       end: u32,
-      masked: bool,
+      // Steps from this row on must be masked.
+      maskedFrom: u32,
       // Where the search for the next run goes on, and the tiles that this split has yet to visit.
       tile: u32,
       slot: u32,
@@ -90,12 +95,14 @@ export function cursorDeclarations(side: Side, tile: Pick<Tile, 'rows' | 'step'>
       let isOver = run.x >= run.y;
       cursor.token = select(run.x, tiles * ${TILE}u, isOver);
       cursor.end = select(run.y, tiles * ${TILE}u + 1u, isOver);
-      cursor.masked = isOver | (kind == ${TILE_KINDS.masked}u);
+      // Keys past the end are hidden by their records. Queries past the end have a weight of zero by their lse.
+      let whole = ${side === 'query' ? `${length} / ${step}u * ${step}u` : '0xffffffffu'};
+      cursor.maskedFrom = select(whole, 0u, isOver | (kind == ${TILE_KINDS.masked}u));
     }
     fn firstStep(line: Line) -> Cursor {
       var cursor = Cursor();
       cursor.left = line.share;
-      seek(line, &cursor, line.task.split * line.share);
+      seek(line, &cursor, ${side === 'query' ? 'line.task.split * line.share' : '0u'});
       return cursor;
     }
     fn advance(line: Line, cursor: ptr<function, Cursor>) {
@@ -105,10 +112,7 @@ export function cursorDeclarations(side: Side, tile: Pick<Tile, 'rows' | 'step'>
     fn exists(at: Cursor) -> bool {
       return at.token < ${length};
     }
-    // Steps to the end of the run, this one included.
-    fn stepsLeft(at: Cursor) -> u32 {
-      return (at.end - at.token + ${step - 1}u) / ${step}u;
-    }
+    ${side === 'key' && FIND_WORK}
     // The index of an item of a step's row. Past the end the last row repeats, so that a weight of zero meets this
     // batch item's own data. All but one product and the minimum is the same in every step.
     fn streamedIndex(line: Line, token: u32, row: u32, item: u32, items: u32) -> u32 {
@@ -116,8 +120,7 @@ export function cursorDeclarations(side: Side, tile: Pick<Tile, 'rows' | 'step'>
       let first = line.task.batch * ${length} * stride + ${side === 'query' ? 'line.task.keyHead' : 'line.head'} * items + item;
       return min(token * stride + (first + row * stride), first + (${length} - 1u) * stride);
     }
-    // Keys past the end are hidden by their records. Queries past the end have a weight of zero by their lse.
     fn needsMask(at: Cursor) -> bool {
-      return at.masked${side === 'query' && ` | (at.token + ${step}u > ${length})`};
+      return at.token >= at.maskedFrom;
     }`;
 }

@@ -12,7 +12,7 @@ import {
 import { cursorDeclarations } from './cursor.js';
 import { noteDeclarations } from './notes.js';
 import { type Result, ROLES, type SweepConfig, streamedOf, type Tile, widthOf } from './roles.js';
-import { storeDeclarations } from './store.js';
+import { PIECE_TYPES, type PieceQuads, storeDeclarations } from './store.js';
 import { SWEEP_UNIFORMS, type SweepUniform, taskDeclarations } from './task.js';
 import { unitDeclarations } from './units.js';
 import { WEIGH_DECLARATIONS } from './weigh.js';
@@ -23,6 +23,8 @@ export interface SweepParts {
   readonly usesMatrices: boolean;
   /** The element type that operands are bound with. */
   readonly operandType: string;
+  /** Quads that a thread stores at a time; 1 by default. */
+  readonly pieceQuads?: PieceQuads;
   readonly bindings?: Readonly<Record<string, Binding | false>>;
   /** These include `WEIGHT_BIAS`, `RESCALE_SLACK`, `rangesOf`, and for halves `packResult`. */
   readonly declarations: Code;
@@ -32,8 +34,10 @@ export interface SweepParts {
   readonly prelude: Code;
   /** Loads the owned rows and clears their sums. */
   readonly begin: Code;
-  /** Walks `line`. */
+  /** Walks `line`, from `start`. */
   readonly walk: Code;
+  /** Whether `walk` goes on through the later lines of keys by itself. */
+  readonly walksOn?: boolean;
   /** Stores the results. */
   readonly end: Code;
 }
@@ -41,13 +45,13 @@ export interface SweepParts {
 /** A sweep's shader, with the number of rows that a workgroup owns. */
 export type SweepSource = ShaderSource<string, SweepUniform> & { readonly rows: number };
 
-function bindingsOf(config: SweepConfig, operandType: string): Record<string, Binding | false> {
+function bindingsOf(config: SweepConfig, { operandType, pieceQuads = 1 }: SweepParts): Record<string, Binding | false> {
   const roles = ROLES[config.pass];
   const isForward = config.pass === 'forward';
   return Object.fromEntries([
     ...roles.products.map(({ owned }) => [owned, reads(operandType)]),
     ...streamedOf(roles).map((streamed) => [streamed, reads(operandType)]),
-    ...roles.sums.map(({ result }) => [result, writes('vec2u')]),
+    ...roles.sums.map(({ result }) => [result, writes(PIECE_TYPES[pieceQuads].element)]),
     ['plan', reads('vec4u')],
     ['stats', !isForward && reads('vec4u')],
     ['lse', isForward && writes('u32')],
@@ -55,22 +59,23 @@ function bindingsOf(config: SweepConfig, operandType: string): Record<string, Bi
   ]);
 }
 
-/** Ends a workgroup that has nothing to visit, without reading any operand. */
-function finishIfEmpty(config: SweepConfig, { rows, threads }: Tile): string {
+/** Finds the first step, or ends a workgroup that has nothing to visit without reading any operand. */
+function startOrFinish(config: SweepConfig, { tile: { rows, threads }, pieceQuads = 1 }: SweepParts): string {
   const { side, sums } = ROLES[config.pass];
   const clear = (result: Result): string => {
-    const quads = widthOf(config, result) / 4;
+    const pieces = widthOf(config, result) / 4 / pieceQuads;
     return wgsl`
-      for (var item = thread; item < ${rows * quads}u; item += ${threads}u) {
-        let row = rowOf(task, item / ${quads}u);
-        store_${result}(task, row, item % ${quads}u, vec4f());
-        ${result === 'out' && `_ = finish_out(task, row, units, 0.0, 0.0, item % ${quads}u == 0u);`}
+      for (var item = thread; item < ${rows * pieces}u; item += ${threads}u) {
+        let row = rowOf(task, item / ${pieces}u);
+        store_${result}(task, row, item % ${pieces}u, ${PIECE_TYPES[pieceQuads].values}());
+        ${result === 'out' && `_ = finish_out(task, row, units, 0.0, 0.0, item % ${pieces}u == 0u);`}
       }`;
   };
   return wgsl`
-    var hasWork = exists(firstStep(openLine(task, task.head)));
-    ${side === 'key' && 'for (var head = 1u; head < params.fold && !hasWork; head++) { hasWork = exists(firstStep(openLine(task, task.head + head))); }'}
-    if (!hasWork) {
+    var line = lineOf(task, task.head);
+    var start = firstStep(line);
+    ${side === 'key' && 'findWork(&line, &start);'}
+    if (!exists(start)) {
       ${sums.map(({ result }) => clear(result))}
       return;
     }`;
@@ -80,12 +85,16 @@ function finishIfEmpty(config: SweepConfig, { rows, threads }: Tile): string {
 export function sweepSource(config: SweepConfig, parts: SweepParts): SweepSource {
   const { side } = ROLES[config.pass];
   const rows = parts.threadRows.length;
-  const walkLine = (head: string): string => wgsl`
-    let line = lineOf(task, ${head});
-    ${unroll(rows, (row) => `let owner${row} = ownerOf(line, row${row});`)}
-    ${parts.walk}`;
+  const walkEveryLine = wgsl`
+    loop {
+      ${parts.walk}
+      start.token = params.queryLength;
+      findWork(&line, &start);
+      if (!exists(start)) { break; }
+      ${unroll(rows, (row) => `owner${row} = ownerOf(line, row${row});`)}
+    }`;
   return {
-    bindings: { ...bindingsOf(config, parts.operandType), ...parts.bindings },
+    bindings: { ...bindingsOf(config, parts), ...parts.bindings },
     uniforms: SWEEP_UNIFORMS,
     threads: parts.tile.threads,
     rows: parts.tile.rows,
@@ -98,23 +107,20 @@ export function sweepSource(config: SweepConfig, parts: SweepParts): SweepSource
       noteDeclarations(config),
       unitDeclarations(config),
       WEIGH_DECLARATIONS,
-      storeDeclarations(config),
+      storeDeclarations(config, parts.pieceQuads ?? 1),
       parts.declarations,
     ],
     main: wgsl`
       let task = taskOf(group);
       if (!rowOf(task, 0u).exists) { return; }
       let units = unitsOf(task);
-      ${finishIfEmpty(config, parts.tile)}
+      ${startOrFinish(config, parts)}
       ${parts.prelude}
       ${parts.threadRows.map((index, row) => `let row${row} = rowOf(task, ${index});`)}
       ${config.pass === 'forward' && unroll(rows, (row) => `var reference${row} = LOWEST;\nvar total${row} = 0.0;`)}
+      ${unroll(rows, (row) => `var owner${row} = ownerOf(line, row${row});`)}
       ${parts.begin}
-      ${
-        side === 'query'
-          ? walkLine('task.head')
-          : `for (var head = task.head; head < task.head + params.fold; head++) {\n${walkLine('head')}\n}`
-      }
+      ${side === 'query' || parts.walksOn ? parts.walk : walkEveryLine}
       ${parts.end}`,
   };
 }

@@ -2,20 +2,29 @@ import { wgsl } from '@wgops/core/kernel';
 import { finishDeclarations } from '../finish.js';
 import { type Result, ROLES, type SweepConfig, widthOf } from './roles.js';
 
-/** The statements that store four values at quad `index` of an array of `vec2u`, in a dtype. */
-function storeQuad(result: Result, dtype: string): string {
-  if (dtype !== 'f32') return `${result}[index] = packResult(values);`;
-  return wgsl`
-    ${result}[2u * index] = bitcast<vec2u>(values.xy);
-    ${result}[2u * index + 1u] = bitcast<vec2u>(values.zw);`;
+/** Quads in the piece of a row that a thread stores at a time. A piece of halves is one element of the binding. */
+export type PieceQuads = 1 | 2;
+
+/** The WGSL types of a piece's values, and of a result's elements. */
+export const PIECE_TYPES = {
+  1: { values: 'vec4f', element: 'vec2u' },
+  2: { values: 'mat2x4f', element: 'vec4u' },
+} as const;
+
+/** The statements that store `values` as piece `index` of a result, in a dtype. */
+function storePiece(result: Result, dtype: string, quads: PieceQuads): string {
+  const { element } = PIECE_TYPES[quads];
+  const halves = quads === 1 ? ['values.xy', 'values.zw'] : ['values[0]', 'values[1]'];
+  if (dtype === 'f32')
+    return wgsl`${halves.map((half, at) => `${result}[2u * index + ${at}u] = bitcast<${element}>(${half});`)}`;
+  return `${result}[index] = ${element}(${(quads === 1 ? ['values'] : halves).map((quad) => `packResult(${quad})`).join(', ')});`;
 }
 
 /**
- * The forward's stores. When a line is split, `out` and `lse` are scratch space for the merge instead: each split's
+ * Declares `finish_out`. When a line is split, `out` and `lse` are scratch space for the merge instead: each split's
  * weighted sum in f32, and its `top` and `total`. One shader does both, so that a longer sequence compiles nothing.
  */
-function forwardStores(config: SweepConfig): string {
-  const quads = config.valueSize / 4;
+function declareFinish(config: SweepConfig): string {
   return wgsl`
     ${finishDeclarations(config.hasSink)}
     // Stores the row's lse if this thread leads the row, and gives the factor from its sum to its result.
@@ -33,30 +42,24 @@ function forwardStores(config: SweepConfig): string {
       let end = finishRow(top, total * unbias, row.head);
       if (leads && row.exists) { lse[(task.batch * params.queryHeads + row.head) * params.queryLength + row.token] = end.lse; }
       return units.out * unbias * end.factor;
-    }
-    fn store_out(task: Task, row: Row, quad: u32, values: vec4f) {
-      if (!row.exists || quad >= ${quads}u) { return; }
-      let index = (row.index * params.splits + task.split) * ${quads}u + quad;
-      if (params.splits > 1u) {
-        ${storeQuad('out', 'f32')}
-      } else {
-        ${storeQuad('out', config.dtype)}
-      }
     }`;
 }
 
-/** Declares `store_result(task, row, quad, values)` for each of the pass's results. */
-export function storeDeclarations(config: SweepConfig): string {
-  if (config.pass === 'forward') return forwardStores(config);
-  return wgsl`${ROLES[config.pass].sums.map(({ result }) => {
-    const quads = widthOf(config, result) / 4;
+/** Declares `store_result(task, row, piece, values)` for each of the pass's results. A row's splits lie side by side. */
+export function storeDeclarations(config: SweepConfig, quads: PieceQuads): string {
+  const declare = (result: Result): string => {
+    const pieces = widthOf(config, result) / 4 / quads;
+    const store = (dtype = config.dtype): string => storePiece(result, dtype, quads);
     return wgsl`
-      fn store_${result}(task: Task, row: Row, quad: u32, values: vec4f) {
-        if (!row.exists || quad >= ${quads}u) { return; }
-        let index = row.index * ${quads}u + quad;
-        ${storeQuad(result, config.results[result] as string)}
+      fn store_${result}(task: Task, row: Row, piece: u32, values: ${PIECE_TYPES[quads].values}) {
+        if (!row.exists || piece >= ${pieces}u) { return; }
+        let index = (row.index * params.splits + task.split) * ${pieces}u + piece;
+        ${result === 'out' ? ['if (params.splits > 1u) {', store('f32'), '} else {', store(), '}'] : store(config.results[result])}
       }`;
-  })}`;
+  };
+  return wgsl`
+    ${config.pass === 'forward' && declareFinish(config)}
+    ${ROLES[config.pass].sums.map(({ result }) => declare(result))}`;
 }
 
 /** The factor from an owned row's sum to its result. `total` is the row's whole sum of weights. */

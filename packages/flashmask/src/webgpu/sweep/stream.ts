@@ -1,4 +1,4 @@
-import { unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/kernel';
 import type { Operand, Tile } from './roles.js';
 
 /** How a variant holds one step of a streamed tensor in workgroup memory. */
@@ -57,32 +57,4 @@ export function streamOf(
       return isWhole ? store : `if (thread < ${left}u) { ${store} }`;
     }),
   };
-}
-
-/** A stream that hides no latency and is short to compile: it remembers which step to fetch, and copies it in a loop. */
-export function lateStreamOf(
-  { tensor, type, items, array, start, stride, convert }: StreamLayout,
-  { step, threads }: Tile,
-): Stream {
-  return {
-    tensor,
-    registers: `var ${tensor}Token = 0u;`,
-    fetch: (token) => `${tensor}Token = ${token};`,
-    stage: wgsl`
-      for (var item = thread; item < ${step * items}u; item += ${threads}u) {
-        let fetched = ${tensor}[streamedIndex(line, ${tensor}Token, item / ${items}u, item % ${items}u, ${items}u)];
-        ${array}[${start}u + item / ${items}u * ${stride}u + item % ${items}u] = ${convert(`select(${type}(), fetched, line.steps > 0u)`)};
-      }`,
-  };
-}
-
-/**
- * Fetches, unless the line is empty. The condition also pins the loads in place: without one, compilers move each
- * down to its use, and the step then waits out the whole latency.
- */
-export function fetchAll(fetches: readonly string[]): string {
-  return wgsl`
-    if (line.steps > 0u) {
-      ${fetches}
-    }`;
 }

@@ -9,12 +9,13 @@ export const SWEEP_UNIFORMS = {
   keyLength: 'u32',
   queryHeads: 'u32',
   keyHeads: 'u32',
-  /** Query heads that one workgroup handles. */
+  /** Query heads that one workgroup handles, and the reciprocal of that. */
   fold: 'u32',
+  perFold: 'f32',
   /** Such folds of heads in the whole batch, and workgroups of one fold that start together. */
   folds: 'u32',
   cohort: 'u32',
-  /** Workgroups that share one tile's rows, and that share its line. */
+  /** Workgroups that share one tile's rows; and that share the same rows, dividing their keys or their query heads. */
   blocks: 'u32',
   splits: 'u32',
   /** From a batch item's slices of the plan to the next one's, and query heads in a slice. */
@@ -40,8 +41,9 @@ function declareTask(side: Side, { rows }: Tile): string {
   return wgsl`
     struct Task {
       batch: u32,
-      // The first of its query heads, and their key head.
+      // The first of its query heads, their end, and their key head.
       head: u32,
+      endHead: u32,
       keyHead: u32,
       tile: u32,
       firstRow: u32,
@@ -70,7 +72,9 @@ function declareTask(side: Side, { rows }: Tile): string {
       // What pads the last cohort gets a tile that does not exist.
       let tile = select(planWord(params.order + sliceOf(batch, head) * tiles + rank), tiles, rank >= tiles);
       let keyHead = head / (params.queryHeads / params.keyHeads);
-      return Task(batch, head, keyHead, tile, block % params.blocks * ${rows}u, share % params.splits);
+      let split = share % params.splits;
+      let heads = head + ${side === 'query' ? 'vec2u(0u, params.fold)' : 'vec2u(split, split + 1u) * params.fold / params.splits'};
+      return Task(batch, heads.x, heads.y, keyHead, tile, block % params.blocks * ${rows}u, split);
     }`;
 }
 
@@ -88,12 +92,16 @@ function declareRow(side: Side): string {
       index: u32,
       exists: bool,
     }
+    // How far into its tile a row's token is. On numbers this small the product is exact, and cheaper than a division.
+    fn offsetOf(row: u32) -> u32 {
+      return ${side === 'query' ? 'u32((f32(row) + 0.5) * params.perFold)' : 'row'};
+    }
     fn rowOf(task: Task, index: u32) -> Row {
       let row = task.firstRow + index;
-      let offset = row${side === 'query' && ' / params.fold'};
+      let offset = offsetOf(row);
       let wanted = task.tile * ${TILE}u + offset;
       let token = min(wanted, params.${side}Length - 1u);
-      let head = ${side === 'query' ? 'task.head + row % params.fold' : 'task.keyHead'};
+      let head = ${side === 'query' ? 'task.head + row - offset * params.fold' : 'task.keyHead'};
       return Row(token, head, (task.batch * params.${side}Length + token) * ${heads} + head, token == wanted && offset < ${TILE}u);
     }`;
 }

@@ -1,8 +1,16 @@
 // The middle of a step: from products to weights. A thread does this for a few owned rows and a few quads of
 // streamed ones, all in registers. Where those come from and go to is up to the variant.
-import { unroll, wgsl } from '@wgops/core/kernel';
+import { type Code, unroll, wgsl } from '@wgops/core/kernel';
 import { DELTA_NOTE, LSE_NOTE, noteWords } from './notes.js';
 import { ROLES, type SweepConfig } from './roles.js';
+
+/** How a thread finds what is hidden in a step. */
+export interface Masking {
+  /** Encloses the code that masks, with whatever `hides` needs. */
+  around(code: Code): Code;
+  /** Which of a quad's elements are hidden. */
+  hides(row: number, quad: number): string;
+}
 
 /** A thread's share of a step. `row` and `quad` count from 0 within the thread. */
 export interface WeighShare {
@@ -12,10 +20,10 @@ export interface WeighShare {
   column(quad: number): string;
   /** Four elements of a product. */
   product(product: number, row: number, quad: number): string;
-  /** One of a quad's notes. */
+  /** One of a quad's notes. Its lse is lowered by `WEIGHT_BIAS`, and its delta multiplied by `units.delta`. */
   note(quad: number, word: number): string;
-  /** Whether an element is hidden, if the variant has a faster way to tell than from the records. */
-  readonly hides?: (row: number, column: string) => string;
+  /** A faster way to tell what is hidden than to test each element against its record. */
+  readonly masking?: Masking;
   /** The greatest of `value` over the threads that share its row. */
   rowMax(value: string): string;
   /** The function that raises 2 to four exponents, if not `exp2`. */
@@ -49,19 +57,21 @@ function each(share: WeighShare, body: (row: number, quad: number, id: string) =
   return unroll(share.quads, (quad) => unroll(share.rows, (row) => body(row, quad, `${row}_${quad}`)));
 }
 
-/** Replaces the hidden elements of every `score` by `LOWEST`, in steps that have any. */
-function maskScores({ pass }: SweepConfig, share: WeighShare): string {
-  const byRecord = (row: number, column: string): string =>
+function byRecords({ pass }: SweepConfig, share: WeighShare): Masking {
+  const hides = (row: number, column: string): string =>
     ROLES[pass].side === 'query'
       ? `hides(recordOf(line, at.token + ${column}), owner${row}.token)`
       : `hides(owner${row}.record, at.token + ${column})`;
-  const { hides = byRecord } = share;
-  const flags = (row: number, quad: number): string =>
-    [0, 1, 2, 3].map((at) => hides(row, `${share.column(quad)} + ${at}u`)).join(', ');
-  return wgsl`
-    if (needsMask(at)) {
-      ${each(share, (row, quad, id) => `score${id} = select(score${id}, vec4f(LOWEST), vec4(${flags(row, quad)}));`)}
-    }`;
+  return {
+    around: (code) => ['if (needsMask(at)) {', code, '}'],
+    hides: (row, quad) => `vec4(${[0, 1, 2, 3].map((at) => hides(row, `${share.column(quad)} + ${at}u`)).join(', ')})`,
+  };
+}
+
+/** Replaces the hidden elements of every `score` by `LOWEST`, in steps that have any. */
+function maskScores(config: SweepConfig, share: WeighShare): Code {
+  const { around, hides } = share.masking ?? byRecords(config, share);
+  return around(each(share, (row, quad, id) => `score${id} = select(score${id}, vec4f(LOWEST), ${hides(row, quad)});`));
 }
 
 /** `value`, with zeros where dropout drops. */
@@ -92,14 +102,14 @@ function weighGradients(config: SweepConfig, share: WeighShare): string {
   const { side, sums } = ROLES[config.pass];
   const stat = (name: 'lse' | 'delta', row: number, quad: number): string =>
     side === 'query'
-      ? `owner${row}.${name}`
+      ? `(owner${row}.${name} ${name === 'lse' ? '- WEIGHT_BIAS' : '* units.delta'})`
       : `bitcast<vec4f>(${share.note(quad, name === 'lse' ? LSE_NOTE : DELTA_NOTE)})`;
   const weigh = (row: number, quad: number, id: string): string => {
     const kept = (value: string): string => dropped(config, share, row, quad, value);
     const ds = (): string =>
-      `p${id} * (${kept(share.product(1, row, quad))} * units.dot - ${stat('delta', row, quad)} * units.delta)`;
+      `p${id} * (${kept(share.product(1, row, quad))} * units.dot - ${stat('delta', row, quad)})`;
     return wgsl`
-      let p${id} = ${share.power ?? 'exp2'}(score${id} + WEIGHT_BIAS);
+      let p${id} = ${share.power ?? 'exp2'}(score${id});
       ${sums.map(({ weights }, sum) => share.put(sum, row, quad, weights === 'p' ? kept(`p${id}`) : ds()))}`;
   };
   return wgsl`
