@@ -1,4 +1,3 @@
-import './platform.js';
 import { type Backend, mergeVerdicts, type Verdict } from './backend.js';
 import { TensorCache } from './cache.js';
 import { type BitsOf, checkDType, type DType, isHalf, wordCount } from './dtype.js';
@@ -10,6 +9,9 @@ import { Heap } from './storage.js';
 import { Tensor, type TensorSpec } from './tensor.js';
 import { checkOutsideWarmUp, rehearse } from './warm-up.js';
 import { webgpuBackendOf } from './webgpu/backend.js';
+
+// This stays in the declarations and leaves no JavaScript. Bundlers would warn of a bare import.
+export type {} from './platform.js';
 
 /** A context's use of memory, in bytes. Wrapped buffers are not counted. */
 export interface MemoryUsage {
