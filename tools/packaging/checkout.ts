@@ -6,7 +6,9 @@ import { run } from './consumer.js';
 /** Makes `folder` a repository whose one commit has the working tree's files, uncommitted changes included. */
 export function commitWorkingTree(folder: string): void {
   const files = run(root, ['git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard']).split('\0');
-  for (const file of files) if (file && existsSync(join(root, file))) cpSync(join(root, file), join(folder, file));
+  for (const file of files.filter((each) => each && existsSync(join(root, each)))) {
+    cpSync(join(root, file), join(folder, file), { recursive: true });
+  }
   const git = ['git', '-c', 'user.name=test', '-c', 'user.email=test@example.invalid', '-c', 'commit.gpgSign=false'];
   run(folder, [...git, 'init', '--initial-branch=main']);
   run(folder, [...git, 'add', '--all']);
