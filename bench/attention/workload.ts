@@ -54,9 +54,9 @@ export async function openWorkload({ context, scope }: Bench, spec: Spec): Promi
     randomTensor(context, shape, dtype, at, at === 0 ? spec.spread : 1),
   );
   const [q, k, v, dOut] = scope.add(await Promise.all(draws));
-  const forward: Workload['forward'] = (mask = spec.mask) => flashmaskForward(q, k, v, { ...options, mask });
+  const forward: Workload['forward'] = (mask = spec.mask) => flashmaskForward(q, k, v, { mask, ...options });
   const backward: Workload['backward'] = ({ out, lse }, mask = spec.mask) =>
-    flashmaskBackward({ q, k, v, out, lse, dOut }, { ...options, mask });
+    flashmaskBackward({ q, k, v, out, lse, dOut }, { mask, ...options });
   const step: Workload['step'] = (mask) => {
     const result = forward(mask);
     return { ...result, ...backward(result, mask) };
