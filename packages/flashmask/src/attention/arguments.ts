@@ -27,7 +27,7 @@ function checkOperands(name: string, { q, k, v }: Pick<AttentionInputs, 'q' | 'k
   checkTensor(name, 'q', q, { dtypes: FLOAT_DTYPES, shape: ['B', 'Sq', 'Hq', 'D'] });
   const like = { context: q.context, dtypes: [q.dtype] };
   checkTensor(name, 'k', k, { shape: [q.shape[0], 'Sk', 'Hkv', q.shape[3]], ...like });
-  checkTensor(name, 'v', v, { shape: [...k.shape.slice(0, 3), 'Dv'], ...like });
+  checkTensor(name, 'v', v, { shape: [k.shape[0], k.shape[1], k.shape[2], 'Dv'], ...like });
   const dimensions = dimensionsOf({ q, v });
   const { queryHeads, keyHeads, headSize, valueSize } = dimensions;
   if (queryHeads === 0 || queryHeads % keyHeads !== 0) {

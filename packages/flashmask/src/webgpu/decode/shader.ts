@@ -63,8 +63,8 @@ function loadQueries(config: DecodeConfig): string {
   return unroll(
     config.teamRows,
     (row) => wgsl`
-      let start${row} = rowOf(task, ${row * bands}u + team % ${bands}u).index * ${itemsIn(config, 'k')}u + member;
-      ${unroll(sliceItems(config, 'k'), (item) => `let q${row}_${item} = q[start${row} + ${item * config.members}u];`)}
+      let first${row} = rowOf(task, ${row * bands}u + team % ${bands}u).index * ${itemsIn(config, 'k')}u + member;
+      ${unroll(sliceItems(config, 'k'), (item) => `let q${row}_${item} = q[first${row} + ${item * config.members}u];`)}
       ${unroll(patchOf(config, 'k').quads, (at) => `let owned${row}_${at} = ${sliceQuad(config, 'k', `q${row}_`, at)} * units.q;`)}`,
   );
 }
@@ -166,11 +166,14 @@ export function decodeSource(config: DecodeConfig): SweepSource {
       let seatStrand = seat % ${teams}u / ${bands}u;
       let isSeated = thread < ${seats}u;`,
     threadRows: [`seat / ${teams}u * ${bands}u + seat % ${bands}u`],
-    begin: [loadQueries(config), clearSums(sums)],
-    walk: wgsl`
-      var next = firstStep(line);
+    // The first keys are asked for before the queries, so that both are waited for at once.
+    begin: wgsl`
+      var next = start;
       ${STREAMED.map((tensor) => eachItem(config, tensor, (register) => `var ${register} = ${itemType(config)}();`))}
       ${fetch(config, STREAMED)}
+      ${loadQueries(config)}
+      ${clearSums(sums)}`,
+    walk: wgsl`
       while (exists(next)) {
         let at = next;
         advance(line, &next);

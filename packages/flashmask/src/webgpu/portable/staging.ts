@@ -62,7 +62,7 @@ export function stagingOf(config: PortableConfig, room: number): Staging {
     slotOf: (tensor) => slotOf(tensor, 'taken'),
     start: wgsl`
       var at = Cursor();
-      var next = firstStep(line);
+      var next = start;
       ${later.map((stream) => stream.registers)}
       ${fetch(first, 'next')}
       ${first.map((stream) => stream.stage)}
