@@ -3,7 +3,7 @@ import type { FloatDType } from '@wgops/core';
 import { type AttentionOptions, masks, prepareMask } from '@wgops/flashmask';
 import { type AttentionCase, casesOf, type Scenario } from './case.js';
 import { FAMILIES, LENGTH } from './families.js';
-import { band, causal, type Hiding, masked } from './hiding.js';
+import { band, causal, FORMATS, type Hiding, masked, randomRecords } from './hiding.js';
 
 const ALL: readonly FloatDType[] = ['f32', 'f16', 'bf16'];
 const documents = { queryLength: LENGTH, hide: masked(FAMILIES.causalDocument) };
@@ -12,6 +12,14 @@ const sink = [0.5, -2, 3, 1];
 const shapes: Scenario[] = [
   { name: 'grouped heads', batch: 2, queryLength: 70, keyLength: 133, queryHeads: 6, keyHeads: 2, hide: causal },
   { name: 'one key head', queryHeads: 3, keyHeads: 1 },
+  {
+    name: 'query heads shared out over workgroups',
+    queryLength: 1030,
+    keyLength: 40,
+    queryHeads: 6,
+    keyHeads: 2,
+    hide: masked(randomRecords(FORMATS[3], [1, 6])),
+  },
   { name: 'one key', queryLength: 5, keyLength: 1, vanishing: ['dq', 'dk'] },
   { name: 'a negative scale', scale: -0.3, hide: causal },
   { name: 'a scale of zero', scale: 0, hide: causal },

@@ -62,10 +62,10 @@ export function matrixTile({ subgroups, team, bands, step, fragment, lanes }: Ma
   return { rows: (subgroups / team) * bands * fragment, step, threads: subgroups * lanes };
 }
 
-/** Lanes that share a row when it is weighed. Where there are more to a row than two, the others wait. */
+/** Lanes that share a row when it is weighed. Each takes eight columns at least, and any lanes left over wait. */
 export function lanesPerRow(config: MatrixConfig): number {
   const { rows, threads } = matrixTile(config);
-  return threads > rows ? 2 : 1;
+  return Math.min(Math.ceil(threads / rows), config.step / 8);
 }
 
 /** Whether every lane has a row to weigh. */

@@ -1,4 +1,4 @@
-import { reads, wgsl } from '@wgops/core/kernel';
+import { reads, unroll, wgsl } from '@wgops/core/kernel';
 import { RANGE_SLOTS } from '../ranges.js';
 import type { Operand } from '../sweep/roles.js';
 import { type SweepSource, sweepSource } from '../sweep/shader.js';
@@ -39,12 +39,23 @@ function usesRanges({ pass, dtype }: Pick<MatrixConfig, 'pass' | 'dtype'>): bool
   return dtype === 'bf16' || pass !== 'forward';
 }
 
+/** Declares `name(own)`, which combines the values of the lanes that share a row. */
+function rowReduction(config: MatrixConfig, name: string, combine: string): string {
+  const exchange = (round: number): string =>
+    `{ let other = subgroupShuffleXor(value, ${config.lanes >> (round + 1)}u); value = ${combine}; }`;
+  return wgsl`
+    fn ${name}(own: f32) -> f32 {
+      var value = own;
+      ${unroll(Math.log2(lanesPerRow(config)), exchange)}
+      return value;
+    }`;
+}
+
 function laneDeclarations(config: MatrixConfig): string {
   const scaled = (quad: string): string =>
     config.dtype === 'f16'
       ? `bitcast<vec2u>(bitcast<vec4h>(${quad}) * f16(factor))`
       : `toHalves(unpackQuad(${quad}) * factor)`;
-  const partner = lanesPerRow(config) === 2 && `subgroupShuffleXor(value, ${config.lanes / 2}u)`;
   return wgsl`
     var<workgroup> arena: array<vec4u, ${arenaOf(config).length}>;
     ${config.pass === 'forward' && ['var<workgroup> movedAt: atomic<u32>;', `var<workgroup> factors: array<f32, ${matrixTile(config).rows}>;`]}
@@ -59,13 +70,7 @@ function laneDeclarations(config: MatrixConfig): string {
     fn toOperands(item: vec4u, factor: f32) -> vec4u {
       return vec4u(${['xy', 'zw'].map((half) => scaled(`item.${half}`)).join(', ')});
     }
-    // Over the lanes that share a row.
-    fn rowMax(value: f32) -> f32 {
-      return ${partner ? `max(value, ${partner})` : 'value'};
-    }
-    fn rowSum(value: f32) -> f32 {
-      return ${partner ? `value + ${partner}` : 'value'};
-    }`;
+    ${[rowReduction(config, 'rowMax', 'max(value, other)'), rowReduction(config, 'rowSum', 'value + other')]}`;
 }
 
 /**

@@ -1,7 +1,7 @@
 // The stages of one step on the matrix units.
 import { type Code, type FragmentPlace, matrixSyntax, unroll, wgsl } from '@wgops/core/kernel';
 import { weighStep } from '../sweep/weigh.js';
-import { allLanesWeigh, arenaOf, laneColumns, type MatrixConfig, matrixTile } from './arena.js';
+import { allLanesWeigh, arenaOf, laneColumns, lanesPerRow, type MatrixConfig, matrixTile } from './arena.js';
 import { alongRow, fragmentOf, type Job, memberValue, productWork, ringOf, sumWork, teamPlace } from './jobs.js';
 import { maskingOf } from './masking.js';
 import { noteAt } from './notes.js';
@@ -116,5 +116,5 @@ export function weigh(config: MatrixConfig): string {
       ${quad % 2 === 1 && `arena[weightsAt + ${(sum * step) / 8 + (quad >> 1)}u] = vec4u(packed${sum}_${quad - 1}, packed${sum}_${quad});`}`,
   });
   const { rows } = matrixTile(config);
-  return wgsl`${allLanesWeigh(config) ? code : [`if (subgroup < ${(2 * rows) / config.lanes}u) {`, code, '}']}`;
+  return wgsl`${allLanesWeigh(config) ? code : [`if (subgroup < ${(lanesPerRow(config) * rows) / config.lanes}u) {`, code, '}']}`;
 }

@@ -39,8 +39,8 @@ type Table = (choice: TilingChoice) => Row[];
 const onGpu: Table = ({ config: { pass, headSize, valueSize }, hasFewRows }) => {
   const width = headSize + valueSize;
   if (pass === 'forward') {
-    if (hasFewRows) return [[2, 1, 1, 16, 'paired', 1]];
-    if (width <= 256 && valueSize <= 128) return [[4, 1, 2, 16, 'paired', 2]];
+    if (hasFewRows) return [[4, 2, 1, 32, 'paired', 1], [2, 1, 1, 16, 'paired', 1]];
+    if (width <= 256 && valueSize <= 128) return [[4, 1, 2, 16, 'paired', width <= 128 ? 2 : 1]];
     return [[8, 1, 1, 32, 'paired', 1], [8, 1, 1, 16, 'paired', 1], [4, 1, 1, 16, 'paired', 1]];
   }
   const [narrow, wide] = pass === 'dkv' ? ['paired', 'serial'] as const : ['serial', 'paired'] as const;
@@ -57,7 +57,7 @@ const inSoftware: Table = ({ config: { pass, headSize } }) => {
 };
 
 /** The arena, the notes, and in the forward a factor for each row and the flag that calls for a rescale. */
-function workgroupBytes(config: MatrixConfig): number {
+export function workgroupBytes(config: MatrixConfig): number {
   const own = config.pass === 'forward' ? 4 * matrixTile(config).rows + 16 : 0;
   return 16 * arenaOf(config).length + noteBytes(config) + own;
 }

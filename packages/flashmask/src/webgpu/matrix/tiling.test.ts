@@ -1,0 +1,52 @@
+// CI has no GPU, so a GPU's tilings are checked here as far as numbers go.
+import { expect, test } from 'vitest';
+import { ROLES } from '../sweep/roles.js';
+import { arenaOf, matrixTile } from './arena.js';
+import { dividesEvenly } from './jobs.js';
+import { matrixConfig, workgroupBytes } from './tiling.js';
+
+const range = (count) => Array.from({ length: count }, (_, at) => at);
+const SIZES = range(16).map((at) => 16 * (at + 1));
+const GPU = { fragment: 16, lanes: 32, maxBytes: 49152, maxThreads: 1024, isSoftware: false };
+
+function configOf(pass, headSize, valueSize, target = GPU, hasFewRows = false) {
+  const config = { pass, dtype: 'f16', results: {}, headSize, valueSize, hasDropout: true, hasSink: false };
+  return matrixConfig({ config, target, hasFewRows });
+}
+
+const everyConfig = (target) =>
+  Object.keys(ROLES).flatMap((pass) =>
+    SIZES.flatMap((head) =>
+      SIZES.flatMap((value) => [false, true].map((few) => configOf(pass, head, value, target, few))),
+    ),
+  );
+
+test.each([49152, 32768])('every head size has a tiling within %i bytes', (maxBytes) => {
+  const unfit = everyConfig({ ...GPU, maxBytes }).filter(
+    (config) => workgroupBytes(config) > maxBytes || !dividesEvenly(config),
+  );
+  expect(unfit).toEqual([]);
+});
+
+test.each(['forward', 'dq', 'dkv'])('two workgroups of %s share 48 KiB, up to a head size of 128', (pass) => {
+  const bytes = SIZES.filter((size) => size <= 128).map((size) => workgroupBytes(configOf(pass, size, size)));
+  expect(Math.max(...bytes)).toBeLessThanOrEqual(24576);
+});
+
+test('bands do not overlap, and the rows that eight lanes weigh lie on different banks', () => {
+  for (const config of everyConfig(GPU).filter(({ headSize, valueSize }) => headSize === valueSize)) {
+    const { products, weights } = arenaOf(config);
+    const roles = ROLES[config.pass];
+    for (const [{ stride, density, toEven, toOdd }, count] of [
+      [products, roles.products.length],
+      [weights, roles.sums.length],
+    ]) {
+      const taken = range(matrixTile(config).rows / 16).flatMap((band) =>
+        range((count * config.step) / density).map((at) => (band >> 1) * toEven + (band % 2) * toOdd + at),
+      );
+      expect(new Set(taken).size).toBe(taken.length);
+      expect(Math.max(...taken)).toBeLessThan(stride);
+      expect(new Set(range(8).map((lane) => ((lane % 4) * stride + (lane >> 2) * toOdd) % 8)).size).toBe(8);
+    }
+  }
+});
