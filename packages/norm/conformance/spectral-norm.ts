@@ -82,6 +82,19 @@ const VECTORS = { u: [1, 2], v: [3, 4, 5] };
 const NAN_WEIGHT = { shape: [2, 3], inputs: { w: [1, 2, 3, 4, Number.NaN, 6], ...VECTORS }, answers: VECTORS };
 const EMPTY = { shape: [0, 3], inputs: { v: [3, 4, 5] }, answers: { v: [3, 4, 5], sigma: [0] } };
 
+const LONG = { w: [3, ...new Array(1030).fill(0), 4], v: new Array(516).fill(1), dOut: normals(1032, 1) };
+/** `Wᵀu` has no direction, so `v` stays. `Wv` is then [3, 4]. */
+const ZERO_U = {
+  shape: [2, 516],
+  inputs: { ...LONG, u: [0, 0] },
+  answers: spectralAnswers([2, 516], 0, 0, { ...LONG, u: [0.6, 0.8] }),
+};
+const LONG_NAN = {
+  shape: [2, 516],
+  inputs: { ...LONG, w: LONG.w.with(7, Number.NaN), u: [1, 2] },
+  answers: { u: [1, 2], v: LONG.v },
+};
+
 // biome-ignore format: a table
 const CASES: readonly SpectralCase[] = [
   { name: 'a worked example',     dtype: 'f32', ...BY_HAND },
@@ -99,6 +112,10 @@ const CASES: readonly SpectralCase[] = [
   { name: 'a middle axis',        dtype: 'f32', shape: [3, 300, 20], dim: 1 },
   { name: 'the last axis',        dtype: 'f32', shape: [1100, 12], dim: 1 },
   { name: 'square',               dtype: 'bf16', shape: [264, 264] },
+  { name: 'long rows',            dtype: 'f32', shape: [9, 2100], powerIters: 2 },
+  { name: 'long rows',            dtype: 'bf16', shape: [5, 4, 130] },
+  { name: 'long rows, u of zeros', dtype: 'f32', ...ZERO_U },
+  { name: 'long rows with a NaN', dtype: 'f32', ...LONG_NAN },
   { name: 'tall',                 dtype: 'f32', shape: [20000, 12] },
   { name: 'wide',                 dtype: 'f32', shape: [12, 20000] },
 ];

@@ -4,7 +4,7 @@ import { entriesOf, mapEntries, type Operand, type RowProgram, type ValueType } 
 import { type Access, columnAt, isPacked, runsAlongRows, type View, widthOf } from './view.js';
 
 /** What every formula may call, beside `isNan`. They work on the bits, since compilers assume that there is no NaN. */
-const HELPERS = /* @__PURE__ */ wgsl`
+export const HELPERS: string = /* @__PURE__ */ wgsl`
   fn isZero(x: f32) -> bool {
     return (bitcast<u32>(x) << 1u) == 0u;
   }

@@ -103,7 +103,7 @@ export class SpectralNormalizer {
     const { training = true, out } = options;
     checkBoolean(NAME, 'training', training);
     return this.context.scope(() => {
-      const result = spectralNorm(w, u, v, { ...this.options, ...(!training && { powerIters: 0 }), out });
+      const result = spectralNorm(w, u, v, Object.assign({ out }, this.options, !training && { powerIters: 0 }));
       if (training && !isWarmingUp(this.context)) this.replace([result.u, result.v]);
       return result.weight;
     });

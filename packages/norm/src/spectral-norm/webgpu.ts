@@ -6,6 +6,7 @@ import { across, contiguous, type Rows } from '../rows/layout.js';
 import type { Operand } from '../rows/program.js';
 import { sum } from '../rows/reductions.js';
 import { hasQuadColumns, multiplyColumns } from './columns.js';
+import { hasLongRows, normalizeAndMultiply } from './rows.js';
 import type { SpectralNormBackwardSignature, SpectralNormSignature } from './signatures.js';
 
 const SCALAR: Operand = { type: 'f32', per: 'row', index: '0u' };
@@ -89,8 +90,12 @@ export function webgpuForward({
   for (let left = powerIters; left > 0; left--) {
     const [nextU, nextV] = left % 2 === 1 ? [u, v] : spare;
     multiply({ layout }, lastU, vProduct);
-    update(vProduct, lastV, nextV);
-    multiply(across(layout), nextV, uProduct);
+    if (hasLongRows(layout)) {
+      normalizeAndMultiply(context, { w, vProduct, lastV, nextV, uProduct }, eps);
+    } else {
+      update(vProduct, lastV, nextV);
+      multiply(across(layout), nextV, uProduct);
+    }
     update(uProduct, lastU, nextU);
     [lastU, lastV] = [nextU, nextV];
   }
