@@ -159,6 +159,7 @@ export function scalingFunctions({ alongInner }: Storage, tile: Tile, threads: n
     }
     fn scaleBack(down: u32, across: u32, sums: vec4f) -> vec4f {
       let root = aRoots[down / 4u][down % 4u] * bRoots[across / 4u];
-      return (sums * root) * root;
+      // A compiler would square the root first, which may leave f32's range. This zero is one that it cannot know.
+      return bitcast<vec4f>(bitcast<vec4u>(sums * root) | vec4u(params.groups >> 31u)) * root;
     }`;
 }
