@@ -9,7 +9,7 @@ import {
   addToSums,
   arithmeticDeclarations,
   clearSums,
-  gatherSums,
+  eachQuad,
   type Patch,
   rescaleSums,
   type StreamedQuad,
@@ -121,23 +121,24 @@ function joinStrands(config: DecodeConfig): string {
     }`;
 }
 
-/** Adds up the strands' sums and stores them, a quad of each slice at a time. */
+/**
+ * Adds up the strands' sums and stores them, a quad of each slice at a time. After each, the later quads move down a
+ * place: an array that the loop could index would leave the registers, which costs a twentieth of a short call.
+ */
 function storeSums(config: DecodeConfig): string {
   const { teams, bands, strands } = countsOf(config);
-  const [patch, quads] = [patchOf(config, 'v'), itemQuads(config)];
-  const share = (row: number): string =>
-    `partials[${seatOf(config, row)}][member] = sums[${row * patch.quads}u + at] * factors[${seatOf(config, row)}];`;
+  const [{ rows, quads }, perItem] = [patchOf(config, 'v'), itemQuads(config)];
+  const quad = `(member + at / ${perItem}u * ${config.members}u) * ${perItem}u + at % ${perItem}u`;
   return wgsl`
-    ${gatherSums(patch)}
-    for (var at = 0u; at < ${patch.quads}u; at++) {
+    for (var at = 0u; at < ${quads}u; at++) {
       workgroupBarrier();
-      ${unroll(patch.rows, share)}
+      ${unroll(rows, (row) => `partials[${seatOf(config, row)}][member] = sum${row}_0 * factors[${seatOf(config, row)}];`)}
+      ${eachQuad({ rows, quads: quads - 1 }, (row, at, id) => `sum${id} = sum${row}_${at + 1};`)}
       workgroupBarrier();
       for (var row = team; row < ${config.rows}u; row += ${teams}u) {
         let first = row / ${bands}u * ${teams}u + row % ${bands}u;
-        var sum = vec4f();
-        for (var other = 0u; other < ${strands}u; other++) { sum += partials[first + other * ${bands}u][member]; }
-        store_out(task, rowOf(task, row), (member + at / ${quads}u * ${config.members}u) * ${quads}u + at % ${quads}u, sum);
+        let sum = ${sumOf(strands, (strand) => `partials[first + ${strand * bands}u][member]`)};
+        store_out(task, rowOf(task, row), ${quad}, sum);
       }
     }`;
 }

@@ -35,17 +35,17 @@ function powerOfTwoFrom(count: number): number {
   return 2 ** Math.ceil(Math.log2(count));
 }
 
+/** The rows of the tile that holds `count`. */
+export function tileRows(count: number): number {
+  return Math.max(4, powerOfTwoFrom(count));
+}
+
 /**
  * As timed on an H200. Up to four rows, a member loads 32 bytes of each key, which keeps most in flight. With more, it
  * takes eight rows, to unpack each key less often. A team has at least as many members as rows, one for each seat.
  */
-export function decodeTiling({ dtype, headSize, valueSize }: SweepConfig, rowCount: number): DecodeTiling {
-  const [threads, teamRows, columns] = rowCount <= 4 ? [128, 4, isHalf(dtype) ? 16 : 8] : [64, 8, 8];
+export function decodeTiling({ dtype, headSize, valueSize }: SweepConfig, rows: number): DecodeTiling {
+  const [threads, teamRows, columns] = rows <= 4 ? [128, 4, isHalf(dtype) ? 16 : 8] : [64, 8, 8];
   const members = Math.max(teamRows, powerOfTwoFrom(Math.max(headSize, valueSize) / columns));
-  return {
-    threads: Math.min(threads, 16 * members),
-    rows: Math.max(teamRows, powerOfTwoFrom(rowCount)),
-    teamRows,
-    members,
-  };
+  return { threads: Math.min(threads, 16 * members), rows, teamRows, members };
 }
