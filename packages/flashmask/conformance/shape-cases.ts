@@ -23,6 +23,7 @@ const shapes: Scenario[] = [
   { name: 'one key', queryLength: 5, keyLength: 1, vanishing: ['dq', 'dk'] },
   { name: 'a negative scale', scale: -0.3, hide: causal },
   { name: 'a scale of zero', scale: 0, hide: causal },
+  { name: 'a scale that makes hidden scores overflow', scale: 1, hide: causal },
   { name: 'no batch', batch: 0, queryHeads: 4, sink },
   { name: 'no rows', queryLength: 0, keyLength: 5, hide: causal },
   { name: 'no keys', queryLength: 5, keyLength: 0 },

@@ -2,8 +2,7 @@
 import { expect, test } from 'vitest';
 import { ROLES } from '../sweep/roles.js';
 import { arenaOf, matrixTile } from './arena.js';
-import { dividesEvenly } from './jobs.js';
-import { matrixConfig, workgroupBytes } from './tiling.js';
+import { areUsable, canRun, matrixConfig, workgroupBytes } from './tiling.js';
 
 const range = (count) => Array.from({ length: count }, (_, at) => at);
 const SIZES = range(16).map((at) => 16 * (at + 1));
@@ -21,11 +20,11 @@ const everyConfig = (target) =>
     ),
   );
 
-test.each([49152, 32768])('every head size has a tiling within %i bytes', (maxBytes) => {
-  const unfit = everyConfig({ ...GPU, maxBytes }).filter(
-    (config) => workgroupBytes(config) > maxBytes || !dividesEvenly(config),
-  );
-  expect(unfit).toEqual([]);
+const UNITS = [8, 16].flatMap((fragment) => [4, 8, 16, 32, 64, 128].map((lanes) => ({ fragment, lanes })));
+
+test.each(UNITS.filter(areUsable))('every head size has a tiling in 32 KiB, with %o', (units) => {
+  const target = { ...GPU, ...units, maxBytes: 32768, maxThreads: 256 };
+  expect(everyConfig(target).filter((config) => !canRun(config, target))).toEqual([]);
 });
 
 test.each(['forward', 'dq', 'dkv'])('two workgroups of %s share 48 KiB, up to a head size of 128', (pass) => {

@@ -62,6 +62,26 @@ export function workgroupBytes(config: MatrixConfig): number {
   return 16 * arenaOf(config).length + noteBytes(config) + own;
 }
 
+export function canRun(config: MatrixConfig, { maxBytes, maxThreads }: MatrixTarget): boolean {
+  const { rows, step, threads } = matrixTile(config);
+  return (
+    // The forward's lanes carry state from step to step, so all of them must have rows.
+    (config.pass !== 'forward' || allLanesWeigh(config)) &&
+    // A lane weighs one row, a subgroup's rows share one word of a mask, and a thread brings one lse or delta.
+    rows <= threads &&
+    config.lanes <= 32 * lanesPerRow(config) &&
+    2 * step <= threads &&
+    dividesEvenly(config) &&
+    workgroupBytes(config) <= maxBytes &&
+    threads <= maxThreads
+  );
+}
+
+/** Whether there is a tiling of every pass and head size for these units. */
+export function areUsable({ fragment, lanes }: MatrixUnits): boolean {
+  return fragment <= lanes && lanes <= 64;
+}
+
 /** The best tiling that the device can run. A team does not always divide a head evenly, and memory may be short. */
 export function matrixConfig(choice: TilingChoice): MatrixConfig {
   const { config, target } = choice;
@@ -70,15 +90,8 @@ export function matrixConfig(choice: TilingChoice): MatrixConfig {
     const tiling: MatrixTiling = { subgroups, team, bands, step, schedule, copies, unrolls: !isSoftware };
     return { ...config, ...tiling, fragment, lanes };
   };
-  const fits = (candidate: MatrixConfig): boolean =>
-    // The forward's lanes carry state from step to step, so all of them must have rows.
-    (config.pass !== 'forward' || allLanesWeigh(candidate)) &&
-    // A lane weighs one row, and a subgroup's rows share one word of a mask.
-    matrixTile(candidate).rows <= matrixTile(candidate).threads &&
-    lanes <= 32 * lanesPerRow(candidate) &&
-    dividesEvenly(candidate) &&
-    workgroupBytes(candidate) <= target.maxBytes &&
-    matrixTile(candidate).threads <= target.maxThreads;
-  const smallest: Row = [2, 1, Math.ceil(lanes / 2 / fragment), 16, config.pass === 'forward' ? 'paired' : 'serial', 1];
-  return (isSoftware ? inSoftware : onGpu)(choice).map(configOf).find(fits) ?? configOf(smallest);
+  const schedule = config.pass === 'forward' ? 'paired' : 'serial';
+  const smallest: Row = [Math.max(2, 32 / lanes), 1, Math.ceil(lanes / 2 / fragment), 16, schedule, 1];
+  const preferred = (isSoftware ? inSoftware : onGpu)(choice).map(configOf);
+  return preferred.find((candidate) => canRun(candidate, target)) ?? configOf(smallest);
 }

@@ -3,7 +3,7 @@ import { defineShader, matrixUnitsOf } from '@wgops/core/kernel';
 import type { Pass } from '../sweep/roles.js';
 import type { Sweep, Variant } from '../variant.js';
 import { matrixSource } from './shader.js';
-import { type MatrixTarget, matrixConfig, type TilingChoice } from './tiling.js';
+import { areUsable, type MatrixTarget, matrixConfig, type TilingChoice } from './tiling.js';
 
 const matrixShader = /* @__PURE__ */ defineShader('attention matrix', (choice: TilingChoice) =>
   matrixSource(matrixConfig(choice)),
@@ -25,6 +25,7 @@ function targetOf(context: Context): MatrixTarget | string {
 function describeDevice(context: Context): MatrixTarget | string {
   const units = matrixUnitsOf(context);
   if (typeof units === 'string') return units;
+  if (!areUsable(units)) return `no tiling suits subgroups of ${units.lanes} with fragments of ${units.fragment}`;
   const { limits, adapterInfo } = context.device;
   const short = Object.entries(LEAST_LIMITS).find(
     ([limit, least]) => limits[limit as keyof typeof LEAST_LIMITS] < least,

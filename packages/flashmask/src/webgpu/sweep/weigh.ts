@@ -35,6 +35,7 @@ export interface WeighShare {
 /**
  * `LOWEST` marks a hidden score and a row that has seen nothing, since WGSL promises no infinities. It never enters
  * a result: `baseOf` keeps the two apart, so a row whose scores are all very negative is still a softmax.
+ * Times a large scale it overflows, so the drivers are trusted for one thing: that `exp2` of that is 0.
  */
 export const WEIGH_DECLARATIONS: string = `
   const LOWEST = -0x1.fffffep127f;
