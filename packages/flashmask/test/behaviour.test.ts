@@ -13,10 +13,10 @@ const kernels = forwardOperator.kernels.filter((kernel) => !kernel.obstacle?.(co
 
 afterEach(() => vi.restoreAllMocks());
 
-describe.each(kernels)('the $variant variant', ({ backend, variant }) => {
+describe.each(kernels)('the $variant variant', ({ backend, variant, dtypes }) => {
   const ctx = contexts[backend];
-  const random = (length, seed) => ctx.tensor(normals(length * 16, seed), [1, length, 1, 16], 'f16');
-  const operands = (length) => [0, 1, 2, 3].map((seed) => random(length, seed));
+  const random = (length, seed, dtype = 'f16') => ctx.tensor(normals(length * 16, seed), [1, length, 1, 16], dtype);
+  const operands = (length, dtype = 'f16') => [0, 1, 2, 3].map((seed) => random(length, seed, dtype));
   const bitsOf = (work) => Promise.all(ctx.scope(() => Object.values(work()).map((tensor) => tensor.readBits())));
 
   function step([q, k, v, dOut], options) {
@@ -88,9 +88,11 @@ describe.each(kernels)('the $variant variant', ({ backend, variant }) => {
   });
 
   test('gives the same gradient when it is the only one wanted', async () => {
-    const [, ...all] = await bitsOf(() => step(operands(37), {}));
+    // Rounding to a half would hide most differences.
+    const dtype = dtypes.includes('f32') ? 'f32' : 'f16';
+    const [, ...all] = await bitsOf(() => step(operands(37, dtype), {}));
     const alone = await bitsOf(() => {
-      const [q, k, v, dOut] = operands(37);
+      const [q, k, v, dOut] = operands(37, dtype);
       return [q, k, v].map((input, at, inputs) => {
         const attend = (traced) => flashmaskAttention(...inputs.with(at, traced), { variant });
         return vjp(attend, [input]).pullback(dOut)[0];

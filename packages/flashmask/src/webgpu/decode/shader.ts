@@ -9,7 +9,6 @@ import {
   addToSums,
   arithmeticDeclarations,
   clearSums,
-  eachQuad,
   type Patch,
   rescaleSums,
   type StreamedQuad,
@@ -122,25 +121,23 @@ function joinStrands(config: DecodeConfig): string {
 }
 
 /**
- * Adds up the strands' sums and stores them, a quad of each slice at a time. After each, the later quads move down a
- * place: an array that the loop could index would leave the registers, which costs a twentieth of a short call.
+ * Adds up the strands' sums and stores them, a quad of each slice at a time. A loop would compile faster, but it would
+ * take the sums out of the registers, which costs a twentieth of a short call.
  */
 function storeSums(config: DecodeConfig): string {
   const { teams, bands, strands } = countsOf(config);
   const [{ rows, quads }, perItem] = [patchOf(config, 'v'), itemQuads(config)];
-  const quad = `(member + at / ${perItem}u * ${config.members}u) * ${perItem}u + at % ${perItem}u`;
-  return wgsl`
-    for (var at = 0u; at < ${quads}u; at++) {
-      workgroupBarrier();
-      ${unroll(rows, (row) => `partials[${seatOf(config, row)}][member] = sum${row}_0 * factors[${seatOf(config, row)}];`)}
-      ${eachQuad({ rows, quads: quads - 1 }, (row, at, id) => `sum${id} = sum${row}_${at + 1};`)}
-      workgroupBarrier();
-      for (var row = team; row < ${config.rows}u; row += ${teams}u) {
-        let first = row / ${bands}u * ${teams}u + row % ${bands}u;
-        let sum = ${sumOf(strands, (strand) => `partials[first + ${strand * bands}u][member]`)};
-        store_out(task, rowOf(task, row), ${quad}, sum);
-      }
+  const storeQuad = (at: number): string => wgsl`
+    workgroupBarrier();
+    ${unroll(rows, (row) => `partials[${seatOf(config, row)}][member] = sum${row}_${at} * factors[${seatOf(config, row)}];`)}
+    workgroupBarrier();
+    for (var row = team; row < ${config.rows}u; row += ${teams}u) {
+      let first = row / ${bands}u * ${teams}u + row % ${bands}u;
+      let sum = ${sumOf(strands, (strand) => `partials[first + ${strand * bands}u][member]`)};
+      let quad = (member + ${Math.floor(at / perItem) * config.members}u) * ${perItem}u + ${at % perItem}u;
+      store_out(task, rowOf(task, row), quad, sum);
     }`;
+  return unroll(quads, storeQuad);
 }
 
 export function decodeSource(config: DecodeConfig): SweepSource {

@@ -3,10 +3,10 @@
 // No barrier parts a step's sums from the next step's products, so streams are staged while a step is weighed: the
 // next step of one that the products read, and this step of one that only the sums read. One that both read takes two
 // slots in turn. If there is no room for that, streams are staged after the sums, at the cost of two more barriers.
-import { type Code, quadType, wgsl } from '@wgops/core/kernel';
-import { type Operand, ROLES, streamedOf, widthOf } from '../sweep/roles.js';
-import { type Stream, streamOf } from '../sweep/stream.js';
+import { type Code, wgsl } from '@wgops/core/kernel';
+import { type Operand, ROLES, streamedOf } from '../sweep/roles.js';
 import { gridsOf } from './grid.js';
+import { type Stream, streamOf } from './stream.js';
 import type { PortableConfig } from './tiling.js';
 
 /** The statements that move a pass's streams. They declare and advance the cursors `at` and `next`. */
@@ -39,11 +39,7 @@ export function stagingOf(config: PortableConfig, room: number): Staging {
     `${slots.indexOf(tensor)}u${doubled.includes(tensor) ? ` + ${step} % 2u` : ''}`;
 
   const streamsInto = (step: string): Stream[] =>
-    tensors.map((tensor) => {
-      const source = { tensor, type: quadType(config.dtype), items: widthOf(config, tensor) / 4 };
-      const target = { array: `staged[${slotOf(tensor, step)}]`, start: 0, stride };
-      return streamOf({ ...source, ...target, convert: (item) => `unpackQuad(${item})` }, config);
-    });
+    tensors.map((tensor) => streamOf(config, tensor, `staged[${slotOf(tensor, step)}]`, stride));
   // The condition also keeps compilers from moving the loads down to their use.
   const fetch = (streams: readonly Stream[], cursor: string): string => wgsl`
     if (exists(${cursor})) {

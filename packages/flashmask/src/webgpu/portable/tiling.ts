@@ -13,11 +13,11 @@ type Row = [threads: number, rows: number, step: number, productRows: number, su
 
 /**
  * By the widest head that each is for, as timed on an H200. None gives a thread more than 128 registers of patches,
- * or needs more than WebGPU's default 16 KiB of workgroup memory.
+ * or needs more than WebGPU's default 16 KiB of workgroup memory. The `productRows` of `dkv` are even.
  */
 // biome-ignore format: a table
 const TILINGS: readonly Readonly<{ width: number } & Record<'forward' | 'dq' | 'dkv', Row>>[] = [
-  { width: 16,  forward: [64, 64, 4, 1, 2],  dq: [64, 32, 4, 1, 2],  dkv: [64, 32, 4, 1, 2] },
+  { width: 16,  forward: [64, 64, 4, 1, 2],  dq: [64, 32, 4, 1, 2],  dkv: [64, 32, 4, 2, 2] },
   { width: 32,  forward: [64, 64, 8, 2, 4],  dq: [128, 64, 8, 1, 4], dkv: [64, 64, 4, 2, 8] },
   { width: 64,  forward: [64, 64, 8, 2, 8],  dq: [64, 32, 8, 2, 4],  dkv: [64, 32, 4, 2, 8] },
   { width: 128, forward: [128, 64, 4, 2, 8], dq: [128, 32, 4, 2, 8], dkv: [128, 32, 4, 2, 8] },
@@ -27,5 +27,7 @@ const TILINGS: readonly Readonly<{ width: number } & Record<'forward' | 'dq' | '
 export function portableTiling({ pass, headSize, valueSize }: SweepConfig): PortableTiling {
   const tilings = TILINGS.find(({ width }) => width >= Math.max(headSize, valueSize)) as (typeof TILINGS)[number];
   const [threads, rows, step, productRows, sumRows] = tilings[pass === 'forward' || pass === 'dq' ? pass : 'dkv'];
-  return { threads, rows, step, productRows, sumRows };
+  // `dv` alone has one product for all its threads. Halving their rows keeps their columns, and so the order of
+  // addition: a gradient has the same bits whichever others are wanted.
+  return { threads, rows, step, productRows: pass === 'dv' ? productRows / 2 : productRows, sumRows };
 }

@@ -1,19 +1,6 @@
-import { unroll } from '@wgops/core/kernel';
-import type { Operand, Tile } from './roles.js';
-
-/** How a variant holds one step of a streamed tensor in workgroup memory. */
-export interface StreamLayout {
-  readonly tensor: Operand;
-  /** The binding's element type, and its elements in one row. Each becomes one element of the workgroup array. */
-  readonly type: string;
-  readonly items: number;
-  readonly array: string;
-  /** Where its first row lies in the array, and how far on each next one. */
-  readonly start: number;
-  readonly stride: number;
-  /** From an element of the binding to one of the array. */
-  convert(item: string): string;
-}
+import { quadType, unroll } from '@wgops/core/kernel';
+import { type Operand, widthOf } from '../sweep/roles.js';
+import type { PortableConfig } from './tiling.js';
 
 /** Brings a step in, in two halves. The work between them hides the latency of the loads. */
 export interface Stream {
@@ -26,10 +13,10 @@ export interface Stream {
   readonly stage: string;
 }
 
-export function streamOf(
-  { tensor, type, items, array, start, stride, convert }: StreamLayout,
-  { step, threads }: Tile,
-): Stream {
+/** The stream of a tensor into a workgroup array of f32 quads, in which rows lie `stride` apart. */
+export function streamOf(config: PortableConfig, tensor: Operand, array: string, stride: number): Stream {
+  const { step, threads, dtype } = config;
+  const items = widthOf(config, tensor) / 4;
   const count = step * items;
   const each = (
     body: (register: string, row: string, column: string, isWhole: boolean, left: number) => string,
@@ -45,7 +32,7 @@ export function streamOf(
     });
   return {
     tensor,
-    registers: each((register) => `var ${register} = ${type}();`),
+    registers: each((register) => `var ${register} = ${quadType(dtype)}();`),
     // Threads that a last round has no item for load a later row, and store nothing.
     fetch: (token) =>
       each(
@@ -53,7 +40,7 @@ export function streamOf(
           `${register} = ${tensor}[streamedIndex(line, ${token}, ${row}, ${column}, ${items}u)];`,
       ),
     stage: each((register, row, column, isWhole, left) => {
-      const store = `${array}[${start}u + ${row} * ${stride}u + ${column}] = ${convert(register)};`;
+      const store = `${array}[${row} * ${stride}u + ${column}] = unpackQuad(${register});`;
       return isWhole ? store : `if (thread < ${left}u) { ${store} }`;
     }),
   };
