@@ -88,14 +88,13 @@ function fetch(config: DecodeConfig, tensors: readonly Streamed[]): string {
 
 function weigh(config: DecodeConfig): string {
   return weighStep(config, {
-    rows: 1,
     quads: 1,
     column: () => '4u * seatStrand',
     product: () => sumOf(config.members, (member) => `partials[seat][${member}]`),
     note: (_, word) => `fetchNote(line, at.token + 4u * seatStrand, ${word}u)`,
     rowMax: (value) => value,
     power: 'exp2OrNan',
-    put: (_sum, _row, _quad, value) => `weights[seat] = ${value};`,
+    put: (_sum, _quad, value) => `weights[seat] = ${value};`,
   });
 }
 
@@ -108,15 +107,15 @@ function joinStrands(config: DecodeConfig): string {
       ${statement}
     }`;
   return wgsl`
-    if (isSeated) { ends[seat] = vec2f(reference0, total0); }
+    if (isSeated) { ends[seat] = vec2f(reference, total); }
     workgroupBarrier();
     if (isSeated) {
       var top = LOWEST;
       ${eachStrand('top = max(top, end.x);')}
-      var total = 0.0;
-      ${eachStrand('total += end.y * exp2((end.x - baseOf(top)) * units.score);')}
-      let share = exp2((reference0 - baseOf(top)) * units.score);
-      factors[seat] = share * finish_out(task, row0, units, top, total, seatStrand == 0u);
+      var whole = 0.0;
+      ${eachStrand('whole += end.y * exp2((end.x - baseOf(top)) * units.score);')}
+      let share = exp2((reference - baseOf(top)) * units.score);
+      factors[seat] = share * finish_out(task, weighedRow, units, top, whole, seatStrand == 0u);
     }`;
 }
 
@@ -163,7 +162,7 @@ export function decodeSource(config: DecodeConfig): SweepSource {
       let seat = thread % ${seats}u;
       let seatStrand = seat % ${teams}u / ${bands}u;
       let isSeated = thread < ${seats}u;`,
-    threadRows: [`seat / ${teams}u * ${bands}u + seat % ${bands}u`],
+    threadRow: `seat / ${teams}u * ${bands}u + seat % ${bands}u`,
     // The first keys are asked for before the queries, so that both are waited for at once.
     begin: wgsl`
       var next = start;
@@ -180,7 +179,7 @@ export function decodeSource(config: DecodeConfig): SweepSource {
         workgroupBarrier();
         if (isSeated) {
           ${weigh(config)}
-          factors[seat] = rescale0;
+          factors[seat] = rescale;
         }
         workgroupBarrier();
         ${rescaleSums(sums, (row) => `factors[${seatOf(config, row)}]`)}

@@ -33,7 +33,7 @@ export function openMask(config: MatrixConfig): Code {
     ownsQueries(config) &&
     wgsl`
       let firstQuery = rowOf(task, laneRow / 32u * 32u).token;
-      let ownBit = 1u << (owner0.token - firstQuery);`
+      let ownBit = 1u << (owner.token - firstQuery);`
   );
 }
 
@@ -57,19 +57,18 @@ function queryMasking(config: MatrixConfig): Masking {
     `let hidden${index} = select(0xffffffffu, hiddenBits(record${index}, firstQuery), ${key} < params.keyLength);`;
   return {
     around: (code) => ['if (needsMask(at)) {', eachKey(config, makeWord), code, '}'],
-    hides: (_, quad) =>
-      `(vec4u(${[0, 1, 2, 3].map((at) => word(4 * quad + at)).join(', ')}) & vec4u(ownBit)) != vec4u()`,
+    hides: (quad) => `(vec4u(${[0, 1, 2, 3].map((at) => word(4 * quad + at)).join(', ')}) & vec4u(ownBit)) != vec4u()`,
   };
 }
 
 const KEY_MASKING: Masking = {
   around: (code) => [
     'if (needsMask(at)) {',
-    'let hidden = hiddenBits(owner0.record, at.token + firstColumn);',
+    'let hidden = hiddenBits(owner.record, at.token + firstColumn);',
     code,
     '}',
   ],
-  hides: (_, quad) => `(vec4u(hidden) & (vec4u(1u, 2u, 4u, 8u) << vec4u(${4 * quad}u))) != vec4u()`,
+  hides: (quad) => `(vec4u(hidden) & (vec4u(1u, 2u, 4u, 8u) << vec4u(${4 * quad}u))) != vec4u()`,
 };
 
 export function maskingOf(config: MatrixConfig): Masking {

@@ -6,8 +6,8 @@ import { alongRow, fragmentOf, memberValue, productWork, sumWork, teamPlace } fr
 
 /** Ends a step, and sets `hasMoved`. The flag names the step, so it never needs clearing, and reading it is the barrier. */
 export const WATCH_REFERENCES: string = `
-  pending = rescale0;
-  if (rescale0 != 1.0) { atomicStore(&movedAt, following); }
+  pending = rescale;
+  if (rescale != 1.0) { atomicStore(&movedAt, following); }
   hasMoved = workgroupUniformLoad(&movedAt) == following;`;
 
 /**

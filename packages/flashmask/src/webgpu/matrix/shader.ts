@@ -107,7 +107,7 @@ export function matrixSource(config: MatrixConfig): SweepSource {
     bindings: { ranges: usesRanges(config) && reads('f32') },
     declarations: [rangeDeclarations(config), laneDeclarations(config), sharedNoteDeclarations(config), HIDDEN_BITS],
     prelude: prelude(config),
-    threadRows: ['laneRow'],
+    threadRow: 'laneRow',
     begin,
     walksOn: true,
     walk,

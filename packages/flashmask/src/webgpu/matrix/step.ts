@@ -104,14 +104,13 @@ export function weigh(config: MatrixConfig): string {
   const { step } = config;
   const column = (quad: number): string => `(firstColumn + ${4 * quad}u)`;
   const code = weighStep(config, {
-    rows: 1,
     quads: laneColumns(config) / 4,
     column,
-    product: (product, _, quad) => `bitcast<vec4f>(arena[productsAt + ${(product * step) / 4 + quad}u])`,
+    product: (product, quad) => `bitcast<vec4f>(arena[productsAt + ${(product * step) / 4 + quad}u])`,
     note: (quad, word) => noteAt(config, column(quad), word),
     masking: maskingOf(config),
     rowMax: (value) => `rowMax(${value})`,
-    put: (sum, _, quad, value) => wgsl`
+    put: (sum, quad, value) => wgsl`
       let packed${sum}_${quad} = toHalves(${value});
       ${quad % 2 === 1 && `arena[weightsAt + ${(sum * step) / 8 + (quad >> 1)}u] = vec4u(packed${sum}_${quad - 1}, packed${sum}_${quad});`}`,
   });

@@ -1,7 +1,7 @@
 // Moves the owned rows from memory into fragments, and their sums back. On a short line this is a third of the time.
 import { type Code, matrixSyntax, unroll, wgsl } from '@wgops/core/kernel';
 import { type Operand, type Result, widthOf } from '../sweep/roles.js';
-import { resultFactor } from '../sweep/store.js';
+import { outFactor } from '../sweep/store.js';
 import type { MatrixConfig } from './arena.js';
 import { productWork, sumWork } from './jobs.js';
 import { type Piece, type Round, roundsOf } from './rounds.js';
@@ -64,7 +64,7 @@ export function storeSums(config: MatrixConfig): string {
   return wgsl`
     ${
       isForward &&
-      `let factor = ${resultFactor('out', 0, 'rowSum(total0)', 'firstColumn == 0u')};
+      `let factor = ${outFactor('rowSum(total)', 'firstColumn == 0u')};
       if (firstColumn == 0u) { factors[laneRow] = factor; }`
     }
     var results: array<mat2x4f, ${slots}>;

@@ -49,7 +49,7 @@ export function matrixWalk(config: MatrixConfig): Pick<SweepParts, 'begin' | 'wa
     if (!exists(at)) {
       findWork(&line, &at);
       if (exists(at)) {
-        owner0 = ownerOf(line, row0);
+        owner = ownerOf(line, weighedRow);
         ${[fetchFirst, stageFirst]}
       }
     }`;

@@ -10,7 +10,7 @@ import { type Code, quadType, unroll, wgsl } from '@wgops/core/kernel';
 import { noteWords } from '../sweep/notes.js';
 import { type Operand, type Product, ROLES, type Sum, widthOf } from '../sweep/roles.js';
 import { type SweepSource, sweepSource } from '../sweep/shader.js';
-import { resultFactor } from '../sweep/store.js';
+import { outFactor } from '../sweep/store.js';
 import { weighStep } from '../sweep/weigh.js';
 import {
   addToSums,
@@ -80,20 +80,19 @@ function fetchNotes(config: PortableConfig): Code {
 
 function weigh(config: PortableConfig, { members }: Grid): string {
   const statements = weighStep(config, {
-    rows: 1,
     quads: weighersOf(config).quads,
     column: (quad) => `4u * (ownQuad + ${quad}u)`,
-    product: (product, _, quad) =>
+    product: (product, quad) =>
       sumOf(members, (member) => `partials[ownQuad + ${quad}u][${product}][${member}][ownRow]`),
     note: (quad, word) => `note${quad}_${word}`,
     rowMax: (value) => value,
     power: 'exp2OrNan',
-    put: (sum, _, quad, value) => `weights[ownQuad + ${quad}u][${sum}][ownRow] = ${value};`,
+    put: (sum, quad, value) => `weights[ownQuad + ${quad}u][${sum}][ownRow] = ${value};`,
   });
   return wgsl`
     if (weighs) {
       ${statements}
-      ${config.pass === 'forward' && 'factors[ownRow] = rescale0;'}
+      ${config.pass === 'forward' && 'factors[ownRow] = rescale;'}
     }`;
 }
 
@@ -104,7 +103,7 @@ function storeSums({ pass }: PortableConfig, grid: Grid): string {
     return `store_${result}(task, stored, sumMember + at * ${grid.members}u, sums[row * ${grid.quads}u + at] * ${factor});`;
   };
   return wgsl`
-    ${pass === 'forward' && [`if (weighs) { factors[ownRow] = ${resultFactor('out', 0, 'total0', 'true')}; }`, 'workgroupBarrier();']}
+    ${pass === 'forward' && [`if (weighs) { factors[ownRow] = ${outFactor('total', 'true')}; }`, 'workgroupBarrier();']}
     ${gatherSums(grid)}
     for (var row = 0u; row < ${grid.rows}u; row++) {
       let index = sumTeam + row * ${grid.teams}u;
@@ -150,7 +149,7 @@ export function portableSource(config: PortableConfig): SweepSource {
       let weighs = thread < ${weighers}u;
       let ownRow = thread % ${rows}u;
       let ownQuad = thread % ${weighers}u / ${rows}u;`,
-    threadRows: ['ownRow'],
+    threadRow: 'ownRow',
     begin: [loadOwned(config, products), clearSums(sums)],
     walk: wgsl`
       ${staging.start}

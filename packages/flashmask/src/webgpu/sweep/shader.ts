@@ -5,7 +5,6 @@ import {
   quadFunctions,
   reads,
   type ShaderSource,
-  unroll,
   wgsl,
   writes,
 } from '@wgops/core/kernel';
@@ -28,9 +27,9 @@ export interface SweepParts {
   readonly bindings?: Readonly<Record<string, Binding | false>>;
   /** These include `WEIGHT_BIAS`, `RESCALE_SLACK`, `rangesOf`, and for halves `packResult`. */
   readonly declarations: Code;
-  /** The index, within the workgroup's rows, of each row that this thread weighs. */
-  readonly threadRows: readonly string[];
-  /** Names that `threadRows` and all the rest use. */
+  /** The index, within the workgroup's rows, of the row that this thread weighs. */
+  readonly threadRow: string;
+  /** Names that `threadRow` and all the rest use. */
   readonly prelude: Code;
   /** Loads the owned rows and clears their sums. */
   readonly begin: Code;
@@ -84,14 +83,13 @@ function startOrFinish(config: SweepConfig, { tile: { rows, threads }, pieceQuad
 /** Puts a variant's parts into the frame that all sweeps share. */
 export function sweepSource(config: SweepConfig, parts: SweepParts): SweepSource {
   const { side } = ROLES[config.pass];
-  const rows = parts.threadRows.length;
   const walkEveryLine = wgsl`
     loop {
       ${parts.walk}
       start.token = params.queryLength;
       findWork(&line, &start);
       if (!exists(start)) { break; }
-      ${unroll(rows, (row) => `owner${row} = ownerOf(line, row${row});`)}
+      owner = ownerOf(line, weighedRow);
     }`;
   return {
     bindings: { ...bindingsOf(config, parts), ...parts.bindings },
@@ -116,9 +114,9 @@ export function sweepSource(config: SweepConfig, parts: SweepParts): SweepSource
       let units = unitsOf(task);
       ${startOrFinish(config, parts)}
       ${parts.prelude}
-      ${parts.threadRows.map((index, row) => `let row${row} = rowOf(task, ${index});`)}
-      ${config.pass === 'forward' && unroll(rows, (row) => `var reference${row} = LOWEST;\nvar total${row} = 0.0;`)}
-      ${unroll(rows, (row) => `var owner${row} = ownerOf(line, row${row});`)}
+      let weighedRow = rowOf(task, ${parts.threadRow});
+      ${config.pass === 'forward' && ['var reference = LOWEST;', 'var total = 0.0;']}
+      var owner = ownerOf(line, weighedRow);
       ${parts.begin}
       ${side === 'query' || parts.walksOn ? parts.walk : walkEveryLine}
       ${parts.end}`,

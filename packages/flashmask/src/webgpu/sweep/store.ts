@@ -62,8 +62,7 @@ export function storeDeclarations(config: SweepConfig, quads: PieceQuads): strin
     ${ROLES[config.pass].sums.map(({ result }) => declare(result))}`;
 }
 
-/** The factor from an owned row's sum to its result. `total` is the row's whole sum of weights. */
-export function resultFactor(result: Result, row: number, total: string, leads: string): string {
-  if (result !== 'out') return `units.${result}`;
-  return `finish_out(task, row${row}, units, reference${row}, ${total}, ${leads})`;
+/** The factor from the weighed row's sum to its `out`. `total` is the row's whole sum of weights. */
+export function outFactor(total: string, leads: string): string {
+  return `finish_out(task, weighedRow, units, reference, ${total}, ${leads})`;
 }

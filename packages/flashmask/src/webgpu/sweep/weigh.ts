@@ -1,4 +1,4 @@
-// The middle of a step: from products to weights. A thread does this for a few owned rows and a few quads of
+// The middle of a step: from products to weights. A thread does this for one owned row and a few quads of
 // streamed ones, all in registers. Where those come from and go to is up to the variant.
 import { type Code, unroll, wgsl } from '@wgops/core/kernel';
 import { DELTA_NOTE, LSE_NOTE, noteWords } from './notes.js';
@@ -9,17 +9,16 @@ export interface Masking {
   /** Encloses the code that masks, with whatever `hides` needs. */
   around(code: Code): Code;
   /** Which of a quad's elements are hidden. */
-  hides(row: number, quad: number): string;
+  hides(quad: number): string;
 }
 
-/** A thread's share of a step. `row` and `quad` count from 0 within the thread. */
+/** A thread's share of a step. `quad` counts from 0 within the thread. */
 export interface WeighShare {
-  readonly rows: number;
   readonly quads: number;
   /** Where in the step a quad starts. */
   column(quad: number): string;
   /** Four elements of a product. */
-  product(product: number, row: number, quad: number): string;
+  product(product: number, quad: number): string;
   /** One of a quad's notes. Its lse is lowered by `WEIGHT_BIAS`, and its delta multiplied by `units.delta`. */
   note(quad: number, word: number): string;
   /** A faster way to tell what is hidden than to test each element against its record. */
@@ -29,7 +28,7 @@ export interface WeighShare {
   /** The function that raises 2 to four exponents, if not `exp2`. */
   readonly power?: string;
   /** The statement that hands on four weights for one of the pass's sums. */
-  put(sum: number, row: number, quad: number, value: string): string;
+  put(sum: number, quad: number, value: string): string;
 }
 
 /**
@@ -54,69 +53,60 @@ export const WEIGH_DECLARATIONS: string = `
     return max(max(values.x, values.y), max(values.z, values.w));
   }`;
 
-function each(share: WeighShare, body: (row: number, quad: number, id: string) => string): string {
-  return unroll(share.quads, (quad) => unroll(share.rows, (row) => body(row, quad, `${row}_${quad}`)));
-}
-
 function byRecords({ pass }: SweepConfig, share: WeighShare): Masking {
-  const hides = (row: number, column: string): string =>
+  const hides = (column: string): string =>
     ROLES[pass].side === 'query'
-      ? `hides(recordOf(line, at.token + ${column}), owner${row}.token)`
-      : `hides(owner${row}.record, at.token + ${column})`;
+      ? `hides(recordOf(line, at.token + ${column}), owner.token)`
+      : `hides(owner.record, at.token + ${column})`;
   return {
     around: (code) => ['if (needsMask(at)) {', code, '}'],
-    hides: (row, quad) => `vec4(${[0, 1, 2, 3].map((at) => hides(row, `${share.column(quad)} + ${at}u`)).join(', ')})`,
+    hides: (quad) => `vec4(${[0, 1, 2, 3].map((at) => hides(`${share.column(quad)} + ${at}u`)).join(', ')})`,
   };
 }
 
 /** Replaces the hidden elements of every `score` by `LOWEST`, in steps that have any. */
 function maskScores(config: SweepConfig, share: WeighShare): Code {
   const { around, hides } = share.masking ?? byRecords(config, share);
-  return around(each(share, (row, quad, id) => `score${id} = select(score${id}, vec4f(LOWEST), ${hides(row, quad)});`));
+  return around(unroll(share.quads, (quad) => `score${quad} = select(score${quad}, vec4f(LOWEST), ${hides(quad)});`));
 }
 
 /** `value`, with zeros where dropout drops. */
-function dropped(config: SweepConfig, share: WeighShare, row: number, quad: number, value: string): string {
+function dropped(config: SweepConfig, share: WeighShare, quad: number, value: string): string {
   if (!config.hasDropout) return value;
-  return `select(vec4f(), ${value}, areKept(owner${row}.salt, ${share.note(quad, noteWords(config) - 1)}))`;
+  return `select(vec4f(), ${value}, areKept(owner.salt, ${share.note(quad, noteWords(config) - 1)}))`;
 }
 
-/** The online softmax. It leaves `rescale0`, `rescale1`, ...: what each row's sum must be multiplied by first. */
+/** The online softmax. It leaves `rescale`: what the row's sum must be multiplied by first. */
 function updateSoftmax(config: SweepConfig, share: WeighShare): string {
-  const updateRow = (row: number): string => {
-    const scores = Array.from({ length: share.quads }, (_, quad) => `score${row}_${quad}`);
-    const top = share.rowMax(`greatest(${scores.reduce((most, score) => `max(${most}, ${score})`)})`);
-    return wgsl`
-      let rescale${row} = raiseReference(&reference${row}, ${top}, units.score);
-      ${scores.map((score, quad) => `let p${row}_${quad} = ${share.power ?? 'exp2'}((${score} - baseOf(reference${row})) * units.score + WEIGHT_BIAS);`)}
-      total${row} = total${row} * rescale${row} + dot(${scores.map((_, quad) => `p${row}_${quad}`).join(' + ')}, vec4f(1.0));`;
-  };
+  const scores = Array.from({ length: share.quads }, (_, quad) => `score${quad}`);
+  const top = share.rowMax(`greatest(${scores.reduce((most, score) => `max(${most}, ${score})`)})`);
   return wgsl`
-    ${each(share, (row, quad, id) => `var score${id} = ${share.product(0, row, quad)};`)}
+    ${scores.map((score, quad) => `var ${score} = ${share.product(0, quad)};`)}
     ${maskScores(config, share)}
-    ${unroll(share.rows, updateRow)}
-    ${each(share, (row, quad, id) => share.put(0, row, quad, dropped(config, share, row, quad, `p${id}`)))}`;
+    let rescale = raiseReference(&reference, ${top}, units.score);
+    ${scores.map((score, quad) => `let p${quad} = ${share.power ?? 'exp2'}((${score} - baseOf(reference)) * units.score + WEIGHT_BIAS);`)}
+    total = total * rescale + dot(${scores.map((_, quad) => `p${quad}`).join(' + ')}, vec4f(1.0));
+    ${unroll(share.quads, (quad) => share.put(0, quad, dropped(config, share, quad, `p${quad}`)))}`;
 }
 
 /** `p` again from the saved lse, and `ds = p · (dOut·v − delta)`. */
 function weighGradients(config: SweepConfig, share: WeighShare): string {
   const { side, sums } = ROLES[config.pass];
-  const stat = (name: 'lse' | 'delta', row: number, quad: number): string =>
+  const stat = (name: 'lse' | 'delta', quad: number): string =>
     side === 'query'
-      ? `(owner${row}.${name} ${name === 'lse' ? '- WEIGHT_BIAS' : '* units.delta'})`
+      ? `(owner.${name} ${name === 'lse' ? '- WEIGHT_BIAS' : '* units.delta'})`
       : `bitcast<vec4f>(${share.note(quad, name === 'lse' ? LSE_NOTE : DELTA_NOTE)})`;
-  const weigh = (row: number, quad: number, id: string): string => {
-    const kept = (value: string): string => dropped(config, share, row, quad, value);
-    const ds = (): string =>
-      `p${id} * (${kept(share.product(1, row, quad))} * units.dot - ${stat('delta', row, quad)})`;
+  const weigh = (quad: number): string => {
+    const kept = (value: string): string => dropped(config, share, quad, value);
+    const ds = (): string => `p${quad} * (${kept(share.product(1, quad))} * units.dot - ${stat('delta', quad)})`;
     return wgsl`
-      let p${id} = ${share.power ?? 'exp2'}(score${id});
-      ${sums.map(({ weights }, sum) => share.put(sum, row, quad, weights === 'p' ? kept(`p${id}`) : ds()))}`;
+      let p${quad} = ${share.power ?? 'exp2'}(score${quad});
+      ${sums.map(({ weights }, sum) => share.put(sum, quad, weights === 'p' ? kept(`p${quad}`) : ds()))}`;
   };
   return wgsl`
-    ${each(share, (row, quad, id) => `var score${id} = ${share.product(0, row, quad)} * units.score - ${stat('lse', row, quad)};`)}
+    ${unroll(share.quads, (quad) => `var score${quad} = ${share.product(0, quad)} * units.score - ${stat('lse', quad)};`)}
     ${maskScores(config, share)}
-    ${each(share, weigh)}`;
+    ${unroll(share.quads, weigh)}`;
 }
 
 /** The statements that weigh the step at `at`. */
