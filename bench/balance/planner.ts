@@ -1,8 +1,8 @@
 // The measurements of `cases.ts`, which `worker.ts` serves.
 import { type Plan, type PlanOptions, planBalance } from '@wgops/cp-balance';
 import { type Mask, masks } from '@wgops/mask';
-import { bruteForceLoad } from '../brute-force.js';
-import { documentLengths } from '../documents.js';
+import { bruteForceLoad } from '../../packages/cp-balance/test/brute-force.js';
+import { documentLengths } from '../../packages/cp-balance/test/documents.js';
 import { K, median, range } from '../harness/numbers.js';
 import type { Figures } from '../harness/results.js';
 

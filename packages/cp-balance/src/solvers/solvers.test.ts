@@ -1,8 +1,8 @@
 import { masks } from '@wgops/mask';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { bruteForceLoad } from '../../../../bench/brute-force.js';
-import { documentLengths } from '../../../../bench/documents.js';
+import { bruteForceLoad } from '../../test/brute-force.js';
+import { documentLengths } from '../../test/documents.js';
 import { ascending, max, range, sum } from '../chunks.js';
 import { assignChunks, planBalance } from '../index.js';
 
