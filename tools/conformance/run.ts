@@ -1,5 +1,6 @@
 import { type Context, type DType, Tensor } from '@wgops/core';
 import { compare } from './compare.js';
+import { heldBytes } from './inspect.js';
 import type { Case, Expected, Results, Suite, Trial } from './suite.js';
 import type { Target } from './targets.js';
 
@@ -37,11 +38,6 @@ async function judge(name: string, result: Results[string], expected: Expected):
 
 function failure(problem: unknown): Judgement {
   return { error: 0, problems: [String(problem)] };
-}
-
-function heldBytes(context: Context): number {
-  const { liveBytes, cachedBytes } = context.memory();
-  return liveBytes - cachedBytes;
 }
 
 async function runTrial(trial: Trial, context: Context, variant: string): Promise<Judgement> {

@@ -3,6 +3,7 @@ import { type Context, type DType, Tensor, WgopsError } from '@wgops/core';
 import { backendOf } from '@wgops/core/kernel';
 import { SparseTensor } from '@wgops/sparse';
 import { compare } from '../conformance/compare.js';
+import { heldBytes } from '../conformance/inspect.js';
 import { free, Stage } from './perform.js';
 import { mapChildren, type PlannedCall } from './plan.js';
 
@@ -33,12 +34,6 @@ export function partsOf(tree: unknown, parts: Tensor[] = []): Tensor[] {
     partsOf(tree.layout === 'coo' ? [values, indices] : [values, crows, cols], parts);
   }
   return parts;
-}
-
-/** The bytes that are live outside the cache. */
-export function heldBytes(context: Context): number {
-  const { liveBytes, cachedBytes } = context.memory();
-  return liveBytes - cachedBytes;
 }
 
 /** Counts the calls of a method that return, until the function that it gives is called. */

@@ -2,9 +2,10 @@
 import { createContext, grad } from '@wgops/core';
 import { addOperator, backendOf, DTYPES, defineShader, dispatch, memoryOf } from '@wgops/core/kernel';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
+import { heldBytes } from '../conformance/inspect.js';
 import { contextForTests, wgopsError } from '../conformance/vitest.js';
 import { entryPoints, workspacePackages } from '../workspace.js';
-import { heldBytes, observe, partsOf } from './observe.js';
+import { observe, partsOf } from './observe.js';
 import { free, Stage } from './perform.js';
 import { mapPlanned, tensorsIn } from './plan.js';
 import { OPERATORS, sampleOf, TABLES } from './table/index.js';

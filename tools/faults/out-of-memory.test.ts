@@ -2,9 +2,10 @@
 import { add, type Context, createContext } from '@wgops/core';
 import { embedding } from '@wgops/indexing';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
+import { heldBytes } from '../conformance/inspect.js';
 import { wgopsError } from '../conformance/vitest.js';
 import { swiftShader } from '../host/driver.js';
-import { heldBytes, partsOf } from './observe.js';
+import { partsOf } from './observe.js';
 import { free, Stage } from './perform.js';
 import { operatorsNamed, sampleOf } from './table/index.js';
 

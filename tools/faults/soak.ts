@@ -1,8 +1,9 @@
 // Makes many mixed calls and prints the memory before and after. It disposes of no context and never calls `exit`.
 import { createContext, WgopsError } from '@wgops/core';
+import { heldBytes } from '../conformance/inspect.js';
 import { pollGently } from '../gentle-polling.js';
 import { Draw } from './draw.js';
-import { heldBytes, partsOf } from './observe.js';
+import { partsOf } from './observe.js';
 import { free, Stage } from './perform.js';
 import { hasGradient } from './plan.js';
 import { spoil } from './spoil.js';

@@ -2,9 +2,10 @@
 import { add, createContext, grad, reshape, sumTo, vjp } from '@wgops/core';
 import { addOperator, backendOf, cachedTensor, memoryOf, Operator, scratch, storeElements } from '@wgops/core/kernel';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { multiply, multiplyOperator } from './multiply.js';
-import { unary, valuesOf } from './support.js';
+import { unary } from './support.js';
 
 /** Like a native back end: blocks are addresses in one arena, and work waits in a stream until it is flushed. */
 class ArenaBackend {

@@ -10,8 +10,9 @@ import {
   writes,
 } from '@wgops/core/kernel';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
-import { unary, valuesOf } from './support.js';
+import { unary } from './support.js';
 
 /** An operator whose kernel is one thread running `main`, with `change` applied to its launch. */
 function shaderOperator(name, main, { fault, change } = {}) {

@@ -1,8 +1,8 @@
 import { add, type Context, createContext, reshape } from '@wgops/core';
 import { cachedTensor } from '@wgops/core/kernel';
 import { beforeEach, expect, test, vi } from 'vitest';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { wgopsError } from '../../../tools/conformance/vitest.js';
-import { valuesOf } from './support.js';
 
 let ctx: Context;
 beforeEach(async () => {

@@ -1,11 +1,7 @@
 import type { Context, Tensor } from '@wgops/core';
 import { type ElementwiseSignature, type Kernel, Operator } from '@wgops/core/kernel';
 import { afterEach, beforeEach, expect } from 'vitest';
-
-/** A tensor's elements as a plain array. */
-export async function valuesOf(tensor: Tensor): Promise<number[]> {
-  return [...(await tensor.read())];
-}
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 
 /** Fails each test that ends with more memory than it began with, once the tensors from `vector` are freed. */
 export function leakFreeVectors(context: Context): (...values: number[]) => Tensor<'f32'> {

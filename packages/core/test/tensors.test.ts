@@ -1,10 +1,10 @@
 import { inspect } from 'node:util';
 import { add, cast, createContext, reshape, sumTo, WgopsError } from '@wgops/core';
 import { describe, expect, test } from 'vitest';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { roundTo } from '../../../tools/conformance/random.js';
 import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import fixtures from '../conformance/fixtures.json' with { type: 'json' };
-import { valuesOf } from './support.js';
 
 describe.each(['cpu', 'default-limits'])('on %s', async (target) => {
   const ctx = await contextForTests(target);

@@ -1,5 +1,6 @@
 import { grad, sumTo, type Tensor, vjp } from '@wgops/core';
 import { describe, expect, test } from 'vitest';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import {
   add,
@@ -16,7 +17,6 @@ import {
   sub,
   where,
 } from '../src/index.js';
-import { valuesOf } from './support.js';
 
 const cpu = await contextForTests('cpu');
 

@@ -1,10 +1,11 @@
 // What calls cost on WebGPU, and what they leave alone.
 import { type Tensor, vjp } from '@wgops/core';
 import { expect, test } from 'vitest';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { normals } from '../../../tools/conformance/random.js';
 import { contextForTests } from '../../../tools/conformance/vitest.js';
 import { adamW, add, allFinite, defineElementwise, lerp, mul, relu, rotary, sub } from '../src/index.js';
-import { observe, valuesOf } from './support.js';
+import { observe } from './support.js';
 
 const context = await contextForTests('default-limits');
 const random = (shape: number[], seed = 0) =>

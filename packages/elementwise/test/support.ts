@@ -1,10 +1,5 @@
-import type { Context, Tensor } from '@wgops/core';
+import type { Context } from '@wgops/core';
 import { onTestFinished, vi } from 'vitest';
-
-/** A tensor's elements as a plain array. */
-export async function valuesOf(tensor: Tensor): Promise<number[]> {
-  return [...(await tensor.read())];
-}
 
 /** What a WebGPU context's device was asked to do while `work` ran. */
 export async function observe(

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { serialize } from 'node:v8';
 import { createContext } from '@wgops/core';
+import { heldBytes } from '../../../tools/conformance/inspect.js';
 import { runWithMpi } from '../src/mpi/index.js';
 import type { Communicator } from '../src/parallel/index.js';
-import { heldBytes } from './ranks.js';
 import { SCENARIOS, scenariosForProcesses, solveOnRank } from './scenarios.js';
 
 const [name, folder, argument] = process.argv.slice(2);

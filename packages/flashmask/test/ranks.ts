@@ -29,12 +29,6 @@ export function metered({ rank, size, allToAll }: Communicator): Communicator & 
   };
 }
 
-/** The bytes that someone has yet to free. */
-export function heldBytes(context: Context): number {
-  const { liveBytes, cachedBytes } = context.memory();
-  return liveBytes - cachedBytes;
-}
-
 /** `runInProcess`, where `own` awaits a value and has its tensors freed when the rank ends. */
 export function runInScopes<T>(
   context: Context,

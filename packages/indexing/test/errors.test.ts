@@ -1,5 +1,6 @@
 import { add, cast, vjp } from '@wgops/core';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { callsOf } from '../conformance/expression.js';
 import { RECORDED } from '../conformance/numpy.js';
@@ -17,7 +18,7 @@ import {
   slice,
   takeAlongAxis,
 } from '../src/index.js';
-import { toolsFor, valuesOf } from './support.js';
+import { toolsFor } from './support.js';
 
 const [cpu, gpu] = await Promise.all(['cpu', 'default-limits'].map(contextForTests));
 

@@ -1,6 +1,7 @@
 import { vjp } from '@wgops/core';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { integers, normals } from '../../../tools/conformance/random.js';
 import { contextForTests } from '../../../tools/conformance/vitest.js';
 import {
@@ -17,7 +18,7 @@ import {
   slice,
   takeAlongAxis,
 } from '../src/index.js';
-import { toolsFor, valuesOf } from './support.js';
+import { toolsFor } from './support.js';
 
 const contexts = await Promise.all(['cpu', 'default-limits'].map(contextForTests));
 

@@ -1,10 +1,6 @@
 import type { Context, DType, Shape, Tensor } from '@wgops/core';
 import { afterEach, beforeEach, expect } from 'vitest';
 
-export async function valuesOf(tensor: Tensor): Promise<number[]> {
-  return [...(await tensor.read())];
-}
-
 export interface Tools {
   /** Calls `work`, and frees what it makes when the test ends. */
   run<T>(work: () => T): T;

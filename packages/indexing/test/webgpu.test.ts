@@ -1,9 +1,10 @@
 import { vjp } from '@wgops/core';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { integers, normals } from '../../../tools/conformance/random.js';
 import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { embedding, indexGet, indexPut, prepareIds, slice } from '../src/index.js';
-import { toolsFor, valuesOf } from './support.js';
+import { toolsFor } from './support.js';
 
 const ctx = await contextForTests('default-limits');
 const { run, floats, ids } = toolsFor(ctx);

@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
 import { add, vjp } from '@wgops/core';
 import { describe, expect, test } from 'vitest';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import {
   coalesce,
@@ -15,7 +16,7 @@ import {
   toDense,
   transpose,
 } from '../src/index.js';
-import { elementsOf, scopeForEachTest } from './support.js';
+import { scopeForEachTest } from './support.js';
 
 // biome-ignore format: a table
 const BAD_INDICES = [
@@ -54,7 +55,7 @@ describe.each(['cpu', 'webgpu'])('on %s', async (name) => {
     for (const result of results) await expect(result.read()).rejects.toEqual(error);
     await expect(coalesce(a)).rejects.toEqual(error);
     await expect(ctx.sync()).rejects.toEqual(error);
-    expect(await elementsOf(await run(() => toDense(construct([1, 2], [0, 2], [1, 0]))))).toEqual([2, 1]);
+    expect(await valuesOf(await run(() => toDense(construct([1, 2], [0, 2], [1, 0]))))).toEqual([2, 1]);
   });
 });
 

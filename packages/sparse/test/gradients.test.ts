@@ -1,11 +1,12 @@
 import { vjp, vjpAsync } from '@wgops/core';
 import { describe, expect, test } from 'vitest';
 import { sizeOf } from '../../../tools/conformance/arrays.js';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { normals } from '../../../tools/conformance/random.js';
 import { contextForTests } from '../../../tools/conformance/vitest.js';
 import { maskOf, scattered, storedAs } from '../conformance/patterns.js';
 import { coalesce, maskAs, maskedMatmul, matmul, softmax, toDense, transpose } from '../src/index.js';
-import { elementsOf, scopeForEachTest } from './support.js';
+import { scopeForEachTest } from './support.js';
 
 // Gradients are compositions of operators, the same on every back end.
 const ctx = await contextForTests('cpu');
@@ -74,6 +75,6 @@ describe.each(['coo', 'csr'])('in %s', (layout) => {
     const outer = await run(() => vjpAsync((cotangent) => pullback(cotangent), [output]));
     const [again] = await run(() => outer.pullback([a]));
     expect(output.nnz).toBeLessThan(NNZ);
-    expect(await elementsOf(again.values)).toEqual(await elementsOf(output.values));
+    expect(await valuesOf(again.values)).toEqual(await valuesOf(output.values));
   });
 });

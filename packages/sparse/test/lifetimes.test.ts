@@ -1,5 +1,6 @@
 import { add, customGradient, grad, mapTensors, stopGradient, sumTo, valueAndGradAsync, vjp } from '@wgops/core';
 import { afterEach, describe, expect, onTestFinished, test } from 'vitest';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { maskOf, scattered, storedAs } from '../conformance/patterns.js';
 import {
@@ -16,7 +17,7 @@ import {
   transpose,
 } from '../src/index.js';
 import { sortOperator } from '../src/kernel.js';
-import { arraysOf, elementsOf, scopeForEachTest } from './support.js';
+import { arraysOf, scopeForEachTest } from './support.js';
 
 describe.each(['cpu', 'webgpu'])('on %s', async (name) => {
   const ctx = await contextForTests(name);
@@ -69,7 +70,7 @@ describe('lifetimes', async () => {
     add(indices, indices, { out: indices });
     indices.dispose();
     values.dispose();
-    expect(await elementsOf(await run(() => toDense(a)))).toEqual([14, 0, 10]);
+    expect(await valuesOf(await run(() => toDense(a)))).toEqual([14, 0, 10]);
   });
 
   describe.each([
@@ -83,9 +84,9 @@ describe('lifetimes', async () => {
       const masked = maskAs(x, mask);
       const flipped = transpose(masked);
       mask.dispose();
-      expect(await elementsOf(await run(() => toDense(masked)))).toEqual([1, 2, 0, 0, 0, 6]);
+      expect(await valuesOf(await run(() => toDense(masked)))).toEqual([1, 2, 0, 0, 0, 6]);
       masked.dispose();
-      expect(await elementsOf(await run(() => toDense(flipped)))).toEqual([1, 0, 2, 0, 0, 6]);
+      expect(await valuesOf(await run(() => toDense(flipped)))).toEqual([1, 0, 2, 0, 0, 6]);
       flipped[Symbol.dispose]();
       flipped.dispose();
       expect(live()).toBe(before + 2 * x.byteLength);
@@ -100,8 +101,8 @@ describe('lifetimes', async () => {
         return { nested: [outer.withValues(ctx.tensor([4, 5, 6], [3]))] };
       });
       expect([kept, dropped, returned.nested[0]].map(({ disposed }) => disposed)).toEqual([false, true, false]);
-      expect(await elementsOf(await run(() => toDense(kept)))).toEqual([2, 1, 0, 0, 0, 3]);
-      expect((await elementsOf((await run(() => softmax(outer))).values))[2]).toBe(1);
+      expect(await valuesOf(await run(() => toDense(kept)))).toEqual([2, 1, 0, 0, 0, 3]);
+      expect((await valuesOf((await run(() => softmax(outer))).values))[2]).toBe(1);
       kept.dispose();
       returned.nested[0].dispose();
     });
@@ -136,7 +137,7 @@ describe('lifetimes', async () => {
       const { output, pullback } = await run(() => vjp(f, [ctx.zeros(shape)]));
       output.dispose();
       const [dx] = await run(() => pullback(ctx.tensor([1, 2, 3, 4, 5, 6].slice(0, output.size), output.shape)));
-      expect(await elementsOf(dx)).toEqual(expected);
+      expect(await valuesOf(dx)).toEqual(expected);
     });
 
     test('the gradient of a sparse input is sparse, on its pattern, even once the input has gone', async () => {
@@ -146,7 +147,7 @@ describe('lifetimes', async () => {
       const [{ weight }] = await run(() => pullback(ctx.tensor([1, 2, 3], [3])));
       pullback.dispose();
       expect(weight.layout).toBe(a.layout);
-      expect(await elementsOf(await run(() => toDense(weight)))).toEqual([4, 2, 0, 0, 0, 6]);
+      expect(await valuesOf(await run(() => toDense(weight)))).toEqual([4, 2, 0, 0, 0, 6]);
     });
 
     test('a cotangent must be on the pattern of the result', async () => {
@@ -161,7 +162,7 @@ describe('lifetimes', async () => {
       const twice = (a) => a.withValues(add(a.values, a.values));
       const custom = customGradient({ name: 'custom', forward: (a) => ({ output: a }), backward: (g) => [twice(g)] });
       const gradient = await run(() => grad((a) => sumTo(toDense(custom(a)), []))(make()));
-      expect(await elementsOf(gradient.values)).toEqual([2, 2, 2]);
+      expect(await valuesOf(gradient.values)).toEqual([2, 2, 2]);
     });
 
     test("mapTensors keeps the pattern, and takes nothing from another tensor's", async () => {
@@ -169,7 +170,7 @@ describe('lifetimes', async () => {
       const mapped = await run(() => mapTensors(a, () => other.values));
       a.dispose();
       mapped.dispose();
-      expect(await elementsOf(await run(() => toDense(other)))).toEqual([2, 0, 1, 0, 0, 3]);
+      expect(await valuesOf(await run(() => toDense(other)))).toEqual([2, 0, 1, 0, 0, 3]);
       await expect(run(() => mapTensors(other, makeDense))).rejects.toEqual(wgopsError('INVALID_SHAPE', /new values/));
     });
 
@@ -178,7 +179,7 @@ describe('lifetimes', async () => {
       async (_, convert) => {
         const [pending] = ctx.scope(() => [convert(make())]);
         const result = await run(() => pending);
-        expect(await elementsOf(await run(() => toDense(result)))).toEqual([2, 1, 0, 0, 0, 3]);
+        expect(await valuesOf(await run(() => toDense(result)))).toEqual([2, 1, 0, 0, 0, 3]);
       },
     );
 
@@ -192,7 +193,7 @@ describe('lifetimes', async () => {
         sizes.push(live());
       }
       expect(sizes.slice(-8)).toEqual(sizes.slice(8, 16));
-      expect(await elementsOf(await run(() => toDense(current)))).toEqual([2, 1, 0, 0, 0, 3]);
+      expect(await valuesOf(await run(() => toDense(current)))).toEqual([2, 1, 0, 0, 0, 3]);
       current.dispose();
     });
 
@@ -201,22 +202,22 @@ describe('lifetimes', async () => {
       const pending = Promise.all([coalesce(a), toCoo(x)]);
       for (const tensor of [a.values, x]) add(tensor, tensor, { out: tensor });
       const [merged, converted] = await run(() => pending);
-      expect(await elementsOf(merged.values)).toEqual([2, 1, 3]);
-      expect(await elementsOf(converted.values)).toEqual([1, 2, 3, 4, 5, 6]);
+      expect(await valuesOf(merged.values)).toEqual([2, 1, 3]);
+      expect(await valuesOf(converted.values)).toEqual([1, 2, 3, 4, 5, 6]);
     });
 
     test('an asynchronous gradient leaves no intermediate pattern behind', async () => {
       const [x, mask] = await run(() => [makeDense(), make()]);
       const loss = async (own) => sumTo(transpose(await toCsr(maskAs(own, mask))).values, []);
       const { grad: dx } = await run(() => valueAndGradAsync(loss)(x));
-      expect(await elementsOf(dx)).toEqual([1, 1, 0, 0, 0, 1]);
+      expect(await valuesOf(dx)).toEqual([1, 1, 0, 0, 0, 1]);
     });
 
     test('each operator writes to out, which stays the caller’s', async () => {
       const [a, x, values, dense] = await run(() => [make(), makeDense(), ctx.zeros([3]), ctx.zeros([2, 3])]);
       const after = async (out, work) => {
         ctx.scope(() => void work({ out }));
-        return elementsOf(out);
+        return valuesOf(out);
       };
       const ones = await run(() => ctx.tensor(new Array(9).fill(1), [3, 3]));
       expect(await after(values, (options) => maskAs(x, a, options))).toEqual([2, 1, 6]);
@@ -229,6 +230,6 @@ describe('lifetimes', async () => {
 
   test('stopGradient gives a handle on indices that outlives the tensor', async () => {
     const cols = await run(() => ctx.scope(() => stopGradient(makeCsr().cols)));
-    expect(await elementsOf(cols)).toEqual([1, 0, 2]);
+    expect(await valuesOf(cols)).toEqual([1, 0, 2]);
   });
 });

@@ -2,6 +2,7 @@ import { vjp } from '@wgops/core';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { sizeOf } from '../../../tools/conformance/arrays.js';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { integers, normals } from '../../../tools/conformance/random.js';
 import { contextForTests } from '../../../tools/conformance/vitest.js';
 import {
@@ -16,7 +17,7 @@ import {
   withHub,
 } from '../conformance/patterns.js';
 import { cooTensor, maskAs, maskedMatmul, matmul, softmax, toCoo, toCsr, toDense, transpose } from '../src/index.js';
-import { arraysOf, elementsOf, scopeForEachTest } from './support.js';
+import { arraysOf, scopeForEachTest } from './support.js';
 
 const length = fc.integer({ min: 0, max: 5 });
 const anyMatrix = fc
@@ -58,7 +59,7 @@ describe.each(['cpu', 'webgpu'])('on %s', async (name) => {
         const source = await run(make);
         expect(await arraysOf(await run(() => toCsr(source)))).toEqual(expected);
       }
-      expect(await elementsOf(await run(() => toDense(a)))).toEqual(dense);
+      expect(await valuesOf(await run(() => toDense(a)))).toEqual(dense);
     }));
 
   test('times the identity, a matrix is its dense form', () =>
@@ -66,7 +67,7 @@ describe.each(['cpu', 'webgpu'])('on %s', async (name) => {
       const columns = a.shape.at(-1);
       const shape = a.shape.with(-2, columns);
       const identity = range(sizeOf(shape)).map((at) => Number(at % columns === Math.floor(at / columns) % columns));
-      expect(await elementsOf(await run(() => matmul(a, ctx.tensor(identity, shape))))).toEqual(dense);
+      expect(await valuesOf(await run(() => matmul(a, ctx.tensor(identity, shape))))).toEqual(dense);
     }));
 
   test('matmul passes on a NaN that an entry meets, and only that', async () => {
@@ -81,7 +82,7 @@ describe.each(['cpu', 'webgpu'])('on %s', async (name) => {
       );
       return matmul(a, ctx.tensor([Number.NaN, 3, 1, Number.NaN], [4]));
     });
-    expect(await elementsOf(out)).toEqual([Number.NaN, 6, Number.NaN]);
+    expect(await valuesOf(out)).toEqual([Number.NaN, 6, Number.NaN]);
   });
 
   test.each([

@@ -1,6 +1,7 @@
 import { vjp } from '@wgops/core';
 import { describe, expect, test } from 'vitest';
 import { relativeError } from '../../../tools/conformance/compare.js';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import { contextForTests } from '../../../tools/conformance/vitest.js';
 import {
   coalesce,
@@ -16,7 +17,7 @@ import {
   transpose,
 } from '../src/index.js';
 import fixtures from './fixtures.json' with { type: 'json' };
-import { arraysOf, elementsOf, scopeForEachTest } from './support.js';
+import { arraysOf, scopeForEachTest } from './support.js';
 
 /** JSON has no negative zero that compares equal. */
 const plain = (value) => JSON.parse(JSON.stringify(value));
@@ -40,7 +41,7 @@ describe.each(['cpu', 'webgpu'])('on %s, as in PyTorch', async (name) => {
       () => toCoo(ctx.tensor(fixtures.hybrid.dense, [3, 2, 2]), { sparseAxes: 2 }),
       fixtures.hybrid.coo,
     );
-    expect(plain(await elementsOf(await run(() => toDense(coo))))).toEqual(plain(fixtures.dense));
+    expect(plain(await valuesOf(await run(() => toDense(coo))))).toEqual(plain(fixtures.dense));
   });
 
   test.each(['tensors', 'arrays'])('a batch in its shapes, from %s of 64-bit indices', async (kind) => {
@@ -52,7 +53,7 @@ describe.each(['cpu', 'webgpu'])('on %s, as in PyTorch', async (name) => {
     const values = await run(() => ctx.tensor(csr.values, [2, csr.values.length / 2]));
     const batch = await run(() => csrTensor(given(csr.crows), given(csr.cols), values, [2, 5, 7]));
     await expectParts(() => batch, csr);
-    expect(plain(await elementsOf(await run(() => toDense(batch))))).toEqual(plain(dense));
+    expect(plain(await valuesOf(await run(() => toDense(batch))))).toEqual(plain(dense));
   });
 
   test.each([

@@ -1,17 +1,13 @@
-import type { Context, Tensor } from '@wgops/core';
+import type { Context } from '@wgops/core';
 import { afterEach, beforeEach, expect } from 'vitest';
+import { valuesOf } from '../../../tools/conformance/inspect.js';
 import type { SparseTensor } from '../src/index.js';
-
-/** A tensor's elements as a plain array. */
-export async function elementsOf(tensor: Tensor): Promise<number[]> {
-  return [...(await tensor.read())];
-}
 
 /** A sparse tensor's indices and values, as plain arrays. */
 export async function arraysOf({ indices, crows, cols, values }: SparseTensor): Promise<Record<string, number[]>> {
   const arrays: Record<string, number[]> = {};
   for (const [name, part] of Object.entries({ indices, crows, cols, values })) {
-    if (part) arrays[name] = await elementsOf(part);
+    if (part) arrays[name] = await valuesOf(part);
   }
   return arrays;
 }

@@ -2,9 +2,10 @@ import { add, vjpAsync } from '@wgops/core';
 import { planBalance } from '@wgops/cp-balance';
 import { masks } from '@wgops/mask';
 import { afterEach, describe, expect, test } from 'vitest';
+import { heldBytes } from '../../../../tools/conformance/inspect.js';
 import { integers } from '../../../../tools/conformance/random.js';
 import { contextForTests, wgopsError } from '../../../../tools/conformance/vitest.js';
-import { heldBytes, metered, runInScopes, takeRows } from '../../test/ranks.js';
+import { metered, runInScopes, takeRows } from '../../test/ranks.js';
 import { toBalanced, toContiguous } from './index.js';
 
 const planOf = (length, ranks, chunkSize) => planBalance(masks.causal(length), { ranks, chunkSize });
