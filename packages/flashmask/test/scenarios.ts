@@ -77,7 +77,7 @@ export interface RankReport {
   readonly received: number[];
 }
 
-export function planOf({ mask, plan }: Scenario): Plan {
+function planOf({ mask, plan }: Scenario): Plan {
   return planBalance(mask, { ranks: RANKS, chunkSize: 8, ...plan });
 }
 

@@ -1,7 +1,7 @@
 // Reads the numbers that a visitor types.
 
 /** The longest sequence that the page draws. */
-export const MAX_TOKENS = 131_072;
+const MAX_TOKENS = 131_072;
 
 /** A mistake in one field. The message may quote the visitor's text, so it must be shown as text. */
 export class FieldError extends Error {

@@ -26,7 +26,7 @@ export interface Parts {
   readonly scales: Tensor;
 }
 
-/** Declares `Part`, one quad of a split or of several, and `joinBatch`, which adds up a batch of them to one more. */
+/** Declares `Part`, one quad of a split or of several; `loadPart`; and `join`, which makes one of two. */
 const PARTS = /* @__PURE__ */ wgsl`
   struct Part {
     sum: vec4f,
