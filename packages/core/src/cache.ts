@@ -7,6 +7,8 @@ const MAX_BYTES = 128 * 2 ** 20;
 /** Tensors derived from immutable host values, the least recently used first. No scope frees them. */
 export class TensorCache {
   private readonly entries = new Map<string, Tensor>();
+  /** The last of the entries. Every layer asks for the same one, and moving an entry is slow. */
+  private latest: Tensor | undefined;
 
   get bytes(): number {
     return [...this.entries.values()].reduce((sum, tensor) => sum + tensor.byteLength, 0);
@@ -15,8 +17,10 @@ export class TensorCache {
   /** The cache's own handle on the tensor for `key`. */
   lookUp(key: string, make: () => Tensor): Tensor {
     const tensor = this.entries.get(key) ?? this.admit(key, make());
+    if (tensor === this.latest) return tensor;
     this.entries.delete(key);
     this.entries.set(key, tensor);
+    this.latest = tensor;
     return tensor;
   }
 

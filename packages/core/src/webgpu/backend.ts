@@ -159,8 +159,12 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     }
     const verdicts: Verdict[] = [];
     for (const [shader, operator] of wanted) {
-      // Generating a shader and parsing it take this thread, so each gets a turn of the event loop.
-      if (!this.pipelines.find(shader)) await new Promise((resolve) => setTimeout(resolve));
+      // Generating a shader and parsing it take this thread, so each of the two gets a turn of the event loop.
+      if (!this.pipelines.find(shader)) {
+        await nextTurn();
+        void shader.code;
+        await nextTurn();
+      }
       if (this.end) break;
       const { proof } = this.pipelines.get(shader);
       verdicts.push(proof.settled.then(() => this.explain(operator, proof.problem)));
@@ -225,6 +229,10 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     const cause = this.end ?? problem;
     return cause && new WgopsError(cause.code, operator, cause.detail);
   }
+}
+
+function nextTurn(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve));
 }
 
 const USAGES = { STORAGE, COPY_SRC, COPY_DST };

@@ -33,8 +33,9 @@ export class BufferPool {
   private peakUsedBytes = 0;
   private readonly all = new Set<GpuMemory>();
   private readonly byBuffer = new WeakMap<GPUBuffer, GpuMemory>();
-  /** Idle buffers by size, the size that was freed longest ago first. */
-  private readonly idle = new Map<number, GpuMemory[]>();
+  /** Idle buffers by size, and when one of that size was last freed, counted in calls of `give`. */
+  private readonly idle = new Map<number, { buffers: GpuMemory[]; freedAt: number }>();
+  private freed = 0;
 
   constructor(
     private readonly device: GPUDevice,
@@ -48,21 +49,24 @@ export class BufferPool {
     const size = Math.min(sizeClass(bytes), this.maxBufferSize);
     this.usedBytes += size;
     this.peakUsedBytes = Math.max(this.peakUsedBytes, this.usedBytes);
-    const idle = this.idle.get(size) ?? [];
+    const idle = this.idle.get(size)?.buffers ?? [];
     const at = idle.findLastIndex((memory) => memory.lastBatch <= latestBatch);
-    return at >= 0 ? idle.splice(at, 1)[0] : this.create(size);
+    if (at < 0) return this.create(size);
+    return at === idle.length - 1 ? (idle.pop() as GpuMemory) : idle.splice(at, 1)[0];
   }
 
   give(memory: GpuMemory): void {
     const { size } = memory;
     this.usedBytes -= size;
-    const idle = this.idle.get(size) ?? [];
-    this.idle.delete(size);
-    this.idle.set(size, idle);
+    const shelf = this.idle.get(size) ?? { buffers: [], freedAt: 0 };
+    if (shelf.freedAt === 0) this.idle.set(size, shelf);
+    shelf.freedAt = ++this.freed;
+    const idle = shelf.buffers;
     // The oldest is last, and is taken first. Each step of a loop then gets the same buffers for the same purposes,
     // in whatever order the step before freed them, and so finds its bind groups made.
     const at = idle.findLastIndex(({ id }) => (id as number) > (memory.id as number)) + 1;
     if (memory.proof?.problem) this.drop(memory);
+    else if (at === idle.length) idle.push(memory);
     else idle.splice(at, 0, memory);
   }
 
@@ -90,7 +94,9 @@ export class BufferPool {
   }
 
   private shrinkTo(bytes: number): void {
-    for (const idle of this.idle.values()) {
+    if (this.reservedBytes <= bytes) return;
+    // The size that was freed longest ago goes first.
+    for (const { buffers: idle } of [...this.idle.values()].sort((a, b) => a.freedAt - b.freedAt)) {
       while (idle.length > 0 && this.reservedBytes > bytes) this.drop(idle.shift() as GpuMemory);
     }
   }
