@@ -35,7 +35,7 @@ function isDecoding({ queryLength, keyLength }: SweepCall): boolean {
 
 function splitsOf(call: SweepCall, sweep: Sweep): number {
   if (!isDecoding(call)) return 1;
-  const toFill = THREADS_AT_ONCE / (ownerGroups(call, 'query', sweep) * sweep.source.threads);
+  const toFill = THREADS_AT_ONCE / (ownerGroups(call, 'query', sweep) * sweep.tile.threads);
   const counts = SPLITTINGS.map(({ fills, tiles }) => Math.min(fills * toFill, call.layout.key.tiles / tiles));
   return Math.floor(Math.max(1, ...counts));
 }

@@ -15,9 +15,9 @@ export function foldOf({ queryHeads, keyHeads, queryLength, layout }: SweepCall,
   return side === 'key' || (queryLength < TILE && layout.heads <= keyHeads) ? queryHeads / keyHeads : 1;
 }
 
-function blocksOf(call: SweepCall, side: Side, { source }: Sweep): number {
+function blocksOf(call: SweepCall, side: Side, { tile }: Sweep): number {
   const rows = Math.min(call.layout[side].length, TILE) * (side === 'query' ? foldOf(call, side) : 1);
-  return Math.ceil(rows / source.rows);
+  return Math.ceil(rows / tile.rows);
 }
 
 const NO_DROPOUT = { keepScale: 1, threshold: 0, querySeed: 0, keySeed: 0 };
@@ -71,5 +71,5 @@ export function launchSweep(
     querySeed: dropout.querySeed,
     keySeed: dropout.keySeed,
   };
-  dispatch(context, sweep, { bindings, uniforms, groups: folds * cohorts * cohort });
+  dispatch(context, sweep.shader, { bindings, uniforms, groups: folds * cohorts * cohort });
 }

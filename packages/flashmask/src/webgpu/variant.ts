@@ -1,11 +1,31 @@
 import type { Context, FloatDType } from '@wgops/core';
-import type { Shader } from '@wgops/core/kernel';
-import type { Pass, SweepConfig } from './sweep/roles.js';
+import { defineShader, type Shader } from '@wgops/core/kernel';
+import type { Pass, SweepConfig, Tile } from './sweep/roles.js';
 import type { SweepSource } from './sweep/shader.js';
 import type { SweepUniform } from './sweep/task.js';
 
-/** A sweep that is ready to launch. */
-export type Sweep = Shader<string, SweepUniform> & { readonly source: SweepSource };
+/** A sweep that is ready to launch. Its tile is known without generating its shader, which a warm-up does later. */
+export interface Sweep {
+  readonly shader: Shader<string, SweepUniform>;
+  readonly tile: Tile;
+}
+
+/** A family of sweeps, one for each choice. As for `defineShader`, a choice is plain JSON. */
+export function defineSweep<Choice, Config>(
+  name: string,
+  configure: (choice: Choice) => Config,
+  tileOf: (config: Config) => Tile,
+  sourceOf: (config: Config) => SweepSource,
+): (choice: Choice) => Sweep {
+  const shaderFor = defineShader(name, (choice: Choice) => sourceOf(configure(choice)));
+  const sweeps = new Map<Shader, Sweep>();
+  return (choice) => {
+    const shader = shaderFor(choice);
+    const sweep = sweeps.get(shader) ?? { shader, tile: tileOf(configure(choice)) };
+    sweeps.set(shader, sweep);
+    return sweep;
+  };
+}
 
 /** One way of multiplying. Everything else about the WebGPU kernels is shared. */
 export interface Variant {

@@ -1,9 +1,8 @@
 import type { FloatDType } from '@wgops/core';
-import { defineShader } from '@wgops/core/kernel';
 import type { SweepConfig } from '../sweep/roles.js';
-import type { Sweep } from '../variant.js';
+import { defineSweep, type Sweep } from '../variant.js';
 import { decodeSource } from './shader.js';
-import { decodeTiling, tileRows } from './tiling.js';
+import { type DecodeTiling, decodeTile, decodeTiling, tileRows } from './tiling.js';
 
 /** Every call turns this into the cache's key, and a decoding call is short enough to feel a longer one. */
 type Choice = [
@@ -15,13 +14,14 @@ type Choice = [
   rows: number,
 ];
 
-const decodeShader = /* @__PURE__ */ defineShader('attention decode', (choice: Choice) => {
-  const [dtype, headSize, valueSize, hasDropout, hasSink, rows] = choice;
+function configOf([dtype, headSize, valueSize, hasDropout, hasSink, rows]: Choice): SweepConfig & DecodeTiling {
   const config: SweepConfig = { pass: 'forward', results: {}, dtype, headSize, valueSize, hasDropout, hasSink };
-  return decodeSource({ ...config, ...decodeTiling(config, rows) });
-});
+  return { ...config, ...decodeTiling(config, rows) };
+}
+
+const sweepFor = /* @__PURE__ */ defineSweep('attention decode', configOf, decodeTile, decodeSource);
 
 /** The forward sweep for `rows` rows to a key head, up to `MOST_ROWS`. It runs within WebGPU's default limits. */
 export function decodeSweep({ dtype, headSize, valueSize, hasDropout, hasSink }: SweepConfig, rows: number): Sweep {
-  return decodeShader([dtype, headSize, valueSize, hasDropout, hasSink, tileRows(rows)]) as Sweep;
+  return sweepFor([dtype, headSize, valueSize, hasDropout, hasSink, tileRows(rows)]);
 }

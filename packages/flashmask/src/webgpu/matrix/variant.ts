@@ -1,13 +1,12 @@
 import type { Context } from '@wgops/core';
-import { defineShader, matrixUnitsOf } from '@wgops/core/kernel';
+import { matrixUnitsOf } from '@wgops/core/kernel';
 import type { Pass } from '../sweep/roles.js';
-import type { Sweep, Variant } from '../variant.js';
+import { defineSweep, type Sweep, type Variant } from '../variant.js';
+import { matrixTile } from './arena.js';
 import { matrixSource } from './shader.js';
-import { areUsable, type MatrixTarget, matrixConfig, type TilingChoice } from './tiling.js';
+import { areUsable, type MatrixTarget, matrixConfig } from './tiling.js';
 
-const matrixShader = /* @__PURE__ */ defineShader('attention matrix', (choice: TilingChoice) =>
-  matrixSource(matrixConfig(choice)),
-);
+const matrixSweep = /* @__PURE__ */ defineSweep('attention matrix', matrixConfig, matrixTile, matrixSource);
 
 /** What the smallest tiling needs at the largest head size, and what the backward binds. */
 const LEAST_LIMITS = { maxComputeWorkgroupStorageSize: 32768, maxStorageBuffersPerShaderStage: 9 } as const;
@@ -55,5 +54,5 @@ export const matrixVariant: Variant = {
   keyPasses: ({ headSize, valueSize }): Pass[] =>
     headSize + valueSize <= 256 || headSize === valueSize ? ['dkv'] : ['dk', 'dv'],
   sweep: (context, config, hasFewRows): Sweep =>
-    matrixShader({ config, target: targetOf(context) as MatrixTarget, hasFewRows }) as Sweep,
+    matrixSweep({ config, target: targetOf(context) as MatrixTarget, hasFewRows }),
 };

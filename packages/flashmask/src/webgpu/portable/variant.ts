@@ -1,9 +1,15 @@
-import { defineShader, FLOAT_DTYPES } from '@wgops/core/kernel';
-import type { Sweep, Variant } from '../variant.js';
+import { FLOAT_DTYPES } from '@wgops/core/kernel';
+import type { SweepConfig } from '../sweep/roles.js';
+import { defineSweep, type Variant } from '../variant.js';
 import { portableSource } from './shader.js';
 import { portableTiling } from './tiling.js';
 
-const portableShader = /* @__PURE__ */ defineShader('attention portable', portableSource);
+const portableSweep = /* @__PURE__ */ defineSweep(
+  'attention portable',
+  (config: SweepConfig) => ({ ...config, ...portableTiling(config) }),
+  (config) => config,
+  portableSource,
+);
 
 /** f32 arithmetic in registers, within WebGPU's default limits. */
 export const portableVariant: Variant = {
@@ -12,7 +18,5 @@ export const portableVariant: Variant = {
   widthUnit: 4,
   needsRanges: false,
   keyPasses: () => ['dkv'],
-  sweep(_context, config): Sweep {
-    return portableShader(Object.assign(portableTiling(config), config)) as Sweep;
-  },
+  sweep: (_context, config) => portableSweep(config),
 };

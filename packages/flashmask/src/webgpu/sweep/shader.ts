@@ -41,8 +41,7 @@ export interface SweepParts {
   readonly end: Code;
 }
 
-/** A sweep's shader, with the number of rows that a workgroup owns. */
-export type SweepSource = ShaderSource<string, SweepUniform> & { readonly rows: number };
+export type SweepSource = ShaderSource<string, SweepUniform>;
 
 function bindingsOf(config: SweepConfig, { operandType, pieceQuads = 1 }: SweepParts): Record<string, Binding | false> {
   const roles = ROLES[config.pass];
@@ -95,7 +94,6 @@ export function sweepSource(config: SweepConfig, parts: SweepParts): SweepSource
     bindings: { ...bindingsOf(config, parts), ...parts.bindings },
     uniforms: SWEEP_UNIFORMS,
     threads: parts.tile.threads,
-    rows: parts.tile.rows,
     usesMatrices: parts.usesMatrices,
     declarations: [
       FLOAT_FUNCTIONS,
