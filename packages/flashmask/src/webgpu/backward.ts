@@ -1,5 +1,5 @@
 import type { FloatDType, Tensor } from '@wgops/core';
-import { type Kernel, type KernelCall, scratch } from '@wgops/core/kernel';
+import type { Kernel, KernelCall } from '@wgops/core/kernel';
 import { type BackwardSignature, dimensionsOf } from '../attention/signatures.js';
 import { launchSweep, type SweepCall } from './launch.js';
 import { copyRows, padded, paddedLike } from './padding.js';
@@ -40,27 +40,15 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const passes: Pass[] = outputs.dq ? ['dq', ...keyPasses] : [...keyPasses];
   for (const pass of passes) {
     const { side, sums } = ROLES[pass];
-    const gradients = sums.map(({ result }) => outputs[result as 'dq'] as Tensor);
     const splits = side === 'key' ? headSplits(call) : 1;
-    const targets = gradients.map((gradient) => {
-      const [batch, tokens, heads, width] = gradient.shape;
-      const paddedWidth = Math.ceil(width / variant.widthUnit) * variant.widthUnit;
-      return splits > 1
-        ? scratch(context, [batch, tokens, heads * splits, paddedWidth], 'f32')
-        : paddedLike(gradient, variant.widthUnit);
-    });
-    const results = Object.fromEntries(sums.map(({ result }, at) => [result, targets[at].dtype]));
-    const config = { pass, dtype, results, headSize, valueSize, hasDropout: dropout !== undefined, hasSink: false };
-    const bindings = Object.fromEntries(sums.map(({ result }, at) => [result, targets[at]]));
-    launchSweep(
-      context,
-      call,
-      side,
-      variant.sweep(context, config, false),
-      { q, k, v, dOut, plan, stats, ranges, ...bindings },
-      splits,
+    const targets = sums.map(
+      ({ result }) => [result, paddedLike(outputs[result as 'dq'] as Tensor, variant.widthUnit, splits)] as const,
     );
-    for (const [at, gradient] of gradients.entries()) copyRows(context, targets[at], gradient);
+    const results = Object.fromEntries(targets.map(([result, target]) => [result, target.dtype]));
+    const config = { pass, dtype, results, headSize, valueSize, hasDropout: dropout !== undefined, hasSink: false };
+    const bindings = { q, k, v, dOut, plan, stats, ranges, ...Object.fromEntries(targets) };
+    launchSweep(context, call, side, variant.sweep(context, config, false), bindings, splits);
+    for (const [result, target] of targets) copyRows(context, target, outputs[result as 'dq'] as Tensor);
   }
 }
 

@@ -26,10 +26,15 @@ export function copyRows(context: Context, x: Tensor, output: Tensor): void {
   resize(context, { from: x.dtype, to: output.dtype }, { inputs: { x }, output, uniforms });
 }
 
-/** `like` itself if a sweep can take it, and otherwise scratch space with padded rows. */
-export function paddedLike(like: Tensor, unit: number): Tensor {
-  const width = Math.ceil(like.shape[3] / unit) * unit;
-  return width === like.shape[3] ? like : scratch(like.context, like.shape.with(3, width), like.dtype);
+/**
+ * `like` itself if a sweep can take it, and otherwise scratch space with padded rows. With several `parts`, it has that
+ * many heads in f32 for each of `like`'s, which `copyRows` adds up.
+ */
+export function paddedLike(like: Tensor, unit: number, parts: number = 1): Tensor {
+  const [batch, tokens, heads, width] = like.shape;
+  const paddedWidth = Math.ceil(width / unit) * unit;
+  if (paddedWidth === width && parts === 1) return like;
+  return scratch(like.context, [batch, tokens, heads * parts, paddedWidth], parts > 1 ? 'f32' : like.dtype);
 }
 
 /** `x`, with rows that a sweep can take. */

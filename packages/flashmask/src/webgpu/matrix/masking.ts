@@ -2,7 +2,7 @@
 // A lane that owns a key makes that word for the step's queries. Lanes that own queries share a group of 32, so each
 // makes the word of one of the step's keys, and they pass the words round.
 import { type Code, unroll, wgsl } from '@wgops/core/kernel';
-import { ROLES } from '../sweep/roles.js';
+import { ownsQueries } from '../sweep/roles.js';
 import type { Masking } from '../sweep/weigh.js';
 import { laneColumns, lanesPerRow, type MatrixConfig } from './arena.js';
 
@@ -13,8 +13,6 @@ export const HIDDEN_BITS: string = `
     let onwards = select(shifted, vec4u(), record >= vec4u(first + 32u));
     return (onwards.x & ~onwards.y) | (onwards.z & ~onwards.w);
   }`;
-
-const ownsQueries = ({ pass }: MatrixConfig): boolean => ROLES[pass].side === 'query';
 
 /** Lanes of a subgroup that weigh the same columns. */
 const peersOf = (config: MatrixConfig): number => config.lanes / lanesPerRow(config);

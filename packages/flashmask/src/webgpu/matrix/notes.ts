@@ -2,18 +2,19 @@
 // none of this needs a branch. Where there are more threads than values, the copies go unread.
 import { wgsl } from '@wgops/core/kernel';
 import { DELTA_NOTE, noteWords } from '../sweep/notes.js';
-import { ROLES } from '../sweep/roles.js';
+import { ownsQueries } from '../sweep/roles.js';
 import { type MatrixConfig, matrixTile } from './arena.js';
 import { bufferOf, type Feed, type Turn } from './streams.js';
-
-const hasStats = ({ pass }: MatrixConfig): boolean => ROLES[pass].side === 'key';
 
 /** Only the serial schedule has a barrier between weighing a step and staging the next. */
 const buffersOf = ({ schedule }: MatrixConfig): number => (schedule === 'serial' ? 1 : 2);
 
 /** Elements of each array, in one buffer. */
 function countsOf(config: MatrixConfig): { stats: number; salts: number } {
-  return { stats: hasStats(config) ? matrixTile(config).threads : 0, salts: config.hasDropout ? config.step / 4 : 0 };
+  return {
+    stats: ownsQueries(config) ? 0 : matrixTile(config).threads,
+    salts: config.hasDropout ? config.step / 4 : 0,
+  };
 }
 
 export function noteBytes(config: MatrixConfig): number {
@@ -57,7 +58,7 @@ function saltFeed(config: MatrixConfig): Feed {
 }
 
 export function noteFeeds(config: MatrixConfig): Feed[] {
-  return [...(hasStats(config) ? [statFeed(config)] : []), ...(config.hasDropout ? [saltFeed(config)] : [])];
+  return [...(ownsQueries(config) ? [] : [statFeed(config)]), ...(config.hasDropout ? [saltFeed(config)] : [])];
 }
 
 /** One of the notes of the quad at a column of the step. */

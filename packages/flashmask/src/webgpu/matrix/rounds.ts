@@ -1,5 +1,6 @@
 // Whole owned rows pass between fragments and threads through the arena, in as few rounds as it has room for.
 import { type Code, type FragmentPlace, unroll } from '@wgops/core/kernel';
+import { dealt } from '../sweep/deal.js';
 import type { Operand, Result } from '../sweep/roles.js';
 import { arenaOf, type Bands, type MatrixConfig, matrixTile } from './arena.js';
 import { alongRow, fragmentOf, memberValue, teamPlace, type Work } from './jobs.js';
@@ -38,13 +39,6 @@ function roundColumns({ panels }: Work, { stride, density }: Bands): number {
   let columns = 16 * Math.floor((stride * density) / panels.length / 16);
   while (panels.some(({ width }) => width % columns > 0)) columns -= 16;
   return columns;
-}
-
-/** The row and the place in it of the piece that a thread takes in a turn, where a row has `count`. */
-function dealt(threads: number, count: number, turn: number | string): [row: string, place: string] {
-  // The first form shows the compiler that turns are a constant apart.
-  if (threads % count === 0) return [`(thread / ${count}u + ${turn} * ${threads / count}u)`, `thread % ${count}u`];
-  return [`(thread + ${turn} * ${threads}u) / ${count}u`, `(thread + ${turn} * ${threads}u) % ${count}u`];
 }
 
 export function roundsOf<T extends Operand | Result>(config: MatrixConfig, work: Work<T>, density: 4 | 8): Rounds<T> {

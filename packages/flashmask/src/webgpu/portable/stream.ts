@@ -1,4 +1,5 @@
 import { quadType, unroll } from '@wgops/core/kernel';
+import { dealt } from '../sweep/deal.js';
 import { type Operand, widthOf } from '../sweep/roles.js';
 import type { PortableConfig } from './tiling.js';
 
@@ -23,11 +24,7 @@ export function streamOf(config: PortableConfig, tensor: Operand, array: string,
   ): string =>
     unroll(Math.ceil(count / threads), (round) => {
       const done = round * threads;
-      // The first form shows the compiler that rounds are a constant apart.
-      const [row, column] =
-        threads % items === 0
-          ? [`(thread / ${items}u + ${done / items}u)`, `thread % ${items}u`]
-          : [`(thread + ${done}u) / ${items}u`, `(thread + ${done}u) % ${items}u`];
+      const [row, column] = dealt(threads, items, round);
       return body(`${tensor}Fetched${round}`, row, column, count - done >= threads, count - done);
     });
   return {

@@ -61,6 +61,10 @@ export const ROLES: Readonly<Record<Pass, Roles>> = {
   dv: { side: 'key', products: [KQ], sums: [DV] },
 };
 
+export function ownsQueries({ pass }: SweepConfig): boolean {
+  return ROLES[pass].side === 'query';
+}
+
 /** The tensors that stream past in a pass. Every pass has two. */
 export function streamedOf({ products, sums }: Roles): Operand[] {
   return [...new Set([...products, ...sums].map(({ streamed }) => streamed))];
