@@ -55,6 +55,7 @@ const long: Scenario = { name: 'very many keys', queryLength: 1, keyLength: 40_0
 /** Each number of rows that has a tiling, and rows of every kind: of 8-byte items, and not filling a team. */
 const SIZES: readonly [queryLength: number, headSize: number, valueSize: number, dtype: FloatDType][] = [
   [1, 128, 128, 'f16'],
+  [4, 128, 128, 'f16'],
   [4, 128, 128, 'bf16'],
   [2, 64, 64, 'f32'],
   [2, 192, 40, 'bf16'],
