@@ -1,7 +1,7 @@
 import type { FloatDType, Tensor } from '@wgops/core';
 import type { Kernel, KernelCall } from '@wgops/core/kernel';
-import { type BackwardSignature, dimensionsOf } from '../attention/signatures.js';
-import { launchSweep, type SweepCall } from './launch.js';
+import type { BackwardSignature } from '../attention/signatures.js';
+import { callOf, launchSweep, type SweepCall } from './launch.js';
 import { copyRows, padded, paddedLike } from './padding.js';
 import { measureRanges } from './ranges.js';
 import { rowStats, sinkGradient } from './stats.js';
@@ -24,7 +24,7 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const [q, k, v, out, dOut] = [inputs.q, inputs.k, inputs.v, inputs.out, inputs.dOut].map((x) =>
     padded(x, variant.widthUnit),
   );
-  const call = Object.assign(dimensionsOf({ q, v }), attributes);
+  const call = callOf({ q, v }, attributes);
   const { headSize, valueSize, keyHeads, layout, dropout } = call;
   const visits = { plan, layout, keyHeads };
   const dtype = q.dtype as FloatDType;

@@ -1,15 +1,10 @@
 import type { Context, FloatDType } from '@wgops/core';
 import { type Kernel, type KernelCall, scratch } from '@wgops/core/kernel';
-import {
-  type AttentionAttributes,
-  type AttentionInputs,
-  dimensionsOf,
-  type ForwardSignature,
-} from '../attention/signatures.js';
+import type { ForwardSignature } from '../attention/signatures.js';
 import { TILE } from '../plan/layout.js';
 import { decodeSweep } from './decode/sweep.js';
 import { MOST_ROWS } from './decode/tiling.js';
-import { foldOf, launchSweep, ownerGroups, type SweepCall } from './launch.js';
+import { callOf, foldOf, launchSweep, ownerGroups, type SweepCall } from './launch.js';
 import { mergeSplits } from './merge.js';
 import { copyRows, padded, paddedLike } from './padding.js';
 import { measureRanges } from './ranges.js';
@@ -38,10 +33,6 @@ function splitsOf(call: SweepCall, sweep: Sweep): number {
   const toFill = THREADS_AT_ONCE / (ownerGroups(call, 'query', sweep) * sweep.tile.threads);
   const counts = SPLITTINGS.map(({ fills, tiles }) => Math.min(fills * toFill, call.layout.key.tiles / tiles));
   return Math.floor(Math.max(1, ...counts));
-}
-
-function callOf(operands: Pick<AttentionInputs, 'q' | 'v'>, attributes: AttentionAttributes): SweepCall {
-  return Object.assign(dimensionsOf(operands), attributes);
 }
 
 /** What a call needs of a variant. */

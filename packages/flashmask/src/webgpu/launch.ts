@@ -1,11 +1,20 @@
 import type { Context, Tensor } from '@wgops/core';
 import { dispatch } from '@wgops/core/kernel';
-import type { AttentionAttributes, Dimensions } from '../attention/signatures.js';
+import {
+  type AttentionAttributes,
+  type AttentionInputs,
+  type Dimensions,
+  dimensionsOf,
+} from '../attention/signatures.js';
 import { type Side, TILE } from '../plan/layout.js';
 import type { Sweep } from './variant.js';
 
 /** A call's lengths, with padded head sizes, and its settings. */
 export type SweepCall = Dimensions & AttentionAttributes;
+
+export function callOf(operands: Pick<AttentionInputs, 'q' | 'v'>, attributes: AttentionAttributes): SweepCall {
+  return Object.assign(dimensionsOf(operands), attributes);
+}
 
 /**
  * The query heads that one workgroup handles. Keys' gradients sum over all the heads that share them. Queries take

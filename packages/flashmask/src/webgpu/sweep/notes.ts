@@ -2,14 +2,14 @@
 // quad of four rows: if those are queries, their lse and delta; and last, if needed, dropout's salts.
 import { wgsl } from '@wgops/core/kernel';
 import { TILE } from '../../plan/layout.js';
-import { ROLES, type SweepConfig } from './roles.js';
+import { ownsQueries, type SweepConfig } from './roles.js';
 
 export const LSE_NOTE = 0;
 export const DELTA_NOTE = 1;
 
 /** The number of words for each quad. */
-export function noteWords({ pass, hasDropout }: SweepConfig): number {
-  return (ROLES[pass].side === 'query' ? 0 : 2) + Number(hasDropout);
+export function noteWords(config: SweepConfig): number {
+  return (ownsQueries(config) ? 0 : 2) + Number(config.hasDropout);
 }
 
 /** Declares `statsAt(batch, head, token)`, the index of the two words of `stats` for the quad that holds a query. */
@@ -33,8 +33,9 @@ function queryNotes(hasDropout: boolean): string {
 }
 
 /** Declares `Owner` and `ownerOf(line, row)`: the same facts about an owned row. */
-function declareOwner({ pass, hasDropout }: SweepConfig): string {
-  const isQuery = ROLES[pass].side === 'query';
+function declareOwner(config: SweepConfig): string {
+  const { pass, hasDropout } = config;
+  const isQuery = ownsQueries(config);
   const salts = isQuery
     ? 'querySalts(line.task.batch, row.head, positionsOf(params.queryPositions, vec4u(row.token)))'
     : 'keySalts(positionsOf(params.keyPositions, vec4u(row.token)))';
@@ -68,7 +69,7 @@ export function noteDeclarations(config: SweepConfig): string {
     ${
       noteWords(config) > 0 &&
       `fn fetchNote(line: Line, token: u32, word: u32) -> vec4u {
-        ${ROLES[config.pass].side === 'query' ? KEY_NOTES : queryNotes(config.hasDropout)}
+        ${ownsQueries(config) ? KEY_NOTES : queryNotes(config.hasDropout)}
       }`
     }
     fn recordOf(line: Line, key: u32) -> vec4u {

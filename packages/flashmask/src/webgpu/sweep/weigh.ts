@@ -2,7 +2,7 @@
 // streamed ones, all in registers. Where those come from and go to is up to the variant.
 import { type Code, unroll, wgsl } from '@wgops/core/kernel';
 import { DELTA_NOTE, LSE_NOTE, noteWords } from './notes.js';
-import { ROLES, type SweepConfig } from './roles.js';
+import { ownsQueries, ROLES, type SweepConfig } from './roles.js';
 
 /** How a thread finds what is hidden in a step. */
 export interface Masking {
@@ -53,9 +53,9 @@ export const WEIGH_DECLARATIONS: string = `
     return max(max(values.x, values.y), max(values.z, values.w));
   }`;
 
-function byRecords({ pass }: SweepConfig, share: WeighShare): Masking {
+function byRecords(config: SweepConfig, share: WeighShare): Masking {
   const hides = (column: string): string =>
-    ROLES[pass].side === 'query'
+    ownsQueries(config)
       ? `hides(recordOf(line, at.token + ${column}), owner.token)`
       : `hides(owner.record, at.token + ${column})`;
   return {
