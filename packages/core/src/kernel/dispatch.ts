@@ -13,6 +13,12 @@ export interface Dispatch<B extends string, U extends string> {
   readonly uniforms: Readonly<Record<U, number>>;
   /** The number of workgroups, from none to 65,535². */
   readonly groups: number;
+  /**
+   * An upper bound on one workgroup's floating-point operations, for a launch that may run long. Unless the device is
+   * known to be fast, such a launch runs as consecutive ranges of workgroups, each short enough for Windows' 2 s
+   * watchdog. `group` and `params.groups` mean the same in every range, so the results are the same bits.
+   */
+  readonly flopsPerGroup?: number;
 }
 
 /** The most workgroups that every device takes in one dimension. */
@@ -21,17 +27,23 @@ const GRID_WIDTH = 65535;
 const float = /* @__PURE__ */ new Float32Array(1);
 const floatBits = /* @__PURE__ */ new Int32Array(float.buffer);
 
-/** The words of the shader's `Params`, up to `groups`. */
-function packUniforms({ label, uniforms }: Shader, values: Readonly<Record<string, number>>, groups: number): number[] {
-  const words = uniforms.map(({ name, type }) => {
+/** The words of the shader's own uniforms, which start its `Params`. */
+function packUniforms({ label, uniforms }: Shader, values: Readonly<Record<string, number>>): number[] {
+  return uniforms.map(({ name, type }) => {
     const value = values[name];
     if (value === undefined) throw argumentError('INVALID_ARGUMENT', label, name, 'a number', undefined);
     if (type !== 'f32') return value;
     float[0] = value;
     return floatBits[0];
   });
-  words.push(groups);
-  return words;
+}
+
+/** Cuts a launch into the fewest near-equal ranges of at most `maxFlops`, or of one workgroup. */
+function groupsPerRange(groups: number, flopsPerGroup: number, maxFlops: number): number {
+  if (groups * flopsPerGroup <= maxFlops) return groups;
+  // A range is one row of the grid: the excess of several rows would run workgroups of the next range.
+  const most = Math.min(Math.max(Math.floor(maxFlops / flopsPerGroup), 1), GRID_WIDTH);
+  return Math.ceil(groups / Math.ceil(groups / most));
 }
 
 /** Refuses here what WebGPU would answer by dropping a command buffer, and other calls' work with it. */
@@ -68,10 +80,13 @@ function faultOf(describe: NonNullable<Shader['source']['fault']>, uniforms: Rec
 export function dispatch<B extends string, U extends string>(
   context: Context,
   shader: Shader<B, U>,
-  { bindings, uniforms, groups }: Dispatch<NoInfer<B>, NoInfer<U>>,
+  { bindings, uniforms, groups, flopsPerGroup = 0 }: Dispatch<NoInfer<B>, NoInfer<U>>,
 ): void {
   if (!context.executing) throw new WgopsError('INVALID_ARGUMENT', 'dispatch', 'only a running kernel may call it');
   checkInteger(shader.label, 'groups', groups, 0, GRID_WIDTH ** 2);
+  if (!(Number.isFinite(flopsPerGroup) && flopsPerGroup >= 0)) {
+    throw argumentError('INVALID_ARGUMENT', shader.label, 'flopsPerGroup', 'a finite number, 0 or more', flopsPerGroup);
+  }
   if (groups === 0) return;
   const backend = webgpuBackendOf('dispatch', context.engine);
   if (context.rehearsed) {
@@ -80,14 +95,15 @@ export function dispatch<B extends string, U extends string>(
     return;
   }
   const bound = bind(context, shader, bindings);
-  // The entry point puts a workgroup's index together from its row and column, and drops the excess.
-  const rows = Math.ceil(groups / GRID_WIDTH);
-  const { fault } = shader.source;
-  backend.launch(shader, {
-    uniforms: packUniforms(shader, uniforms, groups),
-    bound,
-    columns: Math.ceil(groups / rows),
-    rows,
-    fault: fault && faultOf(fault, { ...uniforms }),
-  });
+  const fault = shader.source.fault && faultOf(shader.source.fault, { ...uniforms });
+  const step = groupsPerRange(groups, flopsPerGroup, backend.maxSubmissionFlops);
+  for (let baseGroup = 0; baseGroup < groups; baseGroup += step) {
+    const count = Math.min(step, groups - baseGroup);
+    // The entry point puts a workgroup's index together from its row and column, and drops the excess.
+    const rows = Math.ceil(count / GRID_WIDTH);
+    const words = packUniforms(shader, uniforms);
+    words.push(groups, baseGroup);
+    const flops = count * flopsPerGroup;
+    backend.launch(shader, { uniforms: words, bound, columns: Math.ceil(count / rows), rows, flops, fault });
+  }
 }

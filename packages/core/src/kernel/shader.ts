@@ -84,6 +84,7 @@ function assemble<B extends string, U extends string>(source: ShaderSource<B, U>
     struct Params {
       ${uniforms.map(({ name, type }) => `${name}: ${type},`)}
       groups: u32,
+      baseGroup: u32,
       ${source.fault && 'faultAt: u32,'}
     }
     @group(0) @binding(0) var<uniform> params: Params;
@@ -99,7 +100,7 @@ function assemble<B extends string, U extends string>(source: ShaderSource<B, U>
       ${source.usesMatrices && '@builtin(subgroup_id) subgroup: u32, @builtin(subgroup_invocation_id) lane: u32,'}
       @builtin(local_invocation_index) thread: u32,
     ) {
-      let group = groupId.y * grid.x + groupId.x;
+      let group = params.baseGroup + groupId.y * grid.x + groupId.x;
       if (group >= params.groups) { return; }
       ${source.main}
     }`);

@@ -9,8 +9,11 @@ import { BufferPool, type GpuMemory } from './pool.js';
 import { type Problem, Proof, prove, watch } from './proof.js';
 import { Call, CallQueue, type Outcome } from './queue.js';
 import { readMapped } from './staging.js';
+import { maxSubmissionFlops } from './watchdog.js';
 
 export type { BoundMemory, GpuMemory };
+
+type LaunchArguments = Omit<Launch, 'pipeline' | 'load' | 'finding'> & { readonly flops: number };
 
 /** Stands in for the buffer of each tensor that a warm-up makes. */
 const NO_BUFFER = { usage: STORAGE | COPY_SRC | COPY_DST } as GPUBuffer;
@@ -20,6 +23,8 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   readonly name = 'webgpu';
   readonly description: string;
   readonly maxTensorBytes: number;
+  /** Longer launches are cut into ranges of workgroups. Tests lower it. */
+  maxSubmissionFlops: number;
   private readonly queue: CallQueue;
   private readonly pool: BufferPool;
   private readonly pipelines: PipelineCache;
@@ -46,6 +51,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     this.description = [...new Set(names.filter(Boolean))].join(', ') || 'a WebGPU device';
     this.maxTensorBytes =
       4 * Math.floor(Math.min(limits.maxBufferSize, limits.maxStorageBufferBindingSize, 2 ** 32 - 1) / 4);
+    this.maxSubmissionFlops = maxSubmissionFlops(info, matrixUnits);
     this.queue = new CallQueue(device);
     this.pool = new BufferPool(device, limits.maxBufferSize, (buffer) => this.queue.retire(buffer));
     this.pipelines = new PipelineCache(device);
@@ -139,14 +145,15 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   }
 
   /** Queues a shader on a grid of workgroups. */
-  launch(shader: Shader, { uniforms, bound, columns, rows, fault }: Omit<Launch, 'pipeline' | 'finding'>): void {
+  launch(shader: Shader, { uniforms, bound, columns, rows, flops, fault }: LaunchArguments): void {
     const pipeline = this.pipelines.get(shader);
     this.call.dependOn(pipeline.proof);
     for (const { memory, bytes } of bound) {
       this.use(memory);
       this.call.boundBytes += bytes;
     }
-    this.call.steps.push({ pipeline, uniforms, bound, columns, rows, fault, finding: undefined });
+    const load = flops / this.maxSubmissionFlops;
+    this.call.steps.push({ pipeline, uniforms, bound, columns, rows, load, fault, finding: undefined });
   }
 
   async warmUp(work: () => void): Promise<void> {

@@ -18,6 +18,8 @@ export interface Launch {
   readonly bound: readonly BoundMemory[];
   readonly columns: number;
   readonly rows: number;
+  /** Its arithmetic, as a fraction of what one submission may hold. */
+  readonly load: number;
   /** For a shader that can fault: turns the arguments of `raiseFault` into the problem. */
   readonly fault: ((a: number, b: number) => Problem) | undefined;
   /** What such a shader found in its data. It is there once the launch has been submitted. */
@@ -48,14 +50,19 @@ function keyOf({ pipeline, bound }: Launch): string | undefined {
   return key;
 }
 
-/** Cuts `steps` into runs of at most `most` launches. */
+/** Cuts `steps` into runs of at most `most` launches, whose loads add up to at most 1 unless one alone is more. */
 function cut(steps: readonly Step[], most: number): Step[][] {
   const runs: Step[][] = [[]];
   let launches = 0;
+  let load = 0;
   for (const step of steps) {
-    if (typeof step !== 'function' && launches++ === most) {
-      runs.push([]);
-      launches = 1;
+    if (typeof step !== 'function') {
+      if (launches === most || (launches > 0 && load + step.load > 1)) {
+        runs.push([]);
+        launches = load = 0;
+      }
+      launches++;
+      load += step.load;
     }
     runs[runs.length - 1].push(step);
   }
@@ -86,10 +93,8 @@ export class StepEncoder {
       if (typeof step !== 'function') longest = Math.max(longest, step.uniforms.length + (step.fault ? 1 : 0));
     }
     const stride = Math.ceil(longest / ALIGNMENT) * ALIGNMENT;
-    const most = Math.floor(this.words.length / stride);
-    if (steps.length <= most) return this.submitRun(steps, stride);
-    const outcomes = cut(steps, most).map((run) => this.submitRun(run, stride));
-    return Promise.all(outcomes).then((problems) => problems.find(Boolean));
+    const outcomes = cut(steps, Math.floor(this.words.length / stride)).map((run) => this.submitRun(run, stride));
+    return outcomes.length === 1 ? outcomes[0] : Promise.all(outcomes).then((problems) => problems.find(Boolean));
   }
 
   dispose(): void {
