@@ -50,7 +50,7 @@ const launch = /* @__PURE__ */ defineMap('sumRows', ({ from, to }: { from: DType
     if (at == end) { return Value(); }
     // Starting from the first term, not from zero, makes a lone term a copy: -0 stays -0.
     var sum = term(at, outer, column);
-    for (at++; at < end; at++) { sum += term(at, outer, column); }
+    for (at += 1u; at < end; at++) { sum += term(at, outer, column); }
     return sum;`,
 }));
 
