@@ -11,8 +11,8 @@ interface MatmulCase extends Case {
   readonly dtype: FloatDType;
   readonly shapes: readonly [a: Shape, b: Shape, result: Shape];
   readonly options?: Pick<MatmulOptions, 'transposeA' | 'transposeB' | 'dtype'>;
-  /** Changes the random operands. */
-  readonly alter?: (a: Float32Array, b: Float32Array) => void;
+  /** Changes the random operands and cotangent. */
+  readonly alter?: (a: Float32Array, b: Float32Array, dOut: Float32Array) => void;
   /** By default, if the operands are altered. */
   readonly skipsGradients?: boolean;
   /** Whether no sum and no result of the altered operands needs rounding. */
@@ -49,7 +49,7 @@ function multiply({ shapes, options = {} }: MatmulCase, [a, b, dOut]: Float32Arr
 function prepare(testCase: MatmulCase): Trial {
   const { dtype, shapes, options, alter, isExact, skipsGradients = alter !== undefined } = testCase;
   const data = shapes.map((shape, seed) => normals(sizeOf(shape), seed, { dtype }));
-  alter?.(data[0], data[1]);
+  alter?.(data[0], data[1], data[2]);
   const [out, da, db] = multiply(testCase, data);
   const resultDType = options?.dtype ?? dtype;
   const terms = Math.max(...shapes.flat());
@@ -122,6 +122,8 @@ const F16: Record<string, Row> = {
   'an f32 result':         { shapes: [[24, 40], [40, 16], [24, 16]], options: { dtype: 'f32' } },
   'sums past 2048':        { shapes: [[8, 1000], [1000, 8], [8, 8]], alter: (a, b) => [a.fill(1), b.fill(5)] },
   'a result that overflows': { shapes: [[8, 8], [8, 8], [8, 8]], alter: (a, b) => [a.fill(300, 0, 8), b.fill(-300)] },
+  'a tiny f32 cotangent, odd lengths': scaledCotangent(-25, [[2, 9, 37], [21, 37], [2, 9, 21]], { transposeB: true }),
+  'a tiny f32 cotangent of one row':   scaledCotangent(-25, [[40], [40, 16], [16]]),
 };
 
 /** Small integers. Each row of `a` and each column of `b` has a power of two of its own, from 2⁻¹²⁰ to 2¹²⁰. */
@@ -141,6 +143,33 @@ function spreadOverRange(count: number, rows: number, inner: number, columns: nu
   };
 }
 
+/** Sets each element of `x` whose index along an axis, of this length and stride, is `index`. */
+function fillSlice(x: Float32Array, [length, stride]: [number, number], index: number, value: number): void {
+  x.set(x.map((old, at) => (Math.floor(at / stride) % length === index ? value : old)));
+}
+
+/** One operand is 2^power at the last inner index, where the other is zero. So the results are of ordinary size. */
+function prunedChannel(
+  operand: 'a' | 'b',
+  power: number,
+  [count, rows, inner, columns]: Shape,
+  options: Row['options'] = {},
+): Row {
+  const { transposeA, transposeB } = options;
+  return {
+    shapes: [
+      transposeA ? [count, inner, rows] : [count, rows, inner],
+      transposeB ? [count, columns, inner] : [count, inner, columns],
+      [count, rows, columns],
+    ],
+    options,
+    alter(a, b): void {
+      fillSlice(a, [inner, transposeA ? rows : 1], inner - 1, operand === 'a' ? 2 ** power : 0);
+      fillSlice(b, [inner, transposeB ? 1 : columns], inner - 1, operand === 'b' ? 2 ** power : 0);
+    },
+  };
+}
+
 // biome-ignore format: a table
 const BF16: Record<string, Row> = {
   'lines of every size':              spreadOverRange(2, 72, 40, 16),
@@ -154,6 +183,50 @@ const BF16: Record<string, Row> = {
   },
   'an infinity beside small values': {
     shapes: [[8, 8], [8, 8], [8, 8]], isExact: true, alter: (a, b) => [a.fill(2 ** -100).fill(-1 / 0, 3, 4), b.fill(1)],
+  },
+  'an infinity times a value far below its row\'s largest': {
+    shapes: [[8, 8], [8, 8], [8, 8]], isExact: true, alter: (a, b) => [a.fill(1).fill(2 ** 60, 0, 1), b.fill(1).fill(1 / 0, 63)],
+  },
+  'an outlier in a':                     prunedChannel('a', 42, [2, 24, 64, 40]),
+  'an outlier in a, many tiles':         prunedChannel('a', 100, [66, 136, 16, 72]),
+  'an outlier in b, split, odd lengths': prunedChannel('b', 42, [3, 19, 2201, 17]),
+  'an outlier that costs a few bits':    prunedChannel('b', 34, [2, 24, 64, 40], { ...BOTH, dtype: 'f32' }),
+};
+
+/** An f32 result, whose cotangent is scaled by 2^power. The operands are scaled so that the gradients are not. */
+function scaledCotangent(power: number, shapes: Row['shapes'], options?: Row['options']): Row {
+  const scale = (x: Float32Array, by: number): void => x.set(x.map((value) => (Math.round(8 * value) / 8) * 2 ** by));
+  const inverse = -12 * Math.sign(power);
+  return {
+    shapes,
+    options: { ...options, dtype: 'f32' },
+    skipsGradients: false,
+    alter: (a, b, dOut) => [scale(a, inverse), scale(b, inverse), scale(dOut, power)],
+  };
+}
+
+const WIDE = {
+  shapes: [
+    [24, 40],
+    [40, 16],
+    [24, 16],
+  ],
+  options: { dtype: 'f32' },
+  skipsGradients: false,
+} as const;
+
+// biome-ignore format: a table
+const F32_COTANGENTS: Record<string, Row> = {
+  'a tiny f32 cotangent':              scaledCotangent(-25, WIDE.shapes),
+  'a huge f32 cotangent':              scaledCotangent(20, WIDE.shapes),
+  'an f32 cotangent just below a power of two': {
+    ...WIDE, alter: (a, b, dOut) => [a.fill(1), b.fill(1), dOut.fill(4 - 2 ** -22)],
+  },
+  'an outlier in an f32 cotangent': {
+    ...WIDE, alter: (a, b, dOut) => [a.fill(0, 0, 40), fillSlice(b, [16, 1], 0, 0), dOut.fill(2 ** 60, 0, 1)],
+  },
+  'an f32 cotangent whose terms cancel to the tenth bit': {
+    ...WIDE, alter: (a, b, dOut) => [a.fill(1), b.fill(1), dOut.set(dOut.map((_, at) => ((at + (at >> 4)) % 2 ? 1 + 2 ** -10 : -1)))],
   },
 };
 
@@ -180,6 +253,7 @@ export const matmulSuite: Suite<MatmulCase> = {
     ...casesOf(ODD, ['f32', 'f16']),
     ...casesOf({ ...THOROUGH, ...F16 }, ['f16']),
     ...casesOf(BF16, ['bf16']),
+    ...casesOf(F32_COTANGENTS, ['f16', 'bf16']),
     ...THIN,
   ],
   prepare,

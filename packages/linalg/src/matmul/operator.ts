@@ -1,5 +1,5 @@
-import { cast, reshape, type Tensor } from '@wgops/core';
-import { castOperator, Operator, permuteAxes, type TensorSpec, transposeOperator } from '@wgops/core/kernel';
+import { reshape, type Tensor } from '@wgops/core';
+import { Operator, permuteAxes, type TensorSpec, transposeOperator } from '@wgops/core/kernel';
 import { cpuMatmul } from './cpu.js';
 import { type Factor, gradientProducts, type MatmulSignature, type Product, transposeOf } from './product.js';
 import { matrixMatmul } from './webgpu/matrix.js';
@@ -37,7 +37,9 @@ function gradientOf(out: TensorSpec, factor: Factor, product: Product, [a, b]: T
     ? { inputs: { a: b, b: a }, attributes: transposeOf(product) }
     : { inputs: { a, b }, attributes: product };
   const { inputs, attributes } = factor.shared ? summed(each) : each;
-  return matmulOperator.run(a.context, { dtype: a.dtype, variant, inputs, outputs: { out }, attributes }).out;
+  // An f32 cotangent of half operands is multiplied as it is: rounding it would lose all that is out of their range.
+  const dtype = a.dtype === 'f32' ? b.dtype : a.dtype;
+  return matmulOperator.run(a.context, { dtype, variant, inputs, outputs: { out }, attributes }).out;
 }
 
 /** The operator behind `matmul`. Its gradients are products too, so it has every order. */
@@ -45,11 +47,10 @@ export const matmulOperator: Operator<MatmulSignature> = /* @__PURE__ */ new Ope
   name: 'matmul',
   kernels: [matrixMatmul, portableMatmul, cpuMatmul],
   gradient: {
-    uses: () => [matmulOperator, transposeOperator, castOperator],
+    uses: () => [matmulOperator, transposeOperator],
     saves: ['a', 'b'],
     backward({ cotangents, saved: { a, b }, wanted, attributes, variant }): Partial<MatmulSignature['inputs']> {
-      const given = cotangents.out as Tensor;
-      const cotangent = given.dtype === a.dtype ? given : cast(given, a.dtype);
+      const cotangent = cotangents.out as Tensor;
       const products = gradientProducts(attributes);
       return {
         a: wanted.a && gradientOf(wanted.a, attributes.a, products.a, [cotangent, b], variant),

@@ -18,7 +18,10 @@ export interface Product {
   readonly b: Factor;
 }
 
-/** What the kernels of `matmul` take. `a` and `b` share a dtype, and `out` has that or f32. */
+/**
+ * What the kernels of `matmul` take. `a`, `b` and `out` have the kernel's dtype, but any one of them may be f32 instead:
+ * `out` if the caller asks for that, and an operand in the gradient of such a call.
+ */
 export type MatmulSignature = {
   inputs: { a: Tensor; b: Tensor };
   outputs: { out: Tensor };

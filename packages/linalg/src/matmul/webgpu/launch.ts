@@ -1,8 +1,9 @@
 import type { FloatDType } from '@wgops/core';
 import { createMemo, defineMap, dispatch, type KernelCall, type Shader, scratch, wgsl } from '@wgops/core/kernel';
 import type { MatmulSignature, Product } from '../product.js';
-import { findRoots } from './scaling.js';
-import type { Form, ProductSource, Tile } from './shader.js';
+import { findRanges } from './ranges.js';
+import { redoUnderflows } from './redo.js';
+import { type Form, operandKey, type ProductSource, type Tile } from './shader.js';
 
 type ProductShader = Shader<keyof ProductSource['bindings'], keyof ProductSource['uniforms']>;
 
@@ -11,7 +12,6 @@ const FULL_GRID = 264;
 
 /** One way to compute products, with its tile's shape fixed. */
 export class Tiling {
-  /** `defineShader` remembers them too, but by a key that costs more than the rest of a launch. */
   readonly #shaders = createMemo<ProductShader>();
 
   constructor(
@@ -22,8 +22,7 @@ export class Tiling {
   ) {}
 
   shader(form: Form): ProductShader {
-    const { dtype, resultDType, alongInner, hasWholeItems, hasWholeQuads } = form;
-    const key = `${dtype} ${resultDType} ${+alongInner.a}${+alongInner.b}${+hasWholeItems}${+hasWholeQuads}`;
+    const key = `${operandKey(form)} ${form.resultDType} ${+form.hasWholeQuads}`;
     return this.#shaders(key, () => this.make(form));
   }
 }
@@ -73,18 +72,26 @@ export function launch(call: KernelCall<MatmulSignature>, tiling: Tiling): void 
   // Two tiles could meet within a word of halves, so those are packed afterwards, when the parts are added.
   const isDirect = parts === 1 && (hasWholeQuads || out.dtype === 'f32');
   const sums = isDirect ? out : scratch(context, [parts, out.size], 'f32');
-  const [dtype, resultDType] = [inputs.a.dtype, sums.dtype] as FloatDType[];
-  const form = { dtype, resultDType, alongInner, hasWholeItems, hasWholeQuads };
+  const { a, b } = inputs;
+  const dtypes = { a: a.dtype, b: b.dtype };
+  const form = { dtypes, resultDType: sums.dtype, alongInner, hasWholeItems, hasWholeQuads } as Form;
   const aStride = product.a.shared ? 0 : alongInner.a ? rows : inner;
   const bStride = product.b.shared ? 0 : alongInner.b ? columns : inner;
   const uniforms = { count, rows, columns, inner, span, aStride, bStride };
   const shader = tiling.shader(form);
-  const roots = shader.source.bindings.roots ? findRoots(context, form, inputs, uniforms) : undefined;
+  const ranges = shader.source.bindings.ranges ? findRanges(context, form, inputs, uniforms) : undefined;
   dispatch(context, shader, {
-    bindings: { a: inputs.a, b: inputs.b, roots, out: sums },
+    bindings: { a, b, ranges, out: sums },
     uniforms,
     groups: parts * tileCount(product, tile),
+    flopsPerGroup: 2 * tile.rows * tile.columns * span,
   });
-  if (isDirect) return;
-  addParts(context, out.dtype as FloatDType, { inputs: { parts: sums }, output: out, uniforms: { partCount: parts } });
+  if (!isDirect) {
+    addParts(context, out.dtype as FloatDType, {
+      inputs: { parts: sums },
+      output: out,
+      uniforms: { partCount: parts },
+    });
+  }
+  if (ranges) redoUnderflows(context, form, { a, b, ranges, out }, uniforms);
 }

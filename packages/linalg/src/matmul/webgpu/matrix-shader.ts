@@ -6,10 +6,12 @@ import { scalingFunctions } from './scaling.js';
 import {
   type Form,
   ifStepIsLeft,
+  itemType,
   OPERANDS,
   type Operand,
   type ProductSource,
   productSource,
+  quadsOf,
   type Tile,
 } from './shader.js';
 
@@ -93,15 +95,21 @@ function fetchStep(config: Config): string {
   return ifStepIsLeft(itemsOf(config).map(fetch));
 }
 
+function isScaled({ dtypes }: Config, name?: Operand): boolean {
+  return (name ? [name] : OPERANDS).some((operand) => dtypes[operand] !== 'f16');
+}
+
 function loadFactors(config: Config): string {
+  const scaled = itemsOf(config).filter(({ name }) => isScaled(config, name));
   return wgsl`
     stageRoots(task, own);
-    ${itemsOf(config).map(({ name, register, outer }) => `let ${register}Factors = factors_${name}(${outer});`)}`;
+    ${scaled.map(({ name, register, outer }) => `let ${register}Factors = factors_${name}(${outer});`)}`;
 }
 
 function stageStep(config: Config): string[] {
-  return itemsOf(config).map(({ register, inner, index }) => {
-    const halves = config.dtype === 'bf16' ? `toHalves(${register}, ${register}Factors)` : register;
+  return itemsOf(config).map(({ name, register, inner, index }) => {
+    const quads = quadsOf(name, config, register).join(', ');
+    const halves = isScaled(config, name) ? `toHalves(${quads}, ${register}Factors)` : register;
     return `arena[${index}] = select(vec4u(), ${halves}, next + ${inner} < task.end);`;
   });
 }
@@ -155,7 +163,7 @@ function storeSums(config: Config): string {
       let sums = bitcast<vec4f>(arena[room + quad / ${quads}u * ${sumStride}u + quad % ${quads}u]);
       let down = ownRow + ${down * fragment}u + quad / ${quads}u;
       let across = ownColumn + quad % ${quads}u * 4u;
-      storeQuad(task, down, across, ${config.dtype === 'bf16' ? 'scaleBack(down, across, sums)' : 'sums'});
+      storeQuad(task, down, across, ${isScaled(config) ? 'scaleBack(down, across, sums)' : 'sums'});
     }`;
   return wgsl`
     let room = block * ${fragment * sumStride}u;
@@ -169,19 +177,19 @@ const PACK_HALVES = /* @__PURE__ */ wgsl`
   }`;
 
 export function matrixSource(config: Config): ProductSource {
-  const { subgroups, fragments, fragment, step } = config;
+  const { subgroups, fragments, fragment, step, dtypes, resultDType } = config;
   const { length } = arenaOf(config);
   const threads = threadsOf(config);
-  const isScaled = config.dtype === 'bf16';
   return productSource(config, {
     tile: tileOf(config),
     threads,
     itemLength: ITEM_LENGTH,
     usesMatrices: true,
-    isScaled,
+    isScaled: isScaled(config),
     declarations: wgsl`
       var<workgroup> arena: array<vec4u, ${length}>;
-      ${isScaled ? [scalingFunctions(config, tileOf(config), threads), quadFunctions('bf16')] : PACK_HALVES}`,
+      ${isScaled(config) && scalingFunctions(config, tileOf(config), threads)}
+      ${resultDType === 'bf16' ? quadFunctions('bf16') : PACK_HALVES}`,
     // The remainders that change nothing let the compiler see that every index is in bounds. The loop leaves only at its
     // end, or NVIDIA's compiler keeps two copies of the sums; so an empty inner axis takes one step, of zeros.
     main: wgsl`
@@ -190,10 +198,10 @@ export function matrixSource(config: Config): ProductSource {
       let ownRow = block / ${subgroups[1]}u * ${fragments[0] * fragment}u;
       let ownColumn = block % ${subgroups[1]}u * ${fragments[1] * fragment}u;
       ${eachSum(config, (sum) => `var ${sum} = ${matrixSyntax(fragment).resultType}();`)}
-      ${itemsOf(config).map(({ register }) => `var ${register} = vec4u();`)}
+      ${itemsOf(config).map(({ name, register }) => `var ${register} = ${itemType(dtypes[name], ITEM_LENGTH)}();`)}
       var next = task.start;
       ${fetchStep(config)}
-      ${isScaled && loadFactors(config)}
+      ${isScaled(config) && loadFactors(config)}
       loop {
         ${stageStep(config)}
         workgroupBarrier();

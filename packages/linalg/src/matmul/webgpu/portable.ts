@@ -56,19 +56,23 @@ function placeOf(config: Config, name: Operand, row: number): [outer: string, in
   return config.alongInner[name] ? [`outer + ${row}u`, 'next + inner'] : ['outer', `next + inner + ${row}u`];
 }
 
+/** The operands' items share registers. Beside an f32 operand, one of halves fills only two words of each. */
+function isNarrow({ dtypes }: Config, name: Operand): boolean {
+  return dtypes.a !== dtypes.b && isHalf(dtypes[name]);
+}
+
 /** Loads the step at `next` into registers. The multiplications that follow hide the latency. */
 function fetchStep(config: Config): string {
   const fetch = (name: Operand, row: number): string =>
-    `item${row} = fetch_${name}(task, ${placeOf(config, name, row).join(', ')});`;
+    `item${row} = fetch_${name}(task, ${placeOf(config, name, row).join(', ')})${isNarrow(config, name) ? '.xyxy' : ''};`;
   return ifStepIsLeft(byHalves(config, (name) => unroll(4, (row) => fetch(name, row))));
 }
 
 function stageStep(config: Config): string {
-  const toQuad = isHalf(config.dtype) ? 'unpackQuad' : 'bitcast<vec4f>';
   const stride = config.side * config.quads;
   return byHalves(config, (name) => {
     const quadOf = (row: number): string =>
-      `${toQuad}(select(Item(), item${row}, ${placeOf(config, name, row)[1]} < task.end))`;
+      `unpack_${name}(select(Item(), item${row}, ${placeOf(config, name, row)[1]} < task.end)${isNarrow(config, name) ? '.xy' : ''})`;
     const block = `mat4x4f(${[0, 1, 2, 3].map(quadOf).join(', ')})`;
     return wgsl`
       let block = ${config.alongInner[name] ? `transpose(${block})` : block};
@@ -95,7 +99,7 @@ function multiplyStep(config: Config): string {
 }
 
 function portableSource(config: Config): ProductSource {
-  const { side, quads, dtype } = config;
+  const { side, quads, dtypes, resultDType } = config;
   const tile = tileOf(config);
   const store = (sum: string, down: number, row: number, across: number): string =>
     `storeQuad(task, 4u * ownRow + ${4 * down * side + row}u, 4u * ownColumn + ${4 * across * side}u, ${sum});`;
@@ -104,9 +108,9 @@ function portableSource(config: Config): ProductSource {
     threads: side ** 2,
     itemLength: ITEM_LENGTH,
     declarations: wgsl`
-      alias Item = ${isHalf(dtype) ? 'vec2u' : 'vec4u'};
+      alias Item = ${isHalf(dtypes.a) && isHalf(dtypes.b) ? 'vec2u' : 'vec4u'};
       ${OPERANDS.map((name) => `var<workgroup> ${name}Step: array<vec4f, ${tile.step * side * quads}>;`)}
-      ${isHalf(dtype) && quadFunctions(dtype)}`,
+      ${quadFunctions(resultDType)}`,
     main: wgsl`
       let ownRow = thread / ${side}u % ${side}u;
       let ownColumn = thread % ${side}u;

@@ -18,7 +18,8 @@ export const OPERANDS: readonly Operand[] = ['a', 'b'];
 
 /** All about a product that its shader depends on. */
 export interface Form {
-  readonly dtype: FloatDType;
+  /** They differ only if one is f32. */
+  readonly dtypes: Readonly<Record<Operand, FloatDType>>;
   readonly resultDType: FloatDType;
   /** Whether an operand's stored rows run along the inner axis. */
   readonly alongInner: Readonly<Record<Operand, boolean>>;
@@ -28,7 +29,12 @@ export interface Form {
   readonly hasWholeQuads: boolean;
 }
 
-type OperandForm = Omit<Form, 'resultDType' | 'hasWholeQuads'>;
+export type OperandForm = Omit<Form, 'resultDType' | 'hasWholeQuads'>;
+
+/** A key to remember shaders by. That of `defineShader` costs more than the rest of a launch. */
+export function operandKey({ dtypes, alongInner, hasWholeItems }: OperandForm): string {
+  return `${dtypes.a} ${dtypes.b} ${+alongInner.a}${+alongInner.b}${+hasWholeItems}`;
+}
 
 /** A workgroup's share of the result, and how far it goes along the inner axis between barriers. */
 export interface Tile {
@@ -44,7 +50,7 @@ export interface Parts {
   /** Elements in an item. */
   readonly itemLength: number;
   readonly usesMatrices?: boolean;
-  /** Binds the `roots` of scaling.ts. */
+  /** Binds the `ranges` of ranges.ts. */
   readonly isScaled?: boolean;
   /** Must have `fn packQuad(values: vec4f)`, which gives four halves, if the result has them. */
   readonly declarations: Code;
@@ -65,7 +71,7 @@ const UNIFORMS = {
 } as const;
 
 export type ProductUniforms = Readonly<Record<keyof typeof UNIFORMS, number>>;
-export type ProductSource = ShaderSource<Operand | 'roots' | 'out', keyof typeof UNIFORMS>;
+export type ProductSource = ShaderSource<Operand | 'ranges' | 'out', keyof typeof UNIFORMS>;
 
 /** Workgroups go down bands of this many tiles, so that those that run together share their operands in the cache. */
 const BAND = 8;
@@ -100,15 +106,39 @@ function declareTask({ rows, columns }: Tile): string {
     }`;
 }
 
+function wordsOf(dtype: FloatDType, itemLength: number): number {
+  return isHalf(dtype) ? itemLength / 2 : itemLength;
+}
+
+/** The WGSL type of an item's bits. Eight f32 take two vectors. */
+export function itemType(dtype: FloatDType, itemLength: number): string {
+  const words = wordsOf(dtype, itemLength);
+  return words > 4 ? 'array<vec4u, 2>' : `vec${words}u`;
+}
+
+/** WGSL for the two `vec4f` of an item of eight elements. */
+export function quadsOf(name: Operand, { dtypes }: OperandForm, item: string): string[] {
+  return (isHalf(dtypes[name]) ? ['.xy', '.zw'] : ['[0]', '[1]']).map((part) => `unpack_${name}(${item}${part})`);
+}
+
+/** An item of f32, given each of its vectors. */
+function joinQuads(itemLength: number, quad: (at: number) => string): string {
+  return itemLength > 4 ? `array(${quad(0)}, ${quad(1)})` : quad(0);
+}
+
 /** An item that starts at any element, with zeros past the `left` that its row still has. */
-function raggedItem(name: Operand, dtype: FloatDType, words: number): string {
+function raggedItem(name: Operand, dtype: FloatDType, itemLength: number): string {
+  const words = Math.min(wordsOf(dtype, itemLength), 4);
   const type = `vec${words}u`;
   const each = (word: (at: number) => string): string =>
     `${type}(${Array.from({ length: words }, (_, at) => word(at)).join(', ')})`;
-  const places = each((at) => `${isHalf(dtype) ? 2 * at : at}u`);
   if (!isHalf(dtype)) {
-    return `return select(${type}(), ${each((at) => `${name}[first + min(${at}u, left - 1u)]`)}, ${places} < ${type}(left));`;
+    return `return ${joinQuads(itemLength, (quad) => {
+      const loads = each((at) => `${name}[first + min(${4 * quad + at}u, left - 1u)]`);
+      return `select(vec4u(), ${loads}, ${each((at) => `${4 * quad + at}u`)} < vec4u(left))`;
+    })};`;
   }
+  const places = each((at) => `${2 * at}u`);
   return wgsl`
     let last = (first + left - 1u) / 2u;
     ${unroll(words + 1, (at) => `let word${at} = ${name}[min(first / 2u + ${at}u, last)];`)}
@@ -123,23 +153,36 @@ function raggedItem(name: Operand, dtype: FloatDType, words: number): string {
  * the nearest that exists. It has no branch, so that a thread's loads are all in flight together. The caller must make
  * zeros of what lies past `task.end`. Past the outer length any item will do, since no result from it is stored.
  */
-function declareFetch(name: Operand, form: OperandForm, itemLength: number, words: number): string {
+function declareFetch(name: Operand, form: OperandForm, itemLength: number): string {
+  const dtype = form.dtypes[name];
   const [origin, length] = name === 'a' ? ['task.row', 'params.rows'] : ['task.column', 'params.columns'];
   const axes = [
     { place: `${origin} + outer`, length },
     { place: 'inner', length: 'params.inner' },
   ];
   const [down, across] = form.alongInner[name] ? axes : axes.toReversed();
+  const index = `row * (width / ${itemLength}u) + column / ${itemLength}u`;
+  const wholeItem = isHalf(dtype)
+    ? `${name}[${index}]`
+    : joinQuads(itemLength, (quad) => `${name}[(${index}) * ${itemLength / 4}u + ${quad}u]`);
   return wgsl`
-    fn fetch_${name}(task: Task, outer: u32, inner: u32) -> vec${words}u {
+    fn fetch_${name}(task: Task, outer: u32, inner: u32) -> ${itemType(dtype, itemLength)} {
       let row = task.${name}First + min(${down.place}, ${down.length} - 1u);
       let column = min(${across.place}, (${across.length} - 1u) / ${itemLength}u * ${itemLength}u);
       let width = ${across.length};
       ${
         form.hasWholeItems
-          ? `return ${name}[row * (width / ${itemLength}u) + column / ${itemLength}u];`
-          : ['let first = row * width + column;', 'let left = width - column;', raggedItem(name, form.dtype, words)]
+          ? `return ${wholeItem};`
+          : ['let first = row * width + column;', 'let left = width - column;', raggedItem(name, dtype, itemLength)]
       }
+    }`;
+}
+
+/** Declares `unpack_a(bits)`, which gives four elements. */
+function declareUnpack(name: Operand, dtype: FloatDType): string {
+  return wgsl`
+    fn unpack_${name}(bits: ${itemType(dtype, 4)}) -> vec4f {
+      return ${isHalf(dtype) ? `vec4f(unpack_${dtype}(bits.x), unpack_${dtype}(bits.y))` : 'bitcast<vec4f>(bits)'};
     }`;
 }
 
@@ -171,13 +214,12 @@ export function operandSource(
   form: OperandForm,
   itemLength: number,
 ): Omit<ShaderSource<Operand, keyof typeof UNIFORMS>, 'threads' | 'main'> {
-  const words = isHalf(form.dtype) ? itemLength / 2 : itemLength;
-  const operand = reads(form.hasWholeItems ? `vec${words}u` : 'u32');
-  return {
-    bindings: { a: operand, b: operand },
-    uniforms: UNIFORMS,
-    declarations: [TASK, OPERANDS.map((name) => declareFetch(name, form, itemLength, words))],
-  };
+  const { dtypes, hasWholeItems } = form;
+  const [a, b] = OPERANDS.map((name) =>
+    reads(hasWholeItems ? `vec${Math.min(wordsOf(dtypes[name], itemLength), 4)}u` : 'u32'),
+  );
+  const functions = OPERANDS.map((name) => [declareFetch(name, form, itemLength), declareUnpack(name, dtypes[name])]);
+  return { bindings: { a, b }, uniforms: UNIFORMS, declarations: [FLOAT_FUNCTIONS, TASK, functions] };
 }
 
 export function productSource(form: Form, parts: Parts): ProductSource {
@@ -185,11 +227,11 @@ export function productSource(form: Form, parts: Parts): ProductSource {
   const { bindings, uniforms, declarations } = operandSource(form, itemLength);
   const out = writes(form.hasWholeQuads ? quadType(form.resultDType) : 'f32');
   return {
-    bindings: { ...bindings, roots: isScaled && reads('f32'), out },
+    bindings: { ...bindings, ranges: isScaled && reads('vec2u'), out },
     uniforms,
     threads,
     usesMatrices,
-    declarations: [FLOAT_FUNCTIONS, declarations, declareTask(tile), declareStore(form), parts.declarations],
+    declarations: [declarations, declareTask(tile), declareStore(form), parts.declarations],
     main: ['let task = taskOf(group);', parts.main],
   };
 }

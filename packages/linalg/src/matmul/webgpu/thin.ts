@@ -1,9 +1,9 @@
 // A few rows times a matrix, which takes as long as reading the matrix does. So nothing is staged: each thread loads
 // 4 × 4 blocks of it straight into registers, and the lanes that share four columns add up their sums at the end.
-import { defineShader, isHalf, quadFunctions, unroll, wgsl } from '@wgops/core/kernel';
+import { defineShader, quadFunctions, unroll, wgsl } from '@wgops/core/kernel';
 import type { Product } from '../product.js';
 import { Tiling } from './launch.js';
-import { type Form, type Operand, type ProductSource, productSource, type Tile } from './shader.js';
+import { type Form, itemType, type Operand, type ProductSource, productSource, type Tile } from './shader.js';
 
 interface ThinShape {
   readonly rows: number;
@@ -26,9 +26,9 @@ function tileOf({ rows, lanes }: ThinShape): Tile {
 }
 
 /** Adds the block at `outer` and `inner` to the sums. Its columns are the stored rows of `b`. */
-function multiplyBlock({ rows, alongInner }: Config): string {
+function multiplyBlock({ rows, dtypes, alongInner }: Config): string {
   const quadOf = (name: Operand, outer: string, inner: string): string =>
-    `quadOf(fetch_${name}(task, ${outer}, ${inner}), ${inner} < task.end)`;
+    `unpack_${name}(select(${itemType(dtypes[name], ITEM_LENGTH)}(), fetch_${name}(task, ${outer}, ${inner}), ${inner} < task.end))`;
   const stored = (at: number): string =>
     alongInner.b ? quadOf('b', `outer + ${at}u`, 'inner') : quadOf('b', 'outer', `inner + ${at}u`);
   return wgsl`
@@ -56,7 +56,7 @@ function declareLaneSum({ lanes }: Config): string {
 }
 
 function thinSource(config: Config): ProductSource {
-  const { rows, lanes, dtype, alongInner } = config;
+  const { rows, lanes, resultDType, alongInner } = config;
   const tile = tileOf(config);
   // Neighbouring threads take neighbours in a stored row.
   const [fast, slow, count] = alongInner.b ? ['lane', 'quad', lanes] : ['quad', 'lane', THREADS / lanes];
@@ -64,13 +64,7 @@ function thinSource(config: Config): ProductSource {
     tile,
     threads: THREADS,
     itemLength: ITEM_LENGTH,
-    declarations: wgsl`
-      alias Item = ${isHalf(dtype) ? 'vec2u' : 'vec4u'};
-      ${isHalf(dtype) && quadFunctions(dtype)}
-      fn quadOf(item: Item, isInside: bool) -> vec4f {
-        return ${isHalf(dtype) ? 'unpackQuad' : 'bitcast<vec4f>'}(select(Item(), item, isInside));
-      }
-      ${declareLaneSum(config)}`,
+    declarations: [quadFunctions(resultDType), declareLaneSum(config)],
     // Every lane takes as many steps, which measured faster than leaving the loop early.
     main: wgsl`
       let ${fast} = thread % ${count}u;
