@@ -3,13 +3,13 @@ import { Context } from './context.js';
 import { CpuBackend } from './cpu/backend.js';
 import { argumentError, checkOptions, WgopsError } from './errors.js';
 import { WebGpuBackend } from './webgpu/backend.js';
-import { requestDevice } from './webgpu/device.js';
+import { checkCoreLimits, requestDevice } from './webgpu/device.js';
 
 /** Options of `createContext`. */
 export interface ContextOptions {
   /** The back end to use. One that is named never falls back to another. */
   readonly backend?: 'webgpu' | 'cpu';
-  /** A device to borrow, with whatever features and limits it has. It outlives the context. */
+  /** A device to borrow, with whatever features and limits it has, but not one in compatibility mode. It outlives the context. */
   readonly device?: GPUDevice;
 }
 
@@ -31,6 +31,7 @@ export async function createContext(
     if (backend !== undefined && backend !== 'webgpu') {
       throw argumentError('INVALID_ARGUMENT', 'createContext', 'backend', '"webgpu" when a device is given', backend);
     }
+    checkCoreLimits(device);
     return new Context(await WebGpuBackend.open(device, { owned: false }));
   }
   if (backend === 'cpu') return new Context(new CpuBackend());

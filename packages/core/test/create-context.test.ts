@@ -1,6 +1,7 @@
 import { createContext } from '@wgops/core';
 import { afterEach, expect, test, vi } from 'vitest';
 import { wgopsError } from '../../../tools/conformance/vitest.js';
+import { loadGpu } from '../src/webgpu/dawn.js';
 
 afterEach(() => {
   vi.unstubAllGlobals();
@@ -28,4 +29,13 @@ test('with no adapter it is the CPU, with one warning that has the remedy', asyn
 test('a back end that is named never falls back', async () => {
   withoutAdapter();
   await expect(createContext({ backend: 'webgpu' })).rejects.toThrow(wgopsError('BACKEND_UNAVAILABLE', /no adapter/));
+});
+
+test('a device in compatibility mode is refused by name', async () => {
+  const adapter = await (await loadGpu()).requestAdapter({ featureLevel: 'compatibility' });
+  const device = await adapter.requestDevice();
+  await expect(createContext({ device })).rejects.toThrow(
+    wgopsError('INVALID_ARGUMENT', /^createContext: .*compatibility mode.*128 threads/),
+  );
+  device.destroy();
 });

@@ -11,6 +11,7 @@ import {
 } from '@wgops/core/kernel';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { valuesOf } from '../../../tools/conformance/inspect.js';
+import { requestDefaultDevice } from '../../../tools/conformance/targets.js';
 import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { unary } from './support.js';
 
@@ -168,6 +169,17 @@ describe('on WebGPU', () => {
     for (const work of [pending, ctx.sync(), x.read(), add(x, x).read(), ctx.sync()].map((p) => p.catch((e) => e))) {
       expect(await work).toEqual(wgopsError('DEVICE_LOST', /make a new context/));
     }
+  });
+
+  test('sync rejects on a lost device before the loss is announced', async () => {
+    // As in Firefox, where `onSubmittedWorkDone` resolves first.
+    const device = await requestDefaultDevice();
+    Object.defineProperty(device, 'lost', { value: new Promise(() => {}) });
+    const late = await createContext({ device });
+    await Promise.all([late.sync(), late.sync()]);
+    device.destroy();
+    await expect(late.sync()).rejects.toThrow(wgopsError('DEVICE_LOST', /^sync: .*make a new context/));
+    late.dispose();
   });
 
   test('disposing of the context rejects pending reads and syncs by name', async () => {

@@ -4,11 +4,12 @@ import { findMatrixUnits, type MatrixUnits } from '../kernel/matrix.js';
 import type { Shader } from '../kernel/shader.js';
 import type { BoundMemory, Launch } from './encoder.js';
 import { COPY_DST, COPY_SRC, MAP_READ, STORAGE } from './flags.js';
+import { nextTurn } from './next-turn.js';
 import { PipelineCache } from './pipelines.js';
 import { BufferPool, type GpuMemory } from './pool.js';
 import { type Problem, Proof, prove, watch } from './proof.js';
 import { Call, CallQueue, type Outcome } from './queue.js';
-import { readMapped } from './staging.js';
+import { LossProbe, lossOf, readMapped } from './staging.js';
 import { maxSubmissionFlops } from './watchdog.js';
 
 export type { BoundMemory, GpuMemory };
@@ -28,6 +29,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   private readonly queue: CallQueue;
   private readonly pool: BufferPool;
   private readonly pipelines: PipelineCache;
+  private readonly lossProbe: LossProbe;
   private readonly borrowed = new WeakMap<GPUBuffer, GpuMemory>();
   /** The call being recorded. */
   private call = new Call();
@@ -52,11 +54,12 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     this.maxTensorBytes =
       4 * Math.floor(Math.min(limits.maxBufferSize, limits.maxStorageBufferBindingSize, 2 ** 32 - 1) / 4);
     this.maxSubmissionFlops = maxSubmissionFlops(info, matrixUnits);
-    this.queue = new CallQueue(device);
-    this.pool = new BufferPool(device, limits.maxBufferSize, (buffer) => this.queue.retire(buffer));
+    this.queue = new CallQueue(device, () => this.pool.tick());
+    this.pool = new BufferPool(device, limits.maxBufferSize, this.queue);
     this.pipelines = new PipelineCache(device);
-    device.lost.then(({ message }) => {
-      this.end ??= { code: 'DEVICE_LOST', detail: `the device was lost (${message}); make a new context` };
+    this.lossProbe = new LossProbe(device);
+    device.lost.then((info) => {
+      this.end ??= lossOf(info);
     });
   }
 
@@ -101,7 +104,9 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   upload(words: Uint32Array<ArrayBuffer>): GpuMemory {
     if (this.wanted) return this.allocate(words.byteLength);
     // The write overtakes the batch being gathered, so it must not land in a buffer which that batch uses.
-    const memory = this.use(this.pool.take(words.byteLength, this.queue.batch - 1));
+    const memory = this.use(this.pool.take(words.byteLength, true));
+    // Deno panics on an empty write.
+    if (words.length === 0) return memory;
     const written = watch(this.device, () => this.device.queue.writeBuffer(memory.buffer, 0, words));
     this.call.dependOn(new Proof(written));
     return memory;
@@ -210,7 +215,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   async sync(): Promise<void> {
     await this.queue.drain();
     await this.device.queue.onSubmittedWorkDone().catch(() => {});
-    const error = this.explain('sync', undefined);
+    const error = this.explain('sync', await this.lossProbe.check());
     if (error) throw error;
   }
 
@@ -218,6 +223,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     this.end = { code: 'DISPOSED', detail: 'the context was disposed before the work was done' };
     this.pool.dispose();
     this.queue.dispose();
+    this.lossProbe.dispose();
     if (this.owned) this.device.destroy();
   }
 
@@ -236,10 +242,6 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     const cause = this.end ?? problem;
     return cause && new WgopsError(cause.code, operator, cause.detail);
   }
-}
-
-function nextTurn(): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve));
 }
 
 const USAGES = { STORAGE, COPY_SRC, COPY_DST };

@@ -17,3 +17,16 @@ export async function loadGpu(): Promise<GPU | string> {
     return `the webgpu package does not load here (${(error as Error).message}). Reinstall it for this platform.`;
   }
 }
+
+let gc: (() => void) | undefined = globalThis.gc;
+
+/** Runs a full garbage collection. Node offers that only to contexts which are made while a flag is set. */
+export async function collectGarbage(): Promise<void> {
+  if (!gc) {
+    const [v8, vm] = await Promise.all([import('node:v8'), import('node:vm')]);
+    v8.setFlagsFromString('--expose-gc');
+    gc = vm.runInNewContext('globalThis.gc');
+    v8.setFlagsFromString('--no-expose-gc');
+  }
+  gc?.();
+}

@@ -1,4 +1,5 @@
 import { loadGpu } from '#dawn';
+import { WgopsError } from '../errors.js';
 import { MATRIX_FEATURES } from '../kernel/matrix.js';
 
 /** The limits that kernels can put to use. A device gets only the defaults unless it asks for more. */
@@ -28,4 +29,20 @@ export async function requestDevice(): Promise<{ device: GPUDevice } | { problem
   } catch (error) {
     return { problem: `WebGPU gave no device (${(error as Error).message}). Update the GPU's driver.` };
   }
+}
+
+/** What every core device allows a workgroup, and so what the kernels assume. */
+const CORE_THREADS = 256;
+
+/**
+ * Refuses a device in compatibility mode. Its limits are what tell: the feature `core-features-and-limits` is also
+ * missing from core devices of implementations that have no such mode, such as Deno.
+ */
+export function checkCoreLimits({ limits }: GPUDevice): void {
+  const threads = Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX);
+  if (threads >= CORE_THREADS) return;
+  const detail =
+    `device must not be in compatibility mode: it allows ${threads} threads in a workgroup, and the kernels need ` +
+    `${CORE_THREADS}. Request its adapter without featureLevel: "compatibility"`;
+  throw new WgopsError('INVALID_ARGUMENT', 'createContext', detail);
 }

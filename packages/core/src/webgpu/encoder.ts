@@ -1,3 +1,4 @@
+import type { BindGroupCache } from './bind-groups.js';
 import { FaultSheet, RECORD_WORDS, type Records } from './fault-sheet.js';
 import { COPY_DST, UNIFORM } from './flags.js';
 import type { Pipeline } from './pipelines.js';
@@ -32,8 +33,7 @@ export type Step = Launch | ((encoder: GPUCommandEncoder) => void);
 /** What every device takes as the offset of a uniform binding, in words. */
 const ALIGNMENT = 64;
 /** In one submission. */
-const MAX_LAUNCHES = 1024;
-const MAX_BIND_GROUPS = 4096;
+export const MAX_LAUNCHES = 1024;
 
 /** WebGPU refuses a binding shorter than one element of its array, even if the shader never reads it. */
 function bindingOf({ memory: { buffer, size }, bytes }: BoundMemory): GPUBufferBinding {
@@ -78,10 +78,11 @@ export class StepEncoder {
   private readonly uniforms: GPUBuffer;
   private readonly words = new Uint32Array(MAX_LAUNCHES * ALIGNMENT);
   private readonly faults: FaultSheet;
-  /** A loop gets the same buffers from the pool at each step, and making a bind group costs more than all the rest. */
-  private readonly bindGroups = new Map<string, GPUBindGroup>();
 
-  constructor(private readonly device: GPUDevice) {
+  constructor(
+    private readonly device: GPUDevice,
+    private readonly bindGroups: BindGroupCache,
+  ) {
     this.uniforms = device.createBuffer({ size: this.words.byteLength, usage: UNIFORM | COPY_DST });
     this.faults = new FaultSheet(device, MAX_LAUNCHES);
   }
@@ -147,7 +148,7 @@ export class StepEncoder {
 
   private bindGroupFor(launch: Launch): GPUBindGroup {
     const key = keyOf(launch);
-    const known = key === undefined ? undefined : this.bindGroups.get(key);
+    const known = this.bindGroups.find(key);
     if (known) return known;
     const { pipeline, uniforms, bound, fault } = launch;
     const resources = [
@@ -156,10 +157,7 @@ export class StepEncoder {
       ...(fault ? [{ buffer: this.faults.buffer }] : []),
     ];
     const entries = resources.map((resource, binding) => ({ binding, resource }));
-    const group = this.device.createBindGroup({ layout: pipeline.layout, entries });
-    if (this.bindGroups.size === MAX_BIND_GROUPS) this.bindGroups.clear();
-    if (key !== undefined) this.bindGroups.set(key, group);
-    return group;
+    return this.bindGroups.create(key, { layout: pipeline.layout, entries });
   }
 
   private writeUniforms(launches: readonly Launch[], stride: number): void {

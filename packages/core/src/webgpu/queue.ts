@@ -1,4 +1,5 @@
-import { type Step, StepEncoder } from './encoder.js';
+import { BindGroupCache } from './bind-groups.js';
+import { MAX_LAUNCHES, type Step, StepEncoder } from './encoder.js';
 import type { Problem, Proof } from './proof.js';
 
 /**
@@ -71,11 +72,17 @@ export class CallQueue {
   private fullBytes = BATCH_BYTES;
   private awaitsProof = false;
   private retired: GPUBuffer[] = [];
+  private readonly bindGroups: BindGroupCache;
   private readonly encoder: StepEncoder;
   private draining: Promise<void> | undefined;
 
-  constructor(device: GPUDevice) {
-    this.encoder = new StepEncoder(device);
+  /** @param onYield Called each time that the caller has yielded with work queued. */
+  constructor(
+    device: GPUDevice,
+    private readonly onYield: () => void,
+  ) {
+    this.bindGroups = new BindGroupCache(device);
+    this.encoder = new StepEncoder(device, this.bindGroups);
   }
 
   push(call: Call): Outcome {
@@ -83,7 +90,8 @@ export class CallQueue {
     this.calls++;
     this.boundBytes += call.boundBytes;
     this.awaitsProof ||= call.awaitsProof;
-    const isFull = (this.calls >= BATCH_CALLS || this.boundBytes >= this.fullBytes) && !this.awaitsProof;
+    const mustWait = this.awaitsProof || this.bindGroups.needsCollection;
+    const isFull = (this.calls >= BATCH_CALLS || this.boundBytes >= this.fullBytes) && !mustWait;
     if (isFull) this.fullBytes = Math.min(2 * this.fullBytes, MOST_BATCH_BYTES);
     // Retired buffers hold memory that a new allocation is about to need.
     if (isFull || this.retired.length > 0) this.flush();
@@ -100,9 +108,16 @@ export class CallQueue {
   /** Flushes as soon as the caller yields and the proofs are in. */
   drain(): Promise<void> {
     this.draining ??= Promise.resolve().then(async () => {
-      // More calls may come meanwhile. Waiting for all their buffers might never end, but there are only so many shaders.
-      do await Promise.all(this.queued.flatMap(({ call }) => call.unproven.map((proof) => proof.settled)));
-      while (this.queued.some(({ call }) => !call.isProven && call.awaitsShader));
+      do {
+        if (this.bindGroups.needsCollection) await this.bindGroups.collect();
+        // More calls may come meanwhile. Waiting for all their buffers might never end, but there are only so many shaders.
+        while (this.awaitsProof) {
+          await Promise.all(this.queued.flatMap(({ call }) => call.unproven.map((proof) => proof.settled)));
+          this.awaitsProof = this.queued.some(({ call }) => !call.isProven && call.awaitsShader);
+        }
+        this.submitUntil(() => this.bindGroups.needsCollection);
+      } while (this.queued.length > 0);
+      this.onYield();
       this.draining = undefined;
       this.fullBytes = BATCH_BYTES;
       this.flush();
@@ -111,20 +126,7 @@ export class CallQueue {
   }
 
   flush(): void {
-    let together: Queued[] = [];
-    for (const queued of this.queued.splice(0)) {
-      const { call, settle } = queued;
-      if (call.problem) {
-        settle(call.problem);
-      } else if (call.borrows || call.awaitsProof) {
-        this.submit(together);
-        this.submit([queued]);
-        together = [];
-      } else {
-        together.push(queued);
-      }
-    }
-    this.submit(together);
+    this.submitUntil(() => false);
     this.batch++;
     this.calls = 0;
     this.boundBytes = 0;
@@ -139,7 +141,7 @@ export class CallQueue {
 
   private enqueue(call: Call): Outcome {
     const last = this.queued.at(-1);
-    if (call.isProven && last?.call.isProven) {
+    if (call.isProven && last?.call.isProven && last.call.steps.length < MAX_LAUNCHES) {
       for (const step of call.steps) last.call.steps.push(step);
       return last.outcome;
     }
@@ -149,6 +151,32 @@ export class CallQueue {
     });
     this.queued.push({ call, outcome, settle });
     return outcome;
+  }
+
+  /** Submits the queued calls in order, asking between submissions whether to leave the rest queued. */
+  private submitUntil(shouldStop: () => boolean): void {
+    let together: Queued[] = [];
+    let steps = 0;
+    let taken = 0;
+    while (taken < this.queued.length && (steps > 0 || !shouldStop())) {
+      const queued = this.queued[taken++];
+      const { call, settle } = queued;
+      if (call.problem) {
+        settle(call.problem);
+        continue;
+      }
+      const isAlone = call.borrows || call.awaitsProof;
+      if (isAlone) this.submit(together.splice(0));
+      together.push(queued);
+      steps += call.steps.length;
+      if (isAlone || steps >= MAX_LAUNCHES) {
+        this.submit(together);
+        together = [];
+        steps = 0;
+      }
+    }
+    this.submit(together);
+    this.queued.splice(0, taken);
   }
 
   private submit(queued: readonly Queued[]): void {
