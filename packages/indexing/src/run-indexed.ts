@@ -41,14 +41,19 @@ export function checkValues(caller: string, x: Tensor, { selection }: Index, val
 }
 
 /** The lookup of an index, if it takes no work to make. */
-function readyLookup({ arrays }: Index): Lookup | undefined {
+function readyLookup({ arrays, selection }: Index): Lookup | undefined {
   if (arrays.length !== 1) return arrays.length === 0 ? {} : undefined;
   const [array] = arrays;
-  if (array instanceof PreparedIds) return array.tensors;
+  if (array instanceof PreparedIds) return selection.terms[0].wraps ? array.tensors : undefined;
   return array.dtype === 'i32' ? { ids: array } : undefined;
 }
 
 function makeLookup(caller: string, { arrays, selection }: Index): Lookup {
+  const [first] = arrays;
+  if (first instanceof PreparedIds && !selection.terms[0].wraps) {
+    // The same keys again, which carry the fault of a negative id to the result and to its gradient.
+    return { ...first.tensors, ...combineKeys(caller, selection, [first.original as Tensor]) };
+  }
   const ids = arrays.map((array) => {
     if (array instanceof PreparedIds) return array.tensors.keys;
     const mask = array as Tensor<'bool'>;

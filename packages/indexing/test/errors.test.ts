@@ -126,7 +126,10 @@ describe.each([cpu, gpu])('an id out of range on $backend', (ctx) => {
   // biome-ignore format: a table
   test.each([
     ['gather',        3,          1, 3, (x, bad) => gather(x, bad, { axis: 1 })],
-    ['embedding',     -3,         0, 2, (x, bad) => embedding(x, bad)],
+    ['embedding',     2,          0, 2, (x, bad) => embedding(x, bad)],
+    ['embedding',     -1,         0, 2, (x, bad) => embedding(x, bad, { paddingId: -1 })],
+    ['embedding',     -(2 ** 31), 0, 2, (x, bad) => embedding(x, bad)],
+    ['embedding',     -2,         0, 2, (x, bad) => embedding(x, prepareIds(bad, 2))],
     ['indexGet',      -(2 ** 31), 1, 3, (x, bad) => indexGet(x, [ids([1, 0]), bad])],
     ['indexGet',      2,          0, 2, (x, bad) => indexGet(x, [bad, slice(0, 0)])],
     ['indexPut',      2 ** 31 - 1, 1, 3, (x, bad) => indexPut(x, [0, bad], 1)],
@@ -142,6 +145,18 @@ describe.each([cpu, gpu])('an id out of range on $backend', (ctx) => {
     await expect(run(() => add(result, result)).read()).rejects.toEqual(error);
     await expect(ctx.sync()).rejects.toEqual(error);
     expect(await valuesOf(run(() => gather(x, ids([1]))))).toEqual([4, 5, 6]);
+  });
+
+  test.each([
+    ['ids', (own) => own],
+    ['prepared ids', (own) => run(() => prepareIds(own, 2))],
+  ])('is a negative one of %s in the gradient of embedding, though gather wraps the same', async (_, wrap) => {
+    const [table, tokens] = [floats([1, 2], [2, 1]), wrap(ids([0, -1]))];
+    const { pullback } = run(() => vjp((own) => embedding(own, tokens), [table]));
+    const error = outOfRange('embedding', -1, 0, 2);
+    await expect(run(() => pullback(floats([1, 1], [2, 1])))[0].read()).rejects.toEqual(error);
+    await expect(ctx.sync()).rejects.toEqual(error);
+    expect(await valuesOf(run(() => gather(table, tokens)))).toEqual([1, 2]);
   });
 
   test('is every id of an empty axis', async () => {

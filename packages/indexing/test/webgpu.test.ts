@@ -66,7 +66,8 @@ test('a gradient has the same bits each time, and with prepared ids, which spare
   const [plain, prepared] = [at, run(() => prepareIds(at, 1000))].map((index) => gradientOf(1000, index, 3000));
   const [first, ...others] = await Promise.all([plain, plain, prepared].map((gradient) => gradient().readBits()));
   expect(others).toEqual([first, first]);
-  const preparing = shadersOf(() => prepareIds(at, 1000));
+  // The last launch copies the ids.
+  const preparing = shadersOf(() => prepareIds(at, 1000)).slice(0, -1);
   expect(shadersOf(plain)).toEqual([...preparing, ...shadersOf(prepared)]);
 });
 

@@ -93,7 +93,11 @@ export const INDEXING: Table = {
   embedding(draw): PlannedCall {
     const rows = draw.length(300, 1);
     const table = draw.tensor([rows, draw.length(130)], draw.dtype());
-    const ids = draw.ids([draw.length(3), draw.length(300)], rows);
+    const ids = draw.integers(
+      [draw.length(3), draw.length(300)],
+      0,
+      draw.chance(0.2) ? Math.min(1, rows - 1) : rows - 1,
+    );
     return call(ops.embedding, table, ids, draw.some({ paddingId: draw.integer(0, rows - 1) }));
   },
   maskedFill(draw): PlannedCall {

@@ -2,7 +2,7 @@ import type { DType, OutOptions, Tensor } from '@wgops/core';
 import { argumentError, checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
 import type { AxisOptions, Ids, IndexItem } from '../items.js';
 import { runIndexed } from '../run-indexed.js';
-import { type Index, indexAlongAxis, indexAtAxis, indexOfItems } from '../selection/index-of.js';
+import { type Index, indexAlongAxis, indexAtAxis, indexOfItems, indexOfRows } from '../selection/index-of.js';
 import { indexGetOperator } from './operator.js';
 
 /** Options of `embedding`. */
@@ -56,7 +56,10 @@ function paddingRow(paddingId: unknown, rows: number): number {
   return (paddingId + rows) % rows;
 }
 
-/** The rows of a `[rows, width]` table at `ids`, with the shape `[...ids.shape, width]`. */
+/**
+ * The rows of a `[rows, width]` table at `ids`, with the shape `[...ids.shape, width]`. A negative id is out of range,
+ * as in PyTorch; `gather` counts it from the end.
+ */
 export function embedding<D extends DType>(
   table: Tensor<D>,
   ids: Ids,
@@ -66,5 +69,5 @@ export function embedding<D extends DType>(
   checkOptions('embedding', options, ['paddingId', 'out']);
   const { paddingId, out } = options;
   const padding = paddingId === undefined ? undefined : paddingRow(paddingId, table.shape[0]);
-  return read('embedding', table, indexAtAxis('embedding', table, ids, 0), out, padding);
+  return read('embedding', table, indexOfRows('embedding', table, ids), out, padding);
 }

@@ -10,11 +10,11 @@ export function combineOnCpu(
   arrays: readonly Tensor[],
 ): Uint32Array {
   const keys = Uint32Array.from({ length: countOf(positions) }, (_, position) => offsetAt(positions, position));
-  for (const [term, { ids, axis, length, weight }] of terms.entries()) {
+  for (const [term, { ids, axis, length, wraps, weight }] of terms.entries()) {
     const elements = loadElements(arrays[term]);
     for (let position = 0; position < keys.length; position++) {
       const id = elements[offsetAt(ids, position)];
-      if (id < -length || id >= length) {
+      if (id < (wraps ? -length : 0) || id >= length) {
         const { code, detail } = outOfRange(id, axis, length);
         raiseFault(context, code, detail);
         keys[position] = NO_KEY;

@@ -1,4 +1,4 @@
-import type { Shape, Tensor } from '@wgops/core';
+import { cast, type Shape, type Tensor } from '@wgops/core';
 import { argumentError, checkInteger, checkTensor, formatShape, sizeOf } from '@wgops/core/kernel';
 import { select } from '../selection/numpy.js';
 import { combineKeys } from './keys.js';
@@ -11,12 +11,15 @@ export class PreparedIds {
   readonly lengths: Shape;
   /** @internal */
   readonly tensors: { readonly keys: Tensor; readonly sorted?: Tensor; readonly order?: Tensor };
+  /** @internal A copy of a lone array of ids. Their keys no longer show which were negative. */
+  readonly original: Tensor | undefined;
 
   /** @internal */
-  constructor(lengths: Shape, tensors: PreparedIds['tensors']) {
+  constructor(lengths: Shape, tensors: PreparedIds['tensors'], original?: Tensor) {
     this.shape = tensors.keys.shape;
     this.lengths = lengths;
     this.tensors = tensors;
+    this.original = original;
   }
 
   /** Whether they, or their context, have been disposed. */
@@ -27,6 +30,7 @@ export class PreparedIds {
   /** Frees them. The end of the scope that they were made in does the same. */
   dispose(): void {
     for (const tensor of Object.values(this.tensors)) tensor.dispose();
+    this.original?.dispose();
   }
 
   /** The same as `dispose`, for `using`. */
@@ -63,5 +67,6 @@ export function prepareIds(ids: Tensor<'i32'> | readonly Tensor<'i32'>[], length
   const parts = arrays.map(({ shape }) => ({ shape }));
   // The selection is remembered, so it must not hold the caller's array.
   const own = Object.freeze([...lengths]);
-  return new PreparedIds(own, combineKeys(name, select(name, own, parts), arrays, { sorts: true }));
+  const tensors = combineKeys(name, select(name, own, parts), arrays, { sorts: true });
+  return new PreparedIds(own, tensors, arrays.length === 1 ? cast(arrays[0], 'i32') : undefined);
 }

@@ -5,10 +5,11 @@ import { NO_KEY, outOfRange, type Term } from '../selection/selection.js';
 /** The uniforms that give a shader these terms. */
 export function termValues(terms: readonly Term[]): Record<string, number> {
   return Object.fromEntries(
-    terms.flatMap(({ axis, length, weight }, term) => [
+    terms.flatMap(({ axis, length, wraps, weight }, term) => [
       [`axis${term}`, axis],
       // Only an empty tensor can have a longer axis, and every id is within that.
       [`length${term}`, Math.min(length, 2 ** 31)],
+      [`wrap${term}`, wraps ? Math.min(length, 2 ** 31) : 0],
       [`weight${term}`, weight],
     ]),
   );
@@ -16,15 +17,17 @@ export function termValues(terms: readonly Term[]): Record<string, number> {
 
 /** What a shader needs to call `addTermN(key, id)` for each term `N`, and to `raiseFault(id, N)` if that fails. */
 export function termSource(count: number): Pick<ShaderSource<string, string>, 'uniforms' | 'declarations' | 'fault'> {
-  const names = Array.from({ length: count }, (_, term) => [`axis${term}`, `length${term}`, `weight${term}`]);
+  const names = Array.from({ length: count }, (_, term) =>
+    ['axis', 'length', 'wrap', 'weight'].map((name) => name + term),
+  );
   return {
     uniforms: Object.fromEntries<UniformType>(names.flat().map((name) => [name, 'u32'])),
     declarations: unroll(
       count,
       (term) => wgsl`
-        // An id below -length wraps to a place past the end, so one test serves both sides.
+        // An id that is still negative is past the end as a u32, so one test serves both sides.
         fn place${term}(id: u32) -> u32 {
-          return id + select(0u, params.length${term}, id >= 0x80000000u);
+          return id + select(0u, params.wrap${term}, id >= 0x80000000u);
         }
         fn isValid${term}(id: u32) -> bool {
           return place${term}(id) < params.length${term};

@@ -26,7 +26,9 @@ export function selectAlongAxis(caller: string, source: Shape, ids: Shape, axis:
         length: ids[axis],
         stride: 0,
       }),
-      terms: [{ ids: stretchedAxes(ids.slice(first, end), positions), axis, length: source[axis], weight }],
+      terms: [
+        { ids: stretchedAxes(ids.slice(first, end), positions), axis, length: source[axis], wraps: true, weight },
+      ],
       // With one id on each line, positions differ in the other axes, unless x is stretched along one of those.
       distinct: ids[axis] === 1 && shape.every((length, at) => at === axis || length === source[at]),
     };

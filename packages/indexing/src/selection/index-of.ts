@@ -4,7 +4,7 @@ import { argumentError, checkAxis, checkTensor, knownTrueCount } from '@wgops/co
 import { ellipsis, Slice } from '../items.js';
 import { PreparedIds } from '../keys/prepare.js';
 import { selectAlongAxis } from './along-axis.js';
-import { type Part, select, selectAt } from './numpy.js';
+import { type ArrayPart, type Part, select, selectAt } from './numpy.js';
 import type { Selection } from './selection.js';
 
 /** An index that has been checked, as far as the host can. */
@@ -25,7 +25,7 @@ function boolPart(caller: string, name: string, mask: Tensor<'bool'>): Part {
   throw new WgopsError('INVALID_ARGUMENT', caller, `${problem}; await nonzero for its coordinates, or use maskedFill`);
 }
 
-function idsPart(caller: string, name: string, ids: unknown, context: Context): Part {
+function idsPart(caller: string, name: string, ids: unknown, context: Context): ArrayPart {
   if (!(ids instanceof PreparedIds)) {
     checkTensor(caller, name, ids, { dtypes: ['i32'], context });
     return { shape: ids.shape };
@@ -65,6 +65,15 @@ export function indexAtAxis(caller: string, x: Tensor, ids: unknown, axis: unkno
   const at = checkAxis(caller, axis, x.shape.length);
   const selection = selectAt(caller, x.shape, at, idsPart(caller, 'ids', ids, x.context));
   return { selection, arrays: [ids as Tensor | PreparedIds] };
+}
+
+/** The rows of a table at `ids`, of which none may be negative. */
+export function indexOfRows(caller: string, table: Tensor, ids: unknown): Index {
+  const part = { ...idsPart(caller, 'ids', ids, table.context), wraps: false };
+  if (part.covers && part.covers.length > 1) {
+    throw argumentError('INVALID_SHAPE', caller, 'ids', 'prepared for one axis', ids);
+  }
+  return { selection: selectAt(caller, table.shape, 0, part), arrays: [ids as Tensor | PreparedIds] };
 }
 
 /** Each line of `x` along `axis`, at its own line of `ids`. */

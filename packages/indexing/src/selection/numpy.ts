@@ -12,6 +12,8 @@ export interface ArrayPart {
   readonly covers?: Shape;
   /** Whether it is a bool item, whose ids all differ. */
   readonly isMask?: boolean;
+  /** Whether negative ids count from the end, as they do by default. */
+  readonly wraps?: boolean;
 }
 
 /** An index item, with a tensor reduced to what the host knows of it. */
@@ -56,7 +58,8 @@ function isArray(part: Part): part is ArrayPart {
 
 function describe(part: Part): string {
   if (!isArray(part)) return String(part);
-  return `(${keyOf(part.shape)}${part.covers ? `of ${keyOf(part.covers)}` : ''}${part.isMask ? 'mask' : ''})`;
+  const { shape, covers, isMask, wraps = true } = part;
+  return `(${keyOf(shape)}${covers ? `of ${keyOf(covers)}` : ''}${isMask ? 'mask' : ''}${wraps ? '' : '+'})`;
 }
 
 function axesTakenBy(part: Part): number {
@@ -143,10 +146,11 @@ function selectionOf(caller: string, source: Shape, { start, kept, arrays, leadi
     keyed: arrays.flatMap(({ axes }) => axes),
     inner: kept.slice(leading),
     positions: stretchedAxes([], positions),
-    terms: arrays.map(({ shape, axis }, at) => ({
+    terms: arrays.map(({ shape, axis, wraps = true }, at) => ({
       ids: stretchedAxes(shape, positions),
       axis,
       length: digits[at].length,
+      wraps,
       weight: digits[at].stride,
     })),
     distinct: count <= 1 || arrays.some(({ shape, isMask }) => isMask && sizeOf(shape) === count),

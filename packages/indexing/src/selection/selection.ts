@@ -8,8 +8,10 @@ export interface Term {
   readonly ids: readonly Axis[];
   /** The axis of `x` that it indexes, for errors. */
   readonly axis: number;
-  /** Valid ids are `−length..length − 1`, and negative ones wrap. */
+  /** Valid ids are below this. */
   readonly length: number;
+  /** Whether ids from `−length` to −1 are valid too, and count from the end. */
+  readonly wraps: boolean;
   /** What one step along that axis adds to the key. */
   readonly weight: number;
 }
