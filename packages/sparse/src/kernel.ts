@@ -15,5 +15,6 @@ export type * from './pattern/signatures.js';
 export { findOffsetsOperator, findRunsOperator, sortOperator } from './pattern/sort.js';
 export type * from './signatures.js';
 export { softmaxGradientOperator, softmaxOperator } from './softmax/softmax.js';
+export { sumRepeatsOperator } from './softmax/sum-repeats.js';
 export { toDenseOperator } from './to-dense/to-dense.js';
 export { transposeOperator } from './transpose/transpose.js';

@@ -74,6 +74,16 @@ export type RowInputs = {
   rows: Tensor<'i32'>;
 };
 
+/** `out[entry]` is the sum of `x[order[at]]` over the `at` where `keys[at]` is that entry, or −∞ if there is none. */
+export interface SumRepeatsSignature {
+  /** An entry's key is the first entry at its place, and `keys` never fall. */
+  inputs: { x: Tensor; keys: Tensor<'i32'>; order: Tensor<'i32'> };
+  /** It is f32, so that the sums are not rounded before the softmax. */
+  outputs: { out: Tensor };
+  /** The unsorted keys, as a pattern along the entries. */
+  attributes: PatternInfo;
+}
+
 /** The softmax of each row's entries. A row whose greatest entry is not finite is all NaN. */
 export interface SoftmaxSignature {
   /** `x` is the values. */

@@ -121,6 +121,7 @@ describe('a bad argument', async () => {
     ['INVALID_SHAPE',    /^maskedMatmul: the shape of out/,                            () => maskedMatmul(matrix, square, a, { out: one })],
     ['INVALID_SHAPE',    /^softmax: a must be a matrix/,                               () => softmax(vector)],
     ['TOO_LARGE',        /^softmax: a must be a batch with under/,                     () => softmax(vast)],
+    ['INVALID_ARGUMENT', /^softmax: parallelEdges must be true or false/,              () => softmax(a, { parallelEdges: 1 })],
     ['INVALID_SHAPE',    /^softmax: the shape of out/,                                 () => softmax(a, { out: one })],
     ['INVALID_SHAPE',    /^transpose: a must be a tensor with at least two sparse/,    () => transpose(hybrid)],
     ['INVALID_ARGUMENT', /^coalesce: a must be a sparse tensor/,                       () => coalesce(matrix)],

@@ -118,7 +118,8 @@ describe('lifetimes', async () => {
       onTestFinished(sortOperator.register({ ...kernel, run: counting }));
       const loss = ([w, own]) => sumTo(matmul(softmax(maskAs(w, mask)), own), []);
       ctx.scope(() => void loss([x, b]));
-      expect(sorts).toBe(mask.layout === 'coo' ? 1 : 0);
+      // Two to find the repeats, and in COO one for the rows.
+      expect(sorts).toBe(mask.layout === 'coo' ? 3 : 2);
       const step = () => ctx.scope(() => void [grad(loss)([x, b]), transpose(mask)]);
       step();
       const after = [sorts, live()];

@@ -46,6 +46,10 @@ cotangent, directions = draw(ROWS, WIDTH), [draw(*one.shape) for one in (q, k, v
 first = torch.autograd.grad(dense_out, (q, k, v), cotangent, create_graph=True)
 second = torch.autograd.grad(first, (q, k, v), directions)
 
+# The softmax of the matrix with repeats, and the gradient of its entries when `x` is the dense cotangent.
+entries = coo._values().clone().requires_grad_()
+probabilities = torch.sparse.softmax(torch.sparse_coo_tensor(indices, entries, (ROWS, COLUMNS)), 1).to_dense()
+
 fixtures = {
     "torch": torch.__version__,
     "coo": parts(coo),
@@ -57,6 +61,7 @@ fixtures = {
     "masked": parts(x.sparse_mask(csr)),
     "hybrid": {"dense": flat(hybrid), "coo": parts(hybrid.to_sparse(2))},
     "batch": {"dense": flat(batch.to_dense()), "csr": parts(batch)},
+    "softmax": {"dense": flat(probabilities), "gradient": flat(torch.autograd.grad(probabilities, entries, x)[0])},
     "attention": {
         "inputs": [flat(one) for one in (q, k, v)],
         "scores": flat(scores.values()),

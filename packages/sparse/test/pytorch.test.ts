@@ -44,6 +44,16 @@ describe.each(['cpu', 'webgpu'])('on %s, as in PyTorch', async (name) => {
     expect(plain(await valuesOf(await run(() => toDense(coo))))).toEqual(plain(fixtures.dense));
   });
 
+  test('softmax adds up repeats, and so does its gradient', async () => {
+    const results = await run(() => {
+      const { output, pullback } = vjp((a) => toDense(softmax(a)), [makeCoo()]);
+      return { dense: output, gradient: pullback(ctx.tensor(fixtures.x, [5, 7]))[0].values };
+    });
+    for (const [key, result] of Object.entries(results)) {
+      expect(relativeError(await result.read(), fixtures.softmax[key])).toBeLessThan(5e-7);
+    }
+  });
+
   test.each(['tensors', 'arrays'])('a batch in its shapes, from %s of 64-bit indices', async (kind) => {
     const { csr, dense } = fixtures.batch;
     const given = (data) => {

@@ -56,7 +56,8 @@ export const SPARSE: Table = {
   csrTensor: (draw) => csr(draw, matrixShape(draw), draw.dtype()),
   coalesce: (draw) => call(ops.coalesce, anySparse(draw, draw.dtype())[0]),
   toDense: (draw) => call(ops.toDense, anySparse(draw, draw.dtype())[0], {}),
-  softmax: (draw) => call(ops.softmax, matrix(draw, matrixShape(draw), draw.float()), {}),
+  softmax: (draw) =>
+    call(ops.softmax, matrix(draw, matrixShape(draw), draw.float()), draw.some({ parallelEdges: true })),
   transpose: (draw) => call(ops.transpose, matrix(draw, matrixShape(draw), draw.dtype())),
   maskAs(draw): PlannedCall {
     const [mask, shape] = anySparse(draw, 'bool');

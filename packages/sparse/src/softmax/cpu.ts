@@ -1,5 +1,16 @@
-import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
-import type { SoftmaxGradientSignature, SoftmaxSignature } from '../signatures.js';
+import { type KernelCall, loadElements, reduceSegmentsOnCpu, storeElements } from '@wgops/core/kernel';
+import type { SoftmaxGradientSignature, SoftmaxSignature, SumRepeatsSignature } from '../signatures.js';
+
+export function sumRepeatsOnCpu({ inputs, outputs: { out } }: KernelCall<SumRepeatsSignature>): void {
+  const [x, order] = [inputs.x, inputs.order].map(loadElements);
+  reduceSegmentsOnCpu(
+    { keys: inputs.keys, segments: out.size, width: 1, output: out },
+    {
+      term: (_outer, _entry, position) => x[order[position]],
+      finish: (total, _entry, count) => (count > 0 ? total : Number.NEGATIVE_INFINITY),
+    },
+  );
+}
 
 export function softmaxOnCpu({ inputs, outputs: { out } }: KernelCall<SoftmaxSignature>): void {
   const [x, rows] = [inputs.x, inputs.rows].map(loadElements);

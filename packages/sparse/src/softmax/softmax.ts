@@ -1,12 +1,19 @@
-import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
-import { checkFits, checkOptions, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { cast, type FloatDType, type OutOptions, type Tensor } from '@wgops/core';
+import { checkBoolean, checkFits, checkOptions, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { kernelsFor } from '../kernels.js';
 import type { Pattern } from '../pattern/pattern.js';
 import { groupsOf, linesOf } from '../pattern/views.js';
 import type { RowInputs, SoftmaxGradientSignature, SoftmaxSignature } from '../signatures.js';
 import { checkMatrix, checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
 import { centerOnCpu, softmaxOnCpu } from './cpu.js';
+import { sumRepeats } from './sum-repeats.js';
 import { centerOnWebGpu, softmaxOnWebGpu } from './webgpu.js';
+
+/** Options of {@link softmax}. `out` receives the values. */
+export interface SoftmaxOptions<D extends FloatDType = FloatDType> extends OutOptions<Tensor<D>> {
+  /** Makes each of the entries at one place a term of its own, as parallel edges of a graph are. By default they add up. */
+  readonly parallelEdges?: boolean;
+}
 
 function rowInputs(pattern: Pattern): RowInputs {
   const { offsets, order } = groupsOf('softmax', pattern, 'row');
@@ -52,22 +59,33 @@ function center(pattern: Pattern, terms: Omit<SoftmaxGradientSignature['inputs']
   return softmaxGradientOperator.run(context, { caller: 'softmax', dtype, layout: pattern.layout, ...call }).out;
 }
 
+function normalize(pattern: Pattern, x: Tensor, out?: Tensor): Tensor {
+  const { context, dtype, shape } = x;
+  const call = { inputs: { x, ...rowInputs(pattern) }, outputs: { out: { shape, dtype } }, into: { out } };
+  return softmaxOperator.run(context, { dtype, layout: pattern.layout, attributes: pattern, ...call }).out;
+}
+
 /**
- * The softmax of each row of `a`, over the entries that it stores: the other elements count as −∞, and stay absent.
- * Entries at one place are separate terms, so `coalesce` first if they are meant to add up. `out` receives the values.
+ * The softmax of each row of `a`, over the places that it stores: the other elements count as −∞, and stay absent.
+ * Entries at one place add up. The first of them gets that place's result, and the others get 0.
  */
 export function softmax<D extends FloatDType, L extends SparseLayout>(
   a: SparseTensor<D, L>,
-  options: OutOptions<Tensor<NoInfer<D>>> = {},
+  options: SoftmaxOptions<NoInfer<D>> = {},
 ): SparseTensor<D, L> {
   checkSparse('softmax', 'a', a, { dtypes: FLOAT_DTYPES });
   checkMatrix('softmax', 'a', a);
-  checkOptions('softmax', options, ['out']);
+  checkOptions('softmax', options, ['parallelEdges', 'out']);
   const { context, dtype, layout, pattern, values: x } = a;
-  const { out } = options;
+  const { parallelEdges = false, out } = options;
+  checkBoolean('softmax', 'parallelEdges', parallelEdges);
   const call = { dtype, layout, outputs: { out: { shape: x.shape, dtype } }, into: { out } };
   checkFits('softmax', context, [pattern.rowCount + 1], 'i32');
   if (out !== undefined) softmaxOperator.check(context, { ...call, inputs: { x } });
-  const inputs = { x, ...rowInputs(pattern) };
-  return resultOn(pattern, softmaxOperator.run(context, { inputs, attributes: pattern, ...call }).out, out);
+  if (parallelEdges || pattern.isCoalesced) return resultOn(pattern, normalize(pattern, x, out), out);
+  const values = context.scope(() => {
+    const logits = sumRepeats(pattern, x);
+    return dtype === 'f32' ? normalize(pattern, logits, out) : cast(normalize(pattern, logits), dtype, { out });
+  });
+  return resultOn(pattern, values, out);
 }
