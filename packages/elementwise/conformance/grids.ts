@@ -28,8 +28,6 @@ function likePyTorch(name: Name): Trial {
   const tolerance = (/swiglu|pow/.test(name) ? 70 : 6) * ULP;
   const points = rows.flatMap((row, index): Point[] => {
     const point = { index, at: `${row}`, tolerance };
-    // PyTorch's pow(NaN, 0) and pow(1, NaN) are 1.
-    if (name === 'pow' && row.some(Number.isNaN)) return [{ ...point, tensor: 'out', value: NAN }];
     const slopes = partials.map((partial, at) => ({
       ...point,
       tensor: `d${at}`,

@@ -2,6 +2,7 @@ import type { Suite } from '../../../tools/conformance/suite.js';
 import { elementwiseOperator } from '../src/kernel.js';
 import { adamWCases } from './adamw.js';
 import { allFiniteSuite } from './all-finite.js';
+import { asWrittenCases } from './as-written.js';
 import type { OwnCase } from './cases.js';
 import { gridCases } from './grids.js';
 import { lerpCases } from './lerp.js';
@@ -11,7 +12,7 @@ import { unaryCases } from './unary.js';
 const elementwiseSuite: Suite<OwnCase> = {
   name: 'elementwise',
   operator: elementwiseOperator,
-  cases: [...lerpCases, ...gridCases, ...unaryCases, ...adamWCases],
+  cases: [...lerpCases, ...gridCases, ...unaryCases, ...asWrittenCases, ...adamWCases],
   prepare: ({ trial }) => trial(),
 };
 

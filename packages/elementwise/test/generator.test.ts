@@ -106,6 +106,39 @@ describe.each([cpu, await contextForTests('default-limits')])('on $backend', (co
 
 const vector = (...values: number[]) => cpu.tensor(values, [values.length]);
 
+const chain = (depth: number) => (x: Expression) => {
+  let sum = x;
+  for (let step = 0; step < depth; step++) sum = add(sum, x);
+  return sum;
+};
+
+test('a formula may be 5,000 steps deep, and its gradients deeper', async () => {
+  const f = defineElementwise({ name: 'f', inputs: ['x'], formula: (x) => mul(x, chain(4999)(x)) });
+  const slope = grad((x: Tensor<'f32'>) => sumTo(f(x), []));
+  const results = [f(vector(3)), slope(vector(3)), grad((x: Tensor<'f32'>) => sumTo(slope(x), []))(vector(3))];
+  expect(await Promise.all(results.map(valuesOf))).toEqual([[45_000], [30_000], [10_000]]);
+});
+
+test('a deeper formula or gradient rule is refused', () => {
+  const f = defineElementwise({ name: 'f', inputs: ['x'], formula: chain(20_000) });
+  expect(() => f(vector(1))).toThrow(wgopsError('TOO_LARGE', /^f: formula must be at most 5000 steps deep, got 20000/));
+  const g = defineElementwise({ name: 'g', inputs: ['x'], formula: chain(1), gradient: (g) => [chain(20_000)(g)] });
+  expect(() => vjp((x) => g(x), [vector(1)])).toThrow(wgopsError('TOO_LARGE', /^g: gradient must be at most 5000/));
+});
+
+test('operators may be defined through one another 500 deep, and no deeper', async () => {
+  const nested = (levels: number) => {
+    let outer = neg;
+    for (let level = 1; level < levels; level++) {
+      const inner = outer;
+      outer = defineElementwise({ name: 'f', inputs: ['x'], formula: (x) => inner(x) });
+    }
+    return outer;
+  };
+  expect(() => nested(20_000)(vector(1))).toThrow(wgopsError('TOO_LARGE', /at most 500 deep/));
+  expect(await valuesOf(nested(500)(vector(1)))).toEqual([-1]);
+});
+
 test('a number may be any operand, and with no tensor to give a dtype it is f32', async () => {
   const x = cpu.tensor([1, 2], [2], 'f16');
   const results = [add(10, x), sub(10, x), pow(2, x), lerp(10, 20, x), where(cpu.tensor([1, 0], [2], 'bool'), 2, 0.5)];

@@ -50,5 +50,6 @@ export function adamWProgram(copies: boolean): Program {
 
   const results = rewrite([nextWeight, where(onlyIf, nextM, m), where(onlyIf, nextV, v), nextWeight]);
   const outputs = ['weight', 'm', 'v', 'copyTo'].slice(0, copies ? 4 : 3);
-  return { name: 'adamW', inputs: inputNames(OPERANDS.length), outputs, results: results.slice(0, outputs.length) };
+  const inputs = inputNames(OPERANDS.length);
+  return { name: 'adamW', inputs, outputs, results: results.slice(0, outputs.length), fastMath: true };
 }

@@ -2,6 +2,7 @@
 import type { DType } from '@wgops/core';
 import { type BroadcastSource, scalarType } from '@wgops/core/kernel';
 import { type Node, operandsOf, type Scalar, stepsOf } from './expression.js';
+import type { Program } from './program.js';
 
 /** What one kernel computes, and from what. Inputs are known by their positions in the whole formula. */
 export interface Stage {
@@ -16,6 +17,20 @@ const FROM_BITS = `
   fn fromBits(bits: u32) -> f32 {
     return bitcast<f32>(bits);
   }`;
+
+/** An integer 0 for each place that an operand can have. They come from a uniform, so no compiler knows them. */
+const ZEROS = `
+  let zero0 = params.groups >> 31u;
+  let zero1 = 2u * zero0;
+  let zero2 = 3u * zero0;`;
+
+/**
+ * WGSL cannot forbid fast math, so a user's values go through this barrier, which hides what made them. With a zero for
+ * each place, the operands of `x − x` look unrelated. As a function it would make lavapipe's compile time quadratic.
+ */
+function barrier(value: string, place: number): string {
+  return `bitcast<f32>(bitcast<u32>(${value}) + zero${place})`;
+}
 
 /** What makes a JavaScript number a value of each type. */
 const NARROW: Readonly<Record<Scalar, (value: number) => number>> = {
@@ -34,11 +49,18 @@ function literal(scalar: Scalar, exact: number): string {
 }
 
 /** The stage as one `let` for each step, and as a list of closures over one array of values. */
-export function compile(name: string, scalar: Scalar, { results, outputs, tensors, numbers }: Stage): BroadcastSource {
+export function compile(
+  { name, fastMath }: Program,
+  scalar: Scalar,
+  { results, outputs, tensors, numbers }: Stage,
+): BroadcastSource {
   const steps = stepsOf(results);
   const places = new Map(steps.map((step, at) => [step, at]));
   const placeOf = (node: Node): number => places.get(node) as number;
   const variableOf = (node: Node): string => `v${placeOf(node)}`;
+  const hasBarriers = scalar === 'f32' && !fastMath;
+  const operandOf = (node: Node, place = 0): string =>
+    hasBarriers && node.kind === 'number' ? barrier(variableOf(node), place) : variableOf(node);
   const operandIndices = [...tensors.map(({ index }) => index), ...numbers];
   const narrow = NARROW[scalar];
   const values = new Float64Array(steps.length);
@@ -46,7 +68,7 @@ export function compile(name: string, scalar: Scalar, { results, outputs, tensor
   const wgslOf = (node: Node): string => {
     const { kind, term } = node;
     if (term.kind === 'constant') return literal(scalar, term.value);
-    if (term.kind === 'call') return term.primitive.wgsl?.(scalar, ...term.operands.map(variableOf)) as string;
+    if (term.kind === 'call') return term.primitive.wgsl?.(scalar, ...term.operands.map(operandOf)) as string;
     const at = operandIndices.indexOf(term.index);
     const operand = at < tensors.length ? `x${at}` : `n${at - tensors.length}`;
     return kind === 'bool' ? `${operand} != 0` : `${scalar}(${operand})`;
@@ -72,8 +94,8 @@ export function compile(name: string, scalar: Scalar, { results, outputs, tensor
     numbers: numbers.map(() => scalar),
     outputs,
     declarations: [FROM_BITS, ...new Set(functions)],
-    statements: steps.map((step) => `let ${variableOf(step)} = ${wgslOf(step)};`),
-    results: results.map((result, at) => `${scalarType(outputs[at])}(${variableOf(result)})`),
+    statements: [hasBarriers && ZEROS, steps.map((step) => `let ${variableOf(step)} = ${wgslOf(step)};`)],
+    results: results.map((result, at) => `${scalarType(outputs[at])}(${operandOf(result)})`),
     cpu(operands, stored): void {
       for (let at = 0; at < closures.length; at++) values[at] = narrow(closures[at](operands));
       for (let at = 0; at < resultPlaces.length; at++) stored[at] = values[resultPlaces[at]];

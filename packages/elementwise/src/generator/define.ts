@@ -1,6 +1,6 @@
 import { type FloatDType, Tensor } from '@wgops/core';
 import { argumentError, checkOptions, isHalf, nearestHalf, type TensorSpec } from '@wgops/core/kernel';
-import { Definition } from './definition.js';
+import { Definition, type Given } from './definition.js';
 import { call, Expression, type Kind, type Node, type Primitive } from './expression.js';
 import { checkOperands } from './operands.js';
 import { elementwiseOperator } from './operator.js';
@@ -58,7 +58,7 @@ function run(definition: Definition, operands: readonly unknown[]): unknown {
 
 /**
  * An operator from the formula for one element. It gets broadcasting, the dtypes, numbers as operands, `out` and
- * gradients of every order, and it runs as one kernel.
+ * gradients of every order, and it runs as one kernel, with each step rounded as it is written.
  *
  * ```ts
  * const mish = defineElementwise({ name: 'mish', inputs: ['x'], formula: (x) => mul(x, tanh(softplus(x))) });
@@ -69,10 +69,17 @@ export function defineElementwise<
   const F extends Formula,
   A extends NumericDType = FloatDType,
 >(definition: ElementwiseDefinition<I, F, A>): ElementwiseFunction<I, F, NoInfer<A>> {
-  const checked = new Definition(definition as ConstructorParameters<typeof Definition>[0]);
+  return functionOf(new Definition(definition as Given, false)) as ElementwiseFunction<I, F, A>;
+}
+
+/** An operator of this package. Its formula is written to survive fast math, so it runs without barriers. */
+export const defineBuiltin = ((definition: Given): unknown =>
+  functionOf(new Definition(definition, true))) as typeof defineElementwise;
+
+function functionOf(definition: Definition): unknown {
   const operator = (...operands: unknown[]): unknown =>
-    operands.some(isExpression) ? checked.inline(operands) : run(checked, operands);
-  return Object.defineProperty(operator, 'name', { value: checked.name }) as ElementwiseFunction<I, F, A>;
+    operands.some(isExpression) ? definition.inline(operands) : run(definition, operands);
+  return Object.defineProperty(operator, 'name', { value: definition.name });
 }
 
 function isExpression(value: unknown): boolean {
@@ -86,5 +93,5 @@ export function definePrimitive<I extends readonly Input[], K extends Kind, A ex
   kind: K = 'number' as K,
 ): ElementwiseFunction<I, Expression<K>, A> {
   const formula = (...operands: unknown[]): Expression<K> => call(kind, primitive, operands as Node[]);
-  return defineElementwise({ name: primitive.name, inputs, dtypes: primitive.dtypes as readonly A[], formula });
+  return defineBuiltin({ name: primitive.name, inputs, dtypes: primitive.dtypes as readonly A[], formula });
 }

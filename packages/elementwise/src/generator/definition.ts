@@ -1,9 +1,10 @@
 // A definition as the generator uses it: checked, with its formula traced into a program.
-import type { DType } from '@wgops/core';
+import { type DType, WgopsError } from '@wgops/core';
 import { argumentError, checkDType, checkOptions, FLOAT_DTYPES, isFloat, NUMERIC_DTYPES } from '@wgops/core/kernel';
 import {
   call,
   constant,
+  depthOf,
   Expression,
   type GradientRule,
   input,
@@ -25,7 +26,14 @@ export interface Parameter {
   readonly dtypes: readonly (DType | 'shared')[];
 }
 
-type Given = ElementwiseDefinition<readonly Input[], Formula, NumericDType>;
+export type Given = ElementwiseDefinition<readonly Input[], Formula, NumericDType>;
+
+/** A driver's time to compile a chain of steps grows faster than its length. */
+const MAX_DEPTH = 5000;
+
+/** An operator inside a formula runs its own formula, so each level of that takes JavaScript's stack. */
+const MAX_NESTING = 500;
+let nesting = 0;
 
 function refuse(argument: string, expected: string, actual: unknown): Error {
   return argumentError('INVALID_ARGUMENT', 'defineElementwise', argument, expected, actual);
@@ -54,7 +62,10 @@ export class Definition {
   private readonly wrapper: Primitive | undefined;
   private traced: Program | undefined;
 
-  constructor(given: Given) {
+  constructor(
+    given: Given,
+    private readonly fastMath: boolean,
+  ) {
     checkOptions('defineElementwise', given, ['name', 'inputs', 'dtypes', 'formula', 'gradient']);
     const { name, inputs, dtypes = FLOAT_DTYPES, formula, gradient } = given;
     if (typeof name !== 'string') throw refuse('name', 'a string', name);
@@ -93,14 +104,30 @@ export class Definition {
       const expected = kind === 'bool' ? 'a bool expression' : 'a number, or a number expression,';
       throw argumentError('INVALID_ARGUMENT', name, argument, `${expected} inside a formula`, given[at]);
     });
-    const formula = this.formula(...operands);
+    const formula = this.applyFormula(operands);
     const isLone = formula instanceof Expression;
     if (!isLone && !(isFilled(formula) && formula.every((result) => result instanceof Expression) && !wrapper)) {
       const expected = wrapper ? 'one expression, since it has a gradient' : 'an expression or an array of them';
       throw argumentError('INVALID_ARGUMENT', name, 'the result of formula', expected, formula);
     }
-    this.checkClosed('formula', [formula].flat(), operands);
+    this.checkResults('formula', [formula].flat(), operands);
     return isLone && wrapper ? call(formula.kind, wrapper, [formula, ...operands]) : formula;
+  }
+
+  private applyFormula(operands: readonly Node[]): Formula {
+    if (nesting === MAX_NESTING) {
+      throw new WgopsError(
+        'TOO_LARGE',
+        this.name,
+        `operators may be defined through one another at most ${MAX_NESTING} deep`,
+      );
+    }
+    nesting++;
+    try {
+      return this.formula(...operands);
+    } finally {
+      nesting--;
+    }
   }
 
   private applyRule(rule: GradientRule, cotangent: Expression, operands: Expression[]): ReturnType<GradientRule> {
@@ -111,12 +138,14 @@ export class Definition {
       const expected = `an array of ${operands.length}, each a number expression or undefined`;
       throw argumentError('INVALID_ARGUMENT', this.name, 'the result of gradient', expected, terms);
     }
-    this.checkClosed('gradient', terms.filter(Boolean), [cotangent, ...operands]);
+    this.checkResults('gradient', terms.filter(Boolean), [cotangent, ...operands]);
     return terms;
   }
 
-  /** An expression from elsewhere would stand for whichever input has its position in the formula being traced. */
-  private checkClosed(what: string, results: readonly Node[], operands: readonly Node[]): void {
+  private checkResults(what: string, results: readonly Node[], operands: readonly Node[]): void {
+    const depth = depthOf(results) - depthOf(operands);
+    if (depth > MAX_DEPTH) throw argumentError('TOO_LARGE', this.name, what, `at most ${MAX_DEPTH} steps deep`, depth);
+    // An expression from elsewhere would stand for whichever input has its position in the formula being traced.
     const seen = new Set(operands);
     const pending = [...results];
     for (const node of pending) {
@@ -136,7 +165,7 @@ export class Definition {
   }
 
   private trace(): Program {
-    const { name, dtypes, parameters } = this;
+    const { name, dtypes, parameters, fastMath } = this;
     const formula = this.inline(parameters.map(({ kind }, at) => input(kind, at)));
     const results = rewrite([formula].flat());
     for (const { term } of stepsOf(results)) {
@@ -147,6 +176,6 @@ export class Definition {
       }
     }
     const outputs = formula instanceof Expression ? ['out'] : results.map((_, at) => `out[${at}]`);
-    return { name, inputs: inputNames(parameters.length), outputs, results };
+    return { name, inputs: inputNames(parameters.length), outputs, results, fastMath };
   }
 }

@@ -40,11 +40,14 @@ export class Expression<K extends Kind = 'number'> {
   readonly kind: K;
   /** How it is computed, for a back end to translate. */
   readonly term: Term;
+  /** @internal The steps on its longest path from an input or a constant. */
+  readonly depth: number;
 
   /** @internal */
   constructor(kind: K, term: Term) {
     this.kind = kind;
     this.term = term;
+    this.depth = depthOf(operandsOf(this)) + Number(term.kind === 'call');
   }
 
   /** @internal Without this, `x * 2` or `x > 0` in a formula would quietly give NaN or false. */
@@ -78,15 +81,20 @@ export function operandsOf({ term }: Node): readonly Node[] {
   return term.kind === 'call' ? term.operands : [];
 }
 
+export function depthOf(nodes: readonly Node[]): number {
+  return nodes.reduce((most, { depth }) => Math.max(most, depth), 0);
+}
+
 /** `results` and all that they are made of, each once and after its operands. */
 export function stepsOf(results: readonly Node[]): Node[] {
   const steps = new Set<Node>();
-  const visit = (node: Node): void => {
-    if (steps.has(node)) return;
-    operandsOf(node).forEach(visit);
-    steps.add(node);
-  };
-  results.forEach(visit);
+  // The stack is explicit, since a formula may be deeper than JavaScript's.
+  const pending = results.toReversed();
+  for (let node = pending.at(-1); node; node = pending.at(-1)) {
+    const operand = operandsOf(node).find((each) => !steps.has(each));
+    if (operand) pending.push(operand);
+    else steps.add(pending.pop() as Node);
+  }
   return [...steps];
 }
 

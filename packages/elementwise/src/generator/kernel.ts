@@ -44,7 +44,7 @@ function stagesFor(
     }));
     return schedule(dtype, dtypes, wanted).map((stage) => ({
       ...stage,
-      run: defineBroadcast(compile(program.name, scalarType(dtype), stage)),
+      run: defineBroadcast(compile(program, scalarType(dtype), stage)),
     }));
   });
 }

@@ -32,7 +32,7 @@ function derivativeOf(forward: Program, seeded: readonly boolean[], wanted: read
     const gradients = derive(forward.results, seeds, wanted);
     const of = [...gradients.keys()].map((index) => inputs[index]);
     const results = [...gradients.values()];
-    const program = { name: forward.name, inputs, outputs: of.map((name) => `d${name}`), results };
+    const program = { ...forward, inputs, outputs: of.map((name) => `d${name}`), results };
     return { program, of, reads: inputsOf(results).map((index) => inputs[index]) };
   });
 }

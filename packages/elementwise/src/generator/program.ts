@@ -11,6 +11,11 @@ export interface Program {
   readonly outputs: readonly string[];
   /** What each result is. */
   readonly results: readonly Expression<Kind>[];
+  /**
+   * Whether a compiler may reassociate and contract its steps, as it may those of this package's own operators.
+   * Otherwise each step must be computed and rounded as written.
+   */
+  readonly fastMath?: boolean;
 }
 
 /** The signature of `elementwiseOperator`. */

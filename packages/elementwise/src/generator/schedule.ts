@@ -3,7 +3,7 @@
 import type { DType } from '@wgops/core';
 import { scalarType } from '@wgops/core/kernel';
 import type { Stage } from './compile.js';
-import { input, inputsOf, type Node, rewrite, stepsOf } from './expression.js';
+import { input, inputsOf, type Node, operandsOf, rewrite, stepsOf } from './expression.js';
 
 /** The storage buffers that every device gives a shader. */
 const BINDINGS = 8;
@@ -30,7 +30,6 @@ export function schedule(
 ): ScheduledStage[] {
   const dtypes = [...given];
   const stages: ScheduledStage[] = [];
-  const tensorCount = (results: readonly Node[]): number => inputsOf(results).filter((index) => dtypes[index]).length;
 
   const emit = (results: readonly Node[], outputs: readonly DType[], targets: ScheduledStage['targets']): void => {
     const read = inputsOf(results);
@@ -40,21 +39,34 @@ export function schedule(
 
   /** Computes the part of `result` that reads the most tensors and still fits, and gives what is left to do. */
   const cut = (result: Node): Node => {
-    const parts = stepsOf([result]).filter((part) => part.term.kind === 'call' && tensorCount([part]) < BINDINGS);
-    const part = parts.reduce((best, other) => (tensorCount([other]) >= tensorCount([best]) ? other : best));
+    // The tensors that each part reads, for the parts that fit.
+    const tensors = new Map<Node, readonly number[]>();
+    let [part, most] = [result, 0];
+    for (const node of stepsOf([result])) {
+      const { term } = node;
+      const lists = operandsOf(node).map((operand) => tensors.get(operand));
+      const read = term.kind === 'input' && dtypes[term.index] ? [term.index] : [...new Set(lists.flat())];
+      if (read.includes(undefined) || read.length >= BINDINGS) continue;
+      tensors.set(node, read as number[]);
+      if (term.kind === 'call' && read.length >= most) [part, most] = [node, read.length];
+    }
     const temporary = dtypes.push(part.kind === 'bool' ? 'bool' : scalarType(dtype)) - 1;
     emit([part], [dtypes[temporary] as DType], { temporary });
     return rewrite([result], (node) => (node === part ? input(part.kind, temporary) : undefined))[0];
   };
 
-  const fit = (results: readonly Node[], targets: readonly number[]): void => {
+  const fits = (results: readonly Node[], targets: readonly number[]): boolean => {
     const read = inputsOf(results);
     const shared = targets.filter((at) => read.includes(wanted[at].overwrites)).length;
-    if (tensorCount(results) + results.length - shared <= BINDINGS) {
+    return read.filter((index) => dtypes[index]).length + results.length - shared <= BINDINGS;
+  };
+
+  const fit = (whole: readonly Node[], targets: readonly number[]): void => {
+    let results = whole;
+    while (results.length === 1 && !fits(results, targets)) results = [cut(results[0])];
+    if (fits(results, targets)) {
       const outputs = targets.map((at) => wanted[at].dtype);
       emit(results, outputs, targets);
-    } else if (results.length === 1) {
-      fit([cut(results[0])], targets);
     } else {
       const half = results.length >> 1;
       fit(results.slice(0, half), targets.slice(0, half));

@@ -1,6 +1,6 @@
 import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
 import { argumentError, checkOptions, checkTensor } from '@wgops/core/kernel';
-import { defineElementwise } from '../generator/define.js';
+import { defineBuiltin } from '../generator/define.js';
 import { Expression } from '../generator/expression.js';
 import type { ElementwiseFunction } from '../generator/types.js';
 import { add, div, mul } from './arithmetic.js';
@@ -10,7 +10,7 @@ import { logOnePlusExp, normalCdf, normalDensity, sigmoid, sigmoidSlope } from '
 import type { Unary } from './signatures.js';
 
 /** `max(x, 0)`. Its gradient at 0 is 0. */
-export const relu: Unary = /* @__PURE__ */ defineElementwise({
+export const relu: Unary = /* @__PURE__ */ defineBuiltin({
   name: 'relu',
   inputs: ['x'],
   formula: (x) => where(lessEqual(x, 0), 0, x),
@@ -20,7 +20,7 @@ export const relu: Unary = /* @__PURE__ */ defineElementwise({
 // `x` before the gate's vanishing slope, and get ∞ · 0.
 
 /** `x · sigmoid(x)`. */
-export const silu: Unary = /* @__PURE__ */ defineElementwise({
+export const silu: Unary = /* @__PURE__ */ defineBuiltin({
   name: 'silu',
   inputs: ['x'],
   formula: (x) => mul(x, sigmoid(x)),
@@ -28,13 +28,13 @@ export const silu: Unary = /* @__PURE__ */ defineElementwise({
 });
 
 /** `silu(gate) · up`, the gate of a SwiGLU layer, in one kernel each way. */
-export const swiglu: ElementwiseFunction<['gate', 'up']> = /* @__PURE__ */ defineElementwise({
+export const swiglu: ElementwiseFunction<['gate', 'up']> = /* @__PURE__ */ defineBuiltin({
   name: 'swiglu',
   inputs: ['gate', 'up'],
   formula: (gate, up) => mul(silu(gate), up),
 });
 
-const exactGelu: Unary = /* @__PURE__ */ defineElementwise({
+const exactGelu: Unary = /* @__PURE__ */ defineBuiltin({
   name: 'gelu',
   inputs: ['x'],
   formula: (x) => mul(x, normalCdf(x)),
@@ -49,7 +49,7 @@ function tanhGate(x: Expression): Expression {
   return mul(x, add(LINEAR, mul(CUBIC, mul(x, x))));
 }
 
-const tanhGelu: Unary = /* @__PURE__ */ defineElementwise({
+const tanhGelu: Unary = /* @__PURE__ */ defineBuiltin({
   name: 'gelu',
   inputs: ['x'],
   formula: (x) => mul(x, sigmoid(tanhGate(x))),
@@ -88,7 +88,7 @@ export function gelu(x: unknown, options: GeluOptions & OutOptions<Tensor> = {})
   return forward(approximate === 'tanh' ? tanhGelu : exactGelu, out, x);
 }
 
-const scaledSoftplus: ElementwiseFunction<['x', 'beta', 'threshold']> = /* @__PURE__ */ defineElementwise({
+const scaledSoftplus: ElementwiseFunction<['x', 'beta', 'threshold']> = /* @__PURE__ */ defineBuiltin({
   name: 'softplus',
   inputs: ['x', 'beta', 'threshold'],
   formula: (x, beta, threshold) => where(greater(mul(x, beta), threshold), x, div(logOnePlusExp(mul(x, beta)), beta)),

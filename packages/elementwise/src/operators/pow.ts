@@ -1,7 +1,7 @@
 import { FLOAT_DTYPES } from '@wgops/core/kernel';
 import { definePrimitive } from '../generator/define.js';
 import type { ElementwiseFunction } from '../generator/types.js';
-import { mul, sub } from './arithmetic.js';
+import { abs, mul, sub } from './arithmetic.js';
 import { equal, greaterEqual } from './comparisons.js';
 import { log } from './exponential.js';
 import { LIFT, LOG_RATIO, SCALE, SPECIAL_VALUES, SPLIT_LOG } from './functions.js';
@@ -33,7 +33,9 @@ const POW = `
     return scale(exp2(clamp(rest, -1.0, 1.0)), power);
   }
   fn power(base: f32, exponent: f32) -> f32 {
-    if (isNan(base) || isNan(exponent)) { return nan(); }
+    if (isNan(base) || isNan(exponent)) {
+      return select(nan(), 1.0, magnitudeOf(exponent) == 0u || bitcast<u32>(base) == 0x3f800000u);
+    }
     let isWhole = exponent == trunc(exponent);
     if (isWhole && exponent >= 0.0 && exponent < 16.0) { return wholePower(base, u32(exponent)); }
     if (!isWhole && isNegative(base) && magnitudeOf(base) != 0x7f800000u) { return nan(); }
@@ -43,12 +45,11 @@ const POW = `
   }`;
 
 function power(base: number, exponent: number): number {
-  if (Number.isNaN(base) || Number.isNaN(exponent)) return Number.NaN;
-  // JavaScript alone takes ±1 to an infinite power for NaN.
-  return Math.abs(base) === 1 && !Number.isFinite(exponent) ? 1 : base ** exponent;
+  // JavaScript gives NaN for these, where C gives 1.
+  return base === 1 || (base === -1 && Math.abs(exponent) === Number.POSITIVE_INFINITY) ? 1 : base ** exponent;
 }
 
-/** `base` to the power `exponent`, with the special cases of C's `pow`, except that NaN always gives NaN. */
+/** `base` to the power `exponent`, with the special cases of C's `pow`: `pow(NaN, 0)` and `pow(1, NaN)` are 1. */
 export const pow: ElementwiseFunction<['base', 'exponent']> = /* @__PURE__ */ definePrimitive(['base', 'exponent'], {
   name: 'pow',
   dtypes: FLOAT_DTYPES,
@@ -57,9 +58,9 @@ export const pow: ElementwiseFunction<['base', 'exponent']> = /* @__PURE__ */ de
   cpu: () => power,
   // At a base of 0 the plain derivatives would be 0 · ∞. Masking the operand, not the result, keeps every order finite.
   gradient(g, base, exponent) {
-    const isZero = equal(base, 0);
-    const lowered = where(equal(exponent, 0), where(isZero, 0, -1), sub(exponent, 1));
-    const safeBase = where(isZero, where(greaterEqual(exponent, 0), 1, base), base);
+    const hasReciprocal = greaterEqual(abs(base), 2 ** -126);
+    const lowered = where(equal(exponent, 0), where(hasReciprocal, -1, 0), sub(exponent, 1));
+    const safeBase = where(equal(base, 0), where(greaterEqual(exponent, 0), 1, base), base);
     return [mul(g, mul(exponent, pow(base, lowered))), mul(g, mul(pow(base, exponent), log(safeBase)))];
   },
 });

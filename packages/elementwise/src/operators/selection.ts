@@ -1,5 +1,5 @@
 import { NUMERIC_DTYPES } from '@wgops/core/kernel';
-import { defineElementwise, definePrimitive } from '../generator/define.js';
+import { defineBuiltin, definePrimitive } from '../generator/define.js';
 import type { Expression, Scalar } from '../generator/expression.js';
 import type { ElementwiseFunction, NumericDType } from '../generator/types.js';
 import { mul } from './arithmetic.js';
@@ -50,15 +50,14 @@ export const maximum: Binary<NumericDType> = /* @__PURE__ */ definePrimitive(['a
 });
 
 /** `x` held between `min` and `max`, or `max` if that is the lesser. At either bound the gradient goes to `x`. */
-export const clamp: ElementwiseFunction<['x', 'min', 'max'], Expression, NumericDType> =
-  /* @__PURE__ */ defineElementwise({
-    name: 'clamp',
-    inputs: ['x', 'min', 'max'],
-    dtypes: NUMERIC_DTYPES as readonly NumericDType[],
-    formula: (x, min, max) => minimum(maximum(x, min), max),
-    gradient: (g, x, min, max) => [
-      where(greaterEqual(x, min), where(lessEqual(x, max), g, 0), 0),
-      where(less(x, min), where(less(min, max), g, 0), 0),
-      where(greater(x, max), g, where(less(max, min), g, 0)),
-    ],
-  });
+export const clamp: ElementwiseFunction<['x', 'min', 'max'], Expression, NumericDType> = /* @__PURE__ */ defineBuiltin({
+  name: 'clamp',
+  inputs: ['x', 'min', 'max'],
+  dtypes: NUMERIC_DTYPES as readonly NumericDType[],
+  formula: (x, min, max) => minimum(maximum(x, min), max),
+  gradient: (g, x, min, max) => [
+    where(greaterEqual(x, min), where(lessEqual(x, max), g, 0), 0),
+    where(less(x, min), where(less(min, max), g, 0), 0),
+    where(greater(x, max), g, where(less(max, min), g, 0)),
+  ],
+});

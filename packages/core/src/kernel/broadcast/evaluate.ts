@@ -6,7 +6,7 @@ import { dispatch } from '../dispatch.js';
 import { type Binding, reads, type Shader, type UniformType } from '../shader.js';
 import { offsetFunction, offsetUniforms } from '../strides.js';
 import { type Code, unroll, wgsl } from '../wgsl.js';
-import { type Access, type Layout, wordsOf } from './layout.js';
+import { type Layout, wordsOf } from './layout.js';
 import type { Broadcast, BroadcastSource } from './types.js';
 
 /** `count` pieces of code, separated by commas. */
@@ -27,10 +27,15 @@ interface Reader {
   lane(lane: number): string;
 }
 
-function readerOf(at: number, dtype: DType, { loads, rank, alias }: Access, lanes: number): Reader {
+function readerOf(at: number, dtype: DType, { lanes, inputs }: Layout): Reader {
+  const { loads, rank, alias } = inputs[at];
   const buffer = alias === undefined ? `input${at}` : `output${alias}`;
   const loaded = `loaded${at}`;
-  const offset = (position: string): string => (rank === undefined ? position : `offset${at}(${position})`);
+  // A compiler that saw two inputs load one address would take x − x for 0, even for NaN. It cannot know this 0.
+  const isRepeat = alias !== undefined && inputs.findIndex((other) => other.alias === alias) < at;
+  const shift = isRepeat ? ` + (params.groups >> 31u) * ${at * lanes}u` : '';
+  const offset = (position: string): string =>
+    rank === undefined ? `(${position}${shift})` : `offset${at}(${position})`;
   const walk = rank !== undefined && offsetFunction(`offset${at}`, rank);
   if (loads === 'vector') {
     const word = (index: number): string => (lanes > 2 ? `${loaded}[${index}]` : loaded);
@@ -60,9 +65,10 @@ export interface Evaluation {
 }
 
 /** Declares `evaluate(first)`, which gives an `Element` for each lane from position `first` on. */
-export function evaluation(source: BroadcastSource, { lanes, inputs }: Layout): Evaluation {
+export function evaluation(source: BroadcastSource, layout: Layout): Evaluation {
+  const { lanes, inputs } = layout;
   const { numbers = [], outputs, results } = source;
-  const readers = inputs.map((access, at) => readerOf(at, source.inputs[at], access, lanes));
+  const readers = source.inputs.map((dtype, at) => readerOf(at, dtype, layout));
   return {
     bindings: Object.fromEntries(readers.map(({ binding }, at) => [`input${at}`, binding])),
     uniforms: Object.assign(
