@@ -72,6 +72,32 @@ function prepareCrossEntropy(testCase: CrossEntropyCase): Trial {
 const { NaN: NAN, POSITIVE_INFINITY: INF } = Number;
 const SMOOTHED = { ...fixtures.smoothedCrossEntropy, reduction: 'none' } as const;
 const SUM = { dtype: 'f32', reduction: 'sum' } as const;
+const LOWEST = -3.4028234663852886e38;
+
+/** Smoothed logits that have `shift` added. The answers are those of the logits without it. */
+function shifted(shift: number, classes: number): CrossEntropyCase {
+  const call = { dtype: 'f32', shape: [2, classes], reduction: 'none', labelSmoothing: 0.25 } as const;
+  // Multiples of 1/32 stay exact beside 2^18.
+  const logits = normals(2 * classes, 0).map((value) => Math.fround(Math.round(32 * value) / 32 + shift) - shift);
+  const inputs = { logits, labels: [1, classes - 1], dOut: [1, -2] };
+  const name = `${classes} smoothed logits plus ${shift}`;
+  return {
+    name,
+    ...call,
+    inputs: { ...inputs, logits: logits.map((value) => value + shift) },
+    answers: crossEntropyAnswers(call, inputs),
+  };
+}
+
+/** By rows: a masked class, a masked label, the lowest finite mask, masks of both kinds, and nothing masked. */
+const MASKS = {
+  dtype: 'f32',
+  shape: [5, 3],
+  inputs: {
+    logits: [0, -INF, 1, 0, -INF, 1, LOWEST, LOWEST, 1, LOWEST, -INF, LOWEST, 1, 2, 3],
+    labels: [0, 1, 2, 0, 1],
+  },
+} as const;
 
 // biome-ignore format: a table
 const CASES: readonly CrossEntropyCase[] = [
@@ -85,6 +111,13 @@ const CASES: readonly CrossEntropyCase[] = [
   { name: 'an odd vocabulary',            ...SUM, shape: [3, 50257] },
   { name: 'one row',                      ...SUM, shape: [7] },
   { name: 'large and masked logits',      ...SUM, shape: [2, 3], inputs: { logits: [10000, 10001, 9999, 0, -INF, 1], labels: [0, 2] } },
+  { name: 'masks',                        ...MASKS, reduction: 'none' },
+  { name: 'masks, summed',                ...MASKS, reduction: 'sum' },
+  { name: 'masks, smoothed',              ...MASKS, reduction: 'none', labelSmoothing: 0.25 },
+  { name: 'masks, all smoothing',         ...MASKS, reduction: 'none', labelSmoothing: 1 },
+  shifted(2 ** 18, 4099),
+  shifted(-(2 ** 18), 1000),
+  shifted(2 ** 126, 1000),
   { name: 'a NaN',                        ...SUM, shape: [2, 3], inputs: { logits: [1, NAN, 2, 1, 2, 3], labels: [0, 0] } },
   { name: 'a NaN in an ignored row',      ...SUM, shape: [2, 2], inputs: { logits: [NAN, 1, 3, 3], labels: [-100, 1], dOut: [2] },
                                           answers: { out: [Math.LN2], dLogits: [0, 0, 1, -1] } },

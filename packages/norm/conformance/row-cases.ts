@@ -79,6 +79,14 @@ export const l2NormalizeSuite = rowSuite('l2Normalize', l2NormalizeOperator, [
 
 const MASKED = given([0, -INF, 1], [-INF, -INF, -INF], [1, NAN, 2], [1, INF, 2], [LOWEST, LOWEST, LOWEST]);
 const LARGE = given([10000, 10001, 9999], [-10000, -10001, -10002]);
+/** Rows whose lse has no fraction left in f32, or whose differences overflow it. */
+const HUGE = given(
+  [2 ** 26, 2 ** 26, 2 ** 26],
+  [2 ** 23 + 1, 2 ** 23, -INF],
+  [-LOWEST, -LOWEST, -INF],
+  [LOWEST, -INF, LOWEST],
+  [-200, -201, -INF],
+);
 const MASKED_CHUNKS = given(Array.from({ length: 9001 }, (_, at) => (at < 8500 ? -INF : Math.fround(Math.sin(at)))));
 
 // biome-ignore format: a table
@@ -86,6 +94,8 @@ export const softmaxSuite = rowSuite('softmax', softmaxOperator, [
   { name: 'PyTorch, a middle axis',           dtype: 'f16', ...fixtures.softmax },
   { name: 'masks, NaN and infinity',          dtype: 'f32', ...MASKED },
   { name: 'large arguments',                  dtype: 'f32', ...LARGE },
+  { name: 'huge arguments beside masks',      dtype: 'f32', ...HUGE },
+  { name: 'differences past the range',       dtype: 'f32', ...given([-LOWEST, LOWEST, 0], [1, LOWEST, 2], [2 ** 110, LOWEST, 2 ** 110]) },
   { name: 'rows of one',                      dtype: 'f32', shape: [3, 1] },
   { name: 'whole chunks masked',              dtype: 'f32', ...MASKED_CHUNKS },
   { name: 'rows of 1024',                     dtype: 'bf16', shape: [5, 1024] },
@@ -96,6 +106,7 @@ export const logSoftmaxSuite = rowSuite('logSoftmax', logSoftmaxOperator, [
   { name: 'PyTorch',                          dtype: 'f32', ...fixtures.logSoftmax },
   { name: 'masks, NaN and infinity',          dtype: 'f32', ...MASKED },
   { name: 'large arguments',                  dtype: 'f32', ...LARGE },
+  { name: 'huge arguments beside masks',      dtype: 'f32', ...HUGE },
   { name: 'probabilities that underflow',     dtype: 'f32', ...given([0, -200, -1000]) },
   { name: 'a long first axis',                dtype: 'f32', shape: [17000, 35], axis: 0 },
   { name: 'rows of 8',                        dtype: 'f16', shape: [300, 8] },

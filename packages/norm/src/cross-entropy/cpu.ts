@@ -20,7 +20,7 @@ export function cpuForward({ context, inputs, outputs, attributes }: KernelCall<
     const logTotal = Math.log(total);
     const surprise = (at: number): number => top - logits[at] + logTotal;
     const smoothed = labelSmoothing && (labelSmoothing * sumOver(places, surprise)) / places.length;
-    losses[row] = (1 - labelSmoothing) * surprise(places[label]) + smoothed;
+    losses[row] = labelSmoothing === 1 ? smoothed : (1 - labelSmoothing) * surprise(places[label]) + smoothed;
     offsets.set([top, logTotal], 2 * row);
     count++;
   });

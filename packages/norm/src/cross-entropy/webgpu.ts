@@ -4,8 +4,8 @@ import { type KernelCall, scratch, wgsl } from '@wgops/core/kernel';
 import { defineRows } from '../rows/engine.js';
 import { contiguous } from '../rows/layout.js';
 import type { RowProgram } from '../rows/program.js';
-import { exponentials, sum } from '../rows/reductions.js';
-import { logProbability, OFFSETS } from '../softmax/formulas.js';
+import { exponentials, GAPS, sum } from '../rows/reductions.js';
+import { OFFSETS, probability } from '../softmax/formulas.js';
 import {
   type CrossEntropyAttributes,
   type CrossEntropyBackwardSignature,
@@ -38,22 +38,29 @@ function uniformsOf({
 const measure = /* @__PURE__ */ defineRows('crossEntropyRows', ({ type, isSmoothed }: Config) => ({
   operands: { logits: { type, per: 'element' } },
   reduce: {
-    by: exponentials({ withSum: isSmoothed }),
+    by: exponentials({ withGaps: isSmoothed }),
     term: 'logits',
-    results: { offsets: OFFSETS, logitSum: isSmoothed ? { type: 'f32', value: 'total.z' } : undefined },
+    results: { offsets: OFFSETS, meanGap: isSmoothed ? { type: 'f32', value: 'total.z / total.w' } : undefined },
   },
 }));
 
+/** Of `loss`, which has the finite part in `x`, whether it is infinite in `y`, and whether it counts in `z`. */
 const REDUCTIONS: Readonly<Record<CrossEntropyAttributes['reduction'], Pick<RowProgram, 'reduce' | 'outputs'>>> = {
-  none: { outputs: { out: { type: 'f32', value: 'loss' } } },
-  sum: { reduce: { by: /* @__PURE__ */ sum(), term: 'loss', results: { out: { type: 'f32', value: 'total' } } } },
+  none: { outputs: { out: { type: 'f32', value: 'infinityIf(loss.y > 0.0, loss.x)' } } },
+  sum: {
+    reduce: {
+      by: /* @__PURE__ */ sum('vec4f'),
+      term: 'loss',
+      results: { out: { type: 'f32', value: 'infinityIf(total.y > 0.0, total.x)' } },
+    },
+  },
   mean: {
     reduce: {
-      by: /* @__PURE__ */ sum('vec2f'),
-      term: 'vec2f(loss, f32(isKept))',
+      by: /* @__PURE__ */ sum('vec4f'),
+      term: 'loss',
       results: {
-        out: { type: 'f32', value: 'nanIf(total.y == 0.0, total.x / total.y)' },
-        count: { type: 'f32', value: 'total.y' },
+        out: { type: 'f32', value: 'infinityIf(total.y > 0.0, nanIf(total.z == 0.0, total.x / total.z))' },
+        count: { type: 'f32', value: 'total.z' },
       },
     },
   },
@@ -66,7 +73,7 @@ const losses = /* @__PURE__ */ defineRows(
     operands: {
       labels: { type: 'i32', per: 'element' },
       offsets: { type: 'vec2f', per: 'element' },
-      logitSum: isSmoothed ? { type: 'f32', per: 'element' } : undefined,
+      meanGap: isSmoothed ? { type: 'f32', per: 'element' } : undefined,
       logits: { type, per: 'lookup', index: 'placeOfLabel(column)' },
     },
     uniforms: UNIFORMS,
@@ -75,21 +82,21 @@ const losses = /* @__PURE__ */ defineRows(
       fn placeOfLabel(row: u32) -> u32 {
         let label = min(u32(labels[row]), params.classes - 1u);
         return (row / params.stride * params.classes + label) * params.stride + row % params.stride;
-      }
-      // The negative of a log-probability, written so that it is never −0.
-      fn surprise(x: f32, offsets: vec2f) -> f32 {
-        return offsets.y - min(x - offsets.x, 0.0);
       }`,
     locals: wgsl`
       // With no labels at all, a thread still looks at one.
       let isKept = labels != params.ignored && column < params.length;
       if (isKept && u32(labels) >= params.classes) { raiseFault(u32(labels), column); }
-      var loss = surprise(logits, offsets);
+      // The loss is offsets.y plus a weighted mean of the logits' gaps below the maximum.
+      var isInfinite = isMinusInfinity(logits);
+      var gap = max(offsets.x - select(logits, offsets.x, isInfinite), 0.0);
       ${
         isSmoothed &&
-        'loss = (1.0 - params.smoothing) * loss + params.smoothing * surprise(logitSum / f32(params.classes), offsets);'
+        wgsl`
+          isInfinite = meanGap >= ${GAPS.infinite};
+          gap = (1.0 - params.smoothing) * gap + params.smoothing * ${GAPS.unit} * select(meanGap, 0.0, isInfinite);`
       }
-      loss = select(0.0, loss, isKept);`,
+      let loss = select(vec4f(), vec4f(offsets.y + gap, f32(isInfinite), 1.0, 0.0), isKept);`,
     ...REDUCTIONS[reduction],
   }),
 );
@@ -112,7 +119,7 @@ const gradient = /* @__PURE__ */ defineRows(
     outputs: {
       dLogits: {
         type,
-        value: `select((exp(${logProbability('logits')}) - wanted) * dLoss, 0.0, labels == params.ignored)`,
+        value: `select((${probability('logits')} - wanted) * dLoss, 0.0, labels == params.ignored)`,
       },
     },
   }),
@@ -123,11 +130,11 @@ export function webgpuForward({ context, inputs, outputs, attributes }: KernelCa
   const { logits, labels } = inputs;
   const [type, isSmoothed] = [logits.dtype, labelSmoothing > 0];
   const { offsets } = outputs;
-  const logitSum = isSmoothed ? scratch(context, [labels.size], 'f32') : undefined;
-  measure({ type, isSmoothed }).run(context, { layout, inputs, outputs: { offsets, logitSum } });
+  const meanGap = isSmoothed ? scratch(context, [labels.size], 'f32') : undefined;
+  measure({ type, isSmoothed }).run(context, { layout, inputs, outputs: { offsets, meanGap } });
   losses({ type, isSmoothed, reduction }).run(context, {
     layout: contiguous(1, labels.size),
-    inputs: { logits, labels, offsets, logitSum },
+    inputs: { logits, labels, offsets, meanGap },
     outputs,
     uniforms: uniformsOf(attributes),
   });

@@ -1,27 +1,8 @@
 // How a row program's tensors are bound, loaded and stored.
 import { type Binding, type Code, FLOAT_FUNCTIONS, reads, unroll, wgsl, writes } from '@wgops/core/kernel';
+import { HELPERS } from './helpers.js';
 import { entriesOf, mapEntries, type Operand, type RowProgram, type ValueType } from './program.js';
 import { type Access, columnAt, isPacked, runsAlongRows, type View, widthOf } from './view.js';
-
-/** What every formula may call, beside `isNan`. They work on the bits, since compilers assume that there is no NaN. */
-export const HELPERS: string = /* @__PURE__ */ wgsl`
-  fn isZero(x: f32) -> bool {
-    return (bitcast<u32>(x) << 1u) == 0u;
-  }
-  fn isFinite(x: f32) -> bool {
-    return (bitcast<u32>(x) << 1u) < 0xff000000u;
-  }
-  fn nanIf(condition: bool, value: f32) -> f32 {
-    return bitcast<f32>(bitcast<u32>(value) | select(0u, 0x7fc00000u, condition));
-  }
-  // Built-in functions may turn a NaN into a number.
-  fn keepNan(source: f32, value: f32) -> f32 {
-    return nanIf(isNan(source), value);
-  }
-  // A divisor that has overflowed would turn a row into zeros, which nobody would notice.
-  fn ifFinite(source: f32, value: f32) -> f32 {
-    return nanIf(!isFinite(source), value);
-  }`;
 
 /** The WGSL type in which formulas see a value. */
 export function formulaType(type: ValueType): string {

@@ -68,7 +68,7 @@ export interface RowProgram {
   readonly operands: Readonly<Record<string, Operand | undefined>>;
   /** Scalars, which formulas read as `params.name`. */
   readonly uniforms?: Readonly<Record<string, UniformType>>;
-  /** Functions for any formula but a result. All have `isNan`, and the `HELPERS` of access.ts. */
+  /** Functions for any formula but a result. All have `isNan`, and the `HELPERS` of helpers.ts. */
   readonly declarations?: Code;
   /** Lets formulas call `raiseFault`. */
   readonly fault?: ShaderSource<string, string>['fault'];

@@ -22,8 +22,12 @@ function total(values: readonly string[]): string {
   return tree(values, (a, b) => `(${a} + ${b})`);
 }
 
+function countOf(terms: readonly Term[]): string {
+  return total(masked(terms, '0.0', () => '1.0'));
+}
+
 /** The sum of the terms. */
-export function sum(type: 'f32' | 'vec2f' = 'f32'): Reduction {
+export function sum(type: Reduction['termType'] = 'f32'): Reduction {
   return {
     termType: type,
     summaryType: type,
@@ -45,7 +49,7 @@ export function moments(): Reduction {
       let shift = gap * (b.z / max(count, 1.0));
       return vec4f(a.x + shift, a.y + b.y + (shift * gap) * a.z, count, 0.0);`,
     summarize: (terms) => wgsl`
-      let count = ${total(masked(terms, '0.0', () => '1.0'))};
+      let count = ${countOf(terms)};
       // Measured from the first term, equal terms have a mean that is exact.
       let pivot = ${terms[0].value};
       let mean = pivot + ${total(masked(terms.slice(1), '0.0', (value) => `(${value} - pivot)`))} / count;
@@ -53,29 +57,52 @@ export function moments(): Reduction {
   };
 }
 
-/** The least finite f32. It stands for the maximum of terms that are all −∞, whose differences would be NaN. */
+/** The least finite f32. It stands for the maximum of terms that are all −∞. */
 const LOWEST = '-0x1.fffffep+127f';
 
 /**
- * The maximum in `x`, and the sum of `exp(term - maximum)` in `y`, which is NaN if a term is NaN or +∞. If asked for,
- * the plain sum is in `z`.
+ * Gaps below the maximum are summed in units of `unit`, so that no sum overflows. A term of −∞ adds `masked`, after
+ * which the mean of any row is at least `infinite`, and that of finite gaps never is.
  */
-export function exponentials({ withSum = false } = {}): Reduction {
-  const summary = (top: string, powers: string, plain: string): string =>
-    withSum ? `vec4f(${top}, ${powers}, ${plain}, 0.0)` : `vec2f(${top}, ${powers})`;
+export const GAPS = { unit: '0x1p64', masked: '0x1p98', infinite: '0x1p66' } as const;
+
+function gap(value: string, top: string): string {
+  return `opaque(scaled(${top}, 1.0 / ${GAPS.unit}) - scaled(${value}, 1.0 / ${GAPS.unit}))`;
+}
+
+/**
+ * The maximum in `x`, which is always finite, and the sum of `exp(term - maximum)` in `y`, which is NaN if a term is NaN
+ * or +∞. If asked for, the sum of the gaps `maximum - term` is in `z` and their count in `w`. A sum of the terms
+ * themselves would round the gaps away once the terms are large.
+ */
+export function exponentials({ withGaps = false } = {}): Reduction {
+  const summary = (top: string, powers: string, gaps: string, count: string): string =>
+    withGaps ? `vec4f(${top}, ${powers}, ${gaps}, ${count})` : `vec2f(${top}, ${powers})`;
   return {
     termType: 'f32',
-    summaryType: withSum ? 'vec4f' : 'vec2f',
-    empty: summary(LOWEST, '0.0', '0.0'),
+    summaryType: withGaps ? 'vec4f' : 'vec2f',
+    empty: summary(LOWEST, '0.0', '0.0', '0.0'),
     merge: wgsl`
       let top = max(a.x, b.x);
-      return ${summary('top', 'a.y * exp(a.x - top) + b.y * exp(b.x - top)', 'a.z + b.z')};`,
-    summarize: (terms) => wgsl`
-      let top = ${tree([...masked(terms, LOWEST), LOWEST], (a, b) => `max(${a}, ${b})`)};
-      let powers = ${total(masked(terms, '0.0', (value) => `exp(${value} - top)`))};
-      // Both max and exp may drop a NaN, which this sum keeps.
-      let witness = ${total(masked(terms, '0.0', (value) => `(${value} - top)`))};
-      return ${summary('top', 'keepNan(witness, powers)', total(masked(terms, '0.0')))};`,
+      let powers = a.y * expFrom(a.x, top) + b.y * expFrom(b.x, top);
+      return ${summary('top', 'powers', `(a.z + a.w * ${gap('a.x', 'top')}) + (b.z + b.w * ${gap('b.x', 'top')})`, 'a.w + b.w')};`,
+    summarize(terms): string {
+      const extreme = (pick: 'min' | 'max', type: 'i32' | 'u32'): string =>
+        tree(
+          masked(terms, LOWEST).map((value) => `bitcast<${type}>(${value})`),
+          (a, b) => `${pick}(${a}, ${b})`,
+        );
+      const gaps = `select(${total(masked(terms, '0.0', (value) => gap(value, 'top')))}, ${GAPS.masked}, lowest == 0xff800000u)`;
+      return wgsl`
+        // On the bits, which as i32 order the positive terms, and as u32 order the negative ones in reverse.
+        let highest = ${extreme('max', 'i32')};
+        let highestNegative = ${extreme('min', 'u32')};
+        let lowest = ${extreme('max', 'u32')};
+        let top = bitcast<f32>(select(min(highestNegative, 0xff7fffffu), min(u32(highest), 0x7f7fffffu), highest >= 0));
+        let powers = ${total(masked(terms, '0.0', (value) => `expFrom(${value}, top)`))};
+        let isUndefined = highest >= 0x7f800000 || lowest > 0xff800000u;
+        return ${summary('top', 'nanIf(isUndefined, powers)', gaps, countOf(terms))};`;
+    },
   };
 }
 

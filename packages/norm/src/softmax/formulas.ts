@@ -7,7 +7,17 @@ export const IS_UNDEFINED = 'isNan(total.y) || total.y < 0.5';
 /** A row's maximum and `log Σ exp(x − maximum)`. Their sum would lose the digits of the second. */
 export const OFFSETS: Result = { type: 'vec2f', value: `vec2f(total.x, nanIf(${IS_UNDEFINED}, log(total.y)))` };
 
-/** Of `logit`, given `offsets`. The `min` changes no value: it stops a compiler from adding the two offsets first. */
-export function logProbability(logit: string): string {
+/** Of a finite `logit`, given `offsets`. The `min` changes no value: it stops a compiler from adding the offsets first. */
+function finiteLogProbability(logit: string): string {
   return `min(${logit} - offsets.x, 0.0) - offsets.y`;
+}
+
+/** Of `logit`, given `offsets`. */
+export function logProbability(logit: string): string {
+  return `select(${finiteLogProbability(logit)}, keepNan(offsets.y, ${logit}), isMinusInfinity(${logit}))`;
+}
+
+/** The same for the probability. It need not be NaN where `offsets.y` is. */
+export function probability(logit: string): string {
+  return `expUnlessMasked(${finiteLogProbability(logit)}, ${logit}, offsets.x)`;
 }

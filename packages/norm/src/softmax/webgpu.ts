@@ -2,7 +2,7 @@ import type { FloatDType } from '@wgops/core';
 import type { KernelCall } from '@wgops/core/kernel';
 import { defineRows } from '../rows/engine.js';
 import { exponentials, sum } from '../rows/reductions.js';
-import { IS_UNDEFINED, logProbability, OFFSETS } from './formulas.js';
+import { IS_UNDEFINED, logProbability, OFFSETS, probability } from './formulas.js';
 import type {
   LogSoftmaxBackwardSignature,
   LogSoftmaxSignature,
@@ -19,7 +19,7 @@ const softmax = /* @__PURE__ */ defineRows('softmax', (type: FloatDType) => ({
       frame: { type: 'vec2f', value: `vec2f(total.x, nanIf(${IS_UNDEFINED}, 1.0 / total.y))`, isInternal: true },
     },
   },
-  outputs: { out: { type, value: 'exp(x - frame.x) * frame.y' } },
+  outputs: { out: { type, value: 'expFrom(x, frame.x) * frame.y' } },
 }));
 
 const softmaxBackward = /* @__PURE__ */ defineRows('softmaxBackward', (type: FloatDType) => ({
@@ -41,7 +41,7 @@ const logSoftmax = /* @__PURE__ */ defineRows('logSoftmax', (type: FloatDType) =
 const logSoftmaxBackward = /* @__PURE__ */ defineRows('logSoftmaxBackward', (type: FloatDType) => ({
   operands: { x: { type, per: 'element' }, dOut: { type, per: 'element' }, offsets: { type: 'vec2f', per: 'row' } },
   reduce: { by: sum(), term: 'dOut', results: { dTotal: { type: 'f32', value: 'total', isInternal: true } } },
-  outputs: { dx: { type, value: `dOut - exp(${logProbability('x')}) * keepNan(offsets.y, dTotal)` } },
+  outputs: { dx: { type, value: `dOut - ${probability('x')} * keepNan(offsets.y, dTotal)` } },
 }));
 
 export function webgpuSoftmax({ context, inputs, outputs, attributes }: KernelCall<SoftmaxSignature>): void {

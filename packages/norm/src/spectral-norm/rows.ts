@@ -13,7 +13,7 @@ import {
   workgroupReduce,
   writes,
 } from '@wgops/core/kernel';
-import { HELPERS } from '../rows/access.js';
+import { HELPERS } from '../rows/helpers.js';
 import type { RowLayout } from '../rows/layout.js';
 
 const THREADS = 128;
