@@ -185,6 +185,7 @@ export function spectralAnswers(
   dim: number,
   powerIters: number,
   inputs: SpectralInputs,
+  eps = 1e-12,
 ): SpectralAnswers {
   const axis = dim < 0 ? dim + shape.length : dim;
   const [rowOf, columnOf] = [true, false].map((isDim) => numberBy(shape, (other) => (other === axis) === isDim));
@@ -196,7 +197,7 @@ export function spectralAnswers(
     return sums;
   };
   const unit = (values: Float64Array): Float64Array => {
-    const divisor = normOf(values) + 1e-12;
+    const divisor = normOf(values) + eps;
     return values.map((value) => value / divisor);
   };
   for (let iteration = 0; iteration < powerIters; iteration++) {

@@ -20,7 +20,31 @@ function given(...rows: number[][]): Pick<RowCase, 'shape' | 'inputs'> {
   return { shape: [rows.length, rows[0].length], inputs: { x: rows.flat() } };
 }
 
-const NANS = [NAN, NAN, NAN, NAN];
+/** Squares overflow f32; so would the sum of the elements; and squares underflow, with no `eps` to hide it. */
+const SCALES = [
+  { label: '2^70', scale: 2 ** 70 },
+  { label: '2^125', scale: 2 ** 125, dOutScale: 2 ** 60 },
+  { label: '2^-100', scale: 2 ** -100, eps: 0 },
+];
+
+/** A case with its `x` at each of those scales. */
+function atScales(testCase: RowCase): RowCase[] {
+  return SCALES.map(({ label, ...scales }) => ({ ...testCase, ...scales, name: `${testCase.name} times ${label}` }));
+}
+
+/** Rows of 200 whose parts, which different threads take, have very different sizes. */
+const UNEVEN = given(
+  ...[
+    [2 ** 100, 1, 0],
+    [2 ** 32, 2 ** 28, 2 ** -90],
+    [1, 2 ** -40, 0],
+    [2 ** -29, 2 ** -34, 2 ** -80],
+    [0, 2 ** -100, 2 ** -102],
+  ].map((sizes) => Array.from({ length: 200 }, (_, at) => ((at % 7) - 3) * sizes[(Math.floor(at / 4) % 25) % 3])),
+);
+/** A distance from the mean, and the length, are past the range. The reciprocal of the deviation is subnormal. */
+const LARGEST = { ...given([LOWEST, -LOWEST, -LOWEST, -LOWEST]), dOutScale: 2 ** 60 };
+
 const ZEROS: number[] = new Array(24).fill(0);
 const ONES = { weight: [1, 1, 1, 1], bias: [0, 0, 0, 0] };
 
@@ -34,8 +58,14 @@ export const layerNormSuite = rowSuite('layerNorm', layerNormOperator, [
   { name: 'a long row far from zero',         ...F32, shape: [2, 20000], offset: 1000 },
   { name: 'constant rows',                    ...F32, ...given(new Array(100).fill(12345.678), new Array(100).fill(0)) },
   { name: 'NaN and infinity',                 ...F32, ...given([1, NAN, 3, 4], [1, 2, 3, 5], [INF, 2, 3, 4]) },
-  { name: 'squares past the range',           ...F32, ...given([1e20, -1e20, 0, 0]), backends: ['webgpu'],
-                                              answers: { out: NANS, dx: NANS, dWeight: NANS } },
+  { name: 'squares past the range',           ...F32, ...given([1e20, -1e20, 0, 0].map(Math.fround)) },
+  { name: 'the largest numbers',              ...F32, ...LARGEST },
+  { name: 'constant huge rows',               ...F32, ...given(new Array(100).fill(2 ** 100), new Array(100).fill(LOWEST)) },
+  { name: 'tiny rows beside eps',             ...F32, shape: [3, 100], scale: 2 ** -70, eps: 2 ** -120 },
+  { name: 'parts of uneven size',             ...F32, ...UNEVEN, eps: 0 },
+  ...atScales({ name: 'odd rows',             ...F32, shape: [7, 197] }),
+  ...atScales({ name: 'long rows',            ...F32, shape: [2, 20000] }),
+  ...atScales({ name: 'with a residual',      ...MIXED, shape: [5, 776], residual: true }).filter(({ dOutScale }) => !dOutScale),
   { name: 'rows of 4096',                     ...F16, shape: [9, 4096] },
   { name: 'many short rows',                  ...F16, shape: [3, 401, 24] },
   { name: 'teams of an odd size',             ...MIXED, shape: [37, 776], residual: true },
@@ -56,6 +86,11 @@ export const rmsNormSuite = rowSuite('rmsNorm', rmsNormOperator, [
   { name: 'rows of 4096',                     dtype: 'f16', weight: 'f16', shape: [9, 4096] },
   { name: 'squares past the range',           dtype: 'f16', weight: 'f16', ...given(Array.from({ length: 24 }, (_, at) => 300 + 8 * at)) },
   { name: 'NaN, infinity and zeros',          dtype: 'f16', weight: 'f16', ...given(ZEROS.with(5, NAN), ZEROS.with(23, INF), ZEROS) },
+  { name: 'squares past the range',           dtype: 'bf16', ...given([2 ** 70, -(2 ** 70)]), answers: { out: [1, -1] } },
+  { name: 'a sum of squares past the range',  dtype: 'f32', ...given(new Array(4096).fill(2 ** 59)) },
+  { name: 'the largest numbers',              dtype: 'f32', ...LARGEST },
+  { name: 'parts of uneven size',             dtype: 'f32', ...UNEVEN, eps: 0 },
+  ...atScales({ name: 'rows of 200',          dtype: 'f32', shape: [9, 200] }),
   { name: 'long odd rows, with a residual',   dtype: 'bf16', residual: true, shape: [3, 5001] },
 ]);
 
@@ -65,6 +100,7 @@ export const groupNormSuite = rowSuite('groupNorm', groupNormOperator, [
   { name: 'one group',                        ...F32, shape: [2, 3, 11], groups: 1 },
   { name: 'a group for each channel',         ...F32, shape: [2, 3, 11], groups: 3 },
   { name: 'an empty batch',                   ...F32, shape: [0, 3, 11], groups: 3 },
+  ...atScales({ name: 'one group',            ...F32, shape: [2, 3, 11], groups: 1 }),
   { name: 'images',                           ...MIXED, shape: [3, 9, 4, 6], groups: 3 },
   { name: 'only channels',                    ...F16, shape: [11, 48], groups: 3 },
 ]);
@@ -73,6 +109,9 @@ export const groupNormSuite = rowSuite('groupNorm', groupNormOperator, [
 export const l2NormalizeSuite = rowSuite('l2Normalize', l2NormalizeOperator, [
   { name: 'PyTorch, a middle axis',           dtype: 'f32', ...fixtures.l2Normalize },
   { name: 'columns below eps, zero and NaN',  dtype: 'f32', axis: 0, eps: 0.5, ...given([3, 0.125, 0, NAN], [4, 0.25, 0, 1]) },
+  ...atScales({ name: 'a middle axis',        dtype: 'f32', shape: [2, 5, 3], axis: 1 }),
+  { name: 'the largest numbers',              dtype: 'f32', ...LARGEST },
+  { name: 'parts of uneven size',             dtype: 'f32', ...UNEVEN, eps: 0 },
   { name: 'rows of 16',                       dtype: 'f16', shape: [130, 16] },
   { name: 'rows of 6',                        dtype: 'bf16', shape: [5, 6] },
 ]);

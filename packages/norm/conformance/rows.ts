@@ -30,6 +30,9 @@ export interface RowCase extends Case, Geometry {
   readonly isConstant?: boolean;
   /** Added to the unit normal `x`. The mean is held in f32, which costs this many of its roundings. */
   readonly offset?: number;
+  /** Powers of two that multiply the random `x`, and the random `dOut`. */
+  readonly scale?: number;
+  readonly dOutScale?: number;
   /** In place of random values, and of the reference's answers. */
   readonly inputs?: Partial<RowInputs>;
   readonly answers?: Partial<Record<keyof RowAnswers, Values>>;
@@ -55,12 +58,13 @@ export function callRows(
 }
 
 function drawInputs(testCase: RowCase, parameterShape: Shape): RowInputs {
-  const { shape, dtype, weight, bias, residual, offset } = testCase;
-  const elements = (seed: number): Float32Array => normals(sizeOf(shape), seed, { dtype });
+  const { shape, dtype, weight, bias, residual, offset = 0, scale = 1, dOutScale = 1 } = testCase;
+  const elements = (seed: number, times = 1): Float32Array =>
+    normals(sizeOf(shape), seed, { dtype }).map((value) => value * times);
   return {
-    x: offset ? elements(0).map((value) => roundTo(dtype, value + offset)) : elements(0),
-    dOut: elements(1),
-    ...(residual && { residual: elements(2), dSum: elements(3) }),
+    x: elements(0).map((value) => roundTo(dtype, value + offset) * scale),
+    dOut: elements(1, dOutScale),
+    ...(residual && { residual: elements(2, scale), dSum: elements(3, dOutScale / scale) }),
     weight: weight && normals(sizeOf(parameterShape), 4, { dtype: weight }),
     bias: bias && normals(sizeOf(parameterShape), 5, { dtype: bias }),
     ...testCase.inputs,
@@ -68,7 +72,7 @@ function drawInputs(testCase: RowCase, parameterShape: Shape): RowInputs {
 }
 
 function prepareRows(operator: RowOperator, testCase: RowCase): Trial {
-  const { shape, dtype, weight, bias, residual, isConstant, offset = 0 } = testCase;
+  const { shape, dtype, weight, bias, residual, isConstant, offset = 0, dOutScale = 1 } = testCase;
   const axes = parameterAxes(testCase);
   const parameterShape = shape.filter((_, axis) => axes.includes(axis));
   const inputs = drawInputs(testCase, parameterShape);
@@ -79,8 +83,8 @@ function prepareRows(operator: RowOperator, testCase: RowCase): Trial {
   };
   // Softmax's gradient is made from its rounded result, which enters both terms.
   const dx = { ...answer(answers.dx, shape, dtype, operator === 'softmax' ? 3 : 1), floor: dxScale };
-  // Terms of unit size may cancel.
-  const floor = Math.sqrt(sizeOf(shape));
+  // Terms of the cotangent's size may cancel.
+  const floor = Math.sqrt(sizeOf(shape)) * dOutScale;
   return {
     expected: {
       out: answer(answers.out, shape, dtype),

@@ -19,23 +19,27 @@ export interface SpectralCase extends Case {
   readonly shape: Shape;
   readonly dim?: number;
   readonly powerIters?: number;
+  readonly eps?: number;
+  /** Powers of two that multiply the random `w`, and the random `dOut`. */
+  readonly scale?: number;
+  readonly dOutScale?: number;
   /** In place of random values, and of the reference's answers. */
   readonly inputs?: Partial<SpectralInputs>;
   readonly answers?: Partial<SpectralAnswers>;
 }
 
 function prepareSpectral(testCase: SpectralCase): Trial {
-  const { dtype, shape, dim = 0, powerIters = 1 } = testCase;
+  const { dtype, shape, dim = 0, powerIters = 1, eps, scale = 1, dOutScale = 1 } = testCase;
   const height = shape.at(dim) ?? 1;
   const width = sizeOf(shape.toSpliced(dim, 1));
   const inputs = {
-    w: normals(sizeOf(shape), 0, { dtype }),
-    dOut: normals(sizeOf(shape), 1, { dtype }),
+    w: normals(sizeOf(shape), 0, { dtype }).map((value) => value * scale),
+    dOut: normals(sizeOf(shape), 1, { dtype }).map((value) => value * dOutScale),
     u: normals(height, 2),
     v: normals(width, 3),
     ...testCase.inputs,
   };
-  const answers = { ...spectralAnswers(shape, dim, powerIters, inputs), ...testCase.answers };
+  const answers = { ...spectralAnswers(shape, dim, powerIters, inputs, eps), ...testCase.answers };
   const answer = (values: Values, shape: Shape, dtype: FloatDType): Expected => {
     return { values, shape, dtype, tolerance: ROUNDING[dtype] + ARITHMETIC };
   };
@@ -53,7 +57,7 @@ function prepareSpectral(testCase: SpectralCase): Trial {
     run: (context) => {
       const [w, dOut] = [inputs.w, inputs.dOut].map((values) => context.tensor(new Float32Array(values), shape, dtype));
       const [u, v] = [inputs.u, inputs.v].map((values) => context.tensor(new Float32Array(values), [values.length]));
-      const { output, pullback } = vjp((w) => spectralNorm(w, u, v, { dim, powerIters }), [w]);
+      const { output, pullback } = vjp((w) => spectralNorm(w, u, v, { dim, powerIters, eps }), [w]);
       const [dw] = pullback({ weight: dOut });
       return { ...output, dw, uGiven: u, vGiven: v };
     },
@@ -95,6 +99,43 @@ const LONG_NAN = {
   answers: { u: [1, 2], v: LONG.v },
 };
 
+/** Squares overflow f32, and so does the weight times its cotangent; or they underflow. */
+const SCALES = [
+  { label: '2^70', scale: 2 ** 70, dOutScale: 2 ** 70 },
+  { label: '2^-90', scale: 2 ** -90, dOutScale: 2 ** -60, eps: 0 },
+];
+const SCALED = SCALES.flatMap(({ label, ...scales }) =>
+  [
+    [7, 5],
+    [9, 2100],
+    [12, 20000],
+  ].map(
+    (shape): SpectralCase => ({
+      name: `${shape.join(' by ')} times ${label}`,
+      dtype: 'f32',
+      shape,
+      powerIters: 2,
+      ...scales,
+    }),
+  ),
+);
+
+/** The reciprocal of `sigma` is subnormal. */
+function largest(shape: Shape): SpectralCase {
+  const w = new Array(sizeOf(shape))
+    .fill(0)
+    .with(0, 2 ** 127)
+    .with(1, 2 ** 127)
+    .with(-1, 2 ** 126);
+  return {
+    name: `${shape.join(' by ')}, near the largest`,
+    dtype: 'f32',
+    shape,
+    dOutScale: 2 ** 60,
+    inputs: { w, u: [1, 0] },
+  };
+}
+
 // biome-ignore format: a table
 const CASES: readonly SpectralCase[] = [
   { name: 'a worked example',     dtype: 'f32', ...BY_HAND },
@@ -116,6 +157,9 @@ const CASES: readonly SpectralCase[] = [
   { name: 'long rows',            dtype: 'bf16', shape: [5, 4, 130] },
   { name: 'long rows, u of zeros', dtype: 'f32', ...ZERO_U },
   { name: 'long rows with a NaN', dtype: 'f32', ...LONG_NAN },
+  ...SCALED,
+  largest([2, 3]),
+  largest([2, 516]),
   { name: 'tall',                 dtype: 'f32', shape: [20000, 12] },
   { name: 'wide',                 dtype: 'f32', shape: [12, 20000] },
 ];

@@ -1,6 +1,6 @@
 import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
 import { forEachRow, ifFinite, sumOver } from '../rows/cpu.js';
-import type { L2NormalizeBackwardSignature, L2NormalizeSignature } from './signatures.js';
+import { HUGE, type L2NormalizeBackwardSignature, type L2NormalizeSignature, SHRINK } from './signatures.js';
 
 export function cpuForward({ inputs, outputs, attributes: { layout, eps } }: KernelCall<L2NormalizeSignature>): void {
   const x = loadElements(inputs.x);
@@ -11,7 +11,10 @@ export function cpuForward({ inputs, outputs, attributes: { layout, eps } }: Ker
     for (const at of places) out[at] = x[at] / Math.max(norm[row], eps);
   });
   storeElements(outputs.out, out);
-  storeElements(outputs.norm, norm);
+  storeElements(
+    outputs.norm,
+    norm.map((value) => (value > 2 ** HUGE ? -value / 2 ** SHRINK : value)),
+  );
 }
 
 export function cpuBackward({
@@ -19,7 +22,8 @@ export function cpuBackward({
   outputs,
   attributes: { layout, eps },
 }: KernelCall<L2NormalizeBackwardSignature>): void {
-  const [x, norm, dOut] = [inputs.x, inputs.norm, inputs.dOut].map(loadElements);
+  const [x, saved, dOut] = [inputs.x, inputs.norm, inputs.dOut].map(loadElements);
+  const norm = Float64Array.from(saved, (value) => (value < 0 ? -value * 2 ** SHRINK : value));
   const dx = new Float64Array(x.length);
   forEachRow(layout, (places, row) => {
     const scale = 1 / Math.max(norm[row], eps);

@@ -1,31 +1,52 @@
 import type { FloatDType } from '@wgops/core';
 import { type KernelCall, wgsl } from '@wgops/core/kernel';
 import { defineRows } from '../rows/engine.js';
-import { sum } from '../rows/reductions.js';
-import type { L2NormalizeBackwardSignature, L2NormalizeSignature } from './signatures.js';
+import { squares, sum } from '../rows/reductions.js';
+import { HUGE, type L2NormalizeBackwardSignature, type L2NormalizeSignature, SHRINK } from './signatures.js';
 
-const SCALE = 'keepNan(norm, 1.0 / max(norm, params.eps))';
+/** Of the row's summary by `squares`. */
+function normOf(): string {
+  const factor = `select(total.y, -unitRatio(total.y, 0x1p${SHRINK}), total.y > 0x1p${HUGE})`;
+  return `ifFinite(total.x, sqrt(total.x) * ${factor})`;
+}
+
+/** Declares `overNorm(x, norm)`, which is `x / max(‖row‖, eps)`, and `isBelowEps(norm)`. */
+function divisionFunctions(type: FloatDType): string {
+  // No row of f16 is huge.
+  const isPlain = type === 'f16';
+  return wgsl`
+    fn scaleOf(norm: f32) -> f32 {
+      return ${isPlain ? '1.0' : `select(1.0, 0x1p-${SHRINK}, bitcast<i32>(norm) < 0)`};
+    }
+    fn isBelowEps(norm: f32) -> bool {
+      return abs(norm) < params.eps * scaleOf(norm);
+    }
+    fn overNorm(x: f32, norm: f32) -> f32 {
+      let reciprocal = keepNan(norm, 1.0 / max(abs(norm), params.eps * scaleOf(norm)));
+      return ${isPlain ? 'x' : 'scaled(x, scaleOf(norm))'} * reciprocal;
+    }`;
+}
 
 const forward = /* @__PURE__ */ defineRows('l2Normalize', (type: FloatDType) => ({
   operands: { x: { type, per: 'element' } },
   uniforms: { eps: 'f32' },
-  reduce: { by: sum(), term: 'x * x', results: { norm: { type: 'f32', value: 'ifFinite(total, sqrt(total))' } } },
-  outputs: { out: { type, value: `x * ${SCALE}` } },
+  declarations: divisionFunctions(type),
+  reduce: { by: squares(type), term: 'x', results: { norm: { type: 'f32', value: normOf() } } },
+  outputs: { out: { type, value: 'overNorm(x, norm)' } },
 }));
 
 const backward = /* @__PURE__ */ defineRows('l2NormalizeBackward', (type: FloatDType) => ({
   operands: { x: { type, per: 'element' }, dOut: { type, per: 'element' }, norm: { type: 'f32', per: 'row' } },
   uniforms: { eps: 'f32' },
-  locals: wgsl`
-    let scale = ${SCALE};
-    // Below eps the divisor is a constant, so no part of the cotangent is taken out.
-    let direction = x * select(scale, 0.0, norm < params.eps);`,
+  declarations: divisionFunctions(type),
+  locals: 'let direction = overNorm(x, norm);',
   reduce: {
     by: sum(),
     term: 'dOut * direction',
     results: { along: { type: 'f32', value: 'total', isInternal: true } },
   },
-  outputs: { dx: { type, value: '(dOut - along * direction) * scale' } },
+  // Below eps the divisor is a constant, so no part of the cotangent is taken out.
+  outputs: { dx: { type, value: 'overNorm(dOut - select(along, 0.0, isBelowEps(norm)) * direction, norm)' } },
 }));
 
 export function webgpuForward({

@@ -1,4 +1,5 @@
 import { wgsl } from '@wgops/core/kernel';
+import { UNIT_FUNCTIONS } from './units.js';
 
 /** WGSL leaves arithmetic and comparisons on NaN and the infinities indeterminate, so these work on the bits. */
 const SPECIAL_VALUES = /* @__PURE__ */ wgsl`
@@ -49,4 +50,4 @@ const EXPONENTIALS = /* @__PURE__ */ wgsl`
   }`;
 
 /** The functions that every formula may call, beside `isNan`. */
-export const HELPERS: string = /* @__PURE__ */ wgsl`${[SPECIAL_VALUES, BARRIERS, EXPONENTIALS]}`;
+export const HELPERS: string = /* @__PURE__ */ wgsl`${[SPECIAL_VALUES, BARRIERS, EXPONENTIALS, UNIT_FUNCTIONS]}`;

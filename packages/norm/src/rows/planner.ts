@@ -15,9 +15,9 @@ function stacked(terms: number, count: number): RowLayout {
 }
 
 /** The program that reduces the summaries of a row's pieces to the row's results. */
-function mergeProgram({ uniforms }: RowProgram, { by, results }: Reduce): RowProgram {
-  const part: Operand = { type: by.summaryType, per: 'element' };
-  return { operands: { part }, uniforms, reduce: { by: ofSummaries(by), term: 'part', results } };
+function mergeProgram({ uniforms }: RowProgram, reduce: Reduce): RowProgram {
+  const part: Operand = { type: reduce.by.summaryType, per: 'element' };
+  return { operands: { part }, uniforms, reduce: { ...reduce, by: ofSummaries(reduce.by), term: 'part' } };
 }
 
 /** The program that writes the outputs, once the results are in memory. */

@@ -29,16 +29,25 @@ export interface Term {
   readonly present?: string;
 }
 
+/** What a reduction that squares its terms says of itself, so that they can be kept in range. See units.ts. */
+export interface Rescaling {
+  /** About the sum of the squares of the terms, as a formula in their summary `own`. */
+  readonly size: string;
+  /** `summary` in a new `unit`, to which its old one has the given `ratio`. */
+  readonly converted: string;
+}
+
 /** A way to reduce terms to a summary, in pieces of any size. */
 export interface Reduction {
   readonly termType: 'f32' | 'vec2f' | 'vec4f';
   readonly summaryType: 'f32' | 'vec2f' | 'vec4f';
   /** The summary of no terms. */
   readonly empty: string;
-  /** The body of a function that merges the summaries `a` and `b`. If `a` is empty, so is `b`. */
+  /** The body of a function that merges the summaries `a` and `b`, in one unit. If `a` is empty, so is `b`. */
   readonly merge: Code;
   /** The body of a function that summarises a few terms. */
   summarize(terms: readonly Term[]): Code;
+  readonly rescaling?: Rescaling;
 }
 
 /** A value for each row, as a formula in `total`, the summary of the row. */
@@ -60,6 +69,8 @@ export interface Reduce {
   readonly by: Reduction;
   /** A formula in the operands and the locals. */
   readonly term: string;
+  /** Functions for the results. */
+  readonly declarations?: Code;
   readonly results: Readonly<Record<string, Result | undefined>>;
 }
 

@@ -10,10 +10,11 @@ import {
   writeBindings,
 } from './access.js';
 import { outputStores } from './outputs.js';
-import { entriesOf, type Reduce, type Result } from './program.js';
+import { entriesOf, type Reduce, type Reduction, type Result } from './program.js';
 import { merged } from './reductions.js';
 import { teamFunctions } from './team.js';
 import type { Tile } from './tiling.js';
+import { mergeFunctions, rescaleOwn, rescalingFunctions } from './units.js';
 import { columnAt, isPacked, type View } from './view.js';
 
 /**
@@ -24,35 +25,43 @@ import { columnAt, isPacked, type View } from './view.js';
  */
 export type Goal = 'summaries' | 'results' | 'outputs';
 
-/** Declares `summarize(vector, first)`, whose summary leaves out the columns past the row's end. */
+/** Whether a shader's terms are still to be squared, and not summaries that were kept in range before. */
+function rescales({ rescaling, termType }: Reduction): boolean {
+  return rescaling !== undefined && termType === 'f32';
+}
+
+/** Declares `termsOf(vector)`, and `summarize(terms, first)`, which leaves out the columns past the row's end. */
 function summaryFunctions(view: View, { by, term }: Reduce): Code {
   const { program, access, width } = view;
   const terms = Array.from({ length: width }, (_, at) => ({
-    value: `term${at}`,
+    value: `terms[${at}]`,
     present: access === 'wide' || at === 0 ? undefined : `${columnAt(view, at)} < params.length`,
   }));
   return wgsl`
     alias Summary = ${by.summaryType};
-    fn merge(a: Summary, b: Summary) -> Summary {
-      ${by.merge}
-    }
+    alias Terms = array<${by.termType}, ${width}>;
+    ${mergeFunctions(by)}
     fn termOf(element: Element) -> ${by.termType} {
       ${formulaScope(program)}
       return ${term};
     }
-    fn summarizeTerms(vector: Vector, first: u32) -> Summary {
-      ${terms.map(({ value }, at) => `let ${value} = termOf(vector[${at}]);`)}
+    fn termsOf(vector: Vector) -> Terms {
+      return Terms(${terms.map((_, at) => `termOf(vector[${at}])`).join(', ')});
+    }
+    ${rescales(by) && rescalingFunctions(width)}
+    fn summarizeTerms(terms: Terms, first: u32) -> Summary {
       ${by.summarize(terms)}
     }
-    fn summarize(vector: Vector, first: u32) -> Summary {
-      return select(${by.empty}, summarizeTerms(vector, first), first < params.length);
+    fn summarize(terms: Terms, first: u32) -> Summary {
+      return select(${by.empty}, summarizeTerms(terms, first), first < params.length);
     }`;
 }
 
 /** Declares `Results` and `finish(total)`. */
-function resultFunctions({ results }: Reduce): Code {
+function resultFunctions({ declarations, results }: Reduce): Code {
   const all = entriesOf(results);
   return wgsl`
+    ${declarations}
     struct Results {
       ${all.map(([name, { type }]) => `${name}: ${formulaType(type)},`)}
     }
@@ -115,6 +124,12 @@ interface Stages {
 function stagesOf({ program, width, run }: View, { loads }: Tile, stored: readonly [string, Result][]): Stages {
   const vectors = Array.from({ length: loads }, (_, at) => `unpack(fetched${at}, line, first${at})`);
   const hasSums = entriesOf(program.columnSums).length > 0;
+  const { by } = program.reduce as Reduce;
+  const summaryOf = (terms: (at: number) => string): string =>
+    merged(
+      vectors.map((_, at) => `summarize(${terms(at)}, first${at})`),
+      rescales(by) ? 'mergeAlike' : 'merge',
+    );
   return {
     placeVectors: (chunk) =>
       unroll(
@@ -126,8 +141,9 @@ function stagesOf({ program, width, run }: View, { loads }: Tile, stored: readon
       unroll(loads, (at) => `${keyword} ${fetched}${at} = fetch(${line}, first${at});`),
     ],
     summarizeOwn: [
-      vectors.map((vector, at) => `let summary${at} = summarize(${vector}, first${at});`),
-      `let own = ${merged(vectors.map((_, at) => `summary${at}`))};`,
+      vectors.map((vector, at) => `let terms${at} = termsOf(${vector});`),
+      `var own = ${summaryOf((at) => `terms${at}`)};`,
+      rescales(by) && rescaleOwn(by, loads, summaryOf),
     ],
     storeResults: wgsl`
       let results = finish(teamTotal(seat.team));

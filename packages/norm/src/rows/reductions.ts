@@ -1,5 +1,14 @@
+import type { FloatDType } from '@wgops/core';
 import { wgsl } from '@wgops/core/kernel';
-import { entriesOf, mapEntries, type Output, type Reduce, type Reduction, type Term } from './program.js';
+import {
+  entriesOf,
+  mapEntries,
+  type Output,
+  type Reduce,
+  type Reduction,
+  type Rescaling,
+  type Term,
+} from './program.js';
 
 /** The balanced tree that joins `values` in their order. */
 function tree(values: readonly string[], join: (a: string, b: string) => string): string {
@@ -9,8 +18,8 @@ function tree(values: readonly string[], join: (a: string, b: string) => string)
 }
 
 /** The merge of several summaries, of which any that are empty come last. */
-export function merged(summaries: readonly string[]): string {
-  return tree(summaries, (a, b) => `merge(${a}, ${b})`);
+export function merged(summaries: readonly string[], merge = 'merge'): string {
+  return tree(summaries, (a, b) => `${merge}(${a}, ${b})`);
 }
 
 /** `map` of each term, or `absent` for one that lies past the row's end. */
@@ -37,8 +46,28 @@ export function sum(type: Reduction['termType'] = 'f32'): Reduction {
   };
 }
 
-/** The mean in `x`, the sum of squared deviations from it in `y`, and the count in `z`, merged by Chan's formula. */
-export function moments(): Reduction {
+/** The squares of f16 are always in range. */
+function rescalingFor(dtype: FloatDType, rescaling: Rescaling): Rescaling | undefined {
+  return dtype === 'f16' ? undefined : rescaling;
+}
+
+/** For terms of `dtype`: the sum of their squares in `x`, once they are divided by the unit in `y`. */
+export function squares(dtype: FloatDType): Reduction {
+  return {
+    termType: 'f32',
+    summaryType: 'vec2f',
+    empty: 'vec2f()',
+    merge: 'return vec2f(a.x + b.x, a.y);',
+    summarize: (terms) => `return vec2f(${total(masked(terms, '0.0', (value) => `${value} * ${value}`))}, 1.0);`,
+    rescaling: rescalingFor(dtype, { size: 'own.x', converted: 'vec2f(summary.x * ratio * ratio, unit)' }),
+  };
+}
+
+/**
+ * For terms of `dtype` that are divided by the unit in `w`: the mean in `x`, the sum of squared deviations from it in
+ * `y`, and the count in `z`, merged by Chan's formula.
+ */
+export function moments(dtype: FloatDType): Reduction {
   return {
     termType: 'f32',
     summaryType: 'vec4f',
@@ -47,13 +76,17 @@ export function moments(): Reduction {
       let count = a.z + b.z;
       let gap = b.x - a.x;
       let shift = gap * (b.z / max(count, 1.0));
-      return vec4f(a.x + shift, a.y + b.y + (shift * gap) * a.z, count, 0.0);`,
+      return vec4f(a.x + shift, a.y + b.y + (shift * gap) * a.z, count, a.w);`,
     summarize: (terms) => wgsl`
       let count = ${countOf(terms)};
       // Measured from the first term, equal terms have a mean that is exact.
       let pivot = ${terms[0].value};
       let mean = pivot + ${total(masked(terms.slice(1), '0.0', (value) => `(${value} - pivot)`))} / count;
-      return vec4f(mean, ${total(masked(terms, '0.0', (value) => `(${value} - mean) * (${value} - mean)`))}, count, 0.0);`,
+      return vec4f(mean, ${total(masked(terms, '0.0', (value) => `(${value} - mean) * (${value} - mean)`))}, count, 1.0);`,
+    rescaling: rescalingFor(dtype, {
+      size: 'own.y + own.x * own.x',
+      converted: 'vec4f(summary.x * ratio, summary.y * ratio * ratio, summary.z, unit)',
+    }),
   };
 }
 

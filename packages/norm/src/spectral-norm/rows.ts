@@ -22,18 +22,38 @@ const LOADS = 4;
 /** Shorter rows would leave most of a workgroup idle, and longer ones most of the GPU. */
 const WIDTHS = { least: 512, most: 2 ** 14 };
 
-/** Declares `dots_name(row, thread)`: the vector's dot products with that row of `w`, and with itself. */
+/** Declares `dots_name(row, thread, scales)`: the rescaled vector's dot products with that row of `w`, and with itself. */
 function dotsWith(name: string): string {
   return wgsl`
-    fn dots_${name}(row: u32, thread: u32) -> vec2f {
+    fn dots_${name}(row: u32, thread: u32, scales: vec2f) -> vec2f {
       var own = vec2f();
       for (var first = 0u; first < params.quads; first += ${LOADS * THREADS}u) {
         ${unroll(LOADS, (at) => `let quad${at} = first + ${at * THREADS}u + thread;`)}
         ${unroll(LOADS, (at) => `let w${at} = unpackQuad(w[row * params.quads + min(quad${at}, params.quads - 1u)]);`)}
-        ${unroll(LOADS, (at) => `let x${at} = ${name}[min(quad${at}, params.quads - 1u)] * f32(quad${at} < params.quads);`)}
+        ${unroll(LOADS, (at) => `let x${at} = rescaled(${name}[min(quad${at}, params.quads - 1u)], scales) * f32(quad${at} < params.quads);`)}
         ${unroll(LOADS, (at) => `own += vec2f(dot(w${at}, x${at}), dot(x${at}, x${at}));`)}
       }
       return sumAll(thread, own);
+    }`;
+}
+
+/**
+ * Declares `findScales(thread)` and `rescaled(quad, scales)`. The first scale brings the largest element of `vProduct`
+ * near 1. If it was large, the second takes the length below 1, so that no product with a row is larger than the row.
+ */
+function rescaling(): string {
+  return wgsl`
+    ${workgroupReduce('maxAll', 'f32', THREADS, 'max(a, b)')}
+    fn findScales(thread: u32) -> vec2f {
+      var unit = 0.0;
+      for (var quad = thread; quad < params.quads; quad += ${THREADS}u) {
+        ${unroll(4, (at) => `unit = max(unit, unitOf(vProduct[quad][${at}]));`)}
+      }
+      unit = maxAll(thread, unit);
+      return vec2f(unitRatio(1.0, unit), select(1.0, ${1 / (4 * Math.sqrt(WIDTHS.most))}, unit > 1.0));
+    }
+    fn rescaled(quad: vec4f, scales: vec2f) -> vec4f {
+      return fma(quad, vec4f(scales.x), vec4f(opaque(0.0))) * scales.y;
     }`;
 }
 
@@ -52,23 +72,29 @@ const shader = /* @__PURE__ */ defineShader('spectralNormRows', (dtype: FloatDTy
     HELPERS,
     quadFunctions(dtype),
     workgroupReduce('sumAll', 'vec2f', THREADS, 'a + b'),
+    rescaling(),
     ['vProduct', 'lastV'].map(dotsWith),
   ],
   main: wgsl`
     // The last rows are the ones that the pass before left in the cache.
     let row = params.groups - 1u - group;
-    let dots = dots_vProduct(row, thread);
+    var scales = vec2f(1.0);
+    var dots = dots_vProduct(row, thread, scales);
+    if (!isModerate(dots.x) || !isModerate(dots.y)) {
+      scales = findScales(thread);
+      dots = dots_vProduct(row, thread, scales);
+    }
     let hasDirection = isFinite(dots.y) && !isZero(dots.y);
-    let divisor = sqrt(dots.y) + params.eps;
+    let divisor = sqrt(dots.y) + params.eps * scales.x * scales.y;
     var product = dots.x / divisor;
     if (!hasDirection) {
       workgroupBarrier();
-      product = dots_lastV(row, thread).x;
+      product = dots_lastV(row, thread, vec2f(1.0)).x;
     }
     if (thread == 0u) { uProduct[row] = product; }
     if (group > 0u) { return; }
     for (var quad = thread; quad < params.quads; quad += ${THREADS}u) {
-      nextV[quad] = select(lastV[quad], vProduct[quad] / divisor, hasDirection);
+      nextV[quad] = select(lastV[quad], rescaled(vProduct[quad], scales) / divisor, hasDirection);
     }`,
 }));
 

@@ -1,10 +1,10 @@
 // Every step reads the weight where it lies. Scalars stay on the device.
 import { cast, type FloatDType, type Tensor } from '@wgops/core';
-import { type KernelCall, scratch } from '@wgops/core/kernel';
+import { type KernelCall, scratch, wgsl } from '@wgops/core/kernel';
 import { defineRows } from '../rows/engine.js';
 import { across, contiguous, type Rows } from '../rows/layout.js';
 import type { Operand } from '../rows/program.js';
-import { sum } from '../rows/reductions.js';
+import { squares, sum } from '../rows/reductions.js';
 import { hasQuadColumns, multiplyColumns } from './columns.js';
 import { hasLongRows, normalizeAndMultiply } from './rows.js';
 import type { SpectralNormBackwardSignature, SpectralNormSignature } from './signatures.js';
@@ -22,9 +22,15 @@ const rowProducts = /* @__PURE__ */ defineRows('spectralNormProducts', (type: Fl
   reduce: { by: sum(), term: 'w * factor', results: { product: { type: 'f32', value: 'total' } } },
 }));
 
-/** The dot product of two tensors, as one row. */
-const dot = /* @__PURE__ */ defineRows('spectralNormDot', (type: FloatDType) => ({
-  operands: { a: { type, per: 'element' }, b: { type, per: 'element' } },
+/** Declares `inSigmaUnit(x, sigma)`, which divides by a power of two near `sigma`, so that `sigma` itself is near 1. */
+const IN_SIGMA_UNIT = `
+  fn inSigmaUnit(x: f32, sigma: f32) -> f32 {
+    return scaled(x, select(unitRatio(1.0, unitOf(sigma)), 1.0, isZero(sigma)));
+  }`;
+
+/** The dot product of two vectors, as one row. */
+const dot = /* @__PURE__ */ defineRows('spectralNormDot', () => ({
+  operands: { a: { type: 'f32', per: 'element' }, b: { type: 'f32', per: 'element' } },
   reduce: { by: sum(), term: 'a * b', results: { product: { type: 'f32', value: 'total' } } },
 }));
 
@@ -33,21 +39,39 @@ const normalize = /* @__PURE__ */ defineRows('spectralNormVector', () => ({
   operands: { product: { type: 'f32', per: 'element' }, previous: { type: 'f32', per: 'element' } },
   uniforms: { eps: 'f32' },
   reduce: {
-    by: sum(),
-    term: 'product * product',
+    by: squares('f32'),
+    term: 'product',
+    declarations: wgsl`
+      // The reciprocal of the unit, and in that unit the length plus eps, which is NaN if there is no direction.
+      fn divisorOf(total: vec2f) -> vec2f {
+        let scale = unitRatio(1.0, total.y);
+        return vec2f(scale, nanIf(isZero(total.x) || !isFinite(total.x), sqrt(total.x) + params.eps * scale));
+      }`,
     results: {
-      norm: { type: 'f32', value: 'ifFinite(total, sqrt(total))', isInternal: true },
-      sigma: { type: 'f32', value: 'ifFinite(total, select(total / (sqrt(total) + params.eps), 0.0, isZero(total)))' },
+      divisor: { type: 'vec2f', value: 'divisorOf(total)', isInternal: true },
+      sigma: {
+        type: 'f32',
+        value: 'ifFinite(total.x, select(opaque(total.x / divisorOf(total).y) * total.y, 0.0, isZero(total.x)))',
+      },
     },
   },
   outputs: {
-    next: { type: 'f32', value: 'select(product / (norm + params.eps), previous, isZero(norm) || isNan(norm))' },
+    next: { type: 'f32', value: 'select(scaled(product, divisor.x) / divisor.y, previous, isNan(divisor.y))' },
   },
 }));
 
 const divide = /* @__PURE__ */ defineRows('spectralNormDivide', (type: FloatDType) => ({
   operands: { w: { type, per: 'element' }, sigma: SCALAR },
-  outputs: { out: { type, value: 'ifFinite(sigma, select(w / sigma, 0.0, isZero(sigma) && isZero(w)))' } },
+  declarations: IN_SIGMA_UNIT,
+  locals: 'let quotient = inSigmaUnit(w, sigma) / inSigmaUnit(sigma, sigma);',
+  outputs: { out: { type, value: 'ifFinite(sigma, select(quotient, 0.0, isZero(sigma) && isZero(w)))' } },
+}));
+
+/** `Σ dOut · w` in the unit of `sigma`, with the whole weight as one row. */
+const alongWeight = /* @__PURE__ */ defineRows('spectralNormAlong', (type: FloatDType) => ({
+  operands: { dOut: { type, per: 'element' }, w: { type, per: 'element' }, sigma: SCALAR },
+  declarations: IN_SIGMA_UNIT,
+  reduce: { by: sum(), term: 'dOut * inSigmaUnit(w, sigma)', results: { product: { type: 'f32', value: 'total' } } },
 }));
 
 /** On contiguous rows, which run along `v`, or along `u` if `dim` is the last axis. */
@@ -60,8 +84,11 @@ const gradient = /* @__PURE__ */ defineRows('spectralNormBackward', (type: Float
     product: SCALAR,
   },
   uniforms: { period: 'u32' },
-  locals: 'let isZeroWeight = isZero(sigma) && isZero(product);',
-  outputs: { dw: { type, value: 'select((dOut - product / sigma * down * along) / sigma, 0.0, isZeroWeight)' } },
+  declarations: IN_SIGMA_UNIT,
+  locals: wgsl`
+    let divisor = ifFinite(sigma, inSigmaUnit(sigma, sigma));
+    let gradient = inSigmaUnit(dOut - product / divisor * down * along, sigma) / divisor;`,
+  outputs: { dw: { type, value: 'select(gradient, 0.0, isZero(sigma) && isZero(product))' } },
 }));
 
 export function webgpuForward({
@@ -101,7 +128,7 @@ export function webgpuForward({
   }
   if (powerIters === 0) {
     multiply(across(layout), v0, uProduct);
-    dot('f32').run(context, {
+    dot().run(context, {
       layout: contiguous(1, u.size),
       inputs: { a: u0, b: uProduct },
       outputs: { product: sigma },
@@ -121,7 +148,7 @@ export function webgpuBackward({
   const { w, u, v, sigma, dOut } = inputs;
   const { outer, length, inner } = attributes;
   const product = scratch(context, [], 'f32');
-  dot(w.dtype).run(context, { layout: contiguous(1, w.size), inputs: { a: dOut, b: w }, outputs: { product } });
+  alongWeight(w.dtype).run(context, { layout: contiguous(1, w.size), inputs, outputs: { product } });
   const [layout, down, along] = inner === 1 ? [attributes, v, u] : [contiguous(outer * length, inner), u, v];
   const uniforms = { period: down.size };
   gradient(w.dtype).run(context, { layout, inputs: { dOut, down, along, sigma, product }, outputs, uniforms });

@@ -1,6 +1,7 @@
 import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
 import { columnOf, forEachRow, ifFinite, sumOver } from '../rows/cpu.js';
 import { type NormBackwardSignature, type NormSignature, rowsOf } from './signatures.js';
+import { readStatistics, statisticsOf } from './statistics.js';
 
 export function cpuForward({ inputs, outputs, attributes }: KernelCall<NormSignature>): void {
   const { channels, isCentered, eps } = attributes;
@@ -17,11 +18,11 @@ export function cpuForward({ inputs, outputs, attributes }: KernelCall<NormSigna
   forEachRow(rowsOf(attributes), (places, row) => {
     const mean = isCentered ? sumOver(places, (at) => x[at]) / places.length : 0;
     const variance = ifFinite(sumOver(places, (at) => (x[at] - mean) ** 2)) / places.length;
-    const scale = 1 / Math.sqrt(variance + eps);
-    statistics.set([mean, scale], 2 * row);
+    const deviation = Math.sqrt(variance + eps);
+    statistics.set(statisticsOf(mean, deviation), 2 * row);
     for (const at of places) {
       const channel = columnOf(channels, at);
-      out[at] = (x[at] - mean) * scale * (weight?.[channel] ?? 1) + (bias?.[channel] ?? 0);
+      out[at] = ((x[at] - mean) / deviation) * (weight?.[channel] ?? 1) + (bias?.[channel] ?? 0);
     }
   });
   storeElements(outputs.out, out);
@@ -37,7 +38,7 @@ export function cpuBackward({ inputs, outputs, attributes }: KernelCall<NormBack
   const dWeight = new Float64Array(channels.length);
   const dBias = new Float64Array(channels.length);
   forEachRow(rowsOf(attributes), (places, row) => {
-    const [mean, scale] = statistics.subarray(2 * row);
+    const [mean, scale] = readStatistics(statistics.subarray(2 * row));
     const normal = (at: number): number => (x[at] - mean) * scale;
     const dNormal = (at: number): number => dOut[at] * (weight?.[columnOf(channels, at)] ?? 1);
     const slope = sumOver(places, (at) => dNormal(at) * normal(at)) / places.length;

@@ -26,7 +26,10 @@ export interface NormSignature {
   readonly outputs: {
     readonly out: Tensor<FloatDType>;
     readonly sum?: Tensor<FloatDType>;
-    /** f32 `[rows, 2]`: the mean, which is 0 unless centred, and the reciprocal of the deviation. */
+    /**
+     * f32 `[rows, 2]`: the mean, which is 0 unless centred, and the reciprocal of the deviation. For a deviation above 2⁸⁰
+     * they are those of the row times 2⁻⁶⁴, and below 2⁻⁸⁰ of the row times 2⁶⁴. The second is then negated.
+     */
     readonly statistics: Tensor<FloatDType>;
   };
   readonly attributes: NormAttributes;

@@ -3,8 +3,9 @@ import { type KernelCall, wgsl } from '@wgops/core/kernel';
 import { defineRows, type RowKernel } from '../rows/engine.js';
 import { across } from '../rows/layout.js';
 import { MAX_WIDTH, type Operand, type Output } from '../rows/program.js';
-import { moments, sum, sumsOf } from '../rows/reductions.js';
+import { moments, squares, sum, sumsOf } from '../rows/reductions.js';
 import { type NormAttributes, type NormBackwardSignature, type NormSignature, rowsOf } from './signatures.js';
+import { normalFunctions, statisticsFunction } from './statistics.js';
 
 /** Where a row finds its channels: one a column, one a column of its group, or one a run of columns or of vectors. */
 type Channels = 'columns' | 'groupColumns' | 'runs' | 'vectorRuns';
@@ -43,10 +44,6 @@ function parameter(type: FloatDType | undefined, channels: Channels): Operand | 
   return { type, per: 'lookup', index: `${start} + ${channels === 'runs' ? 'column' : 'first'} / params.run` };
 }
 
-function normalOf(x: string, isCentered: boolean): string {
-  return `${isCentered ? `(${x} - statistics.x)` : x} * statistics.y`;
-}
-
 function parameterTerms({ dWeight, dBias }: Wanted): Record<string, Output | undefined> {
   return {
     dWeight: dWeight && { type: dWeight, value: 'dOut * normal' },
@@ -60,7 +57,7 @@ const forward = /* @__PURE__ */ defineRows(
     const element: Operand = { type: dtype, per: 'element' };
     const rounded =
       dtype === 'f32' ? 'branch + residual' : `unpack_${dtype}(pack_${dtype}(vec2f(branch + residual))).x`;
-    const [mean, squares] = isCentered ? ['total.x', 'total.y'] : ['0.0', 'total'];
+    const summary = isCentered ? 'total.x, total.y, total.w' : '0.0, total.x, total.y';
     return {
       operands: {
         ...(adds ? { branch: element, residual: element } : { x: element }),
@@ -68,19 +65,16 @@ const forward = /* @__PURE__ */ defineRows(
         bias: parameter(bias, channels),
       },
       uniforms: UNIFORMS,
+      declarations: normalFunctions(dtype, isCentered),
       locals: adds && `let x = ${rounded};`,
       reduce: {
-        by: isCentered ? moments() : sum(),
-        term: isCentered ? 'x' : 'x * x',
-        results: {
-          statistics: {
-            type: 'vec2f',
-            value: `vec2f(${mean}, ifFinite(${squares}, inverseSqrt(${squares} / params.count + params.eps)))`,
-          },
-        },
+        by: isCentered ? moments(dtype) : squares(dtype),
+        term: 'x',
+        declarations: statisticsFunction(),
+        results: { statistics: { type: 'vec2f', value: `statisticsOf(${summary})` } },
       },
       outputs: {
-        out: { type: dtype, value: wgsl`${normalOf('x', isCentered)}${weight && ' * weight'}${bias && ' + bias'}` },
+        out: { type: dtype, value: wgsl`normalOf(x, statistics)${weight && ' * weight'}${bias && ' + bias'}` },
         sum: adds ? { type: dtype, value: 'branch + residual' } : undefined,
       },
     };
@@ -93,8 +87,11 @@ const backward = /* @__PURE__ */ defineRows(
   ({ dtype, isCentered, channels, weight, adds, sums }: Config & { adds: boolean; sums: Wanted }) => {
     const element: Operand = { type: dtype, per: 'element' };
     const type = isCentered ? 'vec2f' : 'f32';
-    // The part of the cotangent that standardising undoes: its line of best fit against the row.
-    const fitted = isCentered ? '(fit.x * normal + fit.y)' : 'fit * normal';
+    // The part of the cotangent that standardising undoes: its line of best fit against the row. The row's scale goes
+    // into each term, where no compiler can merge it with the reciprocal deviation.
+    const fitted = isCentered
+      ? '(opaque(fit.x * scale) * normal + opaque(fit.y * scale))'
+      : 'opaque(fit * scale) * normal';
     return {
       operands: {
         x: element,
@@ -104,15 +101,19 @@ const backward = /* @__PURE__ */ defineRows(
         statistics: { type: 'vec2f', per: 'row' },
       },
       uniforms: UNIFORMS,
+      declarations: normalFunctions(dtype, isCentered),
       locals: wgsl`
-        let normal = ${normalOf('x', isCentered)};
+        let normal = normalOf(x, statistics);
+        let scale = scaleOf(statistics);
         let dNormal = dOut${weight && ' * weight'};`,
       reduce: {
         by: sum(type),
         term: isCentered ? 'vec2f(dNormal * normal, dNormal)' : 'dNormal * normal',
         results: { fit: { type, value: 'total / params.count', isInternal: true } },
       },
-      outputs: { dx: { type: dtype, value: wgsl`(dNormal - ${fitted}) * statistics.y${adds && ' + dSum'}` } },
+      outputs: {
+        dx: { type: dtype, value: wgsl`(dNormal * scale - ${fitted}) * abs(statistics.y)${adds && ' + dSum'}` },
+      },
       columnSums: parameterTerms(sums),
     };
   },
@@ -144,7 +145,8 @@ const parameterGradients = /* @__PURE__ */ defineRows(
         statistics: { type: 'vec2f', per: isGrouped && hasRuns ? 'row' : 'lookup', index },
       },
       uniforms: UNIFORMS,
-      locals: `let normal = ${normalOf('x', true)};`,
+      declarations: normalFunctions(dtype, true),
+      locals: 'let normal = normalOf(x, statistics);',
       reduce: sumsOf(parameterTerms(wanted)),
     };
   },
