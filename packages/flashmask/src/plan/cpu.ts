@@ -7,52 +7,72 @@ import {
   type PlanLayout,
   planeFor,
   type Side,
+  type SideLayout,
   STRIP,
   STRIPS,
   TILE,
   WORK_UNIT,
 } from './layout.js';
 import type { PlanSignature } from './operator.js';
-import { spanOf } from './spans.js';
+import { type Summary, spanOf } from './spans.js';
+import { BoundsTree } from './tree.js';
 
-/** Writes the runs of `kinds` into `runs`. */
-function writeRuns(kinds: readonly number[], runs: Uint32Array): void {
-  const starts = kinds.flatMap((kind, tile) => (kind === kinds[tile - 1] ? [] : [(tile << 2) | kind]));
-  runs.fill(kinds.length << 2).set(starts.slice(0, runs.length));
-  if (starts.length > runs.length) runs[runs.length - 1] |= MIXED;
+/** The kind of the tile at `other` along a line, and the end of a range from it whose tiles all have that kind. */
+type RangeAt = (other: number) => [kind: number, end: number];
+
+/** Writes a line's runs into `slots`, and gives the number of rows in the tiles that it visits. */
+function writeRuns(slots: Uint32Array, across: SideLayout, rangeAt: RangeAt): number {
+  const runs: number[] = [];
+  let visited = 0;
+  for (let other = 0, previous = -1; other < across.tiles; ) {
+    const [kind, end] = rangeAt(other);
+    if (kind !== previous) runs.push((other << 2) | kind);
+    if (kind !== TILE_KINDS.skipped) visited += Math.min(end * TILE, across.length) - other * TILE;
+    [other, previous] = [end, kind];
+  }
+  slots.fill(across.tiles << 2).set(runs.slice(0, slots.length));
+  if (runs.length > slots.length) slots[slots.length - 1] |= MIXED;
+  return visited;
 }
 
 function writeSide(
   plan: Uint32Array,
   side: Side,
+  summary: Summary,
   { inputs, attributes: layout }: Omit<PlanSignature, 'outputs'>,
 ): void {
-  const bounds = loadElements(inputs.bounds);
-  const summary = { canonical: loadElements(inputs.canonical), bounds };
   const blocks = inputs.blockMask && loadElements(inputs.blockMask);
+  const { query, key } = layout;
   const { tiles, slots, lines, order } = layout[side];
   for (let slice = 0; slice < layout.batch * layout.heads; slice++) {
     const planeIn = (shape: readonly number[] = [1, 1]): number =>
       planeFor(shape, Math.floor(slice / layout.heads), slice % layout.heads, layout.heads);
     const [plane, blockPlane] = [planeIn(inputs.bounds.shape), planeIn(inputs.blockMask?.shape)];
-    const kindOf = (rowTile: number, keyTile: number): number =>
-      blocks?.[(blockPlane * layout.query.tiles + rowTile) * layout.key.tiles + keyTile] === 0
-        ? TILE_KINDS.skipped
-        : kindAt(bounds, layout, plane, rowTile, keyTile);
+    const tree = summary.trees[plane];
+    const rangeAt = (tile: number, other: number): ReturnType<RangeAt> => {
+      const [rowTile, keyTile] = side === 'query' ? [tile, other] : [other, tile];
+      const [start, end] = [rowTile * TILE, Math.min((rowTile + 1) * TILE, query.length)];
+      const kind = tree.kindOf(keyTile, start, end);
+      if (blocks)
+        return [
+          blocks[(blockPlane * query.tiles + rowTile) * key.tiles + keyTile] ? kind : TILE_KINDS.skipped,
+          other + 1,
+        ];
+      return [
+        kind,
+        side === 'query' ? tree.keyRangeEnd(other, start, end) : tree.rowRangeEnd(tile, other, query.tiles),
+      ];
+    };
     const work = Array.from({ length: tiles }, (_, tile) => {
-      const kinds = Array.from({ length: layout[otherSide(side)].tiles }, (_, other) =>
-        side === 'query' ? kindOf(tile, other) : kindOf(other, tile),
-      );
       const line = plan.subarray(lines + (slice * tiles + tile) * (LINE_HEADER + slots));
-      const rowsIn = (other: number): number => Math.min(TILE, layout[otherSide(side)].length - other * TILE);
+      const runs = line.subarray(LINE_HEADER, LINE_HEADER + slots);
       line.set([
-        kinds.reduce((rows, kind, other) => rows + (kind === TILE_KINDS.skipped ? 0 : rowsIn(other)), 0),
+        writeRuns(runs, layout[otherSide(side)], (other) => rangeAt(tile, other)),
         plane,
         ...Array.from({ length: STRIPS }, (_, strip) =>
           spanOf(summary, layout, side, plane, tile * TILE + strip * STRIP),
         ).flat(),
       ]);
-      writeRuns(kinds, line.subarray(LINE_HEADER, LINE_HEADER + slots));
       return Math.ceil(line[0] / WORK_UNIT);
     });
     plan.set(
@@ -75,10 +95,15 @@ export const cpuPlan: Kernel<PlanSignature> = {
   run(call): void {
     const { inputs, attributes: layout } = call;
     const plan = new Uint32Array(layout.words);
-    plan.set(loadElements(inputs.canonical));
-    plan.set(loadElements(inputs.bounds), layout.bounds);
+    const [canonical, bounds] = [loadElements(inputs.canonical), loadElements(inputs.bounds)];
+    plan.set(canonical);
+    plan.set(bounds, layout.bounds);
+    const [batch, heads, keyTiles] = inputs.bounds.shape;
+    const treeOf = (_: unknown, plane: number): BoundsTree =>
+      new BoundsTree(bounds.subarray(8 * plane * keyTiles, 8 * (plane + 1) * keyTiles));
+    const summary = { canonical, trees: Array.from({ length: batch * heads }, treeOf) };
     for (const side of ['query', 'key'] as const) {
-      writeSide(plan, side, call);
+      writeSide(plan, side, summary, call);
       const positions = inputs[`${side}Positions`];
       if (positions) plan.set(loadElements(positions), layout[side].positions);
     }

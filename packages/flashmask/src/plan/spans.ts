@@ -4,13 +4,14 @@
 // A strip of keys has its span exactly, from its records. A strip of queries would have to look at every key for
 // that, so it looks only into the first and the last tile that the bounds do not hide from it.
 import { type Elements, unroll, wgsl, workgroupReduce } from '@wgops/core/kernel';
-import { TILE_KINDS, tileKind } from '@wgops/mask/kernel';
+import { TILE_KINDS } from '@wgops/mask/kernel';
 import { type PlanLayout, type Side, STRIP, STRIPS, TILE } from './layout.js';
+import type { BoundsTree } from './tree.js';
 
-/** A mask's canonical records, and their bounds. */
+/** A mask's canonical records, and a tree for each plane of their bounds. */
 export interface Summary {
   readonly canonical: Elements;
-  readonly bounds: Elements;
+  readonly trees: readonly BoundsTree[];
 }
 
 /** The first and the end of the streamed rows. An empty span's first is not before its end. */
@@ -20,39 +21,39 @@ export type Span = [first: number, end: number];
 function shownFrom(canonical: Elements, key: number, row: number): number {
   const pass = (from: number, at: number): number =>
     canonical[at] <= from && from < canonical[at + 1] ? canonical[at + 1] : from;
-  return [0, 2, 0].reduce((from, interval) => pass(from, 4 * key + interval), row);
+  return pass(pass(pass(row, 4 * key), 4 * key + 2), 4 * key);
 }
 
 /** The end of the last row before `row` that a record shows. */
 function shownUntil(canonical: Elements, key: number, row: number): number {
   const pass = (end: number, at: number): number =>
     canonical[at] < end && end <= canonical[at + 1] ? canonical[at] : end;
-  return [0, 2, 0].reduce((end, interval) => pass(end, 4 * key + interval), row);
+  return pass(pass(pass(row, 4 * key), 4 * key + 2), 4 * key);
 }
-
-const countFrom = (first: number, end: number): number[] =>
-  Array.from({ length: Math.max(0, end - first) }, (_, at) => first + at);
 
 function keySpan({ canonical }: Summary, { query, key }: PlanLayout, plane: number, start: number): Span {
-  const keys = countFrom(start, Math.min(start + STRIP, key.length)).map((at) => plane * key.length + at);
-  return [
-    Math.min(query.length, ...keys.map((at) => shownFrom(canonical, at, 0))),
-    Math.max(0, ...keys.map((at) => shownUntil(canonical, at, query.length))),
-  ];
+  const span: Span = [query.length, 0];
+  for (let at = start; at < Math.min(start + STRIP, key.length); at++) {
+    span[0] = Math.min(span[0], shownFrom(canonical, plane * key.length + at, 0));
+    span[1] = Math.max(span[1], shownUntil(canonical, plane * key.length + at, query.length));
+  }
+  return span;
 }
 
-function querySpan({ canonical, bounds }: Summary, { query, key }: PlanLayout, plane: number, start: number): Span {
+function querySpan({ canonical, trees }: Summary, { query, key }: PlanLayout, plane: number, start: number): Span {
   const end = Math.min(start + STRIP, query.length);
-  const tiles = countFrom(0, start < end ? key.tiles : 0).filter(
-    (tile) => tileKind(bounds, plane * key.tiles + tile, start, end) !== TILE_KINDS.skipped,
-  );
-  if (tiles.length === 0) return [key.tiles * TILE, 0];
-  const [first, last] = [tiles[0] * TILE, tiles[tiles.length - 1] * TILE];
-  const seenIn = (from: number): number[] =>
-    countFrom(from, Math.min(from + TILE, key.length)).filter(
-      (at) => shownFrom(canonical, plane * key.length + at, start) < end,
-    );
-  return [Math.min(first + TILE, ...seenIn(first)), Math.max(last - 1, ...seenIn(last)) + 1];
+  let [first, last] = [key.tiles * TILE, -1];
+  for (let tile = 0, next = 0; start < end && tile < key.tiles; tile = next) {
+    next = trees[plane].keyRangeEnd(tile, start, end);
+    if (trees[plane].kindOf(tile, start, end) === TILE_KINDS.skipped) continue;
+    [first, last] = [Math.min(first, tile * TILE), (next - 1) * TILE];
+  }
+  if (last < 0) return [first, 0];
+  const isSeen = (at: number): boolean => at < key.length && shownFrom(canonical, plane * key.length + at, start) < end;
+  const span: Span = [first, last + TILE];
+  while (span[0] < first + TILE && !isSeen(span[0])) span[0]++;
+  while (span[1] > last && !isSeen(span[1] - 1)) span[1]--;
+  return span;
 }
 
 /** The span of the strip that begins at row `start` of a side. */
@@ -98,10 +99,13 @@ function querySpans(threads: number): string {
   return wgsl`
     let ends = min(starts + ${STRIP}u, vec4u(params.rows));
     var own = Spans(vec4u(params.across), vec4u());
-    for (var other = thread; other < params.across; other += ${threads}u) {
+    for (var other = share.x; other < share.y; ) {
       let at = 2u * (plane * params.across + other);
+      var next = share.y;
+      ${unroll(STRIPS, (strip) => `next = min(next, keyRangeEnd(plane, other, starts[${strip}], ends[${strip}]));`)}
       let visits = (starts < ends) & vec4(${unroll(STRIPS, isVisited)});
-      own = Spans(select(own.first, min(own.first, vec4u(other)), visits), select(own.end, vec4u(other + 1u), visits));
+      own = Spans(select(own.first, min(own.first, vec4u(other)), visits), select(own.end, vec4u(next), visits));
+      other = next;
     }
     let tiles = joinSpans(thread, own);
     var spans = Spans(min(tiles.first + 1u, vec4u(params.across)) * ${TILE}u, (max(tiles.end, vec4u(1u)) - 1u) * ${TILE}u);
@@ -110,8 +114,9 @@ function querySpans(threads: number): string {
 }
 
 /**
- * Declares `spansOf(thread, plane, tile)`, a collective that gives the spans of a tile's strips. It needs `tileKind`,
- * the bindings `canonical` and `bounds`, and the uniforms `rows`, `keys` and `across`.
+ * Declares `spansOf(thread, plane, tile, share)`, a collective that gives the spans of a tile's strips. `share` is the
+ * first and the end of the tiles that the thread looks at. It needs `RANGE_FUNCTIONS`, the binding `canonical`, and the
+ * uniforms `rows`, `keys` and `across`.
  */
 export function spanDeclarations(side: Side, threads: number): string {
   return wgsl`
@@ -124,7 +129,7 @@ export function spanDeclarations(side: Side, threads: number): string {
     fn isSeen(plane: u32, key: u32, start: u32, end: u32) -> bool {
       return key < params.keys && shownFrom(canonical[plane * params.keys + key], start) < end;
     }
-    fn spansOf(thread: u32, plane: u32, tile: u32) -> Spans {
+    fn spansOf(thread: u32, plane: u32, tile: u32, share: vec2u) -> Spans {
       let starts = tile * ${TILE}u + vec4u(0u, 1u, 2u, 3u) * ${STRIP}u;
       ${side === 'key' ? keySpans() : querySpans(threads)}
     }`;

@@ -1,9 +1,31 @@
 import type { Context, Tensor } from '@wgops/core';
-import { defineShader, dispatch, type Kernel, reads, wgsl, workgroupScan, writes } from '@wgops/core/kernel';
+import {
+  defineMap,
+  defineShader,
+  dispatch,
+  type Kernel,
+  radixSort,
+  reads,
+  scratch,
+  wgsl,
+  workgroupScan,
+  writes,
+} from '@wgops/core/kernel';
 import { TILE_KIND_FUNCTION, TILE_KINDS } from '@wgops/mask/kernel';
-import { LINE_HEADER, LINE_SPANS, MIXED, otherSide, type Side, STRIPS, TILE, WORK_UNIT } from './layout.js';
+import {
+  LINE_HEADER,
+  LINE_SPANS,
+  MIXED,
+  otherSide,
+  type PlanLayout,
+  type Side,
+  STRIPS,
+  TILE,
+  WORK_UNIT,
+} from './layout.js';
 import type { PlanSignature } from './operator.js';
 import { spanDeclarations } from './spans.js';
+import { buildTree, RANGE_FUNCTIONS } from './tree.js';
 
 const THREADS = 64;
 
@@ -16,13 +38,19 @@ const sectionShader = /* @__PURE__ */ defineShader('planSection', () => ({
     if (word < params.words) { plan[params.start + word] = section[word]; }`,
 }));
 
-/** One workgroup for each line. Each thread takes a stretch of it, and a scan tells it which slots its runs go to. */
+const RANGE_ENDS = {
+  query: `keyRangeEnd(plane, other, tile * ${TILE}u, min((tile + 1u) * ${TILE}u, params.rows))`,
+  key: 'rowRangeEnd(plane, tile, other, params.across)',
+};
+
+/** One workgroup for each line. Each thread walks a share of it, and a scan tells it which slots its runs go to. */
 const linesShader = /* @__PURE__ */ defineShader(
   'planLines',
   ({ side, hasBlocks }: { side: Side; hasBlocks: boolean }) => ({
     bindings: {
       canonical: reads('vec4u'),
       bounds: reads('vec4i'),
+      tree: reads('vec4i'),
       blockMask: hasBlocks && reads('u32'),
       plan: writes('u32'),
     },
@@ -32,6 +60,9 @@ const linesShader = /* @__PURE__ */ defineShader(
       tiles: 'u32',
       across: 'u32',
       acrossLength: 'u32',
+      keyTiles: 'u32',
+      levels: 'u32',
+      share: 'u32',
       slots: 'u32',
       lines: 'u32',
       heads: 'u32',
@@ -43,6 +74,7 @@ const linesShader = /* @__PURE__ */ defineShader(
     threads: THREADS,
     declarations: wgsl`
     ${TILE_KIND_FUNCTION}
+    ${RANGE_FUNCTIONS}
     ${workgroupScan('scan', 'u32', THREADS)}
     ${spanDeclarations(side, THREADS)}
     fn planeFor(slice: u32, batch: u32, heads: u32) -> u32 {
@@ -60,23 +92,31 @@ const linesShader = /* @__PURE__ */ defineShader(
       let at = 2u * (planeFor(slice, params.maskBatch, params.maskHeads) * tiles.y + tile.y);
       return tileKind(bounds[at], bounds[at + 1u], i32(tile.x * ${TILE}u), i32(min((tile.x + 1u) * ${TILE}u, params.rows)));
     }
-    fn startsRun(line: u32, other: u32) -> bool {
-      return other == 0u || kindAt(line, other) != kindAt(line, other - 1u);
+    fn rangeEnd(plane: u32, tile: u32, other: u32) -> u32 {
+      return ${hasBlocks ? 'other + 1u' : RANGE_ENDS[side]};
     }`,
     main: wgsl`
-    let stretch = (params.across + ${THREADS - 1}u) / ${THREADS}u;
-    let end = min((thread + 1u) * stretch, params.across);
+    let plane = planeFor(group / params.tiles, params.maskBatch, params.maskHeads);
+    let tile = group % params.tiles;
+    let share = min(vec2u(thread, thread + 1u) * params.share, vec2u(params.across));
+    // No tile is of the kind MIXED, so the first starts a run.
+    var kindBefore = ${MIXED}u;
+    if (0u < share.x && share.x < share.y) { kindBefore = kindAt(group, share.x - 1u); }
+    var previous = kindBefore;
     var starts = 0u;
     var visited = 0u;
-    for (var other = thread * stretch; other < end; other++) {
-      starts += u32(startsRun(group, other));
-      if (kindAt(group, other) != ${TILE_KINDS.skipped}u) { visited += min(${TILE}u, params.acrossLength - other * ${TILE}u); }
+    for (var other = share.x; other < share.y; ) {
+      let kind = kindAt(group, other);
+      let end = min(rangeEnd(plane, tile, other), share.y);
+      starts += u32(kind != previous);
+      if (kind != ${TILE_KINDS.skipped}u) { visited += min(end * ${TILE}u, params.acrossLength) - other * ${TILE}u; }
+      previous = kind;
+      other = end;
     }
     let runs = scan(thread, starts);
     let work = scan(thread, visited).total;
     let line = params.lines + group * (${LINE_HEADER}u + params.slots);
-    let plane = planeFor(group / params.tiles, params.maskBatch, params.maskHeads);
-    let spans = spansOf(thread, plane, group % params.tiles);
+    let spans = spansOf(thread, plane, tile, share);
     if (thread == 0u) {
       plan[line] = work;
       plan[line + 1u] = plane;
@@ -86,18 +126,25 @@ const linesShader = /* @__PURE__ */ defineShader(
       plan[line + ${LINE_SPANS + 1}u + 2u * thread] = spans.end[thread];
     }
     var slot = runs.before;
-    for (var other = thread * stretch; other < end && slot < params.slots; other++) {
-      if (startsRun(group, other)) {
+    let endSlot = min(slot + starts, params.slots);
+    previous = kindBefore;
+    for (var other = share.x; slot < endSlot; other = rangeEnd(plane, tile, other)) {
+      let kind = kindAt(group, other);
+      if (kind != previous) {
         let overflows = slot + 1u == params.slots && runs.total > params.slots;
-        plan[line + ${LINE_HEADER}u + slot] = (other << 2u) | select(kindAt(group, other), ${MIXED}u, overflows);
+        plan[line + ${LINE_HEADER}u + slot] = (other << 2u) | select(kind, ${MIXED}u, overflows);
         slot++;
       }
+      previous = kind;
     }
     for (var unused = runs.total + thread; unused < params.slots; unused += ${THREADS}u) {
       plan[line + ${LINE_HEADER}u + unused] = params.across << 2u;
     }`,
   }),
 );
+
+/** Sorting by counting is quadratic, but one dispatch: the quicker way up to this many tiles. */
+const FEW_TILES = 2048;
 
 /** Sorts by counting: one workgroup for each line finds how many of its slice's lines go before it. */
 const orderShader = /* @__PURE__ */ defineShader('planOrder', () => ({
@@ -122,6 +169,16 @@ const orderShader = /* @__PURE__ */ defineShader('planOrder', () => ({
     if (thread == 0u) { plan[params.order + first + rank] = tile; }`,
 }));
 
+/** Keys that sort the lines with the most work first. */
+const writeSortKeys = /* @__PURE__ */ defineMap('planSortKeys', () => ({
+  inputs: { plan: 'u32' },
+  output: 'u32',
+  uniforms: { lines: 'u32', slots: 'u32', maxKey: 'u32' },
+  element: wgsl`
+    let work = load_plan(params.lines + index * (${LINE_HEADER}u + params.slots));
+    return params.maxKey - (work + ${WORK_UNIT - 1}u) / ${WORK_UNIT}u;`,
+}));
+
 function writeSection(context: Context, plan: Tensor, start: number, section: Tensor | undefined): void {
   const words = section?.size ?? 0;
   dispatch(context, sectionShader(undefined), {
@@ -129,6 +186,20 @@ function writeSection(context: Context, plan: Tensor, start: number, section: Te
     uniforms: { start, words },
     groups: Math.ceil(words / 256),
   });
+}
+
+function writeOrder(context: Context, plan: Tensor, layout: PlanLayout, side: Side): void {
+  const own = layout[side];
+  const { lines, slots, tiles } = own;
+  const count = layout.batch * layout.heads * tiles;
+  if (tiles <= FEW_TILES) {
+    dispatch(context, orderShader(undefined), { bindings: { plan }, uniforms: own, groups: count });
+    return;
+  }
+  const keys = scratch(context, [count], 'u32');
+  const maxKey = Math.ceil(layout[otherSide(side)].length / WORK_UNIT);
+  writeSortKeys(context, undefined, { inputs: { plan }, output: keys, uniforms: { lines, slots, maxKey } });
+  writeSection(context, plan, own.order, radixSort(context, keys, { maxKey, rowLength: tiles }).order);
 }
 
 export const webgpuPlan: Kernel<PlanSignature> = {
@@ -141,16 +212,20 @@ export const webgpuPlan: Kernel<PlanSignature> = {
     const [blockBatch, blockHeads] = blockMask?.shape ?? [1, 1];
     writeSection(context, plan, 0, canonical);
     writeSection(context, plan, layout.bounds, bounds);
+    const { tree, levels, topTiles } = buildTree(context, bounds, layout, THREADS);
     for (const side of ['query', 'key'] as const) {
       const own = layout[side];
       const groups = layout.batch * layout.heads * own.tiles;
       const { tiles: across, length: acrossLength } = layout[otherSide(side)];
       dispatch(context, linesShader({ side, hasBlocks: blockMask !== undefined }), {
-        bindings: { canonical, bounds, blockMask, plan },
+        bindings: { canonical, bounds, tree, blockMask, plan },
         uniforms: {
           ...own,
           across,
           acrossLength,
+          keyTiles: layout.key.tiles,
+          levels,
+          share: topTiles * Math.ceil(across / (topTiles * THREADS)),
           rows: layout.query.length,
           keys: layout.key.length,
           heads: layout.heads,
@@ -161,7 +236,7 @@ export const webgpuPlan: Kernel<PlanSignature> = {
         },
         groups,
       });
-      dispatch(context, orderShader(undefined), { bindings: { plan }, uniforms: own, groups });
+      writeOrder(context, plan, layout, side);
       writeSection(context, plan, own.positions, inputs[`${side}Positions`]);
     }
   },
