@@ -6,8 +6,11 @@ export async function valuesOf(tensor: Tensor): Promise<number[]> {
   return [...(await tensor.read())];
 }
 
-/** The bytes that someone has yet to free: those that are live outside the cache. */
+/**
+ * The bytes that no one has disposed of, outside the cache. Those that the garbage collector has reclaimed still count,
+ * so that a test neither misses a leak nor depends on when the collector runs.
+ */
 export function heldBytes(context: Context): number {
-  const { liveBytes, cachedBytes } = context.memory();
-  return liveBytes - cachedBytes;
+  const { liveBytes, cachedBytes, reclaimedBytes } = context.memory();
+  return liveBytes - cachedBytes + reclaimedBytes;
 }

@@ -1,3 +1,4 @@
+import { runAsyncIn } from './async-scope.js';
 import { type Backend, mergeVerdicts, type Verdict } from './backend.js';
 import { TensorCache } from './cache.js';
 import { type BitsOf, checkDType, type DType, isHalf, wordCount } from './dtype.js';
@@ -23,6 +24,8 @@ export interface MemoryUsage {
   readonly peakBytes: number;
   /** Taken from the device, with the freed buffers that wait to be reused. */
   readonly reservedBytes: number;
+  /** All that was freed only because the garbage collector found it unreachable. If it grows, a `dispose` is missing. */
+  readonly reclaimedBytes: number;
 }
 
 /** A device, and the tensors that live on it. Made by `createContext`. */
@@ -110,12 +113,12 @@ export class Context<Name extends string = string> {
   ): Tensor<NoInfer<D>, S['length']> {
     const bytes = this.checkSpec('wrap', { shape, dtype });
     const memory = webgpuBackendOf('wrap', this.engine).borrow(buffer, bytes);
-    if (memory.proof && !this.heap.holds(memory)) {
+    if (memory.proof && !this.heap.isShared(memory)) {
       throw new WgopsError('DISPOSED', 'wrap', 'buffer must be in use, got that of a tensor that has been disposed');
     }
     // WebGPU cannot bind an empty buffer.
     if (bytes === 0) return this.zeros(shape, dtype);
-    return Tensor.on(this, this.heap.storageOf(memory, 0), { shape, dtype });
+    return Tensor.on(this, this.heap.borrow(memory), { shape, dtype });
   }
 
   /** Calls `work`, then frees all that it made, except what its result holds. `work` must not be asynchronous. */
@@ -128,7 +131,22 @@ export class Context<Name extends string = string> {
     }
   }
 
-  /** A scope that lasts until it is disposed, for asynchronous code. */
+  /**
+   * `scope` for a function that waits. Calls may interleave, and each frees only its own tensors. A browser cannot
+   * follow an `await`, so there the scope gets only what `work` makes before it first waits, and what it gives to its
+   * argument with `run` or `add`. The rest waits for the garbage collector.
+   */
+  async scopeAsync<T>(work: (scope: Scope) => T | PromiseLike<T>): Promise<T> {
+    checkFunction('scopeAsync', 'the callback', work);
+    const scope = this.createScope();
+    try {
+      return scope.release(await runAsyncIn(scope, work));
+    } finally {
+      scope.dispose();
+    }
+  }
+
+  /** A scope that lasts until it is disposed. */
   createScope(): Scope {
     return new Scope(this.scopes);
   }
@@ -174,13 +192,14 @@ export class Context<Name extends string = string> {
 
   /** How much memory the context uses. */
   memory(): MemoryUsage {
-    if (this.disposed) return { liveBytes: 0, cachedBytes: 0, peakBytes: this.heap.peakBytes, reservedBytes: 0 };
-    const { liveBytes, peakBytes } = this.heap;
+    const { liveBytes, peakBytes, reclaimedBytes } = this.heap;
+    if (this.disposed) return { liveBytes: 0, cachedBytes: 0, peakBytes, reservedBytes: 0, reclaimedBytes };
     return {
       liveBytes,
       cachedBytes: this.cache.bytes,
       peakBytes,
       reservedBytes: this.engine.reservedBytes ?? liveBytes,
+      reclaimedBytes,
     };
   }
 
@@ -193,6 +212,7 @@ export class Context<Name extends string = string> {
   dispose(): void {
     if (this.disposed) return;
     this.disposed = true;
+    this.heap.dispose();
     this.engine.dispose();
   }
 
@@ -225,7 +245,7 @@ export class Context<Name extends string = string> {
   allocate<D extends DType>(spec: TensorSpec<D>): Tensor<D> {
     if (!this.executing) throw new WgopsError('INVALID_ARGUMENT', 'scratch', 'only a running kernel may call it');
     const bytes = this.checkSpec(this.executing, spec);
-    return Tensor.on(this, this.heap.storageOf(this.engine.allocate(bytes), bytes), spec);
+    return Tensor.on(this, this.heap.adopt(this.engine.allocate(bytes), bytes), spec);
   }
 
   private upload<D extends DType, R extends number>(
@@ -255,7 +275,7 @@ export class Context<Name extends string = string> {
     const verdict = this.execute(operator, () => {
       memory = fill();
     });
-    const storage = this.heap.storageOf(memory, 4 * wordCount(spec.dtype, sizeOf(spec.shape)));
+    const storage = this.heap.adopt(memory, 4 * wordCount(spec.dtype, sizeOf(spec.shape)));
     storage.verdict = verdict;
     if (spec.dtype === 'bool') storage.census = { size: sizeOf(spec.shape), trueCount };
     return Tensor.on(this, storage, spec);

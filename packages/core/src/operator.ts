@@ -184,7 +184,7 @@ function markWritten(
   const verdict = mergeVerdicts(inherited, own);
   for (const name in results) {
     results[name].storage.verdict = verdict;
-    if (into?.[name]) results[name].storage.version++;
+    if (into?.[name]) results[name].markOverwritten();
   }
 }
 

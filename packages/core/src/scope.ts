@@ -1,3 +1,4 @@
+import { enclosingAsyncScope } from './async-scope.js';
 import { checkFunction, WgopsError } from './errors.js';
 
 /** What a scope can own: a tensor, a pullback, a prepared mask. */
@@ -27,13 +28,27 @@ function isLeaf(item: object): boolean {
   return ownershipOf(item) !== undefined || item instanceof Scope || contexts.has(item);
 }
 
-/** Every object and function that `value` leads to, through properties, maps and sets. */
-function reachable(value: unknown, found = new Set<object>()): Set<object> {
-  if (Object(value) !== value || ArrayBuffer.isView(value) || found.has(value as object)) return found;
-  found.add(value as object);
-  if (isLeaf(value as object)) return found;
-  const children = value instanceof Map || value instanceof Set ? value.values() : Object.values(value as object);
-  for (const child of children) reachable(child, found);
+/** The keys that spreading `item` would copy. */
+export function fieldKeys(item: object): PropertyKey[] {
+  const symbols = Object.getOwnPropertySymbols(item).filter((key) => ({}).propertyIsEnumerable.call(item, key));
+  return [...Object.keys(item), ...symbols];
+}
+
+/** Every object and function that `value` leads to, at any depth, through properties, maps and sets. */
+export function reachable(value: unknown): Set<object> {
+  const found = new Set<object>();
+  const visit = (child: unknown): void => {
+    if (Object(child) === child && !ArrayBuffer.isView(child)) found.add(child as object);
+  };
+  visit(value);
+  // Iterating a set also yields what is added meanwhile, so it serves as the queue.
+  for (const item of found) {
+    if (isLeaf(item)) continue;
+    if (item instanceof Map) for (const key of item.keys()) visit(key);
+    if (item instanceof Map || item instanceof Set) for (const child of item.values()) visit(child);
+    if (Array.isArray(item)) for (const child of Object.values(item)) visit(child);
+    else for (const key of fieldKeys(item)) visit(Reflect.get(item, key));
+  }
   return found;
 }
 
@@ -48,8 +63,8 @@ export function isKept(resource: Resource): boolean {
 }
 
 /**
- * Owns tensors until it is disposed. It is the form of `ctx.scope` for asynchronous code: wrap each synchronous
- * stretch in `run`, and `add` what asynchronous functions return.
+ * Owns tensors until it is disposed. `run` gives it what a synchronous stretch of code makes, and `add` what was made
+ * elsewhere. In a browser, that is how a scope gets past an `await`.
  */
 export class Scope {
   /** Made with its first member: the scopes of most kernels stay empty. */
@@ -57,7 +72,12 @@ export class Scope {
   private disposed = false;
 
   /** @internal */
-  constructor(private readonly stack: ScopeStack) {}
+  readonly stack: ScopeStack;
+
+  /** @internal */
+  constructor(stack: ScopeStack) {
+    this.stack = stack;
+  }
 
   /** Calls `work`, which must not be asynchronous. All that it makes, its result too, belongs to this scope. */
   run<T>(work: () => T): T {
@@ -66,8 +86,7 @@ export class Scope {
     if (!isPromise(result)) return result;
     // Its tensors are about to be freed, so it will likely reject. The error below is the one that helps.
     result.then(undefined, () => {});
-    const remedy = 'a scope cannot follow an await; use ctx.createScope() and run each synchronous part in it';
-    throw new WgopsError('INVALID_ARGUMENT', 'scope', `the callback must not return a promise: ${remedy}`);
+    throw new WgopsError('INVALID_ARGUMENT', 'scope', 'the callback must not return a promise: use ctx.scopeAsync');
   }
 
   /** Takes over every tensor and pullback in `value`, except those that are kept. Returns `value`. */
@@ -135,6 +154,7 @@ export class Scope {
 
 /** The scopes that are running in one context. */
 export class ScopeStack {
+  /** The innermost scope on the call stack. After a wait there is none, and an asynchronous one may take its place. */
   running: Scope | undefined;
 
   constructor(context: object) {
@@ -148,7 +168,8 @@ export class ScopeStack {
   /** Gives `resource` to the running scope, or to no one. */
   track<T extends Resource>(resource: T): T {
     if (!ownershipOf(resource)) otherOwnerships.set(resource, { stack: this, owner: undefined });
-    if (this.running) this.running.own(resource);
+    const scope = this.running ?? enclosingAsyncScope(this);
+    if (scope) scope.own(resource);
     else Scope.disown(resource);
     return resource;
   }

@@ -15,8 +15,10 @@ const claimed = new WeakSet<Tensor>();
 export class Structure {
   /** The context that its tensors live in. */
   readonly context: Context;
-  // These are hidden from a scope's search for results, which must not get from one holder to the others.
-  readonly #holders = new Set<object>();
+  /** Weak, so that a holder that is never disposed can be collected while the others live. */
+  readonly #holders = new WeakSet<object>();
+  #holderCount = 0;
+  // These are hidden from a scope's search for results.
   readonly #derived = new Map<string, { readonly value: unknown; free(): void }>();
   readonly #tensors: readonly Tensor[];
   readonly #free: () => void;
@@ -78,12 +80,13 @@ export class Structure {
 
   /** @internal Keeps this structure until `holder` is released. */
   hold(holder: object): void {
+    if (!this.#holders.has(holder)) this.#holderCount++;
     this.#holders.add(holder);
   }
 
   /** @internal */
   release(holder: object): void {
-    if (!this.#holders.delete(holder) || this.#holders.size > 0 || this.#freed) return;
+    if (!this.#holders.delete(holder) || --this.#holderCount > 0 || this.#freed) return;
     this.#freed = true;
     for (const { free } of this.#derived.values()) free();
     this.#derived.clear();

@@ -1,3 +1,4 @@
+import type { Loan } from './autodiff/loan.js';
 import type { History } from './autodiff/trace.js';
 import { mergeVerdicts } from './backend.js';
 import type { Context } from './context.js';
@@ -52,6 +53,8 @@ export class Tensor<D extends DType = DType, R extends number = number> {
   readonly [OWNERSHIP]: Ownership;
   /** @internal */
   structure: Structure | undefined;
+  /** @internal Those of the pending calls that this handle, or the one that it is a view of, was lent to. */
+  loans: readonly Loan[] | undefined;
   private freed = false;
 
   /** @internal A new handle on `storage`. */
@@ -83,12 +86,14 @@ export class Tensor<D extends DType = DType, R extends number = number> {
 
   /**
    * The buffer that holds the elements from offset 0. It may be longer than `byteLength`, and is reused once the
-   * tensor is disposed. Call `ctx.flush()` before submitting work of your own that touches it.
+   * tensor is disposed. Call `ctx.flush()` before submitting work of your own that touches it. Once it has been
+   * asked for, the garbage collector no longer frees the tensor.
    */
   get buffer(): GPUBuffer {
     checkTensor('buffer', 'the tensor', this);
     checkOutsideWarmUp('buffer', this.context);
     webgpuBackendOf('buffer', this.context.engine);
+    this.context.heap.share(this.storage);
     return (this.storage.memory as GpuMemory).buffer;
   }
 
@@ -132,8 +137,15 @@ export class Tensor<D extends DType = DType, R extends number = number> {
   /** @internal Another handle on the same storage, with no history. */
   alias(shape: Shape = this.shape): Tensor<D, R> {
     const alias = new Tensor<D, R>(this.context, this.storage, { shape, dtype: this.dtype });
+    alias.loans = this.loans;
     this.structure?.bind(alias);
     return alias;
+  }
+
+  /** @internal Notes a write through this handle. */
+  markOverwritten(): void {
+    this.storage.version++;
+    for (const loan of this.loans ?? []) loan.allowWrite(this.storage);
   }
 
   /** @internal The same value, to every trace too, on storage of its own. */

@@ -1,5 +1,5 @@
 import { setImmediate as tick } from 'node:timers/promises';
-import { add, customGradientAsync, sumTo, valueAndGradAsync, vjp, vjpAsync } from '@wgops/core';
+import { add, customGradientAsync, reshape, sumTo, valueAndGradAsync, vjp, vjpAsync } from '@wgops/core';
 import { describe, expect, test, vi } from 'vitest';
 import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { multiply } from './multiply.js';
@@ -108,6 +108,58 @@ describe.each(['cpu', 'webgpu'])('on %s', async (target) => {
     };
     const loss = valueAndGradAsync(async (y) => sum(await delay(overwrite)(multiply(y, y))));
     await expect(loss(x)).rejects.toThrow(wgopsError('OVERWRITTEN', /^multiply: /));
+  });
+
+  const overwritten = (message) => wgopsError('OVERWRITTEN', message);
+
+  test('overwriting an input of a pending call is caught, even through a view', async () => {
+    const x = vector(3);
+    const pending = delay()(x);
+    ctx.scope(() => void add(x, x, { out: reshape(x, [1]) }));
+    await expect(pending).rejects.toThrow(overwritten(/^delay: an input, f32\[1\]/));
+  });
+
+  test('so is overwriting what a pending backward half was given', async () => {
+    const square = customGradientAsync({
+      name: 'square',
+      forward: async (x) => ({ output: multiply(x, x), saved: x }),
+      backward: (cotangent, x) => tick().then(() => [multiply(cotangent, add(x, x))]),
+    });
+    await ctx.scopeAsync(async () => {
+      const [x, cotangent] = [vector(3), vector(1)];
+      const { pullback } = await vjpAsync(square, [x]);
+      for (const target of [cotangent, x]) {
+        const pending = pullback(cotangent);
+        add(target, target, { out: target });
+        await expect(pending).rejects.toThrow(overwritten(/^square: a cotangent or saved tensor/));
+      }
+    });
+  });
+
+  test.each([
+    ['an operator', (x) => multiply(x, x)],
+    ['the input itself', (x) => x],
+  ])('so is overwriting a cotangent that %s has yet to get', async (_, f) => {
+    await ctx.scopeAsync(async () => {
+      const { pullback } = await vjpAsync(async (x, y) => [f(x), await delay()(y)], [vector(3), vector(4)]);
+      const late = vector(1);
+      const pending = pullback([late, vector(1)]);
+      add(late, late, { out: late });
+      await expect(pending).rejects.toThrow(overwritten(/^pullback: a cotangent/));
+    });
+  });
+
+  test('a call may update its own input after a wait, also through a view or an inner call', async () => {
+    const updating = (update) =>
+      customGradientAsync({
+        name: 'update',
+        forward: (x, state) => tick().then(async () => ({ output: x, saved: await update(x, state) })),
+        backward: async (cotangent) => [cotangent],
+      });
+    const inner = updating((x, state) => void add(state, x, { out: reshape(state, [1]) }));
+    const state = vector(10);
+    await ctx.scopeAsync(async () => void (await updating(inner)(vector(1), state)));
+    expect([...(await state.read())]).toEqual([11]);
   });
 
   test('vjp refuses a function with an asynchronous gradient', async () => {

@@ -1,7 +1,7 @@
-import { add, type Context, createContext, reshape } from '@wgops/core';
+import { add, type Context, createContext, reshape, tensorsOf } from '@wgops/core';
 import { cachedTensor } from '@wgops/core/kernel';
 import { beforeEach, expect, test, vi } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
+import { heldBytes, valuesOf } from '../../../tools/conformance/inspect.js';
 import { wgopsError } from '../../../tools/conformance/vitest.js';
 
 let ctx: Context;
@@ -9,7 +9,7 @@ beforeEach(async () => {
   ctx = await createContext({ backend: 'cpu' });
 });
 const one = () => ctx.tensor([1], [1]);
-const live = () => ctx.memory().liveBytes / 4;
+const live = () => heldBytes(ctx) / 4;
 
 test('a scope frees all but its result, wherever in the result that is', () => {
   class Layer {
@@ -25,6 +25,17 @@ test('a scope frees all but its result, wherever in the result that is', () => {
     false,
   ]);
   expect(live()).toBe(3);
+});
+
+test('a result may be nested to any depth', () => {
+  const list = ctx.scope(() => {
+    let head = null;
+    for (let link = 0; link < 20_000; link++) head = { tensor: add(one(), one()), next: head };
+    return head;
+  });
+  expect(live()).toBe(20_000);
+  expect(ctx.keep(list)).toBe(list);
+  expect(() => tensorsOf(list)).toThrow(wgopsError('INVALID_ARGUMENT', /at most 256 levels/));
 });
 
 test('a result belongs to the scope outside, and a borrowed tensor stays with its owner', () => {
@@ -60,7 +71,7 @@ test('a scope that throws frees everything', () => {
 });
 
 test('a scope refuses a promise, and names what to use', () => {
-  expect(() => ctx.scope(async () => one())).toThrow(wgopsError('INVALID_ARGUMENT', /createScope/));
+  expect(() => ctx.scope(async () => one())).toThrow(wgopsError('INVALID_ARGUMENT', /scopeAsync/));
   expect(live()).toBe(0);
 });
 

@@ -1,18 +1,18 @@
 import type { Context, Tensor } from '@wgops/core';
 import { type ElementwiseSignature, type Kernel, Operator } from '@wgops/core/kernel';
 import { afterEach, beforeEach, expect } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
+import { heldBytes, valuesOf } from '../../../tools/conformance/inspect.js';
 
 /** Fails each test that ends with more memory than it began with, once the tensors from `vector` are freed. */
 export function leakFreeVectors(context: Context): (...values: number[]) => Tensor<'f32'> {
   const made: Tensor[] = [];
   let before = 0;
   beforeEach(() => {
-    before = context.memory().liveBytes;
+    before = heldBytes(context);
   });
   afterEach(() => {
     for (const tensor of made.splice(0)) tensor.dispose();
-    expect(context.memory().liveBytes).toBe(before);
+    expect(heldBytes(context)).toBe(before);
   });
   return (...values) => {
     const tensor = context.keep(context.tensor(values, [values.length]));

@@ -1,5 +1,5 @@
 // Checked by `npm run typecheck`, and never run.
-import { add, type Context, cast, grad, reshape, sumTo, type Tensor, vjp } from '@wgops/core';
+import { add, type Context, cast, grad, mapTensors, reshape, sumTo, type Tensor, tensorsOf, vjp } from '@wgops/core';
 import { expectTypeOf } from 'vitest';
 
 declare const ctx: Context;
@@ -16,6 +16,17 @@ expectTypeOf(ids.read()).resolves.toEqualTypeOf<Int32Array>();
 
 const { pullback } = vjp((x, tree) => add(x, tree.bias), [half, { bias: half, ids }]);
 expectTypeOf(pullback(half)).toEqualTypeOf<[Tensor<'f16', 2>, { bias: Tensor<'f16', 2>; ids: undefined }]>();
+
+declare class Layer {
+  context: Context;
+  weights: Map<string, Tensor<'f32', 1>>;
+  apply(x: Tensor): Tensor<'f32'>;
+}
+declare const layer: Layer;
+expectTypeOf(grad((own: Layer) => own.apply(half))(layer).weights).toEqualTypeOf<Map<string, Tensor<'f32', 1>>>();
+expectTypeOf(mapTensors(layer, (x) => cast(x, 'f16')).apply).toEqualTypeOf<Layer['apply']>();
+expectTypeOf(tensorsOf(new Set([half]))).toEqualTypeOf<Tensor<'f16', 2>[]>();
+expectTypeOf(ctx.scopeAsync(async () => half)).resolves.toEqualTypeOf<Tensor<'f16', 2>>();
 
 // @ts-expect-error: the dtypes differ
 add(half, ids);

@@ -4,34 +4,43 @@ import { WgopsError } from '../errors.js';
 import { add } from '../ops/add/add.js';
 import type { Scope } from '../scope.js';
 import type { Tensor } from '../tensor.js';
-import { type Node, type Origin, type Partials, type Trace, tracedAlias } from './trace.js';
+import {
+  isOverwritten,
+  type Node,
+  type Origin,
+  type Partials,
+  tracedAlias,
+  type Versioned,
+  versioned,
+} from './trace.js';
 
 /** The cotangents of a trace's values, each freed as soon as the node that made its value has used it. */
 export class Cotangents {
-  private readonly sums = new Map<Origin, Tensor>();
+  private readonly sums = new Map<Origin, Versioned>();
 
   constructor(private readonly scope: Scope) {}
 
   /** Adds a borrowed tensor to the cotangent of `origin`. */
   add(origin: Origin, term: Tensor): void {
-    const sum = this.sums.get(origin) as Tensor<FloatDType> | undefined;
-    this.sums.set(
-      origin,
-      this.scope.run(() => (sum ? add(sum, term as typeof sum) : tracedAlias(term))),
-    );
+    const sum = this.get(origin) as Tensor<FloatDType> | undefined;
+    this.sums.set(origin, versioned(this.scope.run(() => (sum ? add(sum, term as typeof sum) : tracedAlias(term)))));
     sum?.dispose();
   }
 
+  /** A lone term is not copied, so its owner can overwrite it while the walk waits. */
   get(origin: Origin): Tensor | undefined {
-    return this.sums.get(origin);
+    const sum = this.sums.get(origin);
+    if (!sum || !isOverwritten(sum)) return sum?.tensor;
+    const detail = `a cotangent, ${sum.tensor}, was overwritten through \`out\` before it was used`;
+    throw new WgopsError('OVERWRITTEN', 'pullback', detail);
   }
 }
 
 /** The nodes that lie between the trace's inputs and a cotangent, last first. Throws if one cannot run. */
-export function nodesToRun(trace: Trace, seeded: readonly Origin[], canWait: boolean): Node[] {
+export function nodesToRun(recorded: readonly Node[], seeded: readonly Origin[], canWait: boolean): Node[] {
   const reached = new Set<Origin | undefined>(seeded);
   const nodes: Node[] = [];
-  for (const node of trace.nodes.toReversed()) {
+  for (const node of recorded.toReversed()) {
     if (!node.outputs.some((origin) => reached.has(origin))) continue;
     if (node.isAsync && !canWait) {
       throw new WgopsError('NO_GRADIENT', node.name, 'its gradient is asynchronous: use vjpAsync or valueAndGradAsync');
@@ -44,7 +53,7 @@ export function nodesToRun(trace: Trace, seeded: readonly Origin[], canWait: boo
 }
 
 function checkSaved({ name, saved }: Node): void {
-  const stale = saved.find(({ tensor, version }) => tensor.storage.version !== version);
+  const stale = saved.find(isOverwritten);
   if (!stale) return;
   throw new WgopsError(
     'OVERWRITTEN',

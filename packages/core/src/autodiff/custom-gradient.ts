@@ -1,7 +1,8 @@
 import { argumentError, checkFunction, WgopsError } from '../errors.js';
 import { checkTensor, type Tensor } from '../tensor.js';
-import { mapTree, tensorsOf } from '../tree.js';
-import { contextOf, partialsFor, takeOver } from './recording.js';
+import { Tree } from '../tree.js';
+import { Loan } from './loan.js';
+import { partialsFor, readInputs, takeOver } from './recording.js';
 import { isTraced, type Partials, record, recordOpaque, tracedAlias } from './trace.js';
 import type { Cotangent } from './types.js';
 
@@ -27,9 +28,9 @@ export interface CustomGradient<Inputs extends unknown[], Output, Saved> {
 export interface CustomGradientAsync<Inputs extends unknown[], Output, Saved> {
   /** For error messages. */
   readonly name: string;
-  /** Computes the result. The tensors that it makes and returns are taken over; it frees any others itself. */
+  /** Computes the result. It is not differentiated, and runs in an asynchronous scope: see `Context.scopeAsync`. */
   forward(...inputs: Inputs): Promise<ForwardResult<Output, Saved>>;
-  /** Gives a gradient for each input, in order. The tensors that it makes and returns are taken over. */
+  /** Gives a gradient for each input, in order. It runs in an asynchronous scope too. */
   backward(cotangent: NoInfer<Output>, saved: Saved): Promise<Cotangent<NoInfer<Inputs>>>;
 }
 
@@ -41,44 +42,45 @@ export function customGradient<Inputs extends unknown[], Output, Saved = undefin
   definition: CustomGradient<Inputs, Output, Saved>,
 ): (...inputs: Inputs) => Output {
   checkDefinition('customGradient', definition);
-  return (...inputs) =>
-    contextOf(definition.name, inputs).scope(() => {
-      const call = new CustomCall(definition.name, inputs);
-      return call.finish(definition.forward(...call.detach()), false, (cotangent, saved) =>
+  return (...inputs) => {
+    const { tree, context } = readInputs(definition.name, inputs);
+    return context.scope(() => {
+      const call = new CustomCall(definition.name, tree, tree.tensors);
+      return call.finish(definition.forward(...call.arguments()), false, (cotangent, saved) =>
         call.gradients(definition.backward(cotangent, saved)),
       );
     });
+  };
 }
 
-/** `customGradient` for work that waits, such as a collective. Differentiate it with `vjpAsync`. */
+/**
+ * `customGradient` for work that waits, such as a collective. Differentiate it with `vjpAsync`. Either half rejects with
+ * `OVERWRITTEN` if other code writes to one of its arguments before it ends.
+ */
 export function customGradientAsync<Inputs extends unknown[], Output, Saved = undefined>(
   definition: CustomGradientAsync<Inputs, Output, Saved>,
 ): (...inputs: Inputs) => Promise<Output> {
   checkDefinition('customGradientAsync', definition);
   return async (...inputs) => {
-    const context = contextOf(definition.name, inputs);
-    const backward = async (cotangent: Output, saved: Saved): Promise<Partials> => {
-      const scope = context.createScope();
-      try {
-        const result = await takeOver(scope, () => definition.backward(cotangent, saved));
+    const { name } = definition;
+    const { tree, context } = readInputs(name, inputs);
+    const backward = (call: CustomCall<Inputs>, halves: [cotangent: Output, saved: Saved]): Promise<Partials> =>
+      context.scopeAsync(async (scope) => {
+        const args = new Tree(name, 'arguments', halves);
+        const handles = args.tensors.map(tracedAlias);
+        const loan = new Loan(handles);
+        const result = await takeOver(scope, () => definition.backward(...args.map((_, at) => handles[at])));
+        loan.check(name, 'a cotangent or saved tensor');
         return call.gradients(result).map((gradient) => gradient && tracedAlias(gradient));
-      } finally {
-        scope.dispose();
-      }
-    };
-    const scope = context.createScope();
-    // Handles of our own, since the caller may dispose of its own while we wait.
-    const call = new CustomCall(
-      definition.name,
-      scope.run(() => mapTree(inputs, tracedAlias) as Inputs),
-    );
-    try {
-      const detached = scope.run(() => call.detach());
-      const result = await takeOver(scope, () => definition.forward(...detached));
-      return scope.release(scope.run(() => call.finish(result, true, backward)));
-    } finally {
-      scope.dispose();
-    }
+      });
+    return context.scopeAsync(async (scope) => {
+      // Handles of our own, since the caller may dispose of its own while we wait.
+      const call = new CustomCall(name, tree, tree.tensors.map(tracedAlias));
+      const loan = new Loan(call.detached);
+      const result = await takeOver(scope, () => definition.forward(...call.arguments()));
+      loan.check(name, 'an input');
+      return scope.run(() => call.finish(result, true, (...halves) => backward(call, halves)));
+    });
   };
 }
 
@@ -92,24 +94,24 @@ function checkDefinition(operator: string, definition: { name: unknown; forward:
 
 /** One call of a function with a custom gradient. */
 class CustomCall<Inputs extends unknown[]> {
-  private readonly inputs: Inputs;
+  /** The handles that the forward half sees: the inputs without their history. */
+  readonly detached: readonly Tensor[];
   /** For each handle that the forward half saw, the one that stands for it in the traces. */
-  private readonly traced = new Map<Tensor, Tensor>();
+  private readonly traced: Map<Tensor, Tensor>;
 
   constructor(
     private readonly name: string,
-    inputs: Inputs,
+    private readonly tree: Tree<Inputs>,
+    /** Live handles on the tree's tensors, with their history. */
+    private readonly inputs: readonly Tensor[],
   ) {
-    this.inputs = mapTree(inputs, (tensor) => tensor) as Inputs;
+    this.detached = inputs.map((input) => input.alias());
+    this.traced = new Map(this.detached.map((handle, at) => [handle, inputs[at]]));
   }
 
-  /** The inputs without their history. */
-  detach(): Inputs {
-    return mapTree(this.inputs, (tensor) => {
-      const detached = tensor.alias();
-      this.traced.set(detached, tensor);
-      return detached;
-    }) as Inputs;
+  /** What to call the forward half with. */
+  arguments(): Inputs {
+    return this.tree.map((_, at) => this.detached[at]);
   }
 
   /** Records the call, and gives the output with its history. */
@@ -118,8 +120,10 @@ class CustomCall<Inputs extends unknown[]> {
     isAsync: boolean,
     backward: (cotangent: Output, saved: Saved) => Partials | Promise<Partials>,
   ): Output {
-    const { name } = this;
-    if (tensorsOf(result?.output).length === 0) {
+    const { name, inputs } = this;
+    const outputTree = new Tree(name, 'output', result?.output);
+    const savedTree = new Tree(name, 'saved', result?.saved as Saved, { opensResources: true });
+    if (outputTree.tensors.length === 0) {
       throw argumentError(
         'INVALID_ARGUMENT',
         name,
@@ -128,7 +132,7 @@ class CustomCall<Inputs extends unknown[]> {
         result,
       );
     }
-    for (const tensor of tensorsOf(result)) {
+    for (const tensor of [...outputTree.tensors, ...savedTree.tensors]) {
       checkTensor(name, 'each result of forward', tensor);
       if (isTraced(tensor)) {
         throw new WgopsError(
@@ -138,15 +142,13 @@ class CustomCall<Inputs extends unknown[]> {
         );
       }
     }
-    const inputs = tensorsOf(this.inputs);
-    const output = mapTree(result.output, (tensor) => {
+    const output = outputTree.map((tensor) => {
       const alias = tensor.alias();
       if (!this.traced.has(tensor)) this.traced.set(tensor, alias);
       return alias;
-    }) as Output;
-    const saved = tensorsOf(result.saved).map((tensor) => this.traced.get(tensor) ?? this.intermediate(inputs, tensor));
-    const form = mapTree(output, (tensor) => tensor);
-    const outputs = tensorsOf<unknown>(output);
+    });
+    const saved = savedTree.tensors.map((tensor) => this.traced.get(tensor) ?? this.intermediate(tensor));
+    const outputs = new Tree(name, 'output', output).tensors;
     record({
       name,
       inputs,
@@ -154,8 +156,13 @@ class CustomCall<Inputs extends unknown[]> {
       saved,
       isAsync,
       backward: (cotangents, held) => {
-        const filled = outputs.map(({ context, shape, dtype }, at) => cotangents[at] ?? context.zeros(shape, dtype));
-        return backward(refill(form, filled) as Output, refill(result.saved, held) as Saved);
+        const cotangent = outputTree.map(
+          ({ context, shape, dtype }, at) => cotangents[at] ?? context.zeros(shape, dtype),
+        );
+        return backward(
+          cotangent,
+          savedTree.map((_, at) => held[at]),
+        );
       },
     });
     return output;
@@ -163,20 +170,14 @@ class CustomCall<Inputs extends unknown[]> {
 
   /** The gradients that the backward half gave, checked and by position. */
   gradients(tree: unknown): Partials {
-    return partialsFor(this.name, 'the result of backward', this.inputs, tree);
+    return partialsFor(this.name, 'the result of backward', this.tree, tree);
   }
 
   /** A saved intermediate depends on the inputs in a way that no trace has seen. */
-  private intermediate(inputs: readonly Tensor[], tensor: Tensor): Tensor {
+  private intermediate(tensor: Tensor): Tensor {
     const alias = tensor.alias();
     const why = 'it has no second-order gradient, since it saves a tensor that is neither an input nor an output';
-    recordOpaque(this.name, inputs, [alias], why);
+    recordOpaque(this.name, this.inputs, [alias], why);
     return alias;
   }
-}
-
-/** A tree in the form of `form`, with `tensors` in place of its own. */
-function refill(form: unknown, tensors: readonly Tensor[]): unknown {
-  let at = 0;
-  return mapTree(form, () => tensors[at++]);
 }

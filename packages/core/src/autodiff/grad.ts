@@ -1,7 +1,7 @@
 import { FLOAT_DTYPES, type FloatDType } from '../dtype.js';
 import { argumentError, checkFunction } from '../errors.js';
 import { checkTensor, type Tensor } from '../tensor.js';
-import { contextOf, takeOver } from './recording.js';
+import { readInputs, takeOver } from './recording.js';
 import type { Cotangent, Gradient, ValueAndGrad } from './types.js';
 import { vjpAs, vjpAsyncAs } from './vjp.js';
 
@@ -29,7 +29,7 @@ export function grad<Input, Rest extends unknown[]>(
   f: (input: Input, ...rest: Rest) => Tensor<FloatDType>,
 ): (input: Input, ...rest: Rest) => Gradient<Input> {
   checkFunction('grad', 'f', f);
-  return (input, ...rest) => contextOf('grad', [input]).scope(() => evaluate('grad', f, input, rest).grad);
+  return (input, ...rest) => readInputs('grad', [input]).context.scope(() => evaluate('grad', f, input, rest).grad);
 }
 
 /** Like `grad`, but the new function gives the result too. */
@@ -37,7 +37,8 @@ export function valueAndGrad<Input, Rest extends unknown[], Value extends Tensor
   f: (input: Input, ...rest: Rest) => Value,
 ): (input: Input, ...rest: Rest) => ValueAndGrad<Value, Input> {
   checkFunction('valueAndGrad', 'f', f);
-  return (input, ...rest) => contextOf('valueAndGrad', [input]).scope(() => evaluate('valueAndGrad', f, input, rest));
+  return (input, ...rest) =>
+    readInputs('valueAndGrad', [input]).context.scope(() => evaluate('valueAndGrad', f, input, rest));
 }
 
 /** `valueAndGrad` for a function that waits, or that has an asynchronous gradient. See `vjpAsync` for lifetimes. */
@@ -46,17 +47,13 @@ export function valueAndGradAsync<Input, Rest extends unknown[], Value extends T
 ): (input: Input, ...rest: Rest) => Promise<ValueAndGrad<Value, Input>> {
   const operator = 'valueAndGradAsync';
   checkFunction(operator, 'f', f);
-  return async (input, ...rest) => {
-    const scope = contextOf(operator, [input]).createScope();
-    try {
+  return async (input, ...rest) =>
+    readInputs(operator, [input]).context.scopeAsync(async (scope) => {
       const { output, pullback } = await takeOver(scope, () =>
         vjpAsyncAs<[Input], Value>(operator, (traced) => f(traced, ...rest), [input]),
       );
       scope.add(pullback);
       const [gradient] = await pullback(scope.run(() => seedFor(operator, output)));
-      return { value: scope.release(output), grad: gradient };
-    } finally {
-      scope.dispose();
-    }
-  };
+      return { value: output, grad: gradient };
+    });
 }

@@ -1,29 +1,35 @@
 import type { Context } from '../context.js';
 import { isFloat } from '../dtype.js';
 import { argumentError, checkFunction, WgopsError } from '../errors.js';
-import { isKept, type Scope } from '../scope.js';
-import { checkTensor, nextSerial, type Tensor, type TensorSpec } from '../tensor.js';
-import { mapTree, matchTree, tensorsOf } from '../tree.js';
+import { isKept, reachable, type Scope } from '../scope.js';
+import { checkTensor, nextSerial, Tensor } from '../tensor.js';
+import { Tree } from '../tree.js';
 import { backpropagate, Cotangents, nodesToRun } from './backpropagate.js';
-import { enrol, type Origin, type Partials, specOf, Trace, tracedAlias } from './trace.js';
+import { enrol, type Node, type Origin, type Partials, Trace, tracedAlias } from './trace.js';
 
-/** The context of the tensors in a call's arguments, which must all be live and in the same one. */
-export function contextOf(operator: string, inputs: unknown): Context {
-  const tensors = tensorsOf(inputs);
-  if (!Array.isArray(inputs) || tensors.length === 0) {
+/** The inputs become the arguments of a call, and those must fit on the stack. */
+const MAX_INPUTS = 2 ** 15;
+
+/** A call's arguments, and the context of their tensors, which must all be live and in the same one. */
+export function readInputs<Inputs>(operator: string, inputs: Inputs): { tree: Tree<Inputs>; context: Context } {
+  const tree = new Tree(operator, 'inputs', inputs);
+  if (!Array.isArray(inputs) || tree.tensors.length === 0) {
     throw argumentError('INVALID_ARGUMENT', operator, 'the inputs', 'an array with a tensor in it', inputs);
   }
-  const { context } = tensors[0];
-  for (const tensor of tensors) checkTensor(operator, 'each input', tensor, { context });
-  return context;
+  if (inputs.length > MAX_INPUTS) {
+    const expected = `at most ${MAX_INPUTS} (pass more as one array)`;
+    throw argumentError('TOO_LARGE', operator, 'the number of inputs', expected, inputs.length);
+  }
+  const { context } = tree.tensors[0];
+  for (const tensor of tree.tensors) checkTensor(operator, 'each input', tensor, { context });
+  return { tree, context };
 }
 
 /** The tensors that `tree` holds for those of `model`, checked against them. */
-export function partialsFor(operator: string, name: string, model: unknown, tree: unknown): Partials {
-  const models = tensorsOf(model);
-  return matchTree(operator, name, model, tree).map(({ path, value }, at) => {
+export function partialsFor(operator: string, name: string, model: Tree, tree: unknown): Partials {
+  return model.match(operator, name, tree).map(({ path, value }, at) => {
     if (value === undefined) return undefined;
-    const { shape, dtype, context } = models[at];
+    const { shape, dtype, context } = model.tensors[at];
     checkTensor(operator, path, value, { shape, dtypes: [dtype], context });
     return value;
   });
@@ -33,7 +39,7 @@ export function partialsFor(operator: string, name: string, model: unknown, tree
 export async function takeOver<T>(scope: Scope, work: () => Promise<T>): Promise<T> {
   const first = nextSerial();
   const result = await work();
-  scope.add(tensorsOf<unknown>(result).filter((tensor) => tensor.serial >= first));
+  scope.add([...reachable(result)].filter((item) => item instanceof Tensor && item.serial >= first));
   return result;
 }
 
@@ -41,41 +47,45 @@ export async function takeOver<T>(scope: Scope, work: () => Promise<T>): Promise
 export class Recording {
   readonly context: Context;
   private readonly trace = new Trace();
-  private readonly sources: { readonly origin: Origin | undefined; readonly spec: TensorSpec }[] = [];
-  /** The forms of the two trees. Their tensors may be disposed by now: only shapes and dtypes are read. */
-  private readonly inputs: unknown;
-  private output: unknown;
+  private readonly nodes: Node[] = this.trace.nodes;
+  /** The tensors of the two trees may be disposed by now: only shapes and dtypes are read. */
+  private readonly inputs: Tree<unknown>;
+  private output!: Tree;
+  private readonly sources: (Origin | undefined)[] = [];
   private sinks: (Origin | undefined)[] = [];
   private disposed = false;
 
-  constructor(operator: string, f: unknown, inputs: readonly unknown[]) {
+  constructor(
+    private readonly operator: string,
+    f: unknown,
+    inputs: readonly unknown[],
+  ) {
     checkFunction(operator, 'f', f);
-    this.context = contextOf(operator, inputs);
-    this.inputs = mapTree(inputs, (tensor) => tensor);
+    ({ tree: this.inputs, context: this.context } = readInputs(operator, inputs));
   }
 
   /** The arguments to call the function with. */
   begin(): unknown[] {
     // A sparse input's gradient needs its indices, though the input may be gone by then.
-    for (const { structure } of tensorsOf(this.inputs)) structure?.hold(this);
-    return mapTree(this.inputs, (tensor) => {
+    for (const { structure } of this.inputs.tensors) structure?.hold(this);
+    return this.inputs.map((tensor) => {
       const traced = isFloat(tensor.dtype) ? enrol(tracedAlias(tensor)) : undefined;
-      this.sources.push({ origin: traced && this.trace.admit(traced), spec: specOf(tensor) });
+      this.sources.push(traced && this.trace.admit(traced));
       return traced ?? tensor;
-    }) as unknown[];
+    });
   }
 
   /** Ends the trace, and frees what was computed from the inputs but is neither in the output nor kept. */
-  end(operator: string, output: unknown): void {
-    const results = tensorsOf(output);
+  end(output: unknown): void {
+    const { operator } = this;
+    this.output = new Tree(operator, 'output', output);
+    const results = this.output.tensors;
     if (results.length === 0) {
       throw argumentError('INVALID_ARGUMENT', operator, 'the result of f', 'a tensor or a tree of tensors', output);
     }
     for (const result of results) checkTensor(operator, 'each result of f', result, { context: this.context });
-    this.output = mapTree(output, (tensor) => tensor);
     this.sinks = results.map((result) => this.trace.originOf(result));
-    this.freeMembers(new Set(results));
-    this.trace.close();
+    this.close(new Set(results));
   }
 
   /** The gradients of the inputs, which belong to `scope`. See `backpropagate` for what it yields. */
@@ -84,39 +94,39 @@ export class Recording {
     const terms = partialsFor('pullback', 'cotangent', this.output, cotangent);
     const seeds = this.sinks.flatMap((origin, at) => (origin && terms[at] ? [{ origin, term: terms[at] }] : []));
     const nodes = nodesToRun(
-      this.trace,
+      this.nodes,
       seeds.map(({ origin }) => origin),
       canWait,
     );
     const cotangents = new Cotangents(scope);
     for (const { origin, term } of seeds) cotangents.add(origin, term);
     yield* backpropagate(this.context, nodes, cotangents);
-    const gradients = scope.run(() =>
-      this.sources.map(({ origin, spec }) => origin && this.gradientFrom(cotangents.get(origin), spec)),
-    );
-    return mapTree(
-      this.inputs,
-      () => gradients.shift(),
-      () => undefined,
-    );
+    const gradientOf = (input: Tensor, at: number): Tensor | undefined => {
+      const origin = this.sources[at];
+      return origin && this.gradientFrom(cotangents.get(origin), input);
+    };
+    return scope.enter(() => this.inputs.map(gradientOf, () => undefined));
   }
 
   dispose(): void {
     this.disposed = true;
-    this.freeMembers(new Set());
-    this.trace.dispose();
-    for (const { structure } of tensorsOf(this.inputs)) structure?.release(this);
+    this.close(new Set());
+    for (const node of this.nodes.splice(0)) {
+      for (const { tensor } of node.saved) tensor.dispose();
+    }
+    for (const { structure } of this.inputs.tensors) structure?.release(this);
   }
 
   /** A gradient shares no memory, so that updating one in place changes neither another nor the caller's cotangent. */
-  private gradientFrom(sum: Tensor | undefined, { shape, dtype }: TensorSpec): Tensor {
+  private gradientFrom(sum: Tensor | undefined, { shape, dtype }: Tensor): Tensor {
     if (!sum) return this.context.zeros(shape, dtype);
     return enrol(sum.storage.handles > 1 ? sum.clone() : sum);
   }
 
-  private freeMembers(except: ReadonlySet<Tensor>): void {
+  private close(results: ReadonlySet<Tensor>): void {
     for (const member of this.trace.members) {
-      if (!except.has(member) && !isKept(member)) member.dispose();
+      if (!results.has(member) && !isKept(member)) member.dispose();
     }
+    this.trace.close();
   }
 }

@@ -17,10 +17,24 @@ export interface Step {
   backward(cotangents: Partials, saved: readonly Tensor[], needed: readonly boolean[]): Partials | Promise<Partials>;
 }
 
+/** A tensor, with the version that its storage had when it was put aside. */
+export interface Versioned {
+  readonly tensor: Tensor;
+  readonly version: number;
+}
+
+export function versioned(tensor: Tensor): Versioned {
+  return { tensor, version: tensor.storage.version };
+}
+
+export function isOverwritten({ tensor, version }: Versioned): boolean {
+  return tensor.storage.version !== version;
+}
+
 /** A step as one trace remembers it. It holds on to no tensor but its own handles on the saved ones. */
 export interface Node extends Pick<Step, 'name' | 'isAsync' | 'backward'> {
   readonly inputs: readonly (Origin | undefined)[];
-  readonly saved: readonly { readonly tensor: Tensor; readonly version: number }[];
+  readonly saved: readonly Versioned[];
   readonly outputs: readonly Origin[];
 }
 
@@ -35,7 +49,7 @@ export type History = readonly Origin[];
 /** The record of one differentiated function. It is open while the function runs. */
 export class Trace {
   open = true;
-  readonly nodes: Node[] = [];
+  nodes: Node[] = [];
   /** The handles that have been given a place in this trace, while it is open. */
   members: Tensor[] = [];
 
@@ -51,16 +65,11 @@ export class Trace {
     return tensor.history.find((origin) => origin.trace === this);
   }
 
+  /** Every tensor that was part of the trace still leads to it, so it lets go of all that it holds. */
   close(): void {
     this.open = false;
+    this.nodes = [];
     this.members = [];
-  }
-
-  dispose(): void {
-    this.close();
-    for (const node of this.nodes.splice(0)) {
-      for (const { tensor } of node.saved) tensor.dispose();
-    }
   }
 }
 
@@ -97,7 +106,7 @@ export function record({ name, inputs, outputs, saved, isAsync, backward }: Step
     const held = saved.map((original) => {
       const tensor = tracedAlias(original);
       Scope.disown(tensor);
-      return { tensor, version: tensor.storage.version };
+      return versioned(tensor);
     });
     const sources = inputs.map((input) => trace.originOf(input));
     trace.nodes.push({ name, isAsync, backward, inputs: sources, saved: held, outputs: origins[at] });

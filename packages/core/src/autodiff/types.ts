@@ -1,3 +1,4 @@
+import type { Context } from '../context.js';
 import type { DType, FloatDType } from '../dtype.js';
 import type { Structured } from '../structure.js';
 import type { Tensor } from '../tensor.js';
@@ -7,9 +8,15 @@ export type Gradient<T> = T extends Tensor<infer D extends DType> | Structured<i
   ? D extends FloatDType
     ? T
     : undefined
-  : T extends object
-    ? { -readonly [K in keyof T]: Gradient<T[K]> }
-    : undefined;
+  : T extends Context | ((...args: never) => unknown)
+    ? undefined
+    : T extends ReadonlyMap<infer Key, infer Child>
+      ? Map<Key, Gradient<Child>>
+      : T extends ReadonlySet<infer Child>
+        ? Set<Gradient<Child>>
+        : T extends object
+          ? { -readonly [K in keyof T]: Gradient<T[K]> }
+          : undefined;
 
 /** A cotangent for a tree: the same form, in which any part may be absent and is then zero. */
 export type Cotangent<T> =
@@ -18,9 +25,15 @@ export type Cotangent<T> =
       ? Tensor<D>
       : T extends Structured<infer D extends DType>
         ? T | Tensor<D>
-        : T extends object
-          ? { readonly [K in keyof T]?: Cotangent<T[K]> }
-          : never);
+        : T extends ReadonlyMap<infer Key, infer Child>
+          ? ReadonlyMap<Key, Cotangent<Child>>
+          : T extends ReadonlySet<infer Child>
+            ? ReadonlySet<Cotangent<Child>>
+            : T extends (...args: never) => unknown
+              ? unknown
+              : T extends object
+                ? { readonly [K in keyof T]?: Cotangent<T[K]> }
+                : never);
 
 /** Turns a cotangent of a function's output into the gradients of its inputs. It can be called many times. */
 export interface Pullback<Output, Result> {

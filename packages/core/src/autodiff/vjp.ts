@@ -5,7 +5,7 @@ import type { Gradient, Pullback, VjpResult } from './types.js';
 
 /**
  * Calls `f` on `inputs`, and gives its output with a pullback that computes vector-Jacobian products. Inputs and
- * output may be trees: tensors in arrays and plain objects. `f` runs in a scope, so its intermediates are freed.
+ * output may be trees: see `tensorsOf`. `f` runs in a scope, so its intermediates are freed.
  */
 export function vjp<Inputs extends unknown[], Output>(
   f: (...inputs: Inputs) => Output,
@@ -15,8 +15,8 @@ export function vjp<Inputs extends unknown[], Output>(
 }
 
 /**
- * `vjp` for a function that waits, or that has an asynchronous gradient. What `f` computes from its inputs is
- * freed when it ends, unless it is returned or kept. No scope owns the results: dispose of them, or add them to one.
+ * `vjp` for a function that waits, or that has an asynchronous gradient. `f` runs in an asynchronous scope: see
+ * `Context.scopeAsync`. What it computes from its inputs is freed even in a browser, unless it is returned or kept.
  */
 export function vjpAsync<Inputs extends unknown[], Output>(
   f: (...inputs: Inputs) => Output | Promise<Output>,
@@ -50,7 +50,7 @@ export function vjpAs<Inputs extends unknown[], Output>(
         'f must not return a promise: use vjpAsync or valueAndGradAsync',
       );
     }
-    recording.end(operator, output);
+    recording.end(output);
     return { output, pullback };
   });
 }
@@ -62,12 +62,10 @@ export async function vjpAsyncAs<Inputs extends unknown[], Output>(
   inputs: readonly [...Inputs],
 ): Promise<VjpResult<Output, Promise<Gradient<Inputs>>>> {
   const recording = new Recording(operator, f, inputs);
-  try {
-    const output = await f(...(recording.begin() as Inputs));
-    recording.end(operator, output);
-    const pullback = makePullback<Output, Promise<Gradient<Inputs>>>(recording, async (cotangent) => {
-      const scope = recording.context.createScope();
-      try {
+  const { context } = recording;
+  return context.scopeAsync(async () => {
+    const pullback = makePullback<Output, Promise<Gradient<Inputs>>>(recording, (cotangent) =>
+      context.scopeAsync(async (scope) => {
         const walk = recording.pullBack(scope, cotangent, true);
         let step = walk.next();
         while (!step.done) {
@@ -76,18 +74,13 @@ export async function vjpAsyncAs<Inputs extends unknown[], Output>(
             (error) => walk.throw(error),
           );
         }
-        // Wait for any scope that is running now to end: the results are the caller's.
-        await undefined;
-        return scope.release(step.value as Gradient<Inputs>);
-      } finally {
-        scope.dispose();
-      }
-    });
+        return step.value as Gradient<Inputs>;
+      }),
+    );
+    const output = await f(...(recording.begin() as Inputs));
+    recording.end(output);
     return { output, pullback };
-  } catch (error) {
-    recording.dispose();
-    throw error;
-  }
+  });
 }
 
 function makePullback<Output, Result>(

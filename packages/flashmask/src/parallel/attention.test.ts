@@ -1,4 +1,4 @@
-import { createContext, sumTo, valueAndGradAsync, vjpAsync } from '@wgops/core';
+import { add, createContext, sumTo, valueAndGradAsync, vjpAsync } from '@wgops/core';
 import { planBalance } from '@wgops/cp-balance';
 import { masks } from '@wgops/mask';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -56,6 +56,49 @@ test('two layers without a sink differentiate, and prepare their mask once', asy
   // Each layer averages a document, which keeps its sum.
   expect(gradients.flat()).toEqual(new Array(72).fill(expect.closeTo(1, 5)));
   expect(planned).toHaveBeenCalledTimes(3);
+});
+
+test('ranks that share a context free what does not depend on their inputs, at every step', async () => {
+  await runInScopes(cpu, 3, async (communicator, own) => {
+    const [q, frozen, v] = await own(operands());
+    const layer = (x) => contextParallelAttention(add(q, q), add(frozen, frozen), x, { plan, communicator });
+    const step = valueAndGradAsync(async (x) => sumTo(await layer(await layer(x)), []));
+    for (let done = 0; done < 2; done++) await cpu.scopeAsync(async () => void (await step(v)));
+  });
+  expect(heldBytes(cpu)).toBe(0);
+});
+
+test.each(['q', 'k', 'v', 'sink'])('overwriting %s of a pending call rejects on that rank alone', async (name) => {
+  const outcomes = await runInProcess(3, (communicator) =>
+    cpu.scopeAsync(async () => {
+      const [q, k, v] = operands();
+      const sink = cpu.zeros([2]);
+      const attend = () => contextParallelAttention(q, k, v, { plan, communicator, sink });
+      const pending = attend().then((out) => out.read());
+      const target = { q, k, v, sink }[name];
+      if (communicator.rank === 1) add(target, cpu.tensor([1], []), { out: target });
+      const outcome = await pending.catch((error) => error);
+      // The ranks are still in step.
+      await attend();
+      return outcome;
+    }),
+  );
+  const zeros = new Float32Array(24);
+  expect(outcomes).toEqual([zeros, wgopsError('OVERWRITTEN', /^contextParallelAttention: an input/), zeros]);
+});
+
+test('overwriting the cotangent of a pending pullback, or what is changing layout, rejects', async () => {
+  await runInProcess(3, (communicator) =>
+    cpu.scopeAsync(async () => {
+      const [q, k, x] = operands();
+      const { pullback } = await vjpAsync((v) => contextParallelAttention(q, k, v, { plan, communicator }), [k]);
+      for (const call of [pullback, (x) => toBalanced(x, { plan, communicator })]) {
+        const pending = call(x);
+        add(x, x, { out: x });
+        await expect(pending).rejects.toEqual(wgopsError('OVERWRITTEN'));
+      }
+    }),
+  );
 });
 
 test('a second order is a named error', async () => {

@@ -85,37 +85,31 @@ function attend(operands: Operands, options: ContextParallelOptions, terms: Term
     return { mask: preparedMask(context, { plan, communicator }), sink, scale, dropout, seed, variant };
   };
 
-  async function forward({ q, k, v, sink }: Operands): Promise<{ output: Result; saved: Operands & Result }> {
-    const scope = context.createScope();
-    try {
+  function forward({ q, k, v, sink }: Operands): Promise<{ output: Result; saved: Operands & Result }> {
+    return context.scopeAsync(async (scope) => {
       const load = (): Cargo[] => [k, v].map((x) => ({ x, axis: 1, route: fetch }));
       const [keys, values] = scope.add(await deliver({ ...call, terms, load })) as Float[];
       const output = scope.run(() => flashmaskForward(q, keys, values, localOptions(sink)));
-      return scope.release({ output, saved: { q, k: keys, v: values, sink, ...output } });
-    } finally {
-      scope.dispose();
-    }
+      return { output, saved: { q, k: keys, v: values, sink, ...output } };
+    });
   }
 
-  async function gradients(cotangent: Result, { sink, ...saved }: Operands & Result): Promise<{ output: [Operands] }> {
-    const scope = context.createScope();
-    let dq!: Float;
-    const load = (): Cargo[] => {
-      // This rank's terms of sums over ranks stay f32, so that each sum is rounded once, by its owner.
-      const partial = (like: Tensor): Tensor<'f32'> => context.zeros(like.shape);
-      const out = { dk: partial(saved.k), dv: partial(saved.v), ...(sink && { dSink: partial(sink) }) };
-      const tensors = { ...saved, dOut: cotangent.out, dLse: cotangent.lse };
-      dq = scope.add(flashmaskBackward(tensors, { ...localOptions(sink), out }).dq);
-      const cargo: Cargo[] = [out.dk, out.dv].map((x) => ({ x, axis: 1, route: fetch.reversed, dtype }));
-      if (!sink || !out.dSink) return cargo;
-      return [...cargo, { x: out.dSink, axis: 0, route: sumRoute(communicator, sink.size), dtype: sink.dtype }];
-    };
-    try {
+  function gradients(cotangent: Result, { sink, ...saved }: Operands & Result): Promise<{ output: [Operands] }> {
+    // This rank's terms of sums over ranks stay f32, so that each sum is rounded once, by its owner.
+    const partial = (like: Tensor): Tensor<'f32'> => context.zeros(like.shape);
+    return context.scopeAsync(async (scope) => {
+      let dq!: Float;
+      const load = (): Cargo[] => {
+        const out = { dk: partial(saved.k), dv: partial(saved.v), ...(sink && { dSink: partial(sink) }) };
+        const tensors = { ...saved, dOut: cotangent.out, dLse: cotangent.lse };
+        dq = scope.add(flashmaskBackward(tensors, { ...localOptions(sink), out }).dq);
+        const cargo: Cargo[] = [out.dk, out.dv].map((x) => ({ x, axis: 1, route: fetch.reversed, dtype }));
+        if (!sink || !out.dSink) return cargo;
+        return [...cargo, { x: out.dSink, axis: 0, route: sumRoute(communicator, sink.size), dtype: sink.dtype }];
+      };
       const [dk, dv, dSink] = (await deliver({ ...call, terms: backwardTerms, load })) as Float[];
-      return { output: [{ q: scope.release(dq), k: dk, v: dv, sink: dSink }] };
-    } finally {
-      scope.dispose();
-    }
+      return { output: [{ q: dq, k: dk, v: dv, sink: dSink }] };
+    });
   }
 
   // An outer trace would refuse the writes to the partial sums, so it must see the gradient as one opaque step.
@@ -127,8 +121,8 @@ function attend(operands: Operands, options: ContextParallelOptions, terms: Term
  * This rank's rows of attention over the whole of `plan.mask`. Every rank must call it, and it is differentiable with
  * `vjpAsync`. The gradients of `k`, `v` and `sink` come back summed over all ranks.
  *
- * It rejects on every rank, before any data moves, if the ranks disagree or one has a bad argument. No scope owns the
- * result: dispose of it, or add it to one.
+ * It rejects on every rank, before any data moves, if the ranks disagree or one has a bad argument. It rejects on
+ * this rank alone, with `OVERWRITTEN`, if an input is written to before it resolves.
  *
  * @param q `[B, rows, Hq, D]`, where the rows are the tokens `plan.positions(rank)`.
  * @param k `[B, rows, Hkv, D]`, for the same tokens.

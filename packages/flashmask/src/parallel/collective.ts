@@ -53,27 +53,22 @@ export interface Collective {
   load(): Cargo[];
 }
 
-/** Sends tensors along their routes, and gives what arrives. The caller owns the results. */
-export async function deliver({ operator, communicator, context, terms, load }: Collective): Promise<Tensor[]> {
-  const scope = context.createScope();
-  let transfers: Transfer[] = [];
-  const packing = new Promise<Uint8Array[][]>((resolve) =>
-    scope.run(() => {
+/** Sends tensors along their routes, and gives what arrives. */
+export function deliver({ operator, communicator, context, terms, load }: Collective): Promise<Tensor[]> {
+  return context.scopeAsync(() => {
+    let transfers: Transfer[] = [];
+    const packing = new Promise<Uint8Array[][]>((resolve) => {
       transfers = load().map((cargo) => new Transfer(operator, cargo));
       resolve(Promise.all(transfers.map((transfer) => transfer.pack())));
-    }),
-  );
-  // It may fail long before its turn comes, and must not count as unhandled meanwhile.
-  packing.catch(() => {});
-  try {
-    return await turnsOf(communicator).take(async () => {
+    });
+    // It may fail long before its turn comes, and must not count as unhandled meanwhile.
+    packing.catch(() => {});
+    return turnsOf(communicator).take(async () => {
       const outgoing = await packing.catch((error) => refuse(communicator, operator, error));
       await agree(communicator, operator, { terms });
       const incoming: Uint8Array[][] = [];
       for (const messages of outgoing) incoming.push(await communicator.allToAll(messages));
       return context.scope(() => transfers.map((transfer, at) => transfer.unpack(incoming[at])));
     });
-  } finally {
-    scope.dispose();
-  }
+  });
 }
