@@ -23,10 +23,10 @@ export const SCALE = `
     return bitcast<f32>(bitcast<i32>(fraction) + (half << 23u)) * bitcast<f32>((whole - half + 127) << 23u);
   }`;
 
-/** ln 2 is in two parts, the first so short that its product with `power` is exact. */
+/** `x` is held within ±110 on its bits. ln 2 is in two parts, the first so short that its product with `power` is exact. */
 export const EXP = `
   fn exponential(x: f32) -> f32 {
-    let bounded = clamp(x, -110.0, 90.0);
+    let bounded = bitcast<f32>(min(bitcast<u32>(min(bitcast<i32>(x), 0x42dc0000)), 0xc2dc0000u));
     let power = round(bounded * 1.44269504);
     let rest = fma(power, 2.12194440e-4, fma(power, -0.693359375, bounded));
     return select(scale(exp(rest), power), x, isNan(x));

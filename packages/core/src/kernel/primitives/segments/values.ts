@@ -18,7 +18,11 @@ function valueType(type: string, vector: number): string {
 export function valueFunctions({ type, combine }: Arithmetic, vector: number): string {
   const words = valueType('u32', vector);
   const isNan = (x: string): string => `(bitcast<${words}>(${x}) & ${words}(0x7fffffffu)) > ${words}(0x7f800000u)`;
-  const greater = type === 'f32' ? `select(select(max(a, b), b, ${isNan('b')}), a, ${isNan('a')})` : 'max(a, b)';
+  // WGSL's `max` is indeterminate for −∞. As i32, the bits of two floats are in their order unless both are negative.
+  const bits = (x: string): string => `bitcast<${valueType('i32', vector)}>(${x})`;
+  const isLess = `(${bits('a')} < ${bits('b')}) != ((${bits('a')} & ${bits('b')}) < ${valueType('i32', vector)}())`;
+  const greater =
+    type === 'f32' ? `select(select(a, b, (${isLess}) | (${isNan('b')})), a, ${isNan('a')})` : 'max(a, b)';
   return wgsl`
     alias Value = ${valueType(type, vector)};
     fn noTerms() -> Value {
