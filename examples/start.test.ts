@@ -51,17 +51,21 @@ describe('the command', () => {
 
 describe('reading', () => {
   const text = 'Café “au lait”\n\n5 €';
-  const utf16 = () => Buffer.from(`\uFEFF${text}`, 'utf16le');
 
   test.each([
     ['UTF-8', `${text}\n`],
     ['a byte-order mark and CRLF', `\uFEFF${text.replaceAll('\n', '\r\n')}\r\n`],
     ['decomposed accents', text.normalize('NFD')],
-    ['UTF-16', utf16()],
-    ['big-endian UTF-16', utf16().swap16()],
-    ['Windows-1252', Buffer.from('Caf\xe9 \x93au lait\x94\n\n5 \x80', 'latin1')],
   ])('%s gives the same tokens', async (_, contents) => {
     expect(await readDocuments([file('text', contents), file('blank', ' \n')])).toEqual([encode(text)]);
+  });
+
+  test.each([
+    ['UTF-16', Buffer.from(`\uFEFF${text}`, 'utf16le')],
+    ['Windows-1251', Buffer.from('\xcf\xf0\xe8\xe2\xe5\xf2', 'latin1')],
+    ['an image', Buffer.from([66, 77, 0, 0])],
+  ])('%s is refused by name', async (_, contents) => {
+    await expect(readDocuments([file('other', contents)])).rejects.toThrow(/other: it is not UTF-8 text; save it as/);
   });
 
   test('a long file is cut, even in the middle of a character', async () => {
@@ -70,7 +74,6 @@ describe('reading', () => {
   });
 
   test('what has no text is refused by name', async () => {
-    await expect(readDocuments([file('image', Buffer.from([137, 80, 0, 0]))])).rejects.toThrow(/image: it is not text/);
     await expect(readDocuments([file('empty', '')])).rejects.toThrow(/no text in .*empty/);
     await expect(readDocuments([folder])).rejects.toThrow(/is a folder/);
   });

@@ -6,7 +6,7 @@ import { buffer } from 'node:stream/consumers';
 /** The longest sequence that the demo runs. */
 export const MAX_TOKENS = 65_536;
 
-/** Enough of a file for that many tokens, in any of the encodings. */
+/** Enough of a file for that many tokens, though line endings and accents may shrink it. */
 const START_BYTES = 4 * MAX_TOKENS;
 
 /** Documents one after another. */
@@ -26,39 +26,33 @@ export function ownMarkdown(root: string): string[] {
   return paths.sort();
 }
 
-/** UTF-16 if a byte-order mark says so, else UTF-8 if it is valid, else the Western encoding of Windows. */
-function decode(bytes: Buffer, isCut: boolean): string {
-  const mark = bytes.subarray(0, 2).toString('hex');
-  if (mark === 'fffe' || mark === 'feff')
-    return new TextDecoder(mark === 'fffe' ? 'utf-16le' : 'utf-16be').decode(bytes);
-  try {
-    // Where the file was cut, its last character may be incomplete.
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes, { stream: isCut });
-  } catch {
-    return new TextDecoder('windows-1252').decode(bytes, { stream: true });
-  }
-}
+const NOT_TEXT = 'it is not UTF-8 text; save it as UTF-8';
 
 const REASONS: Readonly<Record<string, string>> = {
   ENOENT: 'there is no such file',
   EISDIR: 'it is a folder; name the files in it',
   EACCES: 'permission is denied',
+  ERR_ENCODING_INVALID_ENCODED_DATA: NOT_TEXT,
 };
 
 async function readDocument(path: string, maxMiB: number | undefined): Promise<Uint8Array> {
   const limit = maxMiB === undefined ? START_BYTES : maxMiB * 2 ** 20;
-  const bytes = await buffer(createReadStream(path, { end: limit - 1 })).catch((error) => {
-    throw new Error(`cannot read ${path}: ${REASONS[error.code] ?? error.message}`);
-  });
-  const isCut = bytes.length === limit;
-  if (isCut && maxMiB !== undefined) throw new Error(`cannot read ${path}: it must be under ${maxMiB} MiB; split it`);
-  const text = decode(bytes, isCut);
-  if (text.includes('\0')) throw new Error(`cannot read ${path}: it is not text; save it as UTF-8`);
-  return new TextEncoder().encode(text.replace(/\r\n?/g, '\n').normalize('NFC').trim());
+  try {
+    const bytes = await buffer(createReadStream(path, { end: limit - 1 }));
+    const isCut = bytes.length === limit;
+    if (isCut && maxMiB !== undefined) throw new Error(`it must be under ${maxMiB} MiB; split it`);
+    // Where the file was cut, its last character may be incomplete.
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes, { stream: isCut });
+    if (text.includes('\0')) throw new Error(NOT_TEXT);
+    return new TextEncoder().encode(text.replace(/\r\n?/g, '\n').normalize('NFC').trim());
+  } catch (error) {
+    const { code = '', message } = error as NodeJS.ErrnoException;
+    throw new Error(`cannot read ${path}: ${REASONS[code] ?? message}`);
+  }
 }
 
 /**
- * The tokens of each file that has any. They do not depend on its encoding or its line endings. With `maxMiB` a file
+ * The tokens of each file that has any. They do not depend on a byte-order mark or line endings. With `maxMiB` a file
  * is read whole or refused, and without it only as far as the demo can use.
  */
 export async function readDocuments(
