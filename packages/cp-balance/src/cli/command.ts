@@ -8,9 +8,10 @@ import { assignWorkload, SOLVERS, type SolverOptions, strategyOf } from '../assi
 import { planToSvg } from '../picture.js';
 import { createPlan } from '../plan.js';
 import { type ScoreOptions, Workload } from '../workload.js';
-import { type InputOptions, readInput, usageError } from './input.js';
+import { readInput, usageError } from './input.js';
 import { formatCount, LIMITS } from './limits.js';
-import { report } from './report.js';
+import { describeNote, report } from './report.js';
+import type { ReadOptions } from './table.js';
 
 /** Standard input, unless it is a terminal, then standard output and standard error. */
 export interface Streams {
@@ -19,7 +20,7 @@ export interface Streams {
   warn(text: string): void;
 }
 
-interface Flags extends SolverOptions, ScoreOptions, InputOptions {
+interface Flags extends SolverOptions, ScoreOptions, ReadOptions {
   readonly json?: string;
   readonly svg?: string;
 }
@@ -62,6 +63,16 @@ function defineCommand({ print, warn }: Streams): Command {
     .option('-r, --ranks <n>', 'number of ranks', count, 8)
     .option('-c, --chunk-size <tokens>', 'tokens in a chunk (default: about 16 chunks a rank)', count)
     .option('--column <name>', 'the column or key with the lengths: a name, a position from 1, or "all"')
+    .addOption(
+      new Option('--as <reading>', 'what the column holds, where that is in doubt').choices([
+        'lengths',
+        'offsets',
+        'histogram',
+      ]),
+    )
+    .addOption(new Option('--totals <action>', 'what to do with rows that may be summaries').choices(['skip', 'keep']))
+    .option('--quotes', 'a field that starts with a quote ends at the next, as in CSV')
+    .option('--no-quotes', 'quotes are plain text')
     .option('--bidirectional', 'let tokens see all of their document, not only its past')
     .addOption(new Option('--cost <model>', 'what a load counts').choices(['tiles', 'elements']).default('tiles'))
     .option('--tile-rows <n>', 'query rows in a tile (default: 128)', count)
@@ -98,12 +109,12 @@ async function compare(words: readonly string[], flags: Flags, streams: Streams)
   // Here the traffic options shape one row of the table, so they are welcome whichever plan is saved.
   const strategy = strategyOf(NAME, { ...flags, solver: undefined });
   checkOutputs(words, flags);
-  const input = await readInput(words, streams.input, flags);
-  const skipped = input.documents?.skippedLines ?? [];
-  if (skipped.length > 0) {
-    const lines = `line${skipped.length > 1 ? 's' : ''} ${skipped.slice(0, 10).join(', ')}${skipped.length > 10 ? ', …' : ''}`;
-    streams.warn(`${NAME}: passed over ${lines} as a title, header or total\n`);
-  }
+  const notes = new Map<string, number[]>();
+  const input = await readInput(words, streams.input, flags, (action, line) => {
+    if (!notes.has(action)) notes.set(action, []);
+    if (line !== undefined) notes.get(action)?.push(line);
+  });
+  for (const [action, lines] of notes) streams.warn(`${NAME}: ${describeNote(action, lines)}\n`);
 
   const workload = new Workload(NAME, input.mask, flags.ranks, flags);
   const plans = SOLVERS.map((solver) => ({ ...strategy, solver })).map((each) =>

@@ -3,6 +3,8 @@ import type { Plan } from '../plan.js';
 import type { Input } from './input.js';
 import { formatCount } from './limits.js';
 
+const MAX_LINES = 20;
+
 const counted = (count: number, noun: string): string => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 const percent = (part: number, whole: number): string => `${(whole === 0 ? 0 : (100 * part) / whole).toFixed(1)}%`;
 
@@ -13,8 +15,16 @@ function alignColumns(rows: readonly string[][]): string[] {
   );
 }
 
+/** One of the reader's notes, as in `passed over a title: lines 1, 2`. */
+export function describeNote(action: string, lines: readonly number[]): string {
+  const more = lines.length > MAX_LINES ? `, … (${formatCount(lines.length)} in all)` : '';
+  return lines.length === 0
+    ? action
+    : `${action}: line${lines[1] ? 's' : ''} ${lines.slice(0, MAX_LINES).join(', ')}${more}`;
+}
+
 /** The table that compares `plans`, which share a mask and its chunks. */
-export function report({ documents }: Input, plans: readonly Plan[], chosen: Plan, showMachines: boolean): string {
+export function report({ lengths }: Input, plans: readonly Plan[], chosen: Plan, showMachines: boolean): string {
   const header = ['  solver', 'largest load', 'imbalance', 'keys moved', 'of all-gather', 'busiest rank'];
   const rows = plans.map((plan) => {
     const { total, allGather, received, crossMachine } = plan.traffic();
@@ -28,7 +38,7 @@ export function report({ documents }: Input, plans: readonly Plan[], chosen: Pla
       ...(showMachines ? [formatCount(crossMachine)] : []),
     ];
   });
-  const source = documents ? `in ${counted(documents.lengths.length, 'document')}` : 'of a saved mask';
+  const source = lengths ? `in ${counted(lengths.length, 'document')}` : 'of a saved mask';
   const chunks = `${counted(chosen.scores.length, 'chunk')} of ${formatCount(chosen.chunkSize)}`;
   return [
     `${counted(chosen.length, 'token')} ${source}, as ${chunks} on ${counted(chosen.ranks, 'rank')}`,
