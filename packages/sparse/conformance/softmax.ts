@@ -49,6 +49,7 @@ const TABLE: [name: string, layouts: readonly SparseLayout[], dtypes: readonly F
   ['a long row',              ['csr'], ['f32'], withHub(scattered([60, 411], 100), 0, 7, 4500)],
   ['no entries',              LAYOUTS, ['f32'], scattered([3, 4], 0)],
   ['logits far from zero',    ['csr'], ['f32'], ...inPairs([1000, 1001, -1000, -1001, 2 ** 127, -(2 ** 127), -INF, 5])],
+  ['masked entries',          ['csr'], FLOATS,  ...inPairs([-INF, 5, -3, -INF, -(2 ** 15), -INF])],
   ['rows that have no answer', ['csr'], ['f32'], ...inPairs([NAN, 1, 1, NAN, 1, 2, INF, 1, -INF, -INF])],
   ['a batch without repeats', ['csr'], FLOATS,  coalesced(BATCH)],
   ['repeats that add up',     LAYOUTS, ['f32'], ...withRepeats([1, 2, 1, -INF, 0, 3, 0.5, -INF, 1, -1, 0, 2])],

@@ -1,5 +1,4 @@
 // Each row's statistics come from the kit's segmented reduction, in f32. A last pass over the entries applies them.
-// WGSL does not say what `max` or `exp` make of an infinity, so entries are compared as integers and −∞ meets neither.
 
 import type { DType, Tensor } from '@wgops/core';
 import {
@@ -15,13 +14,9 @@ import type { RowInputs, SoftmaxGradientSignature, SoftmaxSignature, SumRepeatsS
 
 type Config = readonly [dtype: DType, hasOrder: boolean];
 
-/** The launch that reduces `terms` to one new word for each row. */
-function overRows(
-  { offsets, order, rows }: RowInputs,
-  terms: Record<string, Tensor>,
-  dtype: DType = 'f32',
-): SegmentArguments {
-  const output = scratch(offsets.context, [offsets.size - 1], dtype);
+/** The launch that reduces `terms` to one new f32 for each row. */
+function overRows({ offsets, order, rows }: RowInputs, terms: Record<string, Tensor>): SegmentArguments {
+  const output = scratch(offsets.context, [offsets.size - 1], 'f32');
   return { offsets, positions: rows.size, width: 1, output, inputs: order ? { order, ...terms } : terms };
 }
 
@@ -37,52 +32,42 @@ export function sumRepeatsOnWebGpu({ context, inputs, outputs: { out } }: Kernel
   sumByFirst(context, x.dtype, { keys, segments: out.size, width: 1, output: out, inputs: { x, order } });
 }
 
-const WEIGHTS = /* @__PURE__ */ wgsl`
-  // Keys are in the order of their floats, and every NaN is above infinity.
-  fn keyOf(x: f32) -> u32 {
-    let bits = bitcast<u32>(x);
-    return select(bits | 0x80000000u, ~bits, bits >= 0x80000000u && !isNan(x));
-  }
-  fn bitsOf(key: u32) -> u32 {
-    return select(~key, key & 0x7fffffffu, key >= 0x80000000u);
-  }
-  // exp(-128) is 0 in f32. Below that the difference might overflow.
-  fn weightOf(x: f32, greatestKey: u32) -> f32 {
-    let shift = bitcast<f32>(bitsOf(greatestKey));
-    return select(exp(x - shift), 0.0, keyOf(x) < keyOf(shift - 128.0));
+/** WGSL leaves `exp` of −∞ indeterminate, and so of a difference that overflows. `exp(−128)` is already 0 in f32. */
+const WEIGHT = /* @__PURE__ */ wgsl`
+  fn weightOf(x: f32, shift: f32) -> f32 {
+    return select(exp(x - shift), 0.0, (bitcast<u32>(x) == 0xff800000u) | (x < shift - 128.0));
   }`;
 
 const findGreatest = /* @__PURE__ */ defineSegmentedReduce('softmaxGreatest', ([dtype, hasOrder]: Config) => ({
   inputs: { x: dtype, ...orderInput(hasOrder) },
-  output: 'u32',
+  output: 'f32',
   combine: 'max',
-  declarations: WEIGHTS,
-  term: `return keyOf(load_x(${entryAt(hasOrder)}));`,
+  term: `return load_x(${entryAt(hasOrder)});`,
 }));
 
 const sumWeights = /* @__PURE__ */ defineSegmentedReduce('softmaxSum', ([dtype, hasOrder]: Config) => ({
-  inputs: { x: dtype, greatest: 'u32', ...orderInput(hasOrder) },
+  inputs: { x: dtype, greatest: 'f32', ...orderInput(hasOrder) },
   output: 'f32',
-  declarations: WEIGHTS,
+  declarations: WEIGHT,
   term: `return weightOf(load_x(${entryAt(hasOrder)}), load_greatest(segment));`,
 }));
 
 const normalize = /* @__PURE__ */ defineMap('softmax', (dtype: DType) => ({
-  inputs: { x: dtype, rows: 'u32', greatest: 'u32', sums: 'f32' },
+  inputs: { x: dtype, rows: 'u32', greatest: 'f32', sums: 'f32' },
   output: dtype,
-  declarations: WEIGHTS,
+  declarations: WEIGHT,
   element: wgsl`
     let row = load_rows(index);
-    let key = load_greatest(row);
-    let probability = weightOf(load_x(index), key) / load_sums(row);
+    let shift = load_greatest(row);
+    let probability = weightOf(load_x(index), shift) / load_sums(row);
     // A row whose greatest entry is not finite is all NaN.
-    return bitcast<f32>(select(bitcast<u32>(probability), 0x7fc00000u, (bitsOf(key) & 0x7f800000u) == 0x7f800000u));`,
+    return bitcast<f32>(select(bitcast<u32>(probability), 0x7fc00000u, (bitcast<u32>(shift) & 0x7f800000u) == 0x7f800000u));`,
 }));
 
 export function softmaxOnWebGpu({ context, inputs, outputs: { out } }: KernelCall<SoftmaxSignature>): void {
   const { x, rows, order } = inputs;
   const config = [x.dtype, order !== undefined] as const;
-  const greatest = overRows(inputs, { x }, 'u32');
+  const greatest = overRows(inputs, { x });
   findGreatest(context, config, greatest);
   const sums = overRows(inputs, { x, greatest: greatest.output });
   sumWeights(context, config, sums);
