@@ -23,7 +23,10 @@ export const SCALE = `
     return bitcast<f32>(bitcast<i32>(fraction) + (half << 23u)) * bitcast<f32>((whole - half + 127) << 23u);
   }`;
 
-/** `x` is held within ±110 on its bits. ln 2 is in two parts, the first so short that its product with `power` is exact. */
+/**
+ * `x` may be infinite, so it is clamped to ±110 on its bits. ln 2 is in two parts, the first so short that its product
+ * with `power` is exact.
+ */
 export const EXP = `
   fn exponential(x: f32) -> f32 {
     let bounded = bitcast<f32>(min(bitcast<u32>(min(bitcast<i32>(x), 0x42dc0000)), 0xc2dc0000u));

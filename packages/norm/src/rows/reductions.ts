@@ -99,8 +99,14 @@ const LOWEST = '-0x1.fffffep+127f';
  */
 export const GAPS = { unit: '0x1p64', masked: '0x1p98', infinite: '0x1p66' } as const;
 
-function gap(value: string, top: string): string {
-  return `opaque(scaled(${top}, 1.0 / ${GAPS.unit}) - scaled(${value}, 1.0 / ${GAPS.unit}))`;
+/** How far `value` is below `top`. The barrier keeps a compiler from adding up the values first. */
+function gap(value: string): string {
+  return `opaque(scaled(top, 1.0 / ${GAPS.unit}) - scaled(${value}, 1.0 / ${GAPS.unit}))`;
+}
+
+/** The sum of a summary's gaps, measured from the higher `top`. */
+function gapsOf(summary: string): string {
+  return `(${summary}.z + ${summary}.w * ${gap(`${summary}.x`)})`;
 }
 
 /**
@@ -118,14 +124,14 @@ export function exponentials({ withGaps = false } = {}): Reduction {
     merge: wgsl`
       let top = max(a.x, b.x);
       let powers = a.y * expFrom(a.x, top) + b.y * expFrom(b.x, top);
-      return ${summary('top', 'powers', `(a.z + a.w * ${gap('a.x', 'top')}) + (b.z + b.w * ${gap('b.x', 'top')})`, 'a.w + b.w')};`,
+      return ${summary('top', 'powers', `${gapsOf('a')} + ${gapsOf('b')}`, 'a.w + b.w')};`,
     summarize(terms): string {
       const extreme = (pick: 'min' | 'max', type: 'i32' | 'u32'): string =>
         tree(
           masked(terms, LOWEST).map((value) => `bitcast<${type}>(${value})`),
           (a, b) => `${pick}(${a}, ${b})`,
         );
-      const gaps = `select(${total(masked(terms, '0.0', (value) => gap(value, 'top')))}, ${GAPS.masked}, lowest == 0xff800000u)`;
+      const gaps = `select(${total(masked(terms, '0.0', gap))}, ${GAPS.masked}, lowest == 0xff800000u)`;
       return wgsl`
         // On the bits, which as i32 order the positive terms, and as u32 order the negative ones in reverse.
         let highest = ${extreme('max', 'i32')};

@@ -22,7 +22,7 @@ const LOADS = 4;
 /** Shorter rows would leave most of a workgroup idle, and longer ones most of the GPU. */
 const WIDTHS = { least: 512, most: 2 ** 14 };
 
-/** Declares `dots_name(row, thread, scales)`: the rescaled vector's dot products with that row of `w`, and with itself. */
+/** Declares `dots_name(row, thread, scales)`: the rescaled vector's dot products with that row of `w` and itself. */
 function dotsWith(name: string): string {
   return wgsl`
     fn dots_${name}(row: u32, thread: u32, scales: vec2f) -> vec2f {
@@ -80,6 +80,7 @@ const shader = /* @__PURE__ */ defineShader('spectralNormRows', (dtype: FloatDTy
     let row = params.groups - 1u - group;
     var scales = vec2f(1.0);
     var dots = dots_vProduct(row, thread, scales);
+    // Both are near the square of sigma. Scales are powers of two, so rows that decide differently still agree.
     if (!isModerate(dots.x) || !isModerate(dots.y)) {
       scales = findScales(thread);
       dots = dots_vProduct(row, thread, scales);

@@ -27,6 +27,7 @@ export function statisticsFunction(): string {
       let variance = squares / params.count;
       if (unit == 1.0) { return vec2f(mean, ifFinite(squares, inverseSqrt(variance + params.eps))); }
       let spread = opaque(sqrt(variance));
+      // The deviation without eps is spread * unit. The min only keeps that product finite.
       var scale = 1.0;
       if (spread * min(unit, 0x1p120) > 0x1p${EXTREME}) { scale = 0x1p-${SCALE}; }
       if (unit < 1.0 && spread * unit < 0x1p-${EXTREME} && isZero(params.eps)) { scale = 0x1p${SCALE}; }
@@ -44,10 +45,11 @@ export function statisticsFunction(): string {
 export function normalFunctions(dtype: FloatDType, isCentered: boolean): string {
   // No row of f16 is extreme.
   const isPlain = dtype === 'f16';
+  const extreme = `select(0x1p${SCALE}f, 0x1p-${SCALE}, statistics.y > -1.0)`;
   const centered = isCentered ? '(x - statistics.x)' : 'x';
   return wgsl`
     fn scaleOf(statistics: vec2f) -> f32 {
-      return ${isPlain ? '1.0' : `select(1.0, select(0x1p${SCALE}f, 0x1p-${SCALE}, statistics.y > -1.0), bitcast<i32>(statistics.y) < 0)`};
+      return ${isPlain ? '1.0' : `select(1.0, ${extreme}, bitcast<i32>(statistics.y) < 0)`};
     }
     fn normalOf(x: f32, statistics: vec2f) -> f32 {
       return ${isPlain ? centered : 'fma(x, scaleOf(statistics), -statistics.x)'} * abs(statistics.y);
