@@ -12,6 +12,7 @@ import {
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { isFloat, type NumericDType, narrow, sizeOf } from '../../../tools/conformance/arrays.js';
+import { heldBytes } from '../../../tools/conformance/inspect.js';
 import { integers } from '../../../tools/conformance/random.js';
 import { contextForTests } from '../../../tools/conformance/vitest.js';
 
@@ -23,14 +24,14 @@ async function runKernel(
   specs: readonly TensorSpec[],
   work: (...outputs: Tensor[]) => void,
 ): Promise<ArrayLike<number>[]> {
-  const before = context.memory().liveBytes;
+  const before = heldBytes(context);
   const outputs = specs.map(({ shape, dtype }) => context.tensor(new Uint8Array(sizeOf(shape)).fill(77), shape, dtype));
   const kernel = { backend: context.backend, dtypes: ['u32'] as const, variant: 'only', run: () => work(...outputs) };
   const call = { dtype: 'u32', inputs: {}, outputs: {}, attributes: undefined } as const;
   new Operator({ name: 'test', kernels: [kernel] }).run(context, call);
   await context.sync();
   const results = await Promise.all(outputs.map((output) => output.read().finally(() => output.dispose())));
-  expect(context.memory().liveBytes).toBe(before);
+  expect(heldBytes(context)).toBe(before);
   return results;
 }
 
