@@ -102,8 +102,9 @@ export class Tree<T = unknown> {
   private checkBranch(value: object, path: string, ancestors: readonly object[]): void {
     const refuse = (detail: string): Error => new WgopsError('INVALID_ARGUMENT', this.operator, detail);
     if (ancestors.includes(value)) throw refuse(`a tree must have no cycle, got one that holds itself at ${path}`);
-    if (ancestors.length === MAX_DEPTH)
+    if (ancestors.length === MAX_DEPTH) {
       throw refuse(`a tree must be at most ${MAX_DEPTH} levels deep, got a deeper one`);
+    }
     if (kindOf(value) === 'an object' && typeof value !== 'function') return;
     const properties = Object.values(value).slice(Array.isArray(value) ? value.length : 0);
     if (properties.length === 0 || !holdsTensor(properties)) return;
@@ -117,8 +118,7 @@ function isObject(value: unknown): value is object {
 }
 
 function isPlain(value: object): boolean {
-  const prototype = Object.getPrototypeOf(value);
-  return Array.isArray(value) || prototype === Object.prototype || prototype === null;
+  return [Array.prototype, Object.prototype, null].includes(Object.getPrototypeOf(value));
 }
 
 function holdsTensor(value: object): boolean {
@@ -157,7 +157,8 @@ function copyInstance(operator: string, { source, path }: Branch, entries: reado
   const copy = containerOf(kind, entries);
   for (const key of Reflect.ownKeys(source)) {
     const descriptor = Object.getOwnPropertyDescriptor(source, key) as PropertyDescriptor;
-    if (kind !== 'an object' || !descriptor.enumerable) Object.defineProperty(copy, key, descriptor);
+    const isEntry = kind === 'an object' ? descriptor.enumerable : Object.hasOwn(copy, key);
+    if (!isEntry) Object.defineProperty(copy, key, descriptor);
   }
   return Object.setPrototypeOf(copy, Object.getPrototypeOf(source));
 }

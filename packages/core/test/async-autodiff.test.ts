@@ -149,6 +149,33 @@ describe.each(['cpu', 'webgpu'])('on %s', async (target) => {
     });
   });
 
+  test('a write at any moment of a pending call gives the right result or an error', async () => {
+    const twice = customGradientAsync({
+      name: 'twice',
+      forward: async (x) => ({ output: add(await x, x) }),
+      backward: async (cotangent) => [await cotangent],
+    });
+    await ctx.scopeAsync(async () => {
+      const { pullback } = await vjpAsync(twice, [vector(1)]);
+      for (const [call, right] of [
+        [twice, 2],
+        [(x) => pullback(x).then(([gradient]) => gradient), 1],
+      ]) {
+        const outcomes = new Set();
+        for (let microtasks = 0; microtasks < 30; microtasks++) {
+          const x = ctx.tensor([1], [1]);
+          const pending = call(x)
+            .then(consume)
+            .catch(({ code }) => code);
+          for (let waited = 0; waited < microtasks; waited++) await undefined;
+          add(x, x, { out: x });
+          outcomes.add(String(await pending));
+        }
+        expect([...outcomes]).toEqual(['OVERWRITTEN', `${right}`]);
+      }
+    });
+  });
+
   test('a call may update its own input after a wait, also through a view or an inner call', async () => {
     const updating = (update) =>
       customGradientAsync({

@@ -52,6 +52,12 @@ describe('beyond arrays and plain objects', () => {
     title = 'named';
   }
 
+  class Layers extends Array {
+    first() {
+      return this[0];
+    }
+  }
+
   const key = Symbol('key');
 
   test.each([
@@ -59,6 +65,7 @@ describe('beyond arrays and plain objects', () => {
     ['a frozen instance in another', (w) => Object.freeze(new Scale(new Scale(w))), (layer) => layer.weight.weight],
     ['a Map', (w) => new Map([['w', w]]), (map) => map.get('w')],
     ['a subclass of Map', (w) => new Named([[7, { w }]]), (map) => map.title && map.get(7).w],
+    ['a subclass of Array', (w) => Layers.of(w), (layers) => layers.first()],
     ['a Set', (w) => new Set([w]), (set) => [...set][0]],
     ['a field named by a symbol', (w) => ({ [key]: w }), (object) => object[key]],
   ])('a tensor in %s is an input, an output and a result like any other', async (_, wrap, unwrap) => {

@@ -4,6 +4,7 @@ import { WgopsError } from '../errors.js';
 import { add } from '../ops/add/add.js';
 import type { Scope } from '../scope.js';
 import type { Tensor } from '../tensor.js';
+import { Loan } from './loan.js';
 import {
   isOverwritten,
   type Node,
@@ -79,8 +80,9 @@ export function* backpropagate(
     const scope = context.createScope();
     try {
       const saved = node.saved.map(({ tensor }) => tensor);
-      const result = scope.enter(() => node.backward(incoming, saved, node.inputs.map(Boolean)));
-      const gradients = node.isAsync ? scope.add(yield result as Promise<Partials>) : (result as Partials);
+      const gradients = node.isAsync
+        ? yield* awaitBackward(scope, node, incoming, saved)
+        : (scope.enter(() => node.backward(incoming, saved, node.inputs.map(Boolean))) as Partials);
       for (const [at, origin] of node.inputs.entries()) {
         const gradient = gradients[at];
         if (origin && gradient) cotangents.add(origin, gradient);
@@ -90,4 +92,22 @@ export function* backpropagate(
     }
     for (const cotangent of incoming) cotangent?.dispose();
   }
+}
+
+/** Runs an asynchronous node, and throws if other code writes to one of its arguments meanwhile. */
+function* awaitBackward(
+  scope: Scope,
+  node: Node,
+  incoming: Partials,
+  saved: readonly Tensor[],
+): Generator<Promise<Partials>, Partials, Partials> {
+  const { loan, pending } = scope.enter(() => {
+    const cotangents = incoming.map((cotangent) => cotangent && tracedAlias(cotangent));
+    const held = saved.map(tracedAlias);
+    const loan = new Loan([...cotangents.filter((cotangent) => cotangent !== undefined), ...held]);
+    return { loan, pending: node.backward(cotangents, held, node.inputs.map(Boolean)) as Promise<Partials> };
+  });
+  const gradients = scope.add(yield pending);
+  loan.check(node.name, 'a cotangent or saved tensor');
+  return gradients;
 }

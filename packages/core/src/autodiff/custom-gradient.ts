@@ -64,22 +64,18 @@ export function customGradientAsync<Inputs extends unknown[], Output, Saved = un
   return async (...inputs) => {
     const { name } = definition;
     const { tree, context } = readInputs(name, inputs);
-    const backward = (call: CustomCall<Inputs>, halves: [cotangent: Output, saved: Saved]): Promise<Partials> =>
-      context.scopeAsync(async (scope) => {
-        const args = new Tree(name, 'arguments', halves);
-        const handles = args.tensors.map(tracedAlias);
-        const loan = new Loan(handles);
-        const result = await takeOver(scope, () => definition.backward(...args.map((_, at) => handles[at])));
-        loan.check(name, 'a cotangent or saved tensor');
-        return call.gradients(result).map((gradient) => gradient && tracedAlias(gradient));
-      });
     return context.scopeAsync(async (scope) => {
       // Handles of our own, since the caller may dispose of its own while we wait.
       const call = new CustomCall(name, tree, tree.tensors.map(tracedAlias));
+      const backward = (cotangent: Output, saved: Saved): Promise<Partials> =>
+        context.scopeAsync(async (own) => {
+          const gradients = await takeOver(own, () => definition.backward(cotangent, saved));
+          return call.gradients(gradients).map((gradient) => gradient && tracedAlias(gradient));
+        });
       const loan = new Loan(call.detached);
       const result = await takeOver(scope, () => definition.forward(...call.arguments()));
       loan.check(name, 'an input');
-      return scope.run(() => call.finish(result, true, (...halves) => backward(call, halves)));
+      return scope.run(() => call.finish(result, true, backward));
     });
   };
 }
