@@ -53,15 +53,12 @@ function writeSide(
       const [rowTile, keyTile] = side === 'query' ? [tile, other] : [other, tile];
       const [start, end] = [rowTile * TILE, Math.min((rowTile + 1) * TILE, query.length)];
       const kind = tree.kindOf(keyTile, start, end);
-      if (blocks)
-        return [
-          blocks[(blockPlane * query.tiles + rowTile) * key.tiles + keyTile] ? kind : TILE_KINDS.skipped,
-          other + 1,
-        ];
-      return [
-        kind,
-        side === 'query' ? tree.keyRangeEnd(other, start, end) : tree.rowRangeEnd(tile, other, query.tiles),
-      ];
+      if (blocks) {
+        const isShown = blocks[(blockPlane * query.tiles + rowTile) * key.tiles + keyTile] !== 0;
+        return [isShown ? kind : TILE_KINDS.skipped, other + 1];
+      }
+      if (side === 'query') return [kind, tree.keyRangeEnd(keyTile, start, end)];
+      return [kind, tree.rowRangeEnd(keyTile, rowTile, query.tiles)];
     };
     const work = Array.from({ length: tiles }, (_, tile) => {
       const line = plan.subarray(lines + (slice * tiles + tile) * (LINE_HEADER + slots));
