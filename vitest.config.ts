@@ -15,6 +15,7 @@ const alias = Object.entries(tsconfig.compilerOptions.paths).map(([name, [path]]
 const SLOWEST: readonly string[] = [
   'tools/browser/',
   'tools/conformance/conformance',
+  'tools/deno/',
   'tools/packaging/git-install',
   'tools/faults/',
   'tools/snippets/',

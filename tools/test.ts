@@ -1,6 +1,7 @@
 // `npm test`: sets up what the tests need of the machine, runs them, and ends with what could not be tested.
 import { join } from 'node:path';
 import { CHROMIUM_REMEDY, ensureChromium } from './host/chromium.js';
+import { DENO_REMEDY, ensureDeno } from './host/deno.js';
 import { ensureDriver } from './host/driver.js';
 import { ensureMpi, MPI_REMEDY, STANDARD_ABI_REMEDY, standardAbiLibrary } from './host/mpi.js';
 import { inCi, runNode, runTypeScript, say } from './host/process.js';
@@ -11,13 +12,15 @@ exitWith(() => {
   const driver = ensureDriver();
   const mpi = ensureMpi();
   const chromium = ensureChromium();
+  const deno = ensureDeno();
 
-  const options = { cwd: root, env: { ...process.env, ...driver, ...mpi } };
+  const options = { cwd: root, env: { ...process.env, ...driver, ...mpi, WGOPS_DENO: deno } };
   const tests = runNode(toolScript('vitest'), ['run', ...process.argv.slice(2)], options);
   const variants = runTypeScript(join(root, 'tools/conformance/variants.ts'), [], options);
 
   if (!mpi) say(`the MPI tests could not run. ${MPI_REMEDY}`);
   else if (!standardAbiLibrary(mpi)) say(`the standard MPI ABI was not tested. ${STANDARD_ABI_REMEDY}`);
   if (!chromium) say(`the tests in a browser, and those of running out of memory, were left out. ${CHROMIUM_REMEDY}`);
-  return tests || variants || (inCi && !(mpi && chromium) ? 1 : 0);
+  if (!deno) say(`the cases did not run in Deno. ${DENO_REMEDY}`);
+  return tests || variants || (inCi && !(mpi && chromium && deno) ? 1 : 0);
 });

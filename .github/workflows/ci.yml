@@ -18,5 +18,8 @@ jobs:
         with:
           node-version: 20
           cache: npm
-      # The runner's image has conda, through which the script gets lavapipe and MPICH.
+      # The script gets lavapipe, MPICH and Deno from conda-forge.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - run: bash .ci/run

@@ -13,12 +13,12 @@ const builtFiles: Plugin = {
   },
 };
 
-/** The page's script, with every conformance case and the built packages. Throws if any of their sources got in. */
-export async function bundlePage(): Promise<string> {
+/** A script as one module, with every conformance case and the built packages. Throws if any of their sources got in. */
+export async function bundleCases(script: URL): Promise<string> {
   checkBuilt(workspacePackages());
   const { outputFiles, metafile } = await build({
     absWorkingDir: root,
-    entryPoints: [fileURLToPath(new URL('page.ts', import.meta.url))],
+    entryPoints: [fileURLToPath(script)],
     bundle: true,
     format: 'esm',
     write: false,
@@ -28,6 +28,6 @@ export async function bundlePage(): Promise<string> {
     plugins: [builtFiles],
   });
   const source = Object.keys(metafile.inputs).find((path) => /^packages\/[^/]+\/src\//.test(path));
-  if (source) throw new Error(`the page must use the built packages, but it imports ${source}`);
+  if (source) throw new Error(`the script must use the built packages, but it imports ${source}`);
   return outputFiles[0].text;
 }

@@ -2,7 +2,7 @@ import type { Outcome } from '../conformance/run.js';
 import type { Chosen } from '../conformance/selection.js';
 import { titleOf } from '../conformance/suite.js';
 import { openModule } from '../packaging/browser.js';
-import { bundlePage } from './bundle.js';
+import { bundleCases } from './bundle.js';
 
 /** Headless Chromium, ready to run conformance cases. */
 export interface BrowserRunner {
@@ -13,7 +13,7 @@ export interface BrowserRunner {
 
 /** All cases share one page, so that each shader is compiled once. That is most of the time that they take. */
 export async function openRunner(): Promise<BrowserRunner> {
-  const page = await openModule(await bundlePage());
+  const page = await openModule(await bundleCases(new URL('page.ts', import.meta.url)));
   return {
     describe: () => page.call('describe'),
     run: ({ suite, testCase }) => page.call('run', suite.name, titleOf(testCase)),

@@ -1,0 +1,27 @@
+// What Deno runs. Its WebGPU is wgpu, whose WGSL compiler, naga, shares no code with Dawn's.
+import { createContext } from '@wgops/core';
+import { reportProgress } from '../conformance/progress.js';
+import { runCase } from '../conformance/run.js';
+import { type Chosen, pickCases, type Selection } from '../conformance/selection.js';
+import { titleOf } from '../conformance/suite.js';
+
+/** The script's one argument, as JSON. */
+export interface DenoSelection extends Selection {
+  readonly sample?: boolean;
+}
+
+/** Of each suite: the first case of every group, layout and dtype, since those choose the shaders; and the empty cases. */
+function sampleOf(picks: readonly Chosen[]): Chosen[] {
+  const keys = picks.map(({ suite, testCase: { group, layout, dtype } }) => [suite.name, group, layout, dtype].join());
+  return picks.filter(({ testCase }, at) => keys.indexOf(keys[at]) === at || /empty/i.test(titleOf(testCase)));
+}
+
+const selection: DenoSelection = JSON.parse(process.argv[2]);
+const all = pickCases(selection).filter(({ testCase }) => testCase.backends?.includes('webgpu') ?? true);
+const picks = selection.sample ? sampleOf(all) : all;
+const context = await createContext({ backend: 'webgpu' });
+const target = { name: 'webgpu', context, close: () => context.dispose() } as const;
+console.log(`webgpu: ${context.description}, in Deno`);
+await reportProgress(picks, async (receive) => {
+  for (const [index, { suite, testCase }] of picks.entries()) receive(index, await runCase(suite, testCase, [target]));
+}).finally(target.close);
