@@ -2,6 +2,7 @@ import { forwardOperator } from '@wgops/flashmask/kernel';
 import type { Suite } from '../../../tools/conformance/suite.js';
 import { type AttentionCase, prepare } from './case.js';
 import { DECODING_CASES } from './decoding-cases.js';
+import { ISOLATION_CASES } from './isolation-cases.js';
 import { KNOWN_ANSWERS } from './known-answers.js';
 import { MASK_CASES } from './mask-cases.js';
 import { RANGE_CASES } from './range-cases.js';
@@ -11,6 +12,6 @@ import { SHAPE_CASES } from './shape-cases.js';
 export const attentionSuite: Suite<AttentionCase> = {
   name: 'attention',
   operator: forwardOperator,
-  cases: [...KNOWN_ANSWERS, ...MASK_CASES, ...SHAPE_CASES, ...DECODING_CASES, ...RANGE_CASES],
+  cases: [...KNOWN_ANSWERS, ...MASK_CASES, ...SHAPE_CASES, ...DECODING_CASES, ...RANGE_CASES, ...ISOLATION_CASES],
   prepare,
 };

@@ -1,5 +1,6 @@
 // What an attention case is, and how it becomes inputs and answers.
 import { type Context, type FloatDType, type Tensor, vjp } from '@wgops/core';
+import { sizeOf } from '@wgops/core/kernel';
 import { type AttentionOptions, flashmaskAttention, flashmaskBackward, flashmaskForward } from '@wgops/flashmask';
 import { relativeError } from '../../../tools/conformance/compare.js';
 import { normals, roundTo } from '../../../tools/conformance/random.js';
@@ -10,6 +11,8 @@ import { type ByElement, denseAttention, type Problem, type Sizes, type Solution
 
 type Operand = 'q' | 'k' | 'v' | 'dOut';
 type Result = keyof Solution;
+
+type Part = readonly [first: number, end: number];
 
 /** Replaces one element of an operand, which is a unit normal sample by default. */
 export type Edit = (value: number, at: { token: number; head: number; feature: number }) => number;
@@ -30,6 +33,8 @@ export interface Scenario extends Partial<Sizes>, Omit<Case, 'dtype'> {
   readonly answers?: Partial<Record<Result, readonly number[]>>;
   /** Checks no other results. */
   readonly only?: readonly Result[];
+  /** Checks only these ranges of queries, and of keys, each by itself: large rows must not hide the errors of small ones. */
+  readonly parts?: { readonly queries: readonly Part[]; readonly keys?: readonly Part[] };
   /** Results that are zero, or nearly. Their error is measured against elements of 1. */
   readonly vanishing?: readonly Result[];
   /** The size of the scores, where it is far above 1. An f32 holds them only to a part in 2^24 of that. */
@@ -49,6 +54,11 @@ const DEFAULT_SIZES = { batch: 1, queryLength: 150, queryHeads: 1, headSize: 16 
 
 /** In `exp(score − lse)`, each of the two terms is rounded to f32 once when it is made and once when it is scaled. */
 const SCORE_ROUNDINGS = 4;
+
+/** Sets the first feature of each vector. At the default sizes, a score gains a quarter of the two features' product. */
+export function first(valueAt: (token: number) => number): Edit {
+  return (value, { token, feature }) => (feature === 0 ? valueAt(token) : value);
+}
 
 /** The scenarios in each of the dtypes, under one heading. */
 export function casesOf(group: string, dtypes: readonly FloatDType[], scenarios: readonly Scenario[]): AttentionCase[] {
@@ -159,10 +169,41 @@ export function runAttention(
   return { ...output, dq, dk, dv, dSink };
 }
 
+/** A result's elements in each of the case's parts, by the part's name. Keys have the queries' parts by default. */
+function partsOf(
+  { queries, keys = queries }: NonNullable<Scenario['parts']>,
+  result: string,
+  shape: readonly number[],
+  values: ArrayLike<number>,
+): [string, number[]][] {
+  const axis = result === 'lse' ? 2 : 1;
+  const stride = sizeOf(shape.slice(axis + 1));
+  const tokenAt = (at: number): number => Math.floor(at / stride) % shape[axis];
+  return (result === 'dk' || result === 'dv' ? keys : queries).map(([first, end]) => [
+    `${result} of tokens ${first} to ${end}`,
+    Array.from(values).filter((_, at) => first <= tokenAt(at) && tokenAt(at) < end),
+  ]);
+}
+
 export function prepare(testCase: AttentionCase): Trial {
+  const { parts } = testCase;
   const problem = problemOf(testCase);
+  const expected = expectationsOf(testCase, problem);
+  const run = (context: Context, variant: string): Results => runAttention(context, testCase, problem, variant);
+  if (!parts) return { expected, run };
+  const wholes = Object.entries(expected);
   return {
-    expected: expectationsOf(testCase, problem),
-    run: (context, variant) => runAttention(context, testCase, problem, variant),
+    expected: Object.fromEntries(
+      wholes.flatMap(([result, { values, shape = [], tolerance, floor }]) =>
+        partsOf(parts, result, shape, values).map(([name, values]) => [name, { values, tolerance, floor }]),
+      ),
+    ),
+    async run(context, variant): Promise<Results> {
+      const results = run(context, variant);
+      const read = wholes.map(async ([result, { shape = [] }]) =>
+        partsOf(parts, result, shape, await (results[result] as Tensor).read()),
+      );
+      return Object.fromEntries((await Promise.all(read)).flat());
+    },
   };
 }

@@ -1,21 +1,16 @@
 // Cases about numbers far from 1.
 import type { FloatDType } from '@wgops/core';
 import { masks } from '@wgops/flashmask';
-import { type AttentionCase, casesOf, type Edit, type Scenario } from './case.js';
+import { type AttentionCase, casesOf, type Edit, first, type Scenario } from './case.js';
 import { causal, masked, nothing, TILE, withBlocks } from './hiding.js';
 
 const ALL: readonly FloatDType[] = ['f32', 'f16', 'bf16'];
-
-/** Sets the first feature of each vector. At the default sizes, a score gains a quarter of the two features' product. */
-function first(valueAt: (token: number) => number): Edit {
-  return (value, { token, feature }) => (feature === 0 ? valueAt(token) : value);
-}
 
 function times(factor: number): Edit {
   return (value) => value * factor;
 }
 
-// The large factor is in q. In k it would multiply the rounding of `out` into dq, in any kernel.
+// The large factor is in q. In k it would multiply the rounding of ds into dq, in any kernel on matrix units.
 const scores: Scenario[] = [
   {
     name: 'all near −500',
@@ -45,25 +40,94 @@ const scores: Scenario[] = [
   },
 ];
 
-/** Equal scores below any stand-in for −∞. An f32 `lse` has no room left for the count, which gradients would need. */
+/** Vectors that are zero but for their first feature. */
+function lone(valueAt: (token: number) => number): Edit {
+  return (_, { token, feature }) => (feature === 0 ? valueAt(token) : 0);
+}
+
+/** Equal scores below any stand-in for −∞. `dq` is the keys times a sum that cancels, so it is all rounding. */
 function abyss(exponent: number): Scenario {
-  const only =
-    (size: number): Edit =>
-    (_, { feature }) =>
-      feature === 0 ? size : 0;
   return {
     name: `all −2^${2 * exponent - 2}`,
     hide: causal,
-    operands: { q: only(-(2 ** exponent)), k: only(2 ** exponent) },
-    only: ['out', 'lse'],
+    operands: { q: lone(() => -(2 ** exponent)), k: lone(() => 2 ** exponent) },
+    only: ['out', 'lse', 'dk', 'dv'],
   };
 }
+
+function oneKey(exponent: number): Scenario {
+  return {
+    name: `one key, with a score of 1.1 · 2^${exponent}`,
+    queryLength: 3,
+    keyLength: 1,
+    operands: { q: lone(() => 1.1 * 2 ** (exponent - 10)), k: lone(() => 2 ** 12) },
+    vanishing: ['dq', 'dk'],
+  };
+}
+
+/** 2^26 for every key, in the even rows. The odd rows are ordinary. */
+const equalScores = { q: first((token) => (token % 2 ? 0 : 2 ** 14)), k: lone(() => 2 ** 14) };
+
+/** An f32 `lse` has no room for the fraction that the weights depend on. */
+const hugeScores: Scenario[] = [
+  oneKey(21),
+  oneKey(24),
+  { name: 'equal scores of 2^26', hide: causal, operands: equalScores, only: ['out', 'lse', 'dk', 'dv'] },
+  {
+    name: 'equal scores of 2^26, beside a sink as large',
+    queryHeads: 2,
+    keyHeads: 1,
+    hide: causal,
+    sink: [2 ** 26, 2 ** 27],
+    dLse: 'random',
+    operands: equalScores,
+    only: ['out', 'lse', 'dk', 'dv', 'dSink'],
+  },
+  {
+    name: 'random scores near 2^26, with a negative scale',
+    hide: causal,
+    scale: -0.3,
+    operands: { q: times(2 ** 13), k: times(2 ** 13) },
+    only: ['out', 'lse', 'dv'],
+  },
+];
+
+/** Real models have keys with one large channel, and values with a common mean. Neither changes the true `dq`. */
+const offsets: Scenario[] = [
+  { name: '50 in one channel of k', operands: { k: (value, { feature }) => (feature === 0 ? value + 50 : value) } },
+  { name: '20 in all of v', operands: { v: (value) => value + 20 } },
+  { name: '20 in all of v, of an odd size', valueSize: 13, operands: { v: (value) => value + 20 } },
+  { name: '20 in all of v, with split keys', queryLength: 3, keyLength: 1100, operands: { v: (value) => value + 20 } },
+].map((scenario: Scenario) => ({ hide: causal, ...scenario }));
+
+/** Key 0 has a value of zero and a score that is `gap` above the others', so all that is left of a row is tiny. */
+function sinkToken(gap: number, isUniform: boolean): Scenario {
+  const sinkOr = (own: Edit, other: Edit): Edit => {
+    return (value, at) => (at.token === 0 ? own : other)(value, at);
+  };
+  const [zero, one] = [(): number => 0, (): number => 1];
+  const key = lone(() => gap);
+  return {
+    name: `a gap of ${gap}${isUniform ? ', where all errors have one sign' : ''}`,
+    hide: causal,
+    operands: isUniform
+      ? { q: first(() => 4), k: sinkOr(key, zero), v: sinkOr(zero, one), dOut: one }
+      : { q: first(() => 4), k: sinkOr(key, first(zero)), v: sinkOr(zero, (value) => value) },
+    // biome-ignore format: a table
+    parts: { queries: [[0, 20], [20, 150]], keys: [[0, 1], [1, 20], [20, 150]] },
+  };
+}
+
+const sinkTokens: Scenario[] = [12, 16, 18, 20, 22, 24, 26, 28, 40].flatMap((gap) => [
+  sinkToken(gap, false),
+  sinkToken(gap, true),
+]);
 
 function nanAt(token: number): Edit {
   return (value, at) => (at.token === token && at.head === 0 && at.feature === 3 ? Number.NaN : value);
 }
 
-/** Nothing is hidden, since a kernel may multiply a hidden NaN by zero. The second head must stay finite. */
+/** A NaN reaches all that depends on it. The second head must stay finite. */
 const nans = (['q', 'k', 'v', 'dOut'] as const).map(
   (operand): Scenario => ({ name: `in ${operand}`, queryHeads: 2, operands: { [operand]: nanAt(140) } }),
 );
@@ -135,6 +199,9 @@ const infiniteSink: Scenario = {
 export const RANGE_CASES: readonly AttentionCase[] = [
   ...casesOf('scores', ALL, [...scores, abyss(15), infiniteSink]),
   ...casesOf('scores', ['f32', 'bf16'], [abyss(55)]),
+  ...casesOf('huge scores', ALL, hugeScores),
+  ...casesOf('offsets', ['bf16'], offsets),
+  ...casesOf('attention sinks', ['f32', 'bf16'], sinkTokens),
   ...casesOf('NaN', ALL, nans),
   ...casesOf('NaN', ALL, [
     { name: 'in k while decoding', queryLength: 1, keyLength: 2100, queryHeads: 2, operands: { k: nanAt(1000) } },

@@ -44,7 +44,9 @@ export type Solution = Record<'out' | 'lse' | 'dq' | 'dk' | 'dv' | 'dSink', Floa
 /** What a row's forward pass leaves for its gradients. */
 interface Row {
   readonly place: Place;
-  readonly lse: number;
+  /** The lse is their sum. They stay apart, since beside a huge `top` even a float64 has no room for the other. */
+  readonly top: number;
+  readonly logTotal: number;
   readonly delta: number;
 }
 
@@ -112,20 +114,20 @@ class Formulas {
       const probability = Math.exp(scores[at] - top) / total;
       addScaled(out, probability * this.keepFactor(place, key), v, this.keyFor(place, key) * valueSize);
     }
-    return this.rowFrom(place, top + Math.log(total), out, 0);
+    return { ...this.rowFrom(place, top, out, 0), logTotal: Math.log(total) };
   }
 
   rowFrom(place: Place, lse: number, out: ArrayLike<number>, start: number): Row {
     const { problem } = this;
     const product = dot(problem.dOut, queryIndex(problem, place) * problem.valueSize, out, start, problem.valueSize);
-    return { place, lse, delta: product - (problem.dLse?.[lseIndex(problem, place)] ?? 0) };
+    return { place, top: lse, logTotal: 0, delta: product - (problem.dLse?.[lseIndex(problem, place)] ?? 0) };
   }
 
   /** Adds one visible element's share to each of the vectors given. */
-  backward({ place, lse, delta }: Row, key: number, { dq, dk, dv }: Partial<Solution>): void {
+  backward({ place, top, logTotal, delta }: Row, key: number, { dq, dk, dv }: Partial<Solution>): void {
     const { q, k, v, dOut, headSize, valueSize } = this.problem;
     const [query, other] = [queryIndex(this.problem, place), this.keyFor(place, key)];
-    const probability = Math.exp(this.score(place, key) - lse);
+    const probability = Math.exp(this.score(place, key) - top - logTotal);
     const keep = this.keepFactor(place, key);
     const dScore = probability * (keep * dot(dOut, query * valueSize, v, other * valueSize, valueSize) - delta);
     if (dq) addScaled(dq, this.scale * dScore, k, other * headSize);
@@ -155,8 +157,8 @@ export function denseAttention(problem: Problem): Solution {
     const place = { batch: Math.floor(plane / queryHeads), head: plane % queryHeads, token: at % queryLength };
     const query = queryIndex(problem, place);
     const row = formulas.forward(place, vectorOf(out, query, valueSize));
-    lse[at] = row.lse;
-    if (sink) dSink[place.head] -= Math.exp(sink[place.head] - row.lse) * row.delta;
+    lse[at] = row.top + row.logTotal;
+    if (sink) dSink[place.head] -= Math.exp(sink[place.head] - row.top - row.logTotal) * row.delta;
     for (const key of formulas.visibleKeys(place)) {
       const other = formulas.keyFor(place, key);
       formulas.backward(row, key, {
@@ -176,7 +178,7 @@ export function sampleRows(problem: Problem, rows: readonly Place[]): Pick<Solut
   const [out, lse, dq] = [valueSize, 1, headSize].map((size) => new Float64Array(rows.length * size));
   for (const [at, place] of rows.entries()) {
     const row = formulas.forward(place, vectorOf(out, at, valueSize));
-    lse[at] = row.lse;
+    lse[at] = row.top + row.logTotal;
     const sums = { dq: vectorOf(dq, at, headSize) };
     for (const key of formulas.visibleKeys(place)) formulas.backward(row, key, sums);
   }

@@ -2,6 +2,7 @@
  * The kit for writing operators, kernels and back ends. wgops's own operators use nothing else.
  * @module
  */
+export { isTraced } from '../autodiff/trace.js';
 export type { Backend, Verdict } from '../backend.js';
 export { cachedTensor } from '../cache.js';
 export { backendOf, checkContext, checkFits } from '../context.js';

@@ -17,6 +17,8 @@ export interface BackwardInputs<D extends FloatDType> {
   readonly out: Tensor<NoInfer<D>>;
   /** As the forward gave it. */
   readonly lse: Tensor<'f32'>;
+  /** In bf16, as the forward wrote it, if it was asked to. Without it `dq` and `dk` feel the rounding of `out`. */
+  readonly outLow?: Tensor<'bf16'>;
   /** The cotangent of `out`. */
   readonly dOut: Tensor<NoInfer<D>>;
   /** The cotangent of `lse`; zero if absent. */
@@ -50,16 +52,20 @@ export function flashmaskBackward<D extends FloatDType, G extends D | 'f32' = D>
   if (typeof tensors !== 'object' || tensors === null) {
     throw argumentError('INVALID_ARGUMENT', name, 'the first argument', '{ q, k, v, out, lse, dOut, dLse }', tensors);
   }
-  checkOptions(name, tensors, ['q', 'k', 'v', 'out', 'lse', 'dOut', 'dLse']);
+  checkOptions(name, tensors, ['q', 'k', 'v', 'out', 'lse', 'outLow', 'dOut', 'dLse']);
   checkOptions(name, options, [...OPTION_NAMES, 'out']);
   const { context, dimensions, key, attributes, inputs } = checkCall(name, tensors, options);
   const { batch, queryLength, queryHeads, valueSize } = dimensions;
-  const { q, k, v, out, lse, dOut, dLse } = tensors;
+  const { q, k, v, out, lse, outLow, dOut, dLse } = tensors;
   const likeOut = { context, dtypes: [key.dtype], shape: [batch, queryLength, queryHeads, valueSize] };
   const likeLse = { context, dtypes: ['f32' as const], shape: [batch, queryHeads, queryLength] };
   checkTensor(name, 'out', out, likeOut);
   checkTensor(name, 'lse', lse, likeLse);
   checkTensor(name, 'dOut', dOut, likeOut);
+  if (outLow !== undefined) {
+    if (key.dtype !== 'bf16') throw argumentError('INVALID_ARGUMENT', name, 'outLow', 'absent but for bf16', outLow);
+    checkTensor(name, 'outLow', outLow, likeOut);
+  }
   if (dLse !== undefined) checkTensor(name, 'dLse', dLse, likeLse);
 
   const { sink } = options;
@@ -81,7 +87,7 @@ export function flashmaskBackward<D extends FloatDType, G extends D | 'f32' = D>
   return context.scope(() => {
     const { dSink, ...gradients } = backwardOperator.run(context, {
       ...key,
-      inputs: { ...inputs(), out, lse, dOut, dLse },
+      inputs: { ...inputs(), out, lse, outLow, dOut, dLse },
       outputs: { ...outputs, dSink: sinkSpec && { ...sinkSpec, dtype: 'f32' } },
       into: { ...into, dSink: undefined },
       attributes,

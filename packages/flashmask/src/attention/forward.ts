@@ -1,5 +1,13 @@
 import type { Context, FloatDType, Tensor } from '@wgops/core';
-import { argumentError, checkBoolean, checkContext, checkDType, checkOptions, FLOAT_DTYPES } from '@wgops/core/kernel';
+import {
+  argumentError,
+  checkBoolean,
+  checkContext,
+  checkDType,
+  checkOptions,
+  FLOAT_DTYPES,
+  isTraced,
+} from '@wgops/core/kernel';
 import { checkCall } from './arguments.js';
 import { forwardOperator } from './operators.js';
 import { type AttentionOptions, type AttentionResult, type AttentionVariant, OPTION_NAMES } from './options.js';
@@ -14,8 +22,11 @@ export interface FlashmaskOptions<D extends FloatDType = FloatDType> extends Att
 
 /** Options of `flashmaskForward`. */
 export interface ForwardOptions<D extends FloatDType = FloatDType> extends AttentionOptions {
-  /** Tensors that take the results in place of new ones. */
-  readonly out?: { readonly out?: Tensor<D>; readonly lse?: Tensor<'f32'> };
+  /**
+   * Tensors that take the results in place of new ones. In bf16, `outLow` takes what rounding leaves out of `out`, which
+   * makes `flashmaskBackward` more accurate.
+   */
+  readonly out?: { readonly out?: Tensor<D>; readonly lse?: Tensor<'f32'>; readonly outLow?: Tensor<'bf16'> };
 }
 
 function forward<D extends FloatDType>(
@@ -26,15 +37,21 @@ function forward<D extends FloatDType>(
 ): AttentionResult<D> {
   const { context, dimensions, key, attributes, inputs } = checkCall(name, operands, options);
   const { batch, queryLength, queryHeads, valueSize } = dimensions;
+  const out = { shape: [batch, queryLength, queryHeads, valueSize], dtype: key.dtype };
+  // The gradients of the scores subtract dOut·out from dOut·v, and bf16's eight bits of `out` are too few for that.
+  const hasOutLow =
+    key.dtype === 'bf16' && (into.outLow || [operands.q, operands.k, options.sink].some((x) => x && isTraced(x)));
   const outputs = {
-    out: { shape: [batch, queryLength, queryHeads, valueSize], dtype: key.dtype },
+    out,
     lse: { shape: [batch, queryHeads, queryLength], dtype: 'f32' as const },
+    outLow: hasOutLow ? out : undefined,
   };
   // Spreads go last: V8 takes microseconds over an object that starts with one and grows, which decoding would feel.
   forwardOperator.check(context, { inputs: { sink: options.sink, ...operands }, outputs, into, ...key });
-  return context.scope(() =>
-    forwardOperator.run(context, { inputs: inputs(), outputs, into, attributes, ...key }),
-  ) as AttentionResult<D>;
+  return context.scope(() => {
+    const { out, lse } = forwardOperator.run(context, { inputs: inputs(), outputs, into, attributes, ...key });
+    return { out, lse };
+  }) as AttentionResult<D>;
 }
 
 /**
@@ -89,7 +106,7 @@ export function flashmaskForward<D extends FloatDType>(
 ): AttentionResult<D> {
   const name = 'flashmaskForward';
   checkOptions(name, options, [...OPTION_NAMES, 'out']);
-  return forward(name, { q, k, v }, options, checkDestinations(name, options.out, ['out', 'lse']));
+  return forward(name, { q, k, v }, options, checkDestinations(name, options.out, ['out', 'lse', 'outLow']));
 }
 
 /** The `out` option of a function with several results, checked to be an object with only their names. */

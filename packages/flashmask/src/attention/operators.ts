@@ -23,7 +23,7 @@ export const forwardOperator: Operator<ForwardSignature> = /* @__PURE__ */ new O
   kernels: [/* @__PURE__ */ webgpuForward(matrixVariant), /* @__PURE__ */ webgpuForward(portableVariant), cpuForward],
   gradient: {
     uses: () => [backwardOperator],
-    saves: ['q', 'k', 'v', 'sink', 'plan', 'out', 'lse'],
+    saves: ['q', 'k', 'v', 'sink', 'plan', 'out', 'lse', 'outLow'],
     backward({ cotangents, saved, wanted, attributes, variant }): Partial<ForwardSignature['inputs']> {
       const { context, shape, dtype } = saved.out;
       const { dq, dk, dv, dSink } = backwardOperator.run(context, {

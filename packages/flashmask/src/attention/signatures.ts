@@ -30,8 +30,8 @@ export interface AttentionAttributes {
 export type ForwardSignature = {
   /** The operands. */
   inputs: AttentionInputs;
-  /** `[B, Sq, Hq, Dv]` and `[B, Hq, Sq]`. */
-  outputs: { out: Tensor; lse: Tensor };
+  /** `[B, Sq, Hq, Dv]` and `[B, Hq, Sq]`. In bf16 a call may also want `outLow`: what rounding left out of `out`. */
+  outputs: { out: Tensor; lse: Tensor; outLow?: Tensor };
   /** The settings. */
   attributes: AttentionAttributes;
 };
@@ -39,7 +39,7 @@ export type ForwardSignature = {
 /** The signature of `backwardOperator`. */
 export type BackwardSignature = {
   /** The operands, the forward's results, and their cotangents. */
-  inputs: AttentionInputs & { out: Tensor; lse: Tensor; dOut: Tensor; dLse?: Tensor };
+  inputs: AttentionInputs & { out: Tensor; lse: Tensor; outLow?: Tensor; dOut: Tensor; dLse?: Tensor };
   /** The gradients that are wanted. Each is f32 or has the operands' dtype; `dSink` is f32. */
   outputs: { dq?: Tensor; dk?: Tensor; dv?: Tensor; dSink?: Tensor };
   /** The settings of the forward call. */

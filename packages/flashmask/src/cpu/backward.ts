@@ -7,24 +7,25 @@ export const cpuBackward: Kernel<BackwardSignature> = {
   dtypes: FLOAT_DTYPES,
   variant: 'reference',
   run({ inputs, outputs, attributes }): void {
-    const { queryHeads, headSize, valueSize } = dimensionsOf(inputs);
-    const [q, k, v, out, lse, dOut] = [inputs.q, inputs.k, inputs.v, inputs.out, inputs.lse, inputs.dOut].map(
-      loadElements,
-    );
-    const [sinks, dLse] = [inputs.sink, inputs.dLse].map((tensor) => tensor && loadElements(tensor));
+    const { keyLength, queryHeads, headSize, valueSize } = dimensionsOf(inputs);
+    const [q, k, v, dOut] = [inputs.q, inputs.k, inputs.v, inputs.dOut].map(loadElements);
+    const dLse = inputs.dLse && loadElements(inputs.dLse);
     const [dq, dk, dv, dSink] = [q.length, k.length, v.length, queryHeads].map((length) => new Float64Array(length));
-    forEachRow(inputs, attributes, ({ head, index, lseIndex, count, keys, scores, keep }) => {
-      if (lse[lseIndex] === Number.NEGATIVE_INFINITY) return;
-      // lse was rounded to f32, which for a huge score can leave it below that score.
-      const weightOf = (score: number): number => (score >= lse[lseIndex] ? 1 : Math.exp(score - lse[lseIndex]));
-      const delta = dot(dOut, index, out, index, valueSize) - (dLse?.[lseIndex] ?? 0);
-      if (sinks) dSink[head] -= weightOf(sinks[head]) * delta;
+    const dp = new Float64Array(keyLength);
+    // The forward's `out` and `lse` were rounded, so this takes the softmax again.
+    forEachRow(inputs, attributes, ({ head, index, lseIndex, count, keys, weights, sinkWeight, lse, keep }) => {
+      if (lse === Number.NEGATIVE_INFINITY) return;
+      let delta = -(dLse?.[lseIndex] ?? 0);
       for (let at = 0; at < count; at++) {
-        const p = weightOf(scores[at]);
-        const ds = attributes.scale * p * (keep[at] * dot(dOut, index, v, keys[at], valueSize) - delta);
+        dp[at] = keep[at] * dot(dOut, index, v, keys[at], valueSize);
+        delta += weights[at] * dp[at];
+      }
+      dSink[head] -= sinkWeight * delta;
+      for (let at = 0; at < count; at++) {
+        const ds = attributes.scale * weights[at] * (dp[at] - delta);
         addRow(dq, index, ds, k, keys[at], headSize);
         addRow(dk, keys[at], ds, q, index, headSize);
-        addRow(dv, keys[at], p * keep[at], dOut, index, valueSize);
+        addRow(dv, keys[at], weights[at] * keep[at], dOut, index, valueSize);
       }
     });
     for (const [name, values] of Object.entries({ dq, dk, dv, dSink })) {

@@ -14,7 +14,10 @@ export interface Row {
   readonly count: number;
   /** Each visible key's index among the rows of `k` and `v`. */
   readonly keys: Uint32Array;
-  readonly scores: Float64Array;
+  /** The softmax of their scores and the sink. */
+  readonly weights: Float64Array;
+  readonly sinkWeight: number;
+  readonly lse: number;
   /** What dropout multiplies each weight by. */
   readonly keep: Float64Array;
 }
@@ -67,11 +70,30 @@ function forEachKey(
   }
 }
 
-/** Calls `visit` for every query row of every head, with its scores. Memory is one row's worth. */
+/** Turns scores into their weights, in place. With no logit above −∞, all are 0. */
+function softmax(scores: Float64Array, sink: number): Pick<Row, 'sinkWeight' | 'lse'> {
+  const top = scores.reduce((most, score) => Math.max(most, score), sink);
+  if (top === Number.NEGATIVE_INFINITY) {
+    scores.fill(0);
+    return { sinkWeight: 0, lse: top };
+  }
+  // A sink of +∞ takes all the weight, where its difference from itself would be NaN.
+  const sinkTerm = sink === top ? 1 : Math.exp(sink - top);
+  let sum = sinkTerm;
+  for (let at = 0; at < scores.length; at++) {
+    scores[at] = Math.exp(scores[at] - top);
+    sum += scores[at];
+  }
+  for (let at = 0; at < scores.length; at++) scores[at] /= sum;
+  return { sinkWeight: sinkTerm / sum, lse: top + Math.log(sum) };
+}
+
+/** Calls `visit` for every query row of every head, with its weights. Memory is one row's worth. */
 export function forEachRow(inputs: AttentionInputs, attributes: AttentionAttributes, visit: (row: Row) => void): void {
   const { batch, queryLength, keyLength, queryHeads, keyHeads, headSize } = dimensionsOf(inputs);
   const { layout, scale, dropout } = attributes;
   const [q, k, plan] = [inputs.q, inputs.k, inputs.plan].map(loadElements);
+  const sinks = inputs.sink && loadElements(inputs.sink);
   const positionOf = ({ positions }: SideLayout, at: number): number => (positions ? plan[positions + at] : at);
   const keys = new Uint32Array(keyLength);
   const scores = new Float64Array(keyLength);
@@ -91,6 +113,7 @@ export function forEachRow(inputs: AttentionInputs, attributes: AttentionAttribu
         keep[count] = isKept(dropout, salt, keySalt(dropout, positionOf(layout.key, key))) ? dropout.keepScale : 0;
       count++;
     });
-    visit({ head, index, lseIndex, count, keys, scores, keep });
+    const { sinkWeight, lse } = softmax(scores.subarray(0, count), sinks?.[head] ?? Number.NEGATIVE_INFINITY);
+    visit({ head, index, lseIndex, count, keys, weights: scores, sinkWeight, lse, keep });
   }
 }

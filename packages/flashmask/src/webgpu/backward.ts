@@ -3,10 +3,12 @@ import type { Kernel, KernelCall } from '@wgops/core/kernel';
 import type { BackwardSignature } from '../attention/signatures.js';
 import { callOf, launchSweep, type SweepCall } from './launch.js';
 import { copyRows, padded, paddedLike } from './padding.js';
+import { redoSweep } from './portable/variant.js';
 import { measureRanges } from './ranges.js';
+import { clearMarks } from './redo.js';
 import { rowStats, sinkGradient } from './stats.js';
-import { type Pass, ROLES } from './sweep/roles.js';
-import type { Variant } from './variant.js';
+import { type Pass, ROLES, type SweepConfig } from './sweep/roles.js';
+import type { Sweep, Variant } from './variant.js';
 
 /** Tiles of keys that keep the largest GPU busy. It also bounds the scratch space of a split. */
 const TILES_TO_FILL = 256;
@@ -21,35 +23,38 @@ function headSplits({ batch, queryHeads, keyHeads, queryLength, layout }: SweepC
 
 function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<BackwardSignature>): void {
   const { plan, sink, lse, dLse } = inputs;
-  const [q, k, v, out, dOut] = [inputs.q, inputs.k, inputs.v, inputs.out, inputs.dOut].map((x) =>
-    padded(x, variant.widthUnit),
-  );
+  const { widthUnit, isExact } = variant;
+  const [q, k, v, out, dOut] = [inputs.q, inputs.k, inputs.v, inputs.out, inputs.dOut].map((x) => padded(x, widthUnit));
+  const outLow = inputs.outLow && padded(inputs.outLow, widthUnit);
   const call = callOf({ q, v }, attributes);
   const { headSize, valueSize, keyHeads, layout, dropout } = call;
   const visits = { plan, layout, keyHeads };
-  const dtype = q.dtype as FloatDType;
-  // f16 operands are used as they are, and only the bound on ds needs the range of one.
-  const ranges = variant.needsRanges
-    ? measureRanges(context, visits, dtype === 'bf16' ? { q, k, v } : { v })
-    : undefined;
-  const stats = rowStats(context, visits, { out, dOut, lse, dLse, ranges });
-  if (outputs.dSink) sinkGradient(context, { sink, lse, stats, dSink: outputs.dSink });
+  const ranges = isExact ? undefined : measureRanges(context, visits, { q, k, v });
+  const redo = clearMarks(context, call, 'backward');
+  const stats = rowStats(context, visits, { out, outLow, dOut, lse, dLse, sink, ranges, redo });
 
-  const wanted = (['dk', 'dv'] as const).filter((gradient) => outputs[gradient]);
-  const keyPasses = wanted.length === 2 ? variant.keyPasses(call) : wanted;
-  const passes: Pass[] = outputs.dq ? ['dq', ...keyPasses] : [...keyPasses];
-  for (const pass of passes) {
+  const splits = { query: 1, key: headSplits(call) };
+  const wanted = (['dq', 'dk', 'dv'] as const).filter((gradient) => outputs[gradient]);
+  const targets: Record<string, Tensor> = {};
+  for (const name of wanted) targets[name] = paddedLike(outputs[name] as Tensor, widthUnit, splits[ROLES[name].side]);
+  const bindings = { q, k, v, dOut, plan, sink, stats, ranges, redo, ...targets };
+  const launch = (pass: Pass, sweepOf: (config: SweepConfig) => Sweep): void => {
     const { side, sums } = ROLES[pass];
-    const splits = side === 'key' ? headSplits(call) : 1;
-    const targets = sums.map(
-      ({ result }) => [result, paddedLike(outputs[result as 'dq'] as Tensor, variant.widthUnit, splits)] as const,
-    );
-    const results = Object.fromEntries(targets.map(([result, target]) => [result, target.dtype]));
-    const config = { pass, dtype, results, headSize, valueSize, hasDropout: dropout !== undefined, hasSink: false };
-    const bindings = { q, k, v, dOut, plan, stats, ranges, ...Object.fromEntries(targets) };
-    launchSweep(context, call, side, variant.sweep(context, config, false), bindings, splits);
-    for (const [result, target] of targets) copyRows(context, target, outputs[result as 'dq'] as Tensor);
-  }
+    const results = Object.fromEntries(sums.map(({ result }) => [result, targets[result].dtype]));
+    const [dtype, hasDropout, hasSink] = [q.dtype as FloatDType, dropout !== undefined, pass === 'stats' && !!sink];
+    const sweep = sweepOf({ pass, dtype, results, headSize, valueSize, hasDropout, hasSink });
+    launchSweep(context, call, sweep, bindings, splits[side]);
+  };
+  const launchWanted = (keyPasses: readonly Pass[], sweepOf: (config: SweepConfig) => Sweep): void => {
+    const passes = outputs.dk && outputs.dv ? [...wanted.slice(0, -2), ...keyPasses] : wanted;
+    for (const pass of passes) launch(pass, sweepOf);
+  };
+  launch('stats', redoSweep);
+  launchWanted(variant.keyPasses(call), (config) => variant.sweep(context, config, false));
+  if (!isExact) launchWanted(['dkv'], redoSweep);
+
+  if (outputs.dSink) sinkGradient(context, stats, outputs.dSink);
+  for (const name of wanted) copyRows(context, targets[name], outputs[name] as Tensor);
 }
 
 export function webgpuBackward(variant: Variant): Kernel<BackwardSignature> {

@@ -1,13 +1,16 @@
-import type { Context, FloatDType } from '@wgops/core';
+import type { Context, FloatDType, Tensor } from '@wgops/core';
 import { type Kernel, type KernelCall, scratch } from '@wgops/core/kernel';
 import type { ForwardSignature } from '../attention/signatures.js';
 import { TILE } from '../plan/layout.js';
 import { decodeSweep } from './decode/sweep.js';
 import { MOST_ROWS } from './decode/tiling.js';
 import { callOf, foldOf, launchSweep, ownerGroups, type SweepCall } from './launch.js';
+import { usesRanges } from './matrix/accuracy.js';
 import { mergeSplits } from './merge.js';
 import { copyRows, padded, paddedLike } from './padding.js';
+import { redoSweep } from './portable/variant.js';
 import { measureRanges } from './ranges.js';
+import { clearMarks } from './redo.js';
 import type { SweepConfig } from './sweep/roles.js';
 import type { Sweep, Variant } from './variant.js';
 
@@ -30,13 +33,13 @@ function isDecoding({ queryLength, keyLength }: SweepCall): boolean {
 
 function splitsOf(call: SweepCall, sweep: Sweep): number {
   if (!isDecoding(call)) return 1;
-  const toFill = THREADS_AT_ONCE / (ownerGroups(call, 'query', sweep) * sweep.tile.threads);
+  const toFill = THREADS_AT_ONCE / (ownerGroups(call, sweep) * sweep.tile.threads);
   const counts = SPLITTINGS.map(({ fills, tiles }) => Math.min(fills * toFill, call.layout.key.tiles / tiles));
   return Math.floor(Math.max(1, ...counts));
 }
 
 /** What a call needs of a variant. */
-interface Method extends Pick<Variant, 'widthUnit' | 'needsRanges'> {
+interface Method extends Pick<Variant, 'widthUnit' | 'isExact'> {
   sweep(config: SweepConfig): Sweep;
 }
 
@@ -45,13 +48,13 @@ interface Method extends Pick<Variant, 'widthUnit' | 'needsRanges'> {
  * of that kernel's rows its arithmetic shows, and matrix units win unless they must measure their operands first.
  */
 function methodOf(variant: Variant, context: Context, call: SweepCall, dtype: FloatDType): Method {
-  const { widthUnit, needsRanges } = variant;
+  const { widthUnit, isExact } = variant;
   const rows = call.queryLength * foldOf(call, 'query');
   const hasFewRows = isDecoding(call) && rows <= MOST_ROWS;
-  if (hasFewRows && !(rows > MOST_ROWS / 2 && needsRanges && dtype === 'f16')) {
-    return { widthUnit: 4, needsRanges: false, sweep: (config) => decodeSweep(config, rows) };
+  if (hasFewRows && !(rows > MOST_ROWS / 2 && !isExact && dtype === 'f16')) {
+    return { widthUnit: 4, isExact: true, sweep: (config) => decodeSweep(config, rows) };
   }
-  return { widthUnit, needsRanges, sweep: (config) => variant.sweep(context, config, hasFewRows) };
+  return { widthUnit, isExact, sweep: (config) => variant.sweep(context, config, hasFewRows) };
 }
 
 function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<ForwardSignature>): void {
@@ -62,24 +65,31 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const method = methodOf(variant, context, callOf(inputs, attributes), dtype);
   const [q, k, v] = [inputs.q, inputs.k, inputs.v].map((x) => padded(x, method.widthUnit));
   const out = paddedLike(outputs.out, method.widthUnit);
+  const outLow = outputs.outLow && paddedLike(outputs.outLow, method.widthUnit);
   const call = callOf({ q, v }, attributes);
   const { headSize, valueSize, keyHeads, layout } = call;
-  const [hasDropout, hasSink] = [call.dropout !== undefined, sink !== undefined];
-  const sweep = method.sweep({ pass: 'forward', dtype, results: {}, headSize, valueSize, hasDropout, hasSink });
-  const ranges =
-    method.needsRanges && dtype === 'bf16'
-      ? measureRanges(context, { plan, layout, keyHeads }, { q, k, v })
-      : undefined;
+  const [results, hasDropout, hasSink] = [outLow ? { outLow: dtype } : {}, call.dropout !== undefined, !!sink];
+  const config: SweepConfig = { pass: 'forward', dtype, results, headSize, valueSize, hasDropout, hasSink };
+  const sweep = method.sweep(config);
   const splits = splitsOf(call, sweep);
+  const isMeasured = !method.isExact && usesRanges(config);
+  const ranges = isMeasured ? measureRanges(context, { plan, layout, keyHeads }, { q, k, v }) : undefined;
+  const redo = method.isExact ? undefined : clearMarks(context, call, 'forward');
+  const attend = (out: Tensor, lse: Tensor): void => {
+    const bindings = { q, k, v, plan, sink, ranges, redo, out, outLow, lse };
+    launchSweep(context, call, sweep, bindings, splits);
+    if (redo) launchSweep(context, call, redoSweep(config), bindings, splits);
+  };
   if (splits === 1) {
-    launchSweep(context, call, 'query', sweep, { q, k, v, plan, sink, ranges, out, lse });
+    attend(out, lse);
   } else {
     const sums = scratch(context, [lse.size, splits, valueSize], 'f32');
     const scales = scratch(context, [lse.size, splits, 2], 'f32');
-    launchSweep(context, call, 'query', sweep, { q, k, v, plan, sink, ranges, out: sums, lse: scales }, splits);
-    mergeSplits(context, { sums, scales }, { out, lse, sink });
+    attend(sums, scales);
+    mergeSplits(context, { sums, scales }, { out, outLow, lse, sink });
   }
   copyRows(context, out, outputs.out);
+  if (outLow) copyRows(context, outLow, outputs.outLow as Tensor);
 }
 
 export function webgpuForward(variant: Variant): Kernel<ForwardSignature> {

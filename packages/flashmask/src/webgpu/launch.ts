@@ -6,7 +6,7 @@ import {
   type Dimensions,
   dimensionsOf,
 } from '../attention/signatures.js';
-import { type Side, TILE } from '../plan/layout.js';
+import { otherSide, type Side, TILE } from '../plan/layout.js';
 import type { Sweep } from './variant.js';
 
 /** A call's lengths, with padded head sizes, and its settings. */
@@ -24,7 +24,7 @@ export function foldOf({ queryHeads, keyHeads, queryLength, layout }: SweepCall,
   return side === 'key' || (queryLength < TILE && layout.heads <= keyHeads) ? queryHeads / keyHeads : 1;
 }
 
-function blocksOf(call: SweepCall, side: Side, { tile }: Sweep): number {
+function blocksOf(call: SweepCall, { side, tile }: Sweep): number {
   const rows = Math.min(call.layout[side].length, TILE) * (side === 'query' ? foldOf(call, side) : 1);
   return Math.ceil(rows / tile.rows);
 }
@@ -34,28 +34,34 @@ const NO_DROPOUT = { keepScale: 1, threshold: 0, querySeed: 0, keySeed: 0 };
 /** Workgroups of one head that start together, and so fetch each streamed row from memory once between them. */
 const COHORT = 32;
 
+/** Workgroups that share the tasks of a redo. They fill the largest GPU a few times. */
+const REDO_GROUPS = 1024;
+
 /** The workgroups that it takes to own every row once. */
-export function ownerGroups(call: SweepCall, side: Side, sweep: Sweep): number {
-  return call.batch * call.layout[side].tiles * blocksOf(call, side, sweep) * (call.queryHeads / foldOf(call, side));
+export function ownerGroups(call: SweepCall, sweep: Sweep): number {
+  const { side } = sweep;
+  return call.batch * call.layout[side].tiles * blocksOf(call, sweep) * (call.queryHeads / foldOf(call, side));
 }
 
 export function launchSweep(
   context: Context,
   call: SweepCall,
-  side: Side,
   sweep: Sweep,
   bindings: Readonly<Record<string, Tensor | undefined>>,
   splits = 1,
 ): void {
   const { layout, dropout = NO_DROPOUT, queryHeads } = call;
+  const { side } = sweep;
   const { tiles, lines, slots, order } = layout[side];
-  const [fold, blocks] = [foldOf(call, side), blocksOf(call, side, sweep)];
+  const [fold, blocks] = [foldOf(call, side), blocksOf(call, sweep)];
   const folds = (call.batch * queryHeads) / fold;
   const shares = tiles * blocks * splits;
   // Splits stream different rows, so there it is neighbouring heads, in neighbouring memory, that go together.
   const cohorts = splits > 1 ? shares : Math.ceil(shares / COHORT);
   const cohort = Math.ceil(shares / Math.max(cohorts, 1));
+  const tasks = folds * cohorts * cohort;
   const uniforms = {
+    tasks,
     queryLength: call.queryLength,
     keyLength: call.keyLength,
     queryHeads,
@@ -80,5 +86,9 @@ export function launchSweep(
     querySeed: dropout.querySeed,
     keySeed: dropout.keySeed,
   };
-  dispatch(context, sweep.shader, { bindings, uniforms, groups: folds * cohorts * cohort });
+  const groups = sweep.isRedo ? Math.min(tasks, REDO_GROUPS) : tasks;
+  // The host does not know what a mask hides, so this is the work of a full one.
+  const streamedRows = (layout[otherSide(side)].length * (side === 'key' ? fold : 1)) / splits;
+  const flopsPerGroup = Math.ceil(tasks / Math.max(groups, 1)) * streamedRows * sweep.flopsPerRow;
+  dispatch(context, sweep.shader, { bindings, uniforms, groups, flopsPerGroup });
 }

@@ -10,7 +10,7 @@ import {
   wgsl,
   writes,
 } from '@wgops/core/kernel';
-import { finishDeclarations } from './finish.js';
+import { FINISH_DECLARATIONS, PACK_LOW, sinkOf } from './finish.js';
 
 const THREADS = 128;
 /** The most threads that share a quad of `out`. With more, their neighbours' loads would not fill a cache line. */
@@ -42,25 +42,26 @@ const PARTS = /* @__PURE__ */ wgsl`
   }
   fn join(a: Part, b: Part) -> Part {
     let top = max(a.top, b.top);
-    let weights = exp(vec2f(a.top, b.top) - top);
+    let weights = vec2f(expBelow(a.top, top), expBelow(b.top, top));
     return Part(a.sum * weights.x + b.sum * weights.y, top, a.total * weights.x + b.total * weights.y);
   }`;
 
 /** A team of threads for each quad of `out`. They deal the splits out among them, and the first joins what they find. */
 const mergeShader = /* @__PURE__ */ defineShader(
   'mergeSplits',
-  ({ dtype, hasSink }: { dtype: FloatDType; hasSink: boolean }) => ({
+  ({ dtype, hasOutLow, hasSink }: { dtype: FloatDType; hasOutLow: boolean; hasSink: boolean }) => ({
     bindings: {
       sums: reads('vec4f'),
       scales: reads('vec2f'),
       sink: hasSink && reads('f32'),
       out: writes(quadType(dtype)),
+      outLow: hasOutLow && writes(quadType(dtype)),
       lse: writes('u32'),
     },
     uniforms: { splits: 'u32', team: 'u32', rows: 'u32', quads: 'u32', heads: 'u32', tokens: 'u32' },
     threads: THREADS,
     declarations: wgsl`
-      ${[FLOAT_FUNCTIONS, quadFunctions(dtype), finishDeclarations(hasSink), PARTS]}
+      ${[FLOAT_FUNCTIONS, quadFunctions(dtype), FINISH_DECLARATIONS, hasOutLow && PACK_LOW, PARTS]}
       var<workgroup> found: array<Part, ${THREADS}>;`,
     main: wgsl`
       let teams = ${THREADS}u / params.team;
@@ -79,8 +80,9 @@ const mergeShader = /* @__PURE__ */ defineShader(
 
       let head = row % params.heads;
       let token = row / params.heads;
-      let end = finishRow(whole.top, whole.total, head);
+      let end = finishRow(whole.top, whole.total, ${sinkOf(hasSink, 'head')});
       out[index] = packQuad(whole.sum * end.factor);
+      ${hasOutLow && 'outLow[index] = packLow(whole.sum * end.factor);'}
       if (quad == 0u) { lse[(token / params.tokens * params.heads + head) * params.tokens + token % params.tokens] = end.lse; }`,
   }),
 );
@@ -89,14 +91,14 @@ const mergeShader = /* @__PURE__ */ defineShader(
 export function mergeSplits(
   context: Context,
   parts: Parts,
-  tensors: { out: Tensor; lse: Tensor; sink?: Tensor },
+  tensors: { out: Tensor; outLow?: Tensor; lse: Tensor; sink?: Tensor },
 ): void {
-  const { out, lse, sink } = tensors;
+  const { out, outLow, lse, sink } = tensors;
   const [, tokens, heads, width] = out.shape;
   const splits = parts.sums.shape[1];
   const team = Math.min(2 ** Math.ceil(Math.log2(Math.ceil(splits / BATCH))), LARGEST_TEAM);
-  dispatch(context, mergeShader({ dtype: out.dtype as FloatDType, hasSink: sink !== undefined }), {
-    bindings: { sums: parts.sums, scales: parts.scales, sink, out, lse },
+  dispatch(context, mergeShader({ dtype: out.dtype as FloatDType, hasOutLow: !!outLow, hasSink: !!sink }), {
+    bindings: { sums: parts.sums, scales: parts.scales, sink, out, outLow, lse },
     uniforms: { splits, team, rows: lse.size, quads: width / 4, heads, tokens },
     groups: Math.ceil(((out.size / 4) * team) / THREADS),
   });

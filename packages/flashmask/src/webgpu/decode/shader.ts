@@ -93,7 +93,7 @@ function weigh(config: DecodeConfig): string {
     product: () => sumOf(config.members, (member) => `partials[seat][${member}]`),
     note: (_, word) => `fetchNote(line, at.token + 4u * seatStrand, ${word}u)`,
     rowMax: (value) => value,
-    power: 'exp2OrNan',
+    isExact: true,
     put: (_sum, _quad, value) => `weights[seat] = ${value};`,
   });
 }
@@ -113,8 +113,8 @@ function joinStrands(config: DecodeConfig): string {
       var top = LOWEST;
       ${eachStrand('top = max(top, end.x);')}
       var whole = 0.0;
-      ${eachStrand('whole += end.y * exp2((end.x - baseOf(top)) * units.score);')}
-      let share = exp2((reference - baseOf(top)) * units.score);
+      ${eachStrand('whole += end.y * weightsOf(vec4f(end.x), baseOf(top), units.score).x;')}
+      let share = weightsOf(vec4f(reference), baseOf(top), units.score).x;
       factors[seat] = share * finish_out(task, weighedRow, units, top, whole, seatStrand == 0u);
     }`;
 }
@@ -183,7 +183,7 @@ export function decodeSource(config: DecodeConfig): SweepSource {
         }
         workgroupBarrier();
         ${rescaleSums(sums, (row) => `factors[${seatOf(config, row)}]`)}
-        ${addToSums(sums, streamedQuad(config, 'v'), (row) => `weights[${seatOf(config, row)}]`)}
+        ${addToSums(sums, streamedQuad(config, 'v'), (row) => `weights[${seatOf(config, row)}]`, 'needsMask(at)')}
         ${fetch(config, ['v'])}
       }`,
     end: [joinStrands(config), storeSums(config)],

@@ -11,17 +11,21 @@ type Choice = [
   valueSize: number,
   hasDropout: boolean,
   hasSink: boolean,
+  hasOutLow: boolean,
   rows: number,
 ];
 
-function configOf([dtype, headSize, valueSize, hasDropout, hasSink, rows]: Choice): SweepConfig & DecodeTiling {
-  const config: SweepConfig = { pass: 'forward', results: {}, dtype, headSize, valueSize, hasDropout, hasSink };
+function configOf([dtype, headSize, valueSize, hasDropout, hasSink, hasOutLow, rows]: Choice): SweepConfig &
+  DecodeTiling {
+  const results = hasOutLow ? { outLow: dtype } : {};
+  const config: SweepConfig = { pass: 'forward', results, dtype, headSize, valueSize, hasDropout, hasSink };
   return { ...config, ...decodeTiling(config, rows) };
 }
 
 const sweepFor = /* @__PURE__ */ defineSweep('attention decode', configOf, decodeTile, decodeSource);
 
 /** The forward sweep for `rows` rows to a key head, up to `MOST_ROWS`. It runs within WebGPU's default limits. */
-export function decodeSweep({ dtype, headSize, valueSize, hasDropout, hasSink }: SweepConfig, rows: number): Sweep {
-  return sweepFor([dtype, headSize, valueSize, hasDropout, hasSink, tileRows(rows)]);
+export function decodeSweep(config: SweepConfig, rows: number): Sweep {
+  const { dtype, results, headSize, valueSize, hasDropout, hasSink } = config;
+  return sweepFor([dtype, headSize, valueSize, hasDropout, hasSink, !!results.outLow, tileRows(rows)]);
 }

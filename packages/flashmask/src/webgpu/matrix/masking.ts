@@ -46,13 +46,13 @@ export function fetchRecords(config: MatrixConfig): Code {
 function queryMasking(config: MatrixConfig): Masking {
   const peers = peersOf(config);
   const word = (column: number): string => {
-    const [own, from] = [`hidden${Math.floor(column / peers)}`, `${column % peers}u`];
+    const [own, from] = [`hiddenWord${Math.floor(column / peers)}`, `${column % peers}u`];
     return peers === config.lanes
       ? `subgroupBroadcast(${own}, ${from})`
       : `subgroupShuffle(${own}, lane / ${peers}u * ${peers}u + ${from})`;
   };
   const makeWord = (index: number, key: string): string =>
-    `let hidden${index} = select(0xffffffffu, hiddenBits(record${index}, firstQuery), ${key} < params.keyLength);`;
+    `let hiddenWord${index} = select(0xffffffffu, hiddenBits(record${index}, firstQuery), ${key} < params.keyLength);`;
   return {
     around: (code) => ['if (needsMask(at)) {', eachKey(config, makeWord), code, '}'],
     hides: (quad) => `(vec4u(${[0, 1, 2, 3].map((at) => word(4 * quad + at)).join(', ')}) & vec4u(ownBit)) != vec4u()`,
@@ -62,11 +62,11 @@ function queryMasking(config: MatrixConfig): Masking {
 const KEY_MASKING: Masking = {
   around: (code) => [
     'if (needsMask(at)) {',
-    'let hidden = hiddenBits(owner.record, at.token + firstColumn);',
+    'let hiddenWord = hiddenBits(owner.record, at.token + firstColumn);',
     code,
     '}',
   ],
-  hides: (quad) => `(vec4u(hidden) & (vec4u(1u, 2u, 4u, 8u) << vec4u(${4 * quad}u))) != vec4u()`,
+  hides: (quad) => `(vec4u(hiddenWord) & (vec4u(1u, 2u, 4u, 8u) << vec4u(${4 * quad}u))) != vec4u()`,
 };
 
 export function maskingOf(config: MatrixConfig): Masking {

@@ -1,7 +1,8 @@
 // Brings a step's notes into workgroup memory, a step ahead like the streams. Every thread writes one value, so that
 // none of this needs a branch. Where there are more threads than values, the copies go unread.
 import { wgsl } from '@wgops/core/kernel';
-import { DELTA_NOTE, noteWords } from '../sweep/notes.js';
+import { STAT_WORDS, STATS } from '../stats.js';
+import { noteWords } from '../sweep/notes.js';
 import { ownsQueries } from '../sweep/roles.js';
 import { type MatrixConfig, matrixTile } from './arena.js';
 import { bufferOf, type Feed, type Turn } from './streams.js';
@@ -39,12 +40,12 @@ function saltsAt(config: MatrixConfig, turn: Turn, quad: string): string {
 
 /** The lse and delta of streamed queries, ready for use. */
 function statFeed(config: MatrixConfig): Feed {
-  const isDelta = `thread / 4u % 2u == ${DELTA_NOTE}u`;
+  const isDelta = `thread / 4u % 2u == ${STATS.delta}u`;
   return {
     open: ['var statFirst: u32;', 'var stat: f32;'],
-    aim: `statFirst = statsAt(task.batch, line.head, 0u) + thread % ${2 * config.step}u / 4u;`,
+    aim: `statFirst = statsAt(task.batch, line.head, 4u * (thread % ${2 * config.step}u / 8u)) + thread / 4u % 2u;`,
     fetch: (token) =>
-      `if (${token} < params.queryLength) { stat = bitcast<f32>(stats[statFirst + ${token} / 2u][thread % 4u]); }`,
+      `if (${token} < params.queryLength) { stat = bitcast<f32>(stats[statFirst + ${token} / 4u * ${STAT_WORDS}u][thread % 4u]); }`,
     stage: (turn) => `${statAt(config, turn, 'thread')} = select(stat - WEIGHT_BIAS, stat * units.delta, ${isDelta});`,
   };
 }

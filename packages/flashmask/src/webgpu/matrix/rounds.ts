@@ -2,7 +2,7 @@
 import { type Code, type FragmentPlace, unroll } from '@wgops/core/kernel';
 import { dealt } from '../sweep/deal.js';
 import type { Operand, Result } from '../sweep/roles.js';
-import { arenaOf, type Bands, type MatrixConfig, matrixTile } from './arena.js';
+import { arenaOf, type Bands, laneColumns, lanesPerRow, type MatrixConfig, matrixTile } from './arena.js';
 import { alongRow, fragmentOf, memberValue, teamPlace, type Work } from './jobs.js';
 
 /** Eight values of a row, which this thread moves. Neighbouring threads move neighbouring pieces. */
@@ -20,6 +20,8 @@ export interface Piece<T> {
 export interface Round<T> {
   fragments(body: (fragment: string, place: FragmentPlace) => Code): Code;
   pieces(body: (piece: Piece<T>) => Code): Code;
+  /** Each element of the arena in this lane's share of the row that it weighs. */
+  ownRow(body: (tensor: T, index: string) => Code): Code;
 }
 
 export interface Rounds<T> {
@@ -84,7 +86,16 @@ export function roundsOf<T extends Operand | Result>(config: MatrixConfig, work:
         };
         return ifLeft(panel, alongRow(config, 'turn', turns, piece));
       });
-    return { fragments, pieces };
+    const ownRow: Round<T>['ownRow'] = (each) =>
+      panels.map(({ tensor }, panel) => {
+        const share = columns / density / lanesPerRow(config);
+        const first = `laneRow * ${room.stride}u + ${(panel * columns) / density}u + firstColumn / ${laneColumns(config)}u * ${share}u`;
+        return ifLeft(
+          panel,
+          alongRow(config, 'element', share, (element) => each(tensor, `${first} + ${element}`)),
+        );
+      });
+    return { fragments, pieces, ownRow };
   };
   return {
     slots: rounds * panels.length * turns,

@@ -1,43 +1,13 @@
-import { reads, unroll, wgsl } from '@wgops/core/kernel';
-import { RANGE_SLOTS } from '../ranges.js';
-import type { Operand } from '../sweep/roles.js';
+import { reads, unroll, wgsl, writes } from '@wgops/core/kernel';
+import { ownsQueries } from '../sweep/roles.js';
 import { type SweepSource, sweepSource } from '../sweep/shader.js';
+import { accuracyDeclarations, usesRanges } from './accuracy.js';
 import { arenaOf, type Bands, lanesPerRow, type MatrixConfig, matrixTile } from './arena.js';
 import { HIDDEN_BITS } from './masking.js';
 import { sharedNoteDeclarations } from './notes.js';
+import { laneWeighs } from './step.js';
 import { storeSums } from './transfer.js';
 import { matrixWalk } from './walk.js';
-
-/**
- * Keeps operands within f16, whose largest power of two is 2^15. Weights are raised to just under that, so that the
- * smallest keep their precision: the forward's are at most 2^(3 + 12), and the backward's 2^14.
- */
-function rangeDeclarations({ pass, dtype }: MatrixConfig): string {
-  const range = (slot: keyof typeof RANGE_SLOTS): string => `rangeOf(task, ${RANGE_SLOTS[slot]}u)`;
-  const unit = (tensor: Operand): string =>
-    dtype === 'bf16' && (tensor !== 'dOut' || pass !== 'forward') ? `powerAbove(${range(tensor)}) * 0x1p-15f` : '1.0';
-  // By Hölder's inequality, no |dOut·v − delta| is larger.
-  const bound = `params.keepScale * ${range('dOutSum')} * ${range('v')} + ${range('delta')}`;
-  return wgsl`
-    const WEIGHT_BIAS = ${pass === 'forward' ? '3.0' : '14.0'};
-    const RESCALE_SLACK = 12.0;
-    ${
-      usesRanges({ pass, dtype }) &&
-      `fn rangeOf(task: Task, slot: u32) -> f32 {
-        return ranges[(task.batch * params.keyHeads + task.keyHead) * 8u + slot];
-      }
-      fn powerAbove(value: f32) -> f32 {
-        return bitcast<f32>(clamp((bitcast<u32>(value) >> 23u) + 1u, 27u, 253u) << 23u);
-      }`
-    }
-    fn rangesOf(task: Task) -> Ranges {
-      return Ranges(${(['q', 'k', 'v', 'dOut'] as const).map(unit).join(', ')}, ${pass === 'forward' ? '1.0' : `0.5 * powerAbove(${bound})`});
-    }`;
-}
-
-function usesRanges({ pass, dtype }: Pick<MatrixConfig, 'pass' | 'dtype'>): boolean {
-  return dtype === 'bf16' || pass !== 'forward';
-}
 
 /** Declares `name(own)`, which combines the values of the lanes that share a row. */
 function rowReduction(config: MatrixConfig, name: string, combine: string): string {
@@ -58,7 +28,8 @@ function laneDeclarations(config: MatrixConfig): string {
       : `toHalves(unpackQuad(${quad}) * factor)`;
   return wgsl`
     var<workgroup> arena: array<vec4u, ${arenaOf(config).length}>;
-    ${config.pass === 'forward' && ['var<workgroup> movedAt: atomic<u32>;', `var<workgroup> factors: array<f32, ${matrixTile(config).rows}>;`]}
+    ${config.pass === 'forward' && 'var<workgroup> movedAt: atomic<u32>;'}
+    ${ownsQueries(config) && `var<workgroup> factors: array<f32, ${matrixTile(config).rows}>;`}
     fn toHalves(values: vec4f) -> vec2u {
       return bitcast<vec2u>(vec4h(values));
     }
@@ -93,6 +64,7 @@ function prelude(config: MatrixConfig): string {
     let bandRow = seat % ${2 * fragment}u / 8u * 4u + seat % 4u;
     let laneRow = (2u * pair + odd) * ${fragment}u + bandRow;
     let firstColumn = lane / ${lanes / sharers}u % ${sharers}u * ${step / sharers}u;
+    let leads = firstColumn == 0u && ${laneWeighs(config)};
     let productsAt = ${placeIn(products)};
     let weightsAt = ${placeIn(weights)};`;
 }
@@ -104,8 +76,8 @@ export function matrixSource(config: MatrixConfig): SweepSource {
     usesMatrices: true,
     operandType: 'vec4u',
     pieceQuads: 2,
-    bindings: { ranges: usesRanges(config) && reads('f32') },
-    declarations: [rangeDeclarations(config), laneDeclarations(config), sharedNoteDeclarations(config), HIDDEN_BITS],
+    bindings: { ranges: usesRanges(config) && reads('f32'), redo: writes('atomic<u32>') },
+    declarations: [accuracyDeclarations(config), laneDeclarations(config), sharedNoteDeclarations(config), HIDDEN_BITS],
     prelude: prelude(config),
     threadRow: 'laneRow',
     begin,

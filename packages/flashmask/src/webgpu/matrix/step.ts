@@ -109,11 +109,16 @@ export function weigh(config: MatrixConfig): string {
     product: (product, quad) => `bitcast<vec4f>(arena[productsAt + ${(product * step) / 4 + quad}u])`,
     note: (quad, word) => noteAt(config, column(quad), word),
     masking: maskingOf(config),
+    isExact: false,
     rowMax: (value) => `rowMax(${value})`,
     put: (sum, quad, value) => wgsl`
       let packed${sum}_${quad} = toHalves(${value});
       ${quad % 2 === 1 && `arena[weightsAt + ${(sum * step) / 8 + (quad >> 1)}u] = vec4u(packed${sum}_${quad - 1}, packed${sum}_${quad});`}`,
   });
-  const { rows } = matrixTile(config);
-  return wgsl`${allLanesWeigh(config) ? code : [`if (subgroup < ${(lanesPerRow(config) * rows) / config.lanes}u) {`, code, '}']}`;
+  return wgsl`${allLanesWeigh(config) ? code : [`if (${laneWeighs(config)}) {`, code, '}']}`;
+}
+
+/** The condition that this lane has a row to weigh. */
+export function laneWeighs(config: MatrixConfig): string {
+  return `subgroup < ${(lanesPerRow(config) * matrixTile(config).rows) / config.lanes}u`;
 }

@@ -14,7 +14,7 @@ function configOf(pass, headSize, valueSize, target = GPU, hasFewRows = false) {
 }
 
 const everyConfig = (target) =>
-  Object.keys(ROLES).flatMap((pass) =>
+  ['forward', 'dq', 'dkv', 'dk', 'dv'].flatMap((pass) =>
     SIZES.flatMap((head) =>
       SIZES.flatMap((value) => [false, true].map((few) => configOf(pass, head, value, target, few))),
     ),

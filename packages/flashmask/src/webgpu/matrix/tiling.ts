@@ -1,5 +1,5 @@
 import type { MatrixUnits } from '@wgops/core/kernel';
-import type { SweepConfig } from '../sweep/roles.js';
+import { ownsQueries, ROLES, type SweepConfig } from '../sweep/roles.js';
 import {
   allLanesWeigh,
   arenaOf,
@@ -56,9 +56,10 @@ const inSoftware: Table = ({ config: { pass, headSize } }) => {
   return [[16, 2, 1, 16, schedule, 1], [8, 2, 1, 16, schedule, 1], [4, 1, 1, 16, 'serial', 1]];
 };
 
-/** The arena, the notes, and in the forward a factor for each row and the flag that calls for a rescale. */
+/** The arena, the notes, each row's least sizes and for queries its factor, and the forward's flag that calls for a rescale. */
 export function workgroupBytes(config: MatrixConfig): number {
-  const own = config.pass === 'forward' ? 4 * matrixTile(config).rows + 16 : 0;
+  const rowWords = ROLES[config.pass].sums.length + Number(ownsQueries(config));
+  const own = 4 * rowWords * matrixTile(config).rows + (config.pass === 'forward' ? 16 : 0);
   return 16 * arenaOf(config).length + noteBytes(config) + own;
 }
 

@@ -1,7 +1,8 @@
 // Moves the owned rows from memory into fragments, and their sums back. On a short line this is a third of the time.
 import { type Code, matrixSyntax, unroll, wgsl } from '@wgops/core/kernel';
-import { type Operand, type Result, widthOf } from '../sweep/roles.js';
+import { type Operand, ownsQueries, type Result, ROLES, widthOf } from '../sweep/roles.js';
 import { outFactor } from '../sweep/store.js';
+import { markInaccurate } from './accuracy.js';
 import type { MatrixConfig } from './arena.js';
 import { productWork, sumWork } from './jobs.js';
 import { type Piece, type Round, roundsOf } from './rounds.js';
@@ -51,23 +52,22 @@ export function storeSums(config: MatrixConfig): string {
   const isForward = config.pass === 'forward';
   const read = ({ tensor, row, index, slot }: Piece<Result>): string => {
     const quads = [0, 1].map((quad) => `bitcast<vec4f>(arena[${index} + ${quad}u])`).join(', ');
-    return `results[${slot}] = mat2x4f(${quads}) * ${isForward ? `factors[${row}]` : `units.${tensor}`};`;
+    return `results[${slot}] = mat2x4f(${quads}) * ${ownsQueries(config) ? `factors[${row}]` : `units.${tensor}`};`;
   };
   const store = ({ tensor, row, column, slot }: Piece<Result>): string =>
     `store_${tensor}(task, rowOf(task, ${row}), ${column}, results[${slot}]);`;
-  const round = ({ pieces, fragments }: Round<Result>): string => wgsl`
+  const round = ({ pieces, fragments, ownRow }: Round<Result>): string => wgsl`
     ${fragments((fragment, place) => matrix.store(place, fragment))}
     workgroupBarrier();
     ${pieces(read)}
+    ${ownRow((result, index) => `${result}Size += abs(bitcast<vec4f>(arena[${index}]));`)}
     workgroupBarrier();
     ${pieces(store)}`;
   return wgsl`
-    ${
-      isForward &&
-      `let factor = ${outFactor('rowSum(total)', 'firstColumn == 0u')};
-      if (firstColumn == 0u) { factors[laneRow] = factor; }`
-    }
+    ${isForward && ['let rowTotal = rowSum(total);', `if (leads) { factors[laneRow] = ${outFactor('rowTotal', 'true')}; }`]}
     var results: array<mat2x4f, ${slots}>;
+    ${ROLES[config.pass].sums.map(({ result }) => `var ${result}Size = vec4f();`)}
     workgroupBarrier();
-    ${inTurn(round)}`;
+    ${inTurn(round)}
+    ${markInaccurate(config, ({ result }) => `dot(${result}Size, vec4f(1.0))`)}`;
 }

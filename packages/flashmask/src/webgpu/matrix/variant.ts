@@ -9,7 +9,7 @@ import { areUsable, type MatrixTarget, matrixConfig } from './tiling.js';
 const matrixSweep = /* @__PURE__ */ defineSweep('attention matrix', matrixConfig, matrixTile, matrixSource);
 
 /** What the smallest tiling needs at the largest head size, and what the backward binds. */
-const LEAST_LIMITS = { maxComputeWorkgroupStorageSize: 32768, maxStorageBuffersPerShaderStage: 9 } as const;
+const LEAST_LIMITS = { maxComputeWorkgroupStorageSize: 32768, maxStorageBuffersPerShaderStage: 10 } as const;
 
 /** Asked of the device once, since every call needs it. */
 const targets = new WeakMap<Context, MatrixTarget | string>();
@@ -48,7 +48,7 @@ export const matrixVariant: Variant = {
   name: 'matrix',
   dtypes: ['f16', 'bf16'],
   widthUnit: 16,
-  needsRanges: true,
+  isExact: false,
   obstacle,
   // Wider heads leave a subgroup no registers for both sums, and only equal ones can be shared out over a team.
   keyPasses: ({ headSize, valueSize }): Pass[] =>

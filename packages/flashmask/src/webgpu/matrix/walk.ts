@@ -6,6 +6,7 @@
 import { type Code, unroll, wgsl } from '@wgops/core/kernel';
 import { ROLES } from '../sweep/roles.js';
 import type { SweepParts } from '../sweep/shader.js';
+import { boundErrors } from './accuracy.js';
 import { arenaOf, type MatrixConfig, matrixTile } from './arena.js';
 import { openMask } from './masking.js';
 import { rescaleSums, WATCH_REFERENCES } from './rescale.js';
@@ -57,7 +58,8 @@ export function matrixWalk(config: MatrixConfig): Pick<SweepParts, 'begin' | 'wa
     var at = start;
     var taken = 0u;
     ${[feeds.map((feed) => feed.open), openMask(config), declareFragments(config)]}
-    ${loadOwned(config, fetchFirst)}
+    ${loadOwned(config, [fetchFirst, boundErrors(config)])}
+    ${config.pass === 'dq' && 'if (leads) { factors[laneRow] = units.dq; }'}
     ${config.schedule === 'paired' && clearArena(config)}
     ${stageFirst}`;
   const walk = wgsl`

@@ -18,16 +18,32 @@ export function arithmeticDeclarations(dtype: FloatDType): string {
   return wgsl`
     const WEIGHT_BIAS = 0.0;
     const RESCALE_SLACK = 4.0;
-    fn rangesOf(task: Task) -> Ranges {
+    const LOWEST = -0x1.fffffep127f;
+    const LEAST_UNIT = 0x1p-100f;
+    // Stands in for a hidden element's weight. Zero would not do: it may meet a NaN or an infinity.
+    const HIDDEN = LOWEST;
+    fn rangesOf(task: Task, owner: Owner) -> Ranges {
       return Ranges(1.0, 1.0, 1.0, 1.0, 1.0);
     }
     ${dtype !== 'f32' && 'fn packResult(values: vec4f) -> vec2u { return packQuad(values); }'}
     fn dotOnto(sum: f32, a: vec4f, b: vec4f) -> f32 {
       return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
     }
-    // SwiftShader's own exp2 of a NaN is infinite.
-    fn exp2OrNan(x: vec4f) -> vec4f {
-      return select(exp2(x), x, vec4(isNan(x.x), isNan(x.y), isNan(x.z), isNan(x.w)));
+    fn areNan(x: vec4f) -> vec4<bool> {
+      return vec4(isNan(x.x), isNan(x.y), isNan(x.z), isNan(x.w));
+    }
+    // SwiftShader's exp2 of a NaN is infinite, and a comparison or a minimum may drop one.
+    fn keepNans(values: vec4f, x: vec4f) -> vec4f {
+      return select(values, x, areNan(x));
+    }
+    // A hidden score's exponent may overflow, so its weight is selected.
+    fn weightsOf(scores: vec4f, base: f32, unit: f32) -> vec4f {
+      let exponents = (scores - base) * unit;
+      return keepNans(select(exp2(exponents), vec4f(), scores <= vec4f(LOWEST)), exponents);
+    }
+    // The second use of the products keeps a compiler from taking rowMax into their sum, which would round differently.
+    fn gapOf(products: vec4f, rowMax: vec4f) -> vec4f {
+      return select(products - rowMax, vec4f(), bitcast<vec4u>(products) == bitcast<vec4u>(rowMax));
     }`;
 }
 
@@ -77,14 +93,28 @@ export function rescaleSums(patch: Patch, factor: (row: number) => string): stri
     }`;
 }
 
-/** Adds four streamed rows to each row's sums, by its four `weights(row)`. */
-export function addToSums({ rows, quads }: Patch, streamed: StreamedQuad, weights: (row: number) => string): string {
-  const addColumn = (token: number, at: number): string => wgsl`
-    let column${token}_${at} = ${streamed(token, at)};
-    ${unroll(rows, (row) => `sum${row}_${at} += weights${row}.${COMPONENTS[token]} * column${token}_${at};`)}`;
-  return wgsl`
+/**
+ * Adds four streamed rows to each row's sums, by its four `weights(row)`. Where the WGSL condition `isMasked` holds, it
+ * leaves out the hidden ones, so that what a row cannot see never reaches it. `true` gives slower code of half the length.
+ */
+export function addToSums(
+  { rows, quads }: Patch,
+  streamed: StreamedQuad,
+  weights: (row: number) => string,
+  isMasked: string | true,
+): string {
+  const addToken = (token: number, skipsHidden: boolean): Code => [
+    unroll(quads, (at) => `let column${token}_${at} = ${streamed(token, at)};`),
+    unroll(rows, (row) => {
+      const weight = `weights${row}.${COMPONENTS[token]}`;
+      const terms = unroll(quads, (at) => `sum${row}_${at} += ${weight} * column${token}_${at};`);
+      return skipsHidden ? [`if (bitcast<u32>(${weight}) != bitcast<u32>(HIDDEN)) {`, terms, '}'] : terms;
+    }),
+  ];
+  const addAll = (skipsHidden: boolean): string => wgsl`
     {
       ${unroll(rows, (row) => `let weights${row} = ${weights(row)};`)}
-      ${unroll(4, (token) => unroll(quads, (at) => addColumn(token, at)))}
+      ${unroll(4, (token) => addToken(token, skipsHidden))}
     }`;
+  return isMasked === true ? addAll(true) : `if (${isMasked}) ${addAll(true)} else ${addAll(false)}`;
 }

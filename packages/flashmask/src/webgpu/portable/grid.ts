@@ -23,7 +23,8 @@ export function gridsOf(config: PortableConfig): [products: Grid, sums: Grid] {
     return { name, crews, teams, members, rows, quads: Math.ceil(width / 4 / members) };
   };
   const operands = ROLES[config.pass].products.map(({ owned }) => owned);
-  const results = ROLES[config.pass].sums.map(({ result }) => result);
+  // The stats pass lays its memory out as `dq` does, and leaves the sums unused.
+  const results = ROLES[config.pass === 'stats' ? 'dq' : config.pass].sums.map(({ result }) => result);
   return [gridOf('product', operands, config.productRows), gridOf('sum', results, config.sumRows)];
 }
 

@@ -8,7 +8,7 @@
 // Where a stage has two tensors, half of the threads take each, which makes patches twice as large.
 import { type Code, quadType, unroll, wgsl } from '@wgops/core/kernel';
 import { noteWords } from '../sweep/notes.js';
-import { type Operand, type Product, ROLES, type Sum, widthOf } from '../sweep/roles.js';
+import { type Operand, type Product, ROLES, type Sum, takesSoftmax, widthOf } from '../sweep/roles.js';
 import { type SweepSource, sweepSource } from '../sweep/shader.js';
 import { outFactor } from '../sweep/store.js';
 import { weighStep } from '../sweep/weigh.js';
@@ -57,11 +57,12 @@ function loadOwned(config: PortableConfig, grid: Grid): string {
 }
 
 /**
- * Who weighs a step: the first `threads` threads, each some `quads` of one row. A row of the forward has one thread,
- * which holds its softmax.
+ * Who weighs a step: the first `threads` threads, each some `quads` of one row. An online softmax has one thread for
+ * each row.
  */
-function weighersOf({ pass, rows, step }: PortableConfig): { threads: number; quads: number } {
-  return pass === 'forward' ? { threads: rows, quads: step / 4 } : { threads: (rows * step) / 4, quads: 1 };
+function weighersOf(config: PortableConfig): { threads: number; quads: number } {
+  const { rows, step } = config;
+  return takesSoftmax(config) ? { threads: rows, quads: step / 4 } : { threads: (rows * step) / 4, quads: 1 };
 }
 
 /** Loads the step's notes a stage before they are needed. */
@@ -86,7 +87,7 @@ function weigh(config: PortableConfig, { members }: Grid): string {
       sumOf(members, (member) => `partials[ownQuad + ${quad}u][${product}][${member}][ownRow]`),
     note: (quad, word) => `note${quad}_${word}`,
     rowMax: (value) => value,
-    power: 'exp2OrNan',
+    isExact: true,
     put: (sum, quad, value) => `weights[ownQuad + ${quad}u][${sum}][ownRow] = ${value};`,
   });
   return wgsl`
@@ -98,6 +99,7 @@ function weigh(config: PortableConfig, { members }: Grid): string {
 
 /** Stores in loops, which take far less time to compile than a store for each quad. */
 function storeSums({ pass }: PortableConfig, grid: Grid): string {
+  if (pass === 'stats') return 'if (weighs) { store_stats(task, weighedRow, units, reference, total, dotTotal); }';
   const store = ({ result }: Sum): string => {
     const factor = result === 'out' ? 'factors[index]' : `units.${result}`;
     return `store_${result}(task, stored, sumMember + at * ${grid.members}u, sums[row * ${grid.quads}u + at] * ${factor});`;
@@ -115,7 +117,8 @@ function storeSums({ pass }: PortableConfig, grid: Grid): string {
 }
 
 export function portableSource(config: PortableConfig): SweepSource {
-  const { pass, rows } = config;
+  const { pass, rows, isRedo } = config;
+  const hasSums = pass !== 'stats';
   const roles = ROLES[pass];
   const [products, sums] = gridsOf(config);
   const [quads, weighers] = [config.step / 4, weighersOf(config).threads];
@@ -132,10 +135,13 @@ export function portableSource(config: PortableConfig): SweepSource {
       sums,
       streamedQuad(sums, staging, roles.sums, quad),
       (row) => `weights[${quad}][sumCrew][${rowIn(sums, row)}]`,
+      // A redo seldom runs and is always compiled, so it has only the short form.
+      isRedo || 'isMasked',
     );
   return sweepSource(config, {
     tile: config,
     usesMatrices: false,
+    isRedo,
     operandType: quadType(config.dtype),
     declarations: wgsl`
       ${arithmeticDeclarations(config.dtype)}
@@ -150,17 +156,18 @@ export function portableSource(config: PortableConfig): SweepSource {
       let ownRow = thread % ${rows}u;
       let ownQuad = thread % ${weighers}u / ${rows}u;`,
     threadRow: 'ownRow',
-    begin: [loadOwned(config, products), clearSums(sums)],
+    begin: [loadOwned(config, products), hasSums && clearSums(sums)],
     walk: wgsl`
       ${staging.start}
       for (var taken = 0u; exists(at); taken++) {
+        let isMasked = needsMask(at);
         ${fetchNotes(config)}
         ${unroll(quads, multiply)}
         workgroupBarrier();
         ${weigh(config, products)}
         ${staging.beforeSums}
         ${pass === 'forward' && rescaleSums(sums, (row) => `factors[${rowIn(sums, row)}]`)}
-        ${unroll(quads, add)}
+        ${hasSums && unroll(quads, add)}
         ${staging.afterSums}
       }
       workgroupBarrier();`,

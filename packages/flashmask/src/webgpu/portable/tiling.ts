@@ -1,4 +1,4 @@
-import type { SweepConfig, Tile } from '../sweep/roles.js';
+import { ROLES, type SweepConfig, type Tile } from '../sweep/roles.js';
 
 /** A tile, and how its threads share it. It needs a thread for each row, and in the backward for each four weights. */
 export interface PortableTiling extends Tile {
@@ -7,17 +7,20 @@ export interface PortableTiling extends Tile {
   readonly sumRows: number;
 }
 
-export type PortableConfig = SweepConfig & PortableTiling;
+export type PortableConfig = SweepConfig & PortableTiling & { readonly isRedo: boolean };
 
 type Row = [threads: number, rows: number, step: number, productRows: number, sumRows: number];
 
 /**
  * By the widest head that each is for, as timed on an H200. None gives a thread more than 128 registers of patches,
  * or needs more than WebGPU's default 16 KiB of workgroup memory. The `productRows` of `dkv` are even.
+ *
+ * `dq` and `dkv` give each row's products to equally many threads, and `stats` takes the tiling of `dq`. So all three add
+ * up a score in one order, and get the same bits for it. At huge scores, one bit would change a weight many times over.
  */
 // biome-ignore format: a table
 const TILINGS: readonly Readonly<{ width: number } & Record<'forward' | 'dq' | 'dkv', Row>>[] = [
-  { width: 16,  forward: [64, 64, 4, 1, 2],  dq: [64, 32, 4, 1, 2],  dkv: [64, 32, 4, 2, 2] },
+  { width: 16,  forward: [64, 64, 4, 1, 2],  dq: [64, 32, 4, 2, 2],  dkv: [64, 32, 4, 2, 2] },
   { width: 32,  forward: [64, 64, 8, 2, 4],  dq: [128, 64, 8, 1, 4], dkv: [64, 64, 4, 2, 8] },
   { width: 64,  forward: [64, 64, 8, 2, 8],  dq: [64, 32, 8, 2, 4],  dkv: [64, 32, 4, 2, 8] },
   { width: 128, forward: [128, 64, 4, 2, 8], dq: [128, 32, 4, 2, 8], dkv: [128, 32, 4, 2, 8] },
@@ -26,7 +29,8 @@ const TILINGS: readonly Readonly<{ width: number } & Record<'forward' | 'dq' | '
 
 export function portableTiling({ pass, headSize, valueSize }: SweepConfig): PortableTiling {
   const tilings = TILINGS.find(({ width }) => width >= Math.max(headSize, valueSize)) as (typeof TILINGS)[number];
-  const [threads, rows, step, productRows, sumRows] = tilings[pass === 'forward' || pass === 'dq' ? pass : 'dkv'];
+  const [threads, rows, step, productRows, sumRows] =
+    tilings[pass === 'forward' ? pass : ROLES[pass].side === 'query' ? 'dq' : 'dkv'];
   // `dv` alone has one product for all its threads. Halving their rows keeps their columns, and so the order of
   // addition: a gradient has the same bits whichever others are wanted.
   return { threads, rows, step, productRows: pass === 'dv' ? productRows / 2 : productRows, sumRows };

@@ -95,8 +95,8 @@ export function cursorDeclarations(side: Side, tile: Pick<Tile, 'rows' | 'step'>
       let isOver = run.x >= run.y;
       cursor.token = select(run.x, tiles * ${TILE}u, isOver);
       cursor.end = select(run.y, tiles * ${TILE}u + 1u, isOver);
-      // Keys past the end are hidden by their records. Queries past the end have a weight of zero by their lse.
-      let whole = ${side === 'query' ? `${length} / ${step}u * ${step}u` : '0xffffffffu'};
+      // A step that passes the end is masked too.
+      let whole = ${length} / ${step}u * ${step}u;
       cursor.maskedFrom = select(whole, 0u, isOver | (kind == ${TILE_KINDS.masked}u));
     }
     fn firstStep(line: Line) -> Cursor {
@@ -113,8 +113,8 @@ export function cursorDeclarations(side: Side, tile: Pick<Tile, 'rows' | 'step'>
       return at.token < ${length};
     }
     ${side === 'key' && FIND_WORK}
-    // The index of an item of a step's row. Past the end the last row repeats, so that a weight of zero meets this
-    // batch item's own data. All but one product and the minimum is the same in every step.
+    // The index of an item of a step's row. Past the end the last row repeats, and is hidden.
+    // All but one product and the minimum is the same in every step.
     fn streamedIndex(line: Line, token: u32, row: u32, item: u32, items: u32) -> u32 {
       let stride = params.${otherSide(side)}Heads * items;
       let first = line.task.batch * ${length} * stride + ${side === 'query' ? 'line.task.keyHead' : 'line.head'} * items + item;

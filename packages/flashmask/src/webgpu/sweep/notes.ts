@@ -1,21 +1,22 @@
 // Notes are what a step must know of its streamed rows beside their elements. They come as vec4u words, for each
 // quad of four rows: if those are queries, their lse and delta; and last, if needed, dropout's salts.
 import { wgsl } from '@wgops/core/kernel';
-import { TILE } from '../../plan/layout.js';
+import { EMPTY_LSE, STATS, statIndex } from '../stats.js';
 import { ownsQueries, type SweepConfig } from './roles.js';
 
-export const LSE_NOTE = 0;
-export const DELTA_NOTE = 1;
+/** The first words of `stats`, in their order there. */
+const STAT_NOTES = 2;
 
 /** The number of words for each quad. */
 export function noteWords(config: SweepConfig): number {
-  return (ownsQueries(config) ? 0 : 2) + Number(config.hasDropout);
+  return (ownsQueries(config) ? 0 : STAT_NOTES) + Number(config.hasDropout);
 }
 
-/** Declares `statsAt(batch, head, token)`, the index of the two words of `stats` for the quad that holds a query. */
-const STATS_AT = `
+/** Declares `statsAt(batch, head, token)`, the index in `stats` of the first word of the quad that holds a query. */
+const STATS_AT = /* @__PURE__ */ wgsl`
+  ${statIndex('tilesIn(params.queryLength)')}
   fn statsAt(batch: u32, head: u32, token: u32) -> u32 {
-    return 2u * ((batch * params.queryHeads + head) * tilesIn(params.queryLength) * ${TILE / 4}u + token / 4u);
+    return statAt(batch * params.queryHeads + head, token & ~3u, 0u) / 4u;
   }`;
 
 const KEY_NOTES = 'return keySalts(positionsOf(params.keyPositions, token + vec4u(0u, 1u, 2u, 3u)));';
@@ -24,11 +25,11 @@ function queryNotes(hasDropout: boolean): string {
   return wgsl`
     ${
       hasDropout &&
-      `if (word == 2u) {
+      `if (word == ${STAT_NOTES}u) {
         return querySalts(line.task.batch, line.head, positionsOf(params.queryPositions, token + vec4u(0u, 1u, 2u, 3u)));
       }`
     }
-    if (token >= params.queryLength) { return bitcast<vec4u>(vec4f(select(0.0, 1e38, word == ${LSE_NOTE}u))); }
+    if (token >= params.queryLength) { return bitcast<vec4u>(vec4f(select(0.0, ${EMPTY_LSE}, word == ${STATS.lse}u))); }
     return stats[statsAt(line.task.batch, line.head, token) + word];`;
 }
 
@@ -45,6 +46,7 @@ function declareOwner(config: SweepConfig): string {
       record: vec4u,
       lse: f32,
       delta: f32,
+      dOutNorm: f32,
       salt: u32,
     }
     fn ownerOf(line: Line, row: Row) -> Owner {
@@ -53,9 +55,10 @@ function declareOwner(config: SweepConfig): string {
       ${!isQuery && 'owner.record = recordOf(line, row.token);'}
       ${
         pass === 'dq' &&
-        `let at = statsAt(line.task.batch, row.head, row.token);
-        owner.lse = bitcast<f32>(stats[at + ${LSE_NOTE}u][row.token % 4u]);
-        owner.delta = bitcast<f32>(stats[at + ${DELTA_NOTE}u][row.token % 4u]);`
+        (['lse', 'delta', 'dOutNorm'] as const).map(
+          (stat) =>
+            `owner.${stat} = bitcast<f32>(stats[statsAt(line.task.batch, row.head, row.token) + ${STATS[stat]}u][row.token % 4u]);`,
+        )
       }
       ${hasDropout && `owner.salt = ${salts}.x;`}
       return owner;
@@ -77,6 +80,7 @@ export function noteDeclarations(config: SweepConfig): string {
     }
     ${declareOwner(config)}
     fn hides(record: vec4u, query: u32) -> bool {
-      return ((record.x <= query) & (query < record.y)) | ((record.z <= query) & (query < record.w));
+      let isWithin = ((record.x <= query) & (query < record.y)) | ((record.z <= query) & (query < record.w));
+      return isWithin${!ownsQueries(config) && ' | (query >= params.queryLength)'};
     }`;
 }

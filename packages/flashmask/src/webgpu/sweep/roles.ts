@@ -9,8 +9,8 @@
 import type { FloatDType } from '@wgops/core';
 import type { Side } from '../../plan/layout.js';
 
-/** What a shader computes. `dkv` is `dk` and `dv` at once. */
-export type Pass = 'forward' | 'dq' | 'dkv' | 'dk' | 'dv';
+/** What a shader computes. `dkv` is `dk` and `dv` at once. `stats` has no sums: see `../stats.ts`. */
+export type Pass = 'forward' | 'stats' | 'dq' | 'dkv' | 'dk' | 'dv';
 
 export type Operand = 'q' | 'k' | 'v' | 'dOut';
 export type Result = 'out' | 'dq' | 'dk' | 'dv';
@@ -19,12 +19,12 @@ export type Result = 'out' | 'dq' | 'dk' | 'dv';
 export interface SweepConfig {
   readonly pass: Pass;
   readonly dtype: FloatDType;
-  /** The dtype of each result of the pass. */
-  readonly results: Readonly<Partial<Record<Result, FloatDType>>>;
+  /** The dtype of each gradient of the pass, and of `outLow` if a forward stores that. */
+  readonly results: Readonly<Partial<Record<Result | 'outLow', FloatDType>>>;
   readonly headSize: number;
   readonly valueSize: number;
   readonly hasDropout: boolean;
-  /** Only the forward looks at the sink. */
+  /** Only the passes that take a softmax look at the sink. */
   readonly hasSink: boolean;
 }
 
@@ -55,6 +55,7 @@ const DV: Sum = { result: 'dv', weights: 'p', streamed: 'dOut' };
 
 export const ROLES: Readonly<Record<Pass, Roles>> = {
   forward: { side: 'query', products: [QK], sums: [{ result: 'out', weights: 'p', streamed: 'v' }] },
+  stats: { side: 'query', products: [QK, OV], sums: [] },
   dq: { side: 'query', products: [QK, OV], sums: [{ result: 'dq', weights: 'ds', streamed: 'k' }] },
   dkv: { side: 'key', products: [KQ, VO], sums: [DK, DV] },
   dk: { side: 'key', products: [KQ, VO], sums: [DK] },
@@ -63,6 +64,11 @@ export const ROLES: Readonly<Record<Pass, Roles>> = {
 
 export function ownsQueries({ pass }: SweepConfig): boolean {
   return ROLES[pass].side === 'query';
+}
+
+/** Whether a pass runs the online softmax. The others recompute its weights from the rows' statistics. */
+export function takesSoftmax({ pass }: Pick<SweepConfig, 'pass'>): boolean {
+  return pass === 'forward' || pass === 'stats';
 }
 
 /** The tensors that stream past in a pass. Every pass has two. */

@@ -9,6 +9,8 @@ export const SWEEP_UNIFORMS = {
   keyLength: 'u32',
   queryHeads: 'u32',
   keyHeads: 'u32',
+  /** Tasks in all. A sweep has a workgroup for each, unless it redoes marked rows. */
+  tasks: 'u32',
   /** Query heads that one workgroup handles, and the reciprocal of that. */
   fold: 'u32',
   perFold: 'f32',

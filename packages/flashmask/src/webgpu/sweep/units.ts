@@ -1,16 +1,16 @@
 import { wgsl } from '@wgops/core/kernel';
-import type { SweepConfig } from './roles.js';
+import { type SweepConfig, takesSoftmax } from './roles.js';
 
 /**
- * Declares `Units` and `unitsOf(task)`: the factors between what a sweep holds and the true values. They fold in
+ * Declares `Units` and `unitsOf(task, owner)`: the factors between what a sweep holds and the true values. They fold in
  * the softmax's scale, log2(e), dropout's scale, and the powers of two that keep matrix operands within f16.
  *
- * The variant declares `WEIGHT_BIAS`, by which exponents of weights are raised, and `rangesOf(task)`, which gives
- * the unit that each operand is held in and `ds`, the unit of `dOut·v − delta`.
+ * The variant declares `WEIGHT_BIAS`, by which exponents of weights are raised; `LEAST_UNIT`, for scores; and
+ * `rangesOf(task, owner)`, which gives the unit that each operand is held in and `ds`, the unit of `dOut·v − delta`.
  */
-export function unitDeclarations({ pass }: SweepConfig): string {
-  // The forward compares raw products, so their factor must be positive: the sign goes into q.
-  const isForward = pass === 'forward';
+export function unitDeclarations(config: SweepConfig): string {
+  // The online softmax compares raw products, so their factor must be positive: the sign goes into q.
+  const isOnline = takesSoftmax(config);
   return wgsl`
     const LOG2_E = ${Math.LOG2E};
     struct Ranges {
@@ -36,13 +36,13 @@ export function unitDeclarations({ pass }: SweepConfig): string {
       dk: f32,
       dv: f32,
     }
-    fn unitsOf(task: Task) -> Units {
-      let held = rangesOf(task);
+    fn unitsOf(task: Task, owner: Owner) -> Units {
+      let held = rangesOf(task, owner);
       let score = params.scale * LOG2_E * (held.q * held.k);
       let ds = params.scale * held.ds * exp2(-WEIGHT_BIAS);
       return Units(
-        ${isForward ? 'sign(params.scale)' : '1.0'} / held.q, 1.0 / held.k, 1.0 / held.v, 1.0 / held.dOut,
-        ${isForward ? 'max(abs(score), 0x1p-100f)' : 'score'},
+        ${isOnline ? 'sign(params.scale)' : '1.0'} / held.q, 1.0 / held.k, 1.0 / held.v, 1.0 / held.dOut,
+        ${isOnline ? 'max(abs(score), LEAST_UNIT)' : 'score'},
         params.keepScale * (held.dOut * held.v) / held.ds,
         1.0 / held.ds,
         params.keepScale * held.v, ds * held.k, ds * held.q, params.keepScale * held.dOut * exp2(-WEIGHT_BIAS),

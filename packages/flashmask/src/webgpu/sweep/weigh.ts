@@ -1,8 +1,9 @@
 // The middle of a step: from products to weights. A thread does this for one owned row and a few quads of
 // streamed ones, all in registers. Where those come from and go to is up to the variant.
 import { type Code, unroll, wgsl } from '@wgops/core/kernel';
-import { DELTA_NOTE, LSE_NOTE, noteWords } from './notes.js';
-import { ownsQueries, ROLES, type SweepConfig } from './roles.js';
+import { STATS } from '../stats.js';
+import { noteWords } from './notes.js';
+import { ownsQueries, ROLES, type SweepConfig, takesSoftmax } from './roles.js';
 
 /** How a thread finds what is hidden in a step. */
 export interface Masking {
@@ -25,25 +26,29 @@ export interface WeighShare {
   readonly masking?: Masking;
   /** The greatest of `value` over the threads that share its row. */
   rowMax(value: string): string;
-  /** The function that raises 2 to four exponents, if not `exp2`. */
-  readonly power?: string;
+  /**
+   * An exact sweep hands on `HIDDEN` for a hidden element, which its sums leave out, and takes scores of any size.
+   * Any other hands on a weight of zero.
+   */
+  readonly isExact: boolean;
   /** The statement that hands on four weights for one of the pass's sums. */
   put(sum: number, quad: number, value: string): string;
 }
 
 /**
- * `LOWEST` marks a hidden score and a row that has seen nothing, since WGSL promises no infinities. It never enters
- * a result: `baseOf` keeps the two apart, so a row whose scores are all very negative is still a softmax.
- * Times a large scale it overflows, so the drivers are trusted for one thing: that `exp2` of that is 0.
+ * The variant declares `LOWEST`, which is the score of a hidden element and the reference of a row that has seen nothing,
+ * since WGSL promises no infinities. `baseOf` keeps the two apart, so a row of very negative scores is still a softmax.
  */
 export const WEIGH_DECLARATIONS: string = `
-  const LOWEST = -0x1.fffffep127f;
+  // An exponent whose power is 0 in f32.
+  const NO_WEIGHT = -256.0;
   // Gives what the row's sums so far must be multiplied by. The reference moves only when a score passes it by
   // more than RESCALE_SLACK, so on ordinary data this is nearly always 1.
   fn raiseReference(reference: ptr<function, f32>, top: f32, unit: f32) -> f32 {
     let old = *reference;
-    let rise = select((top - old) * unit, 0.0, old == LOWEST);
-    *reference = select(old, top, (rise > RESCALE_SLACK) | (old == LOWEST));
+    let most = max(top, old);
+    let rise = select((most - old) * unit, 0.0, old == LOWEST);
+    *reference = select(old, most, (rise > RESCALE_SLACK) | (old == LOWEST));
     return select(1.0, exp2(-rise), rise > RESCALE_SLACK);
   }
   fn baseOf(reference: f32) -> f32 {
@@ -52,6 +57,12 @@ export const WEIGH_DECLARATIONS: string = `
   fn greatest(values: vec4f) -> f32 {
     return max(max(values.x, values.y), max(values.z, values.w));
   }`;
+
+/** Declares what a row carries from step to step, beside its sums. */
+export function rowState(config: SweepConfig): Code {
+  if (!takesSoftmax(config)) return false;
+  return ['var reference = LOWEST;', 'var total = 0.0;', config.pass === 'stats' && 'var dotTotal = 0.0;'];
+}
 
 function byRecords(config: SweepConfig, share: WeighShare): Masking {
   const hides = (column: string): string =>
@@ -64,10 +75,18 @@ function byRecords(config: SweepConfig, share: WeighShare): Masking {
   };
 }
 
-/** Replaces the hidden elements of every `score` by `LOWEST`, in steps that have any. */
-function maskScores(config: SweepConfig, share: WeighShare): Code {
+/** In steps that hide anything, sets every `hidden`, and replaces the hidden elements of every `score`. */
+function maskScores(config: SweepConfig, share: WeighShare, replacement: string): Code {
   const { around, hides } = share.masking ?? byRecords(config, share);
-  return around(unroll(share.quads, (quad) => `score${quad} = select(score${quad}, vec4f(LOWEST), ${hides(quad)});`));
+  return [
+    unroll(share.quads, (quad) => `var hidden${quad} = vec4(false);`),
+    around(
+      unroll(share.quads, (quad) => [
+        `hidden${quad} = ${hides(quad)};`,
+        `score${quad} = select(score${quad}, vec4f(${replacement}), hidden${quad});`,
+      ]),
+    ),
+  ];
 }
 
 /** `value`, with zeros where dropout drops. */
@@ -76,17 +95,50 @@ function dropped(config: SweepConfig, share: WeighShare, quad: number, value: st
   return `select(vec4f(), ${value}, areKept(owner.salt, ${share.note(quad, noteWords(config) - 1)}))`;
 }
 
+function handOn(share: WeighShare, sum: number, quad: number, value: string): string {
+  return share.put(sum, quad, share.isExact ? `select(${value}, vec4f(HIDDEN), hidden${quad})` : value);
+}
+
+/** The sum of all elements of a thread's quads. */
+function sumOver({ quads }: WeighShare, term: (quad: number) => string): string {
+  return `dot(${Array.from({ length: quads }, (_, quad) => term(quad)).join(' + ')}, vec4f(1.0))`;
+}
+
 /** The online softmax. It leaves `rescale`: what the row's sum must be multiplied by first. */
 function updateSoftmax(config: SweepConfig, share: WeighShare): string {
   const scores = Array.from({ length: share.quads }, (_, quad) => `score${quad}`);
   const top = share.rowMax(`greatest(${scores.reduce((most, score) => `max(${most}, ${score})`)})`);
+  const weights = (score: string): string =>
+    share.isExact
+      ? `weightsOf(${score}, baseOf(reference), units.score)`
+      : `exp2((${score} - baseOf(reference)) * units.score + WEIGHT_BIAS)`;
+  const kept = (quad: number): string => dropped(config, share, quad, `p${quad}`);
+  const dotTerm = (quad: number): string => `select(${kept(quad)} * ${share.product(1, quad)}, vec4f(), hidden${quad})`;
   return wgsl`
     ${scores.map((score, quad) => `var ${score} = ${share.product(0, quad)};`)}
-    ${maskScores(config, share)}
+    ${maskScores(config, share, 'LOWEST')}
     let rescale = raiseReference(&reference, ${top}, units.score);
-    ${scores.map((score, quad) => `let p${quad} = ${share.power ?? 'exp2'}((${score} - baseOf(reference)) * units.score + WEIGHT_BIAS);`)}
-    total = total * rescale + dot(${scores.map((_, quad) => `p${quad}`).join(' + ')}, vec4f(1.0));
-    ${unroll(share.quads, (quad) => share.put(0, quad, dropped(config, share, quad, `p${quad}`)))}`;
+    ${scores.map((score, quad) => `let p${quad} = ${weights(score)};`)}
+    total = total * rescale + ${sumOver(share, (quad) => `p${quad}`)};
+    ${
+      config.pass === 'stats'
+        ? `dotTotal = dotTotal * rescale + ${sumOver(share, dotTerm)};`
+        : unroll(share.quads, (quad) => handOn(share, 0, quad, kept(quad)))
+    }`;
+}
+
+/** The exponents of the rows whose lse is too large to use, which is rare. See `../stats.ts`. */
+function redoLargeExponents(config: SweepConfig, share: WeighShare, quad: number): string {
+  const stat = (word: number): string =>
+    ownsQueries(config)
+      ? `vec4u(stats[statsAt(task.batch, weighedRow.head, owner.token) + ${word}u][owner.token % 4u])`
+      : `stats[statsAt(task.batch, line.head, at.token + ${share.column(quad)}) + ${word}u]`;
+  return wgsl`
+    if (any(areNan(lse${quad}))) {
+      let gaps = gapOf(product${quad}, bitcast<vec4f>(${stat(STATS.rowMax)}));
+      let exponents = gaps * units.score - bitcast<vec4f>(${stat(STATS.lseOverMax)});
+      score${quad} = select(score${quad}, keepNans(min(exponents, vec4f()), exponents), areNan(lse${quad}));
+    }`;
 }
 
 /** `p` again from the saved lse, and `ds = p · (dOut·v − delta)`. */
@@ -94,22 +146,27 @@ function weighGradients(config: SweepConfig, share: WeighShare): string {
   const { side, sums } = ROLES[config.pass];
   const stat = (name: 'lse' | 'delta', quad: number): string =>
     side === 'query'
-      ? `(owner.${name} ${name === 'lse' ? '- WEIGHT_BIAS' : '* units.delta'})`
-      : `bitcast<vec4f>(${share.note(quad, name === 'lse' ? LSE_NOTE : DELTA_NOTE)})`;
+      ? `vec4f(owner.${name} ${name === 'lse' ? '- WEIGHT_BIAS' : '* units.delta'})`
+      : `bitcast<vec4f>(${share.note(quad, STATS[name])})`;
+  const exponents = (quad: number): string => wgsl`
+    let product${quad} = ${share.product(0, quad)};
+    let lse${quad} = ${stat('lse', quad)};
+    var score${quad} = product${quad} * units.score - lse${quad};
+    ${share.isExact && redoLargeExponents(config, share, quad)}`;
   const weigh = (quad: number): string => {
     const kept = (value: string): string => dropped(config, share, quad, value);
     const ds = (): string => `p${quad} * (${kept(share.product(1, quad))} * units.dot - ${stat('delta', quad)})`;
     return wgsl`
-      let p${quad} = ${share.power ?? 'exp2'}(score${quad});
-      ${sums.map(({ weights }, sum) => share.put(sum, quad, weights === 'p' ? kept(`p${quad}`) : ds()))}`;
+      let p${quad} = ${share.isExact ? `keepNans(exp2(score${quad}), score${quad})` : `exp2(score${quad})`};
+      ${sums.map(({ weights }, sum) => handOn(share, sum, quad, weights === 'p' ? kept(`p${quad}`) : ds()))}`;
   };
   return wgsl`
-    ${unroll(share.quads, (quad) => `var score${quad} = ${share.product(0, quad)} * units.score - ${stat('lse', quad)};`)}
-    ${maskScores(config, share)}
+    ${unroll(share.quads, exponents)}
+    ${maskScores(config, share, 'NO_WEIGHT')}
     ${unroll(share.quads, weigh)}`;
 }
 
 /** The statements that weigh the step at `at`. */
 export function weighStep(config: SweepConfig, share: WeighShare): string {
-  return config.pass === 'forward' ? updateSoftmax(config, share) : weighGradients(config, share);
+  return takesSoftmax(config) ? updateSoftmax(config, share) : weighGradients(config, share);
 }
