@@ -30,8 +30,6 @@ async function expectReclaimed(bytes) {
 describe.each(['cpu', 'webgpu'])('on %s', (backend) => {
   beforeEach(async () => {
     ctx = await createContext({ backend });
-    // The plan that an operator makes in its first call may hold on to that call's operands.
-    ctx.scope(() => void multiply(add(vector(1), vector(1)), vector(1)));
   });
 
   test('a block is reclaimed once, when no handle leads to it and it was not disposed', async () => {

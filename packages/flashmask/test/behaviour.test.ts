@@ -3,6 +3,7 @@ import { add, vjp } from '@wgops/core';
 import { flashmaskAttention, flashmaskBackward, flashmaskForward, masks, prepareMask } from '@wgops/flashmask';
 import { forwardOperator, planOperator } from '@wgops/flashmask/kernel';
 import { afterEach, describe, expect, test, vi } from 'vitest';
+import { heldBytes } from '../../../tools/conformance/inspect.js';
 import { normals } from '../../../tools/conformance/random.js';
 import { contextForTests } from '../../../tools/conformance/vitest.js';
 import { problemOf, runAttention } from '../conformance/case.js';
@@ -51,12 +52,12 @@ describe.each(kernels)('the $variant variant', ({ backend, variant, dtypes }) =>
   test('takes memory in proportion to the length, and gives it all back', async () => {
     const peaks = [];
     for (const length of [1024, 4096]) {
-      const { liveBytes, cachedBytes } = ctx.memory();
+      const [{ liveBytes }, held] = [ctx.memory(), heldBytes(ctx)];
       ctx.resetPeakMemory();
       ctx.scope(() => void step(operands(length), { mask: masks.slidingWindow(length, 4) }));
       await ctx.sync();
       const after = ctx.memory();
-      expect(after.liveBytes - after.cachedBytes).toBe(liveBytes - cachedBytes);
+      expect(heldBytes(ctx)).toBe(held);
       peaks.push(after.peakBytes - liveBytes);
     }
     expect(peaks[1] / peaks[0]).toBeLessThan(4.2);

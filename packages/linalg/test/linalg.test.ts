@@ -2,6 +2,7 @@ import { grad, reshape, vjp } from '@wgops/core';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { relativeError } from '../../../tools/conformance/compare.js';
+import { heldBytes } from '../../../tools/conformance/inspect.js';
 import { integers, normals } from '../../../tools/conformance/random.js';
 import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { matmul, mean, sum, transpose } from '../src/index.js';
@@ -45,14 +46,14 @@ describe.each(['cpu', 'webgpu'])('on %s', async (target) => {
 
   test('results go to `out`, which may be an operand, and nothing else stays', async () => {
     const [x, pair] = [ctx.tensor([1, 2, 3, 4], [2, 2]), ctx.zeros([2])];
-    const before = ctx.memory().liveBytes;
+    const before = heldBytes(ctx);
     expect(matmul(x, x, { out: x })).toBe(x);
     expect(transpose(x, { out: x })).toBe(x);
     expect([...(await x.read())]).toEqual([7, 15, 10, 22]);
     expect(sum(x, { axis: 0, out: pair })).toBe(pair);
     expect([...(await pair.read())]).toEqual([17, 37]);
     expect([...(await mean(x, { axis: 1, out: pair }).read())]).toEqual([11, 16]);
-    expect(ctx.memory().liveBytes).toBe(before);
+    expect(heldBytes(ctx)).toBe(before);
   });
 
   test('integers sum exactly, and no axes is a copy', async () => {
@@ -137,8 +138,8 @@ describe('bad arguments', async () => {
     ['INVALID_ARGUMENT', /^sum: out must be absent/, () => vjp((y) => sum(y, { axis: 0, out: vector }), [x])],
     ['INVALID_DTYPE', /^mean: the dtype of x/, () => mean(ids)],
   ])('%s: %s', (code, message, call) => {
-    const before = ctx.memory().liveBytes;
+    const before = heldBytes(ctx);
     expect(call).toThrow(wgopsError(code, message));
-    expect(ctx.memory().liveBytes).toBe(before);
+    expect(heldBytes(ctx)).toBe(before);
   });
 });

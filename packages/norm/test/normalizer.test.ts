@@ -42,6 +42,14 @@ test('it survives scopes and gradients, and holds nothing but its two vectors', 
   expect(() => normalizer.apply(w)).toThrow(wgopsError('DISPOSED', /^SpectralNormalizer/));
 });
 
+test('beside its weight in a tree, it is a leaf and advances', async () => {
+  const [inTree, alone] = [0, 1].map(() => new SpectralNormalizer(w, COLD));
+  const gradient = grad((layer) => sumTo(layer.normalizer.apply(layer.w), []))({ w, normalizer: inTree });
+  alone.apply(w);
+  expect(gradient.normalizer).toBeUndefined();
+  expect(await inTree.save()).toEqual(await alone.save());
+});
+
 test('two forward calls may precede one backward', async () => {
   const [together, apart] = [0, 1].map(() => new SpectralNormalizer(w, COLD));
   const [actual] = vjp((w) => add(together.apply(w), together.apply(w)), [w]).pullback(dOut);

@@ -1,6 +1,6 @@
 import type { Context } from '@wgops/core';
 import { afterEach, beforeEach, expect } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
+import { heldBytes, valuesOf } from '../../../tools/conformance/inspect.js';
 import type { SparseTensor } from '../src/index.js';
 
 /** A sparse tensor's indices and values, as plain arrays. */
@@ -21,11 +21,11 @@ export function scopeForEachTest(context: Context): <T>(work: () => T) => Promis
   let before = 0;
   beforeEach(() => {
     scope = context.createScope();
-    before = context.memory().liveBytes;
+    before = heldBytes(context);
   });
   afterEach(() => {
     scope.dispose();
-    expect(context.memory().liveBytes).toBe(before);
+    expect(heldBytes(context)).toBe(before);
   });
   return async (work) => scope.add(await scope.run(() => [work()])[0]);
 }

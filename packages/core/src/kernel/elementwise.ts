@@ -31,21 +31,18 @@ export interface ElementwiseFormula<I extends string> {
   cpu(dtypes: Readonly<Record<I | 'out', DType>>): (...values: number[]) => number;
 }
 
-function specialize<I extends string>(
-  formula: ElementwiseFormula<I>,
-  inputs: readonly Tensor[],
-  out: Tensor,
-): Broadcast {
-  const named = formula.inputs.map((name, at) => [name, inputs[at].dtype]);
-  const dtypes = { ...Object.fromEntries(named), out: out.dtype };
+/** It takes dtypes, not tensors: the result is remembered, and its closures would keep them from being reclaimed. */
+function specialize<I extends string>(formula: ElementwiseFormula<I>, inputs: readonly DType[], out: DType): Broadcast {
+  const named = formula.inputs.map((name, at) => [name, inputs[at]]);
+  const dtypes = { ...Object.fromEntries(named), out };
   const compute = formula.cpu(dtypes);
-  const parameters = formula.inputs.map((name, at) => `${name}: ${scalarType(inputs[at].dtype)}`);
+  const parameters = formula.inputs.map((name, at) => `${name}: ${scalarType(inputs[at])}`);
   return defineBroadcast({
     name: formula.name,
-    inputs: inputs.map(({ dtype }) => dtype),
-    outputs: [out.dtype],
+    inputs,
+    outputs: [out],
     declarations: wgsl`
-      fn formula(${parameters.join(', ')}) -> ${scalarType(out.dtype)} {
+      fn formula(${parameters.join(', ')}) -> ${scalarType(out)} {
         return ${formula.wgsl(dtypes)};
       }`,
     results: [`formula(${inputs.map((_, at) => `x${at}`).join(', ')})`],
@@ -65,7 +62,13 @@ export function elementwiseKernels<I extends string>(
     let key = 0;
     for (const { dtype } of inputs) key = DTYPES.length * key + DTYPES.indexOf(dtype);
     key = DTYPES.length * key + DTYPES.indexOf(out.dtype);
-    const broadcast = known(key, () => specialize(formula, inputs, out));
+    const broadcast = known(key, () =>
+      specialize(
+        formula,
+        inputs.map(({ dtype }) => dtype),
+        out.dtype,
+      ),
+    );
     broadcast(context, { shape: out.shape, inputs, outputs: [out] });
   });
 }

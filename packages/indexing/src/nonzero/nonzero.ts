@@ -23,7 +23,7 @@ export function truePositions(caller: string, mask: Tensor<'bool'>, count: numbe
  * The coordinates of the elements that are not zero, in row-major order: a tensor for each axis, as in NumPy, so that
  * `indexGet(x, await nonzero(mask))` selects by a mask. NaN is not zero, and rank 0 counts as shape `[1]`.
  *
- * `x` is read as it is at the call. The results are made after a wait, so no scope holds them: dispose of them.
+ * `x` is read as it is at the call. The results are made after a wait, so only `ctx.scopeAsync` frees them.
  */
 export async function nonzero(x: Tensor): Promise<Tensor<'i32', 1>[]> {
   checkTensor('nonzero', 'x', x);

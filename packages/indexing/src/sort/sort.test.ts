@@ -1,5 +1,6 @@
 import { type Tensor, vjp } from '@wgops/core';
 import { describe, expect, test } from 'vitest';
+import { heldBytes } from '../../../../tools/conformance/inspect.js';
 import { contextForTests, wgopsError } from '../../../../tools/conformance/vitest.js';
 import { cumsum } from '../cumsum/cumsum.js';
 import { nonzero, truePositions } from '../nonzero/nonzero.js';
@@ -25,17 +26,17 @@ describe.each(Object.entries(contexts))('on %s', (_, context) => {
 
   test('only the result is left allocated', () => {
     const x = context.tensor([3, 1, 2], [3]);
-    const before = context.memory().liveBytes;
+    const before = heldBytes(context);
     const sorted = sort(x);
-    expect(context.memory().liveBytes).toBe(before + sorted.byteLength);
+    expect(heldBytes(context)).toBe(before + sorted.byteLength);
   });
 
   test('nonzero reads its input at the call, and outlives the scope of the call', async () => {
-    const before = context.memory().liveBytes;
+    const before = heldBytes(context);
     const [pending] = context.scope(() => [nonzero(context.tensor([0, 7, 0, 7], [4]))]);
     const [indices] = await pending;
     expect(await valuesOf(indices)).toEqual([1, 3]);
-    expect(context.memory().liveBytes).toBe(before + indices.byteLength);
+    expect(heldBytes(context)).toBe(before + indices.byteLength);
   });
 
   test('argsort and nonzero take a tensor that is being differentiated', async () => {

@@ -69,7 +69,8 @@ export class SpectralNormalizer {
   private readonly shape: Shape;
   private readonly dim: number;
   private readonly options: PowerIterationOptions;
-  private vectors: readonly Tensor<'f32'>[] = [];
+  /** Hidden from trees, which would otherwise copy the normalizer and differentiate its vectors. */
+  #vectors: readonly Tensor<'f32'>[] = [];
 
   /** Starts from random vectors, and warms them up on `w`, which it does not hold on to. */
   constructor(w: Tensor<FloatDType>, options: SpectralNormalizerOptions = {}) {
@@ -144,13 +145,13 @@ export class SpectralNormalizer {
   }
 
   private liveVectors(): readonly Tensor<'f32'>[] {
-    if (this.vectors[0]?.disposed === false) return this.vectors;
+    if (this.#vectors[0]?.disposed === false) return this.#vectors;
     throw new WgopsError('DISPOSED', NAME, 'the normalizer, or its context, has been disposed');
   }
 
   /** The old vectors are never overwritten, since the pullback of an earlier call may hold them. */
   private replace(vectors: readonly Tensor<'f32'>[]): void {
-    for (const vector of this.vectors) vector.dispose();
-    this.vectors = this.context.keep(vectors);
+    for (const vector of this.#vectors) vector.dispose();
+    this.#vectors = this.context.keep(vectors);
   }
 }

@@ -73,7 +73,7 @@ export function merge(caller: string, a: SparseTensor, layout: SparseLayout): Pr
 
 /**
  * `a` with its entries in row-major order, and those at one place summed. The first call for a pattern reads their
- * number back from the device. No scope owns the result.
+ * number back from the device. Only an asynchronous scope owns the result.
  */
 export async function coalesce<D extends DType, L extends SparseLayout>(
   a: SparseTensor<D, L>,

@@ -4,7 +4,7 @@ import { borrow, SparseTensor } from '../tensor.js';
 
 /**
  * Waits for a number of entries, then builds the result from it and from `x` as it was at the call: the caller may write
- * to `x`, or dispose of it, in the meantime. All that the two steps make is freed, except the result, which no scope owns.
+ * to `x`, or dispose of it, in the meantime. All that the two steps make is freed, except the result.
  */
 export async function afterCount<T>(
   x: Tensor,
@@ -22,7 +22,7 @@ export async function afterCount<T>(
   }
 }
 
-/** `a`'s values on another pattern. There is nothing to wait for, but like any promised result it is in no scope. */
+/** `a`'s values on another pattern. There is nothing to wait for, but no synchronous scope may own a promised result. */
 export async function relabel(a: SparseTensor, patternFor: (pattern: Pattern) => Pattern): Promise<SparseTensor> {
   const scope = a.context.createScope();
   const result = scope.run(() => new SparseTensor(patternFor(a.pattern), borrow(a.values)));

@@ -49,8 +49,8 @@ export interface ToCooOptions {
 
 /**
  * `x` in COO. A sparse `x` keeps its entries and their order. A dense one gives its elements that are not zero, in
- * row-major order; with `sparseAxes` below its rank, its slices along the other axes that are not all zero. No scope
- * owns the result.
+ * row-major order; with `sparseAxes` below its rank, its slices along the other axes that are not all zero. Only an
+ * asynchronous scope owns the result.
  */
 export async function toCoo<D extends DType>(
   x: Tensor<D> | SparseTensor<D>,

@@ -74,9 +74,14 @@ export function mapPlanner(source: BroadcastSource): (call: BroadcastCall) => Br
     const split = size < WIDE_FROM ? 0 : size - (size % lanes);
     const wide = split > 0 && cover(0, split, lanes, WIDE);
     const narrow = split < size && cover(split, size, source.outputs.some(isHalf) ? 2 : 1, NARROW);
-    return (context, given) => {
-      if (wide) wide(context, given);
-      if (narrow) narrow(context, given);
-    };
+    return inTurn(wide, narrow);
+  };
+}
+
+/** Not a closure of the planner's: that would hold the first call's tensors for as long as the plan is remembered. */
+function inTurn(wide: Broadcast | false, narrow: Broadcast | false): Broadcast {
+  return (context, call) => {
+    if (wide) wide(context, call);
+    if (narrow) narrow(context, call);
   };
 }
