@@ -29,6 +29,14 @@ export interface ForwardOptions<D extends FloatDType = FloatDType> extends Atten
   readonly out?: { readonly out?: Tensor<D>; readonly lse?: Tensor<'f32'>; readonly outLow?: Tensor<'bf16'> };
 }
 
+/**
+ * Whether a call's gradient will need `outLow`. The scores' gradient subtracts dOut·out from dOut·v, and bf16's eight
+ * bits of `out` are too few for that.
+ */
+export function needsOutLow({ q, k, sink }: { q: Tensor; k: Tensor; sink: Tensor | undefined }): boolean {
+  return q.dtype === 'bf16' && [q, k, sink].some((x) => x !== undefined && isTraced(x));
+}
+
 function forward<D extends FloatDType>(
   name: string,
   operands: Record<'q' | 'k' | 'v', Tensor>,
@@ -38,13 +46,10 @@ function forward<D extends FloatDType>(
   const { context, dimensions, key, attributes, inputs } = checkCall(name, operands, options);
   const { batch, queryLength, queryHeads, valueSize } = dimensions;
   const out = { shape: [batch, queryLength, queryHeads, valueSize], dtype: key.dtype };
-  // The gradients of the scores subtract dOut·out from dOut·v, and bf16's eight bits of `out` are too few for that.
-  const hasOutLow =
-    key.dtype === 'bf16' && (into.outLow || [operands.q, operands.k, options.sink].some((x) => x && isTraced(x)));
   const outputs = {
     out,
     lse: { shape: [batch, queryHeads, queryLength], dtype: 'f32' as const },
-    outLow: hasOutLow ? out : undefined,
+    outLow: (key.dtype === 'bf16' && into.outLow) || needsOutLow({ sink: options.sink, ...operands }) ? out : undefined,
   };
   // Spreads go last: V8 takes microseconds over an object that starts with one and grows, which decoding would feel.
   forwardOperator.check(context, { inputs: { sink: options.sink, ...operands }, outputs, into, ...key });

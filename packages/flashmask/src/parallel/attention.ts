@@ -2,7 +2,7 @@ import { type Context, customGradientAsync, type FloatDType, type Tensor, WgopsE
 import { cachedTensor, checkBoolean, checkOptions, checkTensor } from '@wgops/core/kernel';
 import { checkCall, checkPlanes } from '../attention/arguments.js';
 import { flashmaskBackward } from '../attention/backward.js';
-import { flashmaskForward } from '../attention/forward.js';
+import { flashmaskForward, needsOutLow } from '../attention/forward.js';
 import type { AttentionOptions, AttentionResult } from '../attention/options.js';
 import { planLayout } from '../plan/layout.js';
 import { PreparedMask, prepareMask } from '../plan/prepare.js';
@@ -25,6 +25,7 @@ const OPTIONS = ['plan', 'communicator', 'scale', 'sink', 'dropout', 'seed', 'va
 type Float = Tensor<FloatDType>;
 type Operands = { readonly q: Float; readonly k: Float; readonly v: Float; readonly sink: Float | undefined };
 type Result = { readonly out: Float; readonly lse: Tensor<'f32'> };
+type Saved = Operands & Result & { readonly outLow: Tensor<'bf16'> | undefined };
 
 /** Checks this rank's arguments, and gives what the others' must have in common with them. */
 function check({ q, k, v, sink }: Operands, options: ContextParallelOptions): Terms {
@@ -80,21 +81,25 @@ function attend(operands: Operands, options: ContextParallelOptions, terms: Term
   const { context, dtype } = operands.q;
   const { fetch } = shareOf(plan, communicator.rank);
   const call = { operator: NAME, communicator, context };
+  const hasOutLow = needsOutLow(operands);
   const backwardTerms = gradientTerms(NAME, communicator);
   const localOptions = (sink: Float | undefined): AttentionOptions => {
     return { mask: preparedMask(context, { plan, communicator }), sink, scale, dropout, seed, variant };
   };
 
-  function forward({ q, k, v, sink }: Operands): Promise<{ output: Result; saved: Operands & Result }> {
+  function forward({ q, k, v, sink }: Operands): Promise<{ output: Result; saved: Saved }> {
     return context.scopeAsync(async (scope) => {
       const load = (): Cargo[] => [k, v].map((x) => ({ x, axis: 1, route: fetch }));
       const [keys, values] = scope.add(await deliver({ ...call, terms, load })) as Float[];
-      const output = scope.run(() => flashmaskForward(q, keys, values, localOptions(sink)));
-      return { output, saved: { q, k: keys, v: values, sink, ...output } };
+      return scope.run(() => {
+        const outLow = hasOutLow ? context.zeros(q.shape.with(3, v.shape[3]), 'bf16') : undefined;
+        const output = flashmaskForward(q, keys, values, { ...localOptions(sink), out: { outLow } });
+        return { output, saved: { q, k: keys, v: values, sink, outLow, ...output } };
+      });
     });
   }
 
-  function gradients(cotangent: Result, { sink, ...saved }: Operands & Result): Promise<{ output: [Operands] }> {
+  function gradients(cotangent: Result, { sink, ...saved }: Saved): Promise<{ output: [Operands] }> {
     // This rank's terms of sums over ranks stay f32, so that each sum is rounded once, by its owner.
     const partial = (like: Tensor): Tensor<'f32'> => context.zeros(like.shape);
     return context.scopeAsync(async (scope) => {
