@@ -98,7 +98,7 @@ const offsets: Scenario[] = [
   { name: '20 in all of v', operands: { v: (value) => value + 20 } },
   { name: '20 in all of v, of an odd size', valueSize: 13, operands: { v: (value) => value + 20 } },
   { name: '20 in all of v, with split keys', queryLength: 3, keyLength: 1100, operands: { v: (value) => value + 20 } },
-].map((scenario: Scenario) => ({ hide: causal, ...scenario }));
+];
 
 /** Key 0 has a value of zero and a score that is `gap` above the others', so all that is left of a row is tiny. */
 function sinkToken(gap: number, isUniform: boolean): Scenario {
@@ -200,7 +200,11 @@ export const RANGE_CASES: readonly AttentionCase[] = [
   ...casesOf('scores', ALL, [...scores, abyss(15), infiniteSink]),
   ...casesOf('scores', ['f32', 'bf16'], [abyss(55)]),
   ...casesOf('huge scores', ALL, hugeScores),
-  ...casesOf('offsets', ['bf16'], offsets),
+  ...casesOf(
+    'offsets',
+    ['bf16'],
+    offsets.map((scenario) => ({ ...scenario, hide: causal })),
+  ),
   ...casesOf('attention sinks', ['f32', 'bf16'], sinkTokens),
   ...casesOf('NaN', ALL, nans),
   ...casesOf('NaN', ALL, [
