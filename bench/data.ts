@@ -1,6 +1,6 @@
 // Inputs are drawn, and samples picked out, on the device: moving whole tensors would take longer than the timings.
 import type { Context, FloatDType, Shape, Tensor } from '@wgops/core';
-import { normals } from '../tools/conformance/random.js';
+import { normals } from '@wgops/testing';
 
 const POOL_SIZE = 2 ** 16;
 const THREADS = 256;

@@ -8,8 +8,7 @@ import { flashmaskAttention, masks } from '@wgops/flashmask';
 import { planBalance } from '@wgops/flashmask/cp-balance';
 import { runWithMpi } from '@wgops/flashmask/mpi';
 import { type Communicator, contextParallelAttention, runInProcess } from '@wgops/flashmask/parallel';
-import { relativeError } from '../tools/conformance/compare.js';
-import { normals } from '../tools/conformance/random.js';
+import { normals, relativeError } from '@wgops/testing';
 
 const mask = masks.causalDocument([1100, 90, 500, 230, 128]);
 const [HEADS, HEAD_SIZE] = [2, 16];

@@ -1,5 +1,6 @@
 // Checks attention on a long sequence in linear time, for the demo and the playground.
 import type { Tensor } from '@wgops/core';
+import { integers, relativeError } from '@wgops/testing';
 import {
   keyIndex,
   lseIndex,
@@ -10,8 +11,6 @@ import {
   sampleKeys,
   sampleRows,
 } from '../packages/flashmask/conformance/reference.js';
-import { relativeError } from '../tools/conformance/compare.js';
-import { integers } from '../tools/conformance/random.js';
 
 export { TOLERANCE } from '../packages/flashmask/conformance/reference.js';
 

@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { temporaryFolder } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { temporaryFolder } from '../tools/temporary-folder.js';
 import { root, toolScript } from '../tools/workspace.js';
 
 const folder = temporaryFolder();

@@ -1,12 +1,12 @@
 // Runs the conformance cases without a test runner. It can be bundled into one file for a host that has only Node.
 import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
+import { runCase } from '@wgops/testing';
+import { openTarget, openTargets, TARGET_NAMES, type Target, type TargetName } from '@wgops/testing/targets';
 import { DEFAULT_JOBS, jobOf, OWN_JOB, type Receiver, runJobs, sendToParent } from './conformance/jobs.js';
 import { reportProgress } from './conformance/progress.js';
-import { runCase } from './conformance/run.js';
 import { pickCases, SELECTION_OPTIONS, SELECTION_USAGE } from './conformance/selection.js';
 import { SUPPORT_FILE, supportPage } from './conformance/support.js';
-import { openTarget, openTargets, TARGET_NAMES, type Target, type TargetName } from './conformance/targets.js';
 
 const USAGE = `Usage: npm run conformance -- [OPTION...]
 

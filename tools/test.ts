@@ -11,16 +11,18 @@ import { root, toolScript } from './workspace.js';
 exitWith(() => {
   const driver = ensureDriver();
   const mpi = ensureMpi();
+  const standardAbi = mpi && standardAbiLibrary(mpi);
   const chromium = ensureChromium();
   const deno = ensureDeno();
 
-  const options = { cwd: root, env: { ...process.env, ...driver, ...mpi, WGOPS_DENO: deno } };
+  const env = { ...process.env, ...driver, ...mpi, WGOPS_MPI_STANDARD_LIBRARY: standardAbi, WGOPS_DENO: deno };
+  const options = { cwd: root, env };
   const tests = runNode(toolScript('vitest'), ['run', ...process.argv.slice(2)], options);
   const variants = runTypeScript(join(root, 'tools/conformance/variants.ts'), [], options);
 
   if (!mpi) say(`the MPI tests could not run. ${MPI_REMEDY}`);
-  else if (!standardAbiLibrary(mpi)) say(`the standard MPI ABI was not tested. ${STANDARD_ABI_REMEDY}`);
+  else if (!standardAbi) say(`the standard MPI ABI was not tested. ${STANDARD_ABI_REMEDY}`);
   if (!chromium) say(`the tests in a browser, and those of running out of memory, were left out. ${CHROMIUM_REMEDY}`);
   if (!deno) say(`the cases did not run in Deno. ${DENO_REMEDY}`);
-  return tests || variants || (inCi && !(mpi && chromium && deno) ? 1 : 0);
+  return tests || variants || (inCi && !(standardAbi && chromium && deno) ? 1 : 0);
 });

@@ -9,6 +9,7 @@ export const root: string = fileURLToPath(new URL('..', import.meta.url));
 export interface Manifest {
   name: string;
   version: string;
+  private?: boolean;
   bin?: string | Record<string, string>;
   exports?: Record<string, { types?: string }>;
   dependencies?: Record<string, string>;
@@ -27,12 +28,13 @@ export function readManifest(path: string): Manifest {
   return JSON.parse(readFileSync(join(path, 'package.json'), 'utf8'));
 }
 
-/** The packages of this repository, or of a copy of it. */
+/** The published packages of this repository, or of a copy of it. */
 export function workspacePackages(repository: string = root): WorkspacePackage[] {
   return readdirSync(join(repository, 'packages'))
     .map((folder) => ({ folder, path: join(repository, 'packages', folder) }))
     .filter(({ path }) => existsSync(join(path, 'package.json')))
-    .map((location) => ({ ...location, manifest: readManifest(location.path) }));
+    .map((location) => ({ ...location, manifest: readManifest(location.path) }))
+    .filter(({ manifest }) => !manifest.private);
 }
 
 /** A module that users can import. */

@@ -1,5 +1,6 @@
 // Sampled rows and keys against float64. Only what they depend on is read back, as a small problem of its own.
 import type { FloatDType, Tensor } from '@wgops/core';
+import { integers, relativeError } from '@wgops/testing';
 import { problemOf } from '../../packages/flashmask/conformance/case.js';
 import {
   type ByElement,
@@ -13,8 +14,6 @@ import {
   sampleRows,
   TOLERANCE,
 } from '../../packages/flashmask/conformance/reference.js';
-import { relativeError } from '../../tools/conformance/compare.js';
-import { integers } from '../../tools/conformance/random.js';
 import { readVectors } from '../data.js';
 import { K, range } from '../harness/numbers.js';
 import type { Layer, Results, Spec, Workload } from './workload.js';

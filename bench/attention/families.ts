@@ -1,7 +1,7 @@
 // The twelve masks. Their parameters are fixed: changing one makes every published figure incomparable.
 import { type Mask, masks } from '@wgops/flashmask';
+import { uniformSource } from '@wgops/testing';
 import type { FAMILIES } from '../../packages/flashmask/conformance/families.js';
-import { uniformSource } from '../../tools/conformance/random.js';
 import { K, range } from '../harness/numbers.js';
 
 /** A predicate of `peers/attention.py`, by name, and its constants. */

@@ -1,9 +1,8 @@
 // jax-js's side of `jax.ts`, which `worker.ts` serves. Its functions consume their arguments, but for `x.ref`.
 import '../harness/jax.js';
 import { blockUntilReady, jit, nn, numpy as np, tree, vjp } from '@jax-js/jax';
+import { integers, normals, relativeError } from '@wgops/testing';
 import { type Problem, pickVectors, sampleKeys, sampleRows } from '../../packages/flashmask/conformance/reference.js';
-import { relativeError } from '../../tools/conformance/compare.js';
-import { integers, normals } from '../../tools/conformance/random.js';
 import type { Figures } from '../harness/results.js';
 import type { Pace } from '../harness/timing.js';
 

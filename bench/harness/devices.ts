@@ -1,5 +1,5 @@
 import { type Context, createContext, type Scope } from '@wgops/core';
-import { requestDefaultDevice } from '../../tools/conformance/targets.js';
+import { requestDefaultDevice } from '@wgops/testing/targets';
 
 /** `plain` has WebGPU's default limits and no optional feature, as in a browser. */
 export type DeviceKind = 'best' | 'plain';

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { join } from 'node:path';
 import { createContext } from '@wgops/core';
-import { isSoftware } from '../../tools/conformance/run.js';
+import { isSoftware } from '@wgops/testing';
 import { ROOT } from '../root.js';
 import type { Run } from './results.js';
 

@@ -1,8 +1,7 @@
 // The most that a WebGPU kernel gets from the GPU's memory, and from its multiply-add units.
 import { add } from '@wgops/core';
 import { defineShader, dispatch, reads, wgsl, writes } from '@wgops/core/kernel';
-import { relativeError } from '../../tools/conformance/compare.js';
-import { integers } from '../../tools/conformance/random.js';
+import { integers, relativeError } from '@wgops/testing';
 import { randomTensor, readVectors } from '../data.js';
 import type { Case } from '../harness/case.js';
 import type { Bench } from '../harness/devices.js';

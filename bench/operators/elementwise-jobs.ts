@@ -1,9 +1,9 @@
 // The calls that elementwise.ts times, each with its check against float64.
 import { type Context, type FloatDType, type Scope, type Shape, type Tensor, vjp } from '@wgops/core';
 import { type AdamWMoments, adamW, gelu, lerp, rotary, silu, swiglu } from '@wgops/elementwise';
+import { relativeError } from '@wgops/testing';
 import { rotated } from '../../packages/elementwise/conformance/rotary.js';
 import { UNARY } from '../../packages/elementwise/conformance/unary.js';
-import { relativeError } from '../../tools/conformance/compare.js';
 import { randomTensor, readVectors } from '../data.js';
 import type { Bench } from '../harness/devices.js';
 import type { Call } from './operator.js';

@@ -1,6 +1,6 @@
 // Elementwise operators, which are bound by memory when they are large and by the host when they are small.
 import type { FloatDType, Shape } from '@wgops/core';
-import { SUM_TOLERANCE } from '../../tools/conformance/arrays.js';
+import { SUM_TOLERANCE } from '@wgops/testing';
 import type { Case } from '../harness/case.js';
 import { K } from '../harness/numbers.js';
 import { type FORMULAS, Workshop } from './elementwise-jobs.js';

@@ -1,8 +1,7 @@
 // The lookups that the indexing section times, and the check of their results against float64.
 import { type FloatDType, type Tensor, vjp } from '@wgops/core';
 import { gather, prepareIds } from '@wgops/indexing';
-import { relativeError } from '../../tools/conformance/compare.js';
-import { integers, uniformSource } from '../../tools/conformance/random.js';
+import { integers, relativeError, uniformSource } from '@wgops/testing';
 import { randomTensor, readVectors } from '../data.js';
 import type { Bench } from '../harness/devices.js';
 import type { Call } from './operator.js';

@@ -1,9 +1,8 @@
 // Matrix products beside PyTorch's.
 import type { FloatDType, Tensor } from '@wgops/core';
 import { matmul, transpose } from '@wgops/linalg';
+import { integers, relativeError } from '@wgops/testing';
 import { toleranceOf } from '../../packages/linalg/conformance/arrays.js';
-import { relativeError } from '../../tools/conformance/compare.js';
-import { integers } from '../../tools/conformance/random.js';
 import { randomTensor, readVectors } from '../data.js';
 import type { Case } from '../harness/case.js';
 import type { Bench } from '../harness/devices.js';

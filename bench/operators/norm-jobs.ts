@@ -2,11 +2,10 @@
 import { type FloatDType, type Shape, sumTo, type Tensor, vjp } from '@wgops/core';
 import { mul } from '@wgops/elementwise';
 import { crossEntropy, spectralNorm } from '@wgops/norm';
+import { integers, relativeError } from '@wgops/testing';
 import { crossEntropyAnswers } from '../../packages/norm/conformance/cross-entropy.js';
 import { dot, normOf, type RowOperator, rowAnswers, type Values } from '../../packages/norm/conformance/reference.js';
 import { callRows } from '../../packages/norm/conformance/rows.js';
-import { relativeError } from '../../tools/conformance/compare.js';
-import { integers } from '../../tools/conformance/random.js';
 import { randomTensor, readVectors } from '../data.js';
 import type { Bench } from '../harness/devices.js';
 import type { Call } from './operator.js';

@@ -1,8 +1,7 @@
 // The sparse section's patterns, and the checks of its results against float64.
 import type { Context, FloatDType, Tensor } from '@wgops/core';
 import { type CooTensor, type CsrTensor, cooTensor, csrTensor, type SparseTensor } from '@wgops/sparse';
-import { relativeError } from '../../tools/conformance/compare.js';
-import { integers, normals, uniformSource } from '../../tools/conformance/random.js';
+import { integers, normals, relativeError, uniformSource } from '@wgops/testing';
 import { readVectors } from '../data.js';
 
 type Floats = Tensor<FloatDType>;

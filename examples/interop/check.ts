@@ -1,4 +1,4 @@
-import { relativeError } from '../../tools/conformance/compare.js';
+import { relativeError } from '@wgops/testing';
 
 /** Attention keeps within 1e-5 in f32, and the answer that it is held against is rounded to f32 as often. */
 export const TOLERANCE = 2e-5;

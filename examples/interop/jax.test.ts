@@ -1,10 +1,9 @@
 import './node.js';
 import { getWebGPUDevice, nn, numpy as np, tree, vjp } from '@jax-js/jax';
 import { type Context, createContext } from '@wgops/core';
+import { normals, relativeError } from '@wgops/testing';
+import { wgopsError } from '@wgops/testing/vitest';
 import { afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
-import { relativeError } from '../../tools/conformance/compare.js';
-import { normals } from '../../tools/conformance/random.js';
-import { wgopsError } from '../../tools/conformance/vitest.js';
 import { TOLERANCE } from './check.js';
 import { attentionVjp } from './jax-attention.js';
 import { activityOf, passedChecks } from './testing.js';

@@ -5,7 +5,7 @@ import './node.js';
 import { defaultDevice, getWebGPUDevice, init, nn, numpy as np, tree, valueAndGrad, vjp } from '@jax-js/jax';
 import { createContext } from '@wgops/core';
 import { masks } from '@wgops/flashmask';
-import { normals } from '../../tools/conformance/random.js';
+import { normals } from '@wgops/testing';
 import { check } from './check.js';
 import { attentionVjp } from './jax-attention.js';
 

@@ -1,7 +1,7 @@
 // A small model of TensorFlow.js around any attention, and attention in the operators of tfjs alone.
 import * as tf from '@tensorflow/tfjs-core';
 import { input, type LayersModel, layers, model, type Shape, type SymbolicTensor } from '@tensorflow/tfjs-layers';
-import { normals } from '../../tools/conformance/random.js';
+import { normals } from '@wgops/testing';
 
 const [HEADS, HEAD_SIZE] = [2, 16];
 /** The length of each token's input and output. */

@@ -7,7 +7,7 @@ import type { WebGPUBackend } from '@tensorflow/tfjs-backend-webgpu';
 import * as tf from '@tensorflow/tfjs-core';
 import { createContext } from '@wgops/core';
 import { masks } from '@wgops/flashmask';
-import { normals } from '../../tools/conformance/random.js';
+import { normals } from '@wgops/testing';
 import { check } from './check.js';
 import { attention } from './tfjs-attention.js';
 import { type Attend, buildModel, referenceAttention, WIDTH } from './tfjs-model.js';

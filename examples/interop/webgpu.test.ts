@@ -1,9 +1,9 @@
 import './node.js';
 import { add, type Context, createContext, vjp } from '@wgops/core';
 import { flashmaskAttention } from '@wgops/flashmask';
+import { requestDefaultDevice } from '@wgops/testing/targets';
+import { wgopsError } from '@wgops/testing/vitest';
 import { afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
-import { requestDefaultDevice } from '../../tools/conformance/targets.js';
-import { wgopsError } from '../../tools/conformance/vitest.js';
 import { passedChecks } from './testing.js';
 
 const { STORAGE, COPY_SRC, COPY_DST } = GPUBufferUsage;

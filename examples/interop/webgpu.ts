@@ -4,7 +4,7 @@
 import './node.js';
 import { add, createContext } from '@wgops/core';
 import { flashmaskAttention } from '@wgops/flashmask';
-import { normals } from '../../tools/conformance/random.js';
+import { normals } from '@wgops/testing';
 import { check } from './check.js';
 
 const [LENGTH, WIDTH] = [160, 16];

@@ -1,5 +1,5 @@
 import type { Context } from '@wgops/core';
-import { isSoftware } from '../../tools/conformance/run.js';
+import { isSoftware } from '@wgops/testing';
 import { type Layer, runStep } from './step.js';
 import { countTokens, MAX_TOKENS, pack } from './text.js';
 

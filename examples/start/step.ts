@@ -1,7 +1,7 @@
 // One training step's worth of attention over a sequence.
 import { type Context, type Tensor, type VjpResult, vjp } from '@wgops/core';
 import { type AttentionResult, flashmaskAttention, type Mask, masks } from '@wgops/flashmask';
-import { normals } from '../../tools/conformance/random.js';
+import { normals } from '@wgops/testing';
 import type { Results } from '../sampled-check.js';
 import type { Sequence } from './text.js';
 

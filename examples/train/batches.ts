@@ -1,5 +1,5 @@
 // From documents to batches. A batch is one sequence with no padding: the mask keeps its pieces apart.
-import { uniformSource } from '../../tools/conformance/random.js';
+import { uniformSource } from '@wgops/testing';
 import { countTokens } from '../start/text.js';
 import type { Config } from './config.js';
 

@@ -2,9 +2,9 @@
 import { mkdirSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
+import { temporaryFolder } from '@wgops/testing/vitest';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { temporaryFolder } from '../../tools/temporary-folder.js';
 import { readDocuments } from '../start/text.js';
 import { batchesOf, NO_LABEL, packWindows } from './batches.js';
 import { learningRateAt, SIZES } from './config.js';

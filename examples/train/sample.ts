@@ -2,7 +2,7 @@ import { cast } from '@wgops/core';
 import { mul } from '@wgops/elementwise';
 import { indexGet } from '@wgops/indexing';
 import { softmax } from '@wgops/norm';
-import { uniformSource } from '../../tools/conformance/random.js';
+import { uniformSource } from '@wgops/testing';
 import type { Config } from './config.js';
 import { type Float, logitsOf } from './model.js';
 import type { Weights } from './weights.js';

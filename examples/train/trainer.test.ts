@@ -1,7 +1,7 @@
 import { tensorsOf } from '@wgops/core';
 import { mul } from '@wgops/elementwise';
+import { contextForTests } from '@wgops/testing/vitest';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { contextForTests } from '../../tools/conformance/vitest.js';
 import { batchesOf } from './batches.js';
 import { RECIPE } from './config.js';
 import twin from './fixture.json' with { type: 'json' };

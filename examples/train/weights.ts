@@ -1,5 +1,5 @@
 // The model's weights are a plain tree, which `vjp` takes as it is.
-import { normals, uniformSource } from '../../tools/conformance/random.js';
+import { normals, uniformSource } from '@wgops/testing';
 import type { Config } from './config.js';
 
 /** A token is a byte. */

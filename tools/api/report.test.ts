@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { temporaryFolder, writeFiles } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { temporaryFolder, writeFiles } from '../temporary-folder.js';
 import { root } from '../workspace.js';
 import { unexported } from './declarations.js';
 import { apiReports, reportPath } from './report.js';

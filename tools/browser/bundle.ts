@@ -27,7 +27,7 @@ export async function bundleCases(script: URL): Promise<string> {
     tsconfigRaw: {},
     plugins: [builtFiles],
   });
-  const source = Object.keys(metafile.inputs).find((path) => /^packages\/[^/]+\/src\//.test(path));
+  const source = Object.keys(metafile.inputs).find((path) => /^packages\/(?!testing\/)[^/]+\/src\//.test(path));
   if (source) throw new Error(`the script must use the built packages, but it imports ${source}`);
   return outputFiles[0].text;
 }

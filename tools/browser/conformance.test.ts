@@ -1,7 +1,6 @@
+import { problemsOf, titleOf } from '@wgops/testing';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { problemsOf } from '../conformance/report.js';
 import { pickCases } from '../conformance/selection.js';
-import { titleOf } from '../conformance/suite.js';
 import { findChromium } from '../host/chromium.js';
 import { inCi } from '../host/process.js';
 import { openModule } from '../packaging/browser.js';

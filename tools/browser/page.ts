@@ -1,7 +1,6 @@
 // The script of the page that runs conformance cases.
 import { createContext } from '@wgops/core';
-import { type Outcome, runCase } from '../conformance/run.js';
-import { titleOf } from '../conformance/suite.js';
+import { type Outcome, runCase, titleOf } from '@wgops/testing';
 import { SUITES } from '../conformance/suites.js';
 
 const context = await createContext({ backend: 'webgpu' });

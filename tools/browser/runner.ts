@@ -1,6 +1,5 @@
-import type { Outcome } from '../conformance/run.js';
+import { type Outcome, titleOf } from '@wgops/testing';
 import type { Chosen } from '../conformance/selection.js';
-import { titleOf } from '../conformance/suite.js';
 import { openModule } from '../packaging/browser.js';
 import { bundleCases } from './bundle.js';
 

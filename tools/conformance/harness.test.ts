@@ -3,16 +3,13 @@ import { spawnSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { addOperator } from '@wgops/core/kernel';
+import { compare, integers, normals, problemsOf, roundTo, runCase } from '@wgops/testing';
+import { openTargets } from '@wgops/testing/targets';
+import { temporaryFolder } from '@wgops/testing/vitest';
 import { buildSync } from 'esbuild';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { addSuite } from '../../packages/core/conformance/add.js';
-import { temporaryFolder } from '../temporary-folder.js';
 import { root } from '../workspace.js';
-import { compare } from './compare.js';
-import { integers, normals, roundTo } from './random.js';
-import { problemsOf } from './report.js';
-import { runCase } from './run.js';
-import { openTargets } from './targets.js';
 
 const [INF, NAN] = [Number.POSITIVE_INFINITY, Number.NaN];
 

@@ -5,8 +5,7 @@ import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import type { FloatDType } from '@wgops/core';
 import { FLOAT_DTYPES } from '@wgops/core/kernel';
-import type { Outcome } from './run.js';
-import type { Case } from './suite.js';
+import type { Case, Outcome } from '@wgops/testing';
 
 /** Takes the outcomes of the case with this index. */
 export type Receiver = (index: number, outcomes: readonly Outcome[]) => void;

@@ -13,9 +13,7 @@ export interface FoundOperator {
 
 /** The operators that the sources under `folder` construct. Throws if one is not exported, and so cannot be checked. */
 export async function operatorsUnder(folder: string): Promise<AnyOperator[]> {
-  const files = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((file) =>
-    /(?<!\.test)\.ts$/.test(file),
-  );
+  const files = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.ts'));
   const operators = new Set<AnyOperator>();
   for (const path of files.sort().map((file) => join(folder, file))) {
     const made = readFileSync(path, 'utf8').match(/\bnew Operator\b/g)?.length ?? 0;

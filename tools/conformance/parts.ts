@@ -1,10 +1,9 @@
 // Vitest runs a file on one core, and compiling attention's shaders takes most of a run. So the cases are in three files.
+
+import { type Case, problemsOf, runCase, type Suite, titleOf } from '@wgops/testing';
+import { openTargets } from '@wgops/testing/targets';
 import { afterAll, describe, expect, test } from 'vitest';
-import { problemsOf } from './report.js';
-import { runCase } from './run.js';
-import { type Case, type Suite, titleOf } from './suite.js';
 import { SUITES } from './suites.js';
-import { openTargets } from './targets.js';
 
 type Part = 'attention in f16' | 'attention in other dtypes' | 'other operators';
 

@@ -1,8 +1,6 @@
+import { type Outcome, problemsOf, summaryLine, titleOf } from '@wgops/testing';
 import type { Receiver } from './jobs.js';
-import { problemsOf, summaryLine } from './report.js';
-import type { Outcome } from './run.js';
 import type { Chosen } from './selection.js';
-import { titleOf } from './suite.js';
 
 /** Prints failures as `run` gives them, a line as each heading's last case ends, and a total. Sets the exit status. */
 export async function reportProgress(

@@ -1,14 +1,13 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { addOperator, sumToOperator } from '@wgops/core/kernel';
+import { titleOf } from '@wgops/testing';
+import { contextForTests, temporaryFolder, writeFiles } from '@wgops/testing/vitest';
 import { expect, onTestFinished, test } from 'vitest';
-import { temporaryFolder, writeFiles } from '../temporary-folder.js';
 import { workspacePackages } from '../workspace.js';
 import { findOperators, missingGradientKernels, operatorsUnder } from './operators.js';
-import { titleOf } from './suite.js';
 import { SUITES } from './suites.js';
 import { SUPPORT_FILE, supportPage } from './support.js';
-import { contextForTests } from './vitest.js';
 
 const operators = (await findOperators()).map(({ operator }) => operator);
 const plainContext = await contextForTests('default-limits');

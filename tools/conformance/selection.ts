@@ -1,5 +1,5 @@
 // The options by which the conformance scripts pick cases.
-import { type Case, type Suite, titleOf } from './suite.js';
+import { type Case, type Suite, titleOf } from '@wgops/testing';
 import { SUITES } from './suites.js';
 
 /** For `parseArgs`. */

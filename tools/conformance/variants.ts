@@ -1,7 +1,8 @@
 // Lists the kernel variants that this machine's adapter cannot run, and so that no test has run. In CI that is a failure.
+
+import { openTarget } from '@wgops/testing/targets';
 import { inCi } from '../host/process.js';
 import { findOperators } from './operators.js';
-import { openTarget } from './targets.js';
 
 const { context, close } = await openTarget('webgpu');
 const untested = (await findOperators()).flatMap(({ operator }) =>

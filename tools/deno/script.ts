@@ -1,9 +1,8 @@
 // What Deno runs. Its WebGPU is wgpu, whose WGSL compiler, naga, shares no code with Dawn's.
 import { createContext } from '@wgops/core';
+import { runCase, titleOf } from '@wgops/testing';
 import { reportProgress } from '../conformance/progress.js';
-import { runCase } from '../conformance/run.js';
 import { type Chosen, pickCases, type Selection } from '../conformance/selection.js';
-import { titleOf } from '../conformance/suite.js';
 
 /** The script's one argument, as JSON. */
 export interface DenoSelection extends Selection {

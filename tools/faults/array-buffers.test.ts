@@ -3,8 +3,8 @@ import { add } from '@wgops/core';
 import { assignChunks } from '@wgops/cp-balance';
 import { masks } from '@wgops/mask';
 import { cooTensor, csrTensor, toDense } from '@wgops/sparse';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { contextForTests, wgopsError } from '../conformance/vitest.js';
 
 /** A view that starts inside a shared buffer. */
 function shared(View, values) {

@@ -1,8 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { DType, FloatDType, Shape } from '@wgops/core';
 import { DTYPES, FLOAT_DTYPES, NUMERIC_DTYPES } from '@wgops/core/kernel';
-import { isFloat, sizeOf } from '../conformance/arrays.js';
-import { normals, roundTo, uniformSource } from '../conformance/random.js';
+import { isFloat, normals, roundTo, sizeOf, uniformSource } from '@wgops/testing';
 import { type PlannedCall, PlannedTensor } from './plan.js';
 
 /** Lengths on either side of the widths of loads, subgroups, tiles and workgroups. */

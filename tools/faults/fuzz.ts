@@ -1,6 +1,6 @@
 // Runs the random calls of operators.test.ts for longer, and from a wider choice of shapes and options.
 import { parseArgs } from 'node:util';
-import { openTarget, TARGET_NAMES, type TargetName } from '../conformance/targets.js';
+import { openTarget, TARGET_NAMES, type TargetName } from '@wgops/testing/targets';
 import { pollGently } from '../gentle-polling.js';
 import { OPERATORS } from './table/index.js';
 import { Judge } from './trial.js';

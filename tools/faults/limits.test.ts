@@ -7,8 +7,8 @@ import { argsort, concat, embedding, indexGet, indexPut, nonzero, prepareIds } f
 import { matmul } from '@wgops/linalg';
 import { tileKinds } from '@wgops/mask';
 import * as sparse from '@wgops/sparse';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { contextForTests, wgopsError } from '../conformance/vitest.js';
 
 const ctx = await contextForTests('default-limits');
 const LIMIT = 2 ** 27;

@@ -2,8 +2,7 @@
 import { type Context, type DType, Tensor, WgopsError } from '@wgops/core';
 import { backendOf } from '@wgops/core/kernel';
 import { SparseTensor } from '@wgops/sparse';
-import { compare } from '../conformance/compare.js';
-import { heldBytes } from '../conformance/inspect.js';
+import { compare, heldBytes } from '@wgops/testing';
 import { free, Stage } from './perform.js';
 import { mapChildren, type PlannedCall } from './plan.js';
 

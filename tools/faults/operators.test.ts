@@ -1,9 +1,9 @@
 // Every operator under random arguments and under each fault. It is one file so that each shader is compiled once.
 import { createContext, grad } from '@wgops/core';
 import { addOperator, backendOf, DTYPES, defineShader, dispatch, memoryOf } from '@wgops/core/kernel';
+import { heldBytes } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
-import { heldBytes } from '../conformance/inspect.js';
-import { contextForTests, wgopsError } from '../conformance/vitest.js';
 import { entryPoints, workspacePackages } from '../workspace.js';
 import { observe, partsOf } from './observe.js';
 import { free, Stage } from './perform.js';

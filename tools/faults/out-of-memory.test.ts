@@ -1,9 +1,9 @@
 // Lavapipe never reports running out of memory, and a GPU only once it is full. SwiftShader refuses any buffer of 1 GiB.
 import { add, type Context, createContext } from '@wgops/core';
 import { embedding } from '@wgops/indexing';
+import { heldBytes } from '@wgops/testing';
+import { wgopsError } from '@wgops/testing/vitest';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
-import { heldBytes } from '../conformance/inspect.js';
-import { wgopsError } from '../conformance/vitest.js';
 import { swiftShader } from '../host/driver.js';
 import { partsOf } from './observe.js';
 import { free, Stage } from './perform.js';

@@ -1,7 +1,6 @@
 // Makes a planned call in a context.
 import { type Context, type DType, mapTensors, type Tensor, tensorsOf, vjpAsync } from '@wgops/core';
-import { isFloat } from '../conformance/arrays.js';
-import { normals } from '../conformance/random.js';
+import { isFloat, normals } from '@wgops/testing';
 import { CONTEXT, mapChildren, PlannedCall, PlannedTensor, tensorsIn } from './plan.js';
 
 const [COPY_SRC, COPY_DST, STORAGE] = [0x04, 0x08, 0x80];

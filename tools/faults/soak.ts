@@ -1,6 +1,6 @@
 // Makes many mixed calls and prints the memory before and after. It disposes of no context and never calls `exit`.
 import { createContext, WgopsError } from '@wgops/core';
-import { heldBytes } from '../conformance/inspect.js';
+import { heldBytes } from '@wgops/testing';
 import { pollGently } from '../gentle-polling.js';
 import { Draw } from './draw.js';
 import { partsOf } from './observe.js';

@@ -1,5 +1,5 @@
 // Turns a valid call into one that is probably not.
-import { sizeOf } from '../conformance/arrays.js';
+import { sizeOf } from '@wgops/testing';
 import type { Draw } from './draw.js';
 import { isRecord, mapChildren, type PlannedCall, PlannedTensor, tensorsIn } from './plan.js';
 

@@ -1,7 +1,6 @@
 // One random call of an operator, on a device and on the CPU back end.
 import { type Context, createContext, type DType } from '@wgops/core';
-import { isFloat } from '../conformance/arrays.js';
-import { compare } from '../conformance/compare.js';
+import { compare, isFloat } from '@wgops/testing';
 import { Draw } from './draw.js';
 import { type Observation, observe, type Reading } from './observe.js';
 import { format, hasGradient, isRecord, mapPlanned, type PlannedCall, tensorsIn } from './plan.js';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
+import { temporaryFolder, writeFiles } from '@wgops/testing/vitest';
 import { describe, expect, test, vi } from 'vitest';
-import { temporaryFolder, writeFiles } from '../temporary-folder.js';
 import { root, toolScript } from '../workspace.js';
 import { chooseDriver } from './driver.js';
 import { capture } from './process.js';

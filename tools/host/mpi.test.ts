@@ -1,7 +1,7 @@
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
+import { temporaryFolder, writeFiles } from '@wgops/testing/vitest';
 import { afterEach, expect, test, vi } from 'vitest';
-import { temporaryFolder, writeFiles } from '../temporary-folder.js';
 import { condaPrefix } from './conda.js';
 import { ensureMpi, standardAbiLibrary } from './mpi.js';
 

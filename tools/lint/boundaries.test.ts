@@ -1,8 +1,8 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
+import { temporaryFolder, writeFiles } from '@wgops/testing/vitest';
 import { beforeAll, expect, test } from 'vitest';
 import { capture } from '../host/process.js';
-import { temporaryFolder, writeFiles } from '../temporary-folder.js';
 import { root, toolScript } from '../workspace.js';
 
 const NAME = 'lint/style/noRestrictedImports';
@@ -14,7 +14,7 @@ const imports = [
   ['packages/core/src/N.ts', '@wgops/mask', NAME],
   ['packages/mask/src/N.ts', '@wgops/core/kernel'],
   ['packages/mask/src/N.ts', '@wgops/cp-balance', NAME],
-  ['packages/mask/src/N.test.ts', '@wgops/flashmask', NAME],
+  ['packages/mask/test/N.test.ts', '@wgops/flashmask', NAME],
   ['packages/cp-balance/src/N.ts', '@wgops/mask/kernel'],
   ['packages/cp-balance/src/cli/N.ts', '@wgops/flashmask', NAME],
   ['packages/flashmask/src/N.ts', '@wgops/cp-balance'],
@@ -29,21 +29,28 @@ const imports = [
 
   ['packages/mask/src/tiles/N.ts', '../mask.js'],
   ['packages/mask/src/N.ts', '../../core/src/index.js', PATH],
-  ['packages/mask/src/tiles/N.test.ts', '../../../core/dist/index.js', PATH],
+  ['packages/mask/test/tiles/N.test.ts', '../../../core/dist/index.js', PATH],
   ['examples/N.ts', '../packages/core/src/index.js', PATH],
   ['packages/mask/conformance/tiles/N.ts', '../../src/index.js'],
   ['packages/mask/conformance/N.ts', '../../flashmask/conformance/cases.js', PATH],
-  ['packages/mask/conformance/N.ts', '../../../tools/conformance/case.js'],
-  ['packages/mask/src/N.test.ts', '../../../tools/conformance/case.js'],
-  ['packages/mask/src/N.test.ts', '../conformance/cases.js'],
-  ['packages/mask/src/N.ts', '../../../tools/conformance/case.js', PATH],
+  ['packages/mask/test/N.test.ts', '../../flashmask/test/ranks.js', PATH],
+  ['packages/mask/conformance/N.ts', '../../../tools/conformance/suites.js', PATH],
+  ['packages/mask/test/N.test.ts', '../../../tools/workspace.js', PATH],
+  ['packages/testing/src/N.ts', '../../../tools/workspace.js', PATH],
+  ['packages/testing/src/N.ts', '@wgops/mask', NAME],
+  ['packages/mask/conformance/N.ts', '@wgops/testing'],
+  ['packages/core/test/N.test.ts', '@wgops/testing/vitest'],
+  ['packages/mask/test/N.test.ts', '../conformance/cases.js'],
+  ['packages/mask/src/N.ts', '../conformance/cases.js', PATH],
+  ['packages/mask/src/N.ts', '@wgops/testing', PATH],
+  ['packages/mask/src/N.test.ts', 'vitest', PATH],
   ['tools/conformance/N.ts', '../../packages/mask/conformance/cases.js'],
 
   ['packages/future/src/N.ts', 'node:fs', NODE],
   ['packages/cp-balance/src/N.ts', 'node:fs', NODE],
   ['packages/cp-balance/src/cli/N.ts', 'node:fs'],
   ['packages/flashmask/src/mpi/N.ts', 'node:fs'],
-  ['packages/mask/src/N.test.ts', 'node:fs'],
+  ['packages/mask/test/N.test.ts', 'node:fs'],
 ];
 
 const forms = [
@@ -56,7 +63,7 @@ const untyped = 'export function one() {\n  return 1;\n}\n';
 const cases = [
   ...imports.flatMap(([file, source, rule]) => forms.map((form) => ({ file, code: form(source), rule }))),
   { file: 'packages/mask/src/N.ts', code: untyped, rule: 'lint/nursery/useExplicitReturnType' },
-  { file: 'packages/mask/src/N.test.ts', code: untyped, rule: undefined },
+  { file: 'packages/mask/test/N.test.ts', code: untyped, rule: undefined },
 ].map((entry, index) => ({ ...entry, file: entry.file.replace('N', `case${index}`) }));
 
 const repository = temporaryFolder();

@@ -1,5 +1,5 @@
+import { writeFiles } from '@wgops/testing/vitest';
 import { build, type Plugin, type Rolldown } from 'vite';
-import { writeFiles } from '../temporary-folder.js';
 
 /** A page's script, as Vite builds it for production. */
 export interface Bundle {

@@ -1,8 +1,8 @@
 // A user's project, in a folder outside the repository.
 import { cpSync, readdirSync, readFileSync, realpathSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { writeFiles } from '@wgops/testing/vitest';
 import { capture } from '../host/process.js';
-import { writeFiles } from '../temporary-folder.js';
 import { checkBuilt, readManifest, root, toolScript, type WorkspacePackage } from '../workspace.js';
 
 /** What `npm pack --json` says of a tarball. */
@@ -30,7 +30,8 @@ export function run(cwd: string, [program, ...args]: readonly string[]): string 
 /** Packs the built packages into a folder. */
 export function pack(packages: readonly WorkspacePackage[], folder: string): Tarball[] {
   checkBuilt(packages);
-  return JSON.parse(run(root, ['npm', 'pack', '--workspaces', '--json', '--pack-destination', folder]));
+  const workspaces = packages.map(({ path }) => `--workspace=${path}`);
+  return JSON.parse(run(root, ['npm', 'pack', ...workspaces, '--json', '--pack-destination', folder]));
 }
 
 /** Starts an empty project. */

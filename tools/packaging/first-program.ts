@@ -1,7 +1,7 @@
 // What must work in a project however flashmask was installed there.
 import { join } from 'node:path';
+import { writeFiles } from '@wgops/testing/vitest';
 import { expect, test } from 'vitest';
-import { writeFiles } from '../temporary-folder.js';
 import { readManifest, root } from '../workspace.js';
 import { compile, copiesOfCore, linkDawn, run } from './consumer.js';
 

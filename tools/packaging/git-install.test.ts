@@ -1,8 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { temporaryFolder } from '@wgops/testing/vitest';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { temporaryFolder } from '../temporary-folder.js';
 import { entryPoints, readManifest, root, workspacePackages } from '../workspace.js';
 import { commitWorkingTree } from './checkout.js';
 import { createProject, run } from './consumer.js';
@@ -48,7 +48,7 @@ describe('after `npm install git+file://…`', () => {
     const files = readdirSync(join(project, 'node_modules/wgops'), { recursive: true });
     const needed =
       /^(packages(\/[^/]+)?|(packages\/[^/]+\/)?(LICENSE|README\.md|package\.json)|packages\/[^/]+\/(dist|src)\b.*)$/;
-    expect(files.filter((file) => !needed.test(file) || file.includes('.test.'))).toEqual([]);
+    expect(files.filter((file) => !needed.test(file) || file.includes('testing'))).toEqual([]);
   });
 
   testFirstProgram(project);

@@ -2,13 +2,13 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { join, posix } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { temporaryFolder, writeFiles } from '@wgops/testing/vitest';
 import { publint } from 'publint';
 import { formatMessage } from 'publint/utils';
 import ts from 'typescript';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { findChromium } from '../host/chromium.js';
 import { inCi } from '../host/process.js';
-import { temporaryFolder, writeFiles } from '../temporary-folder.js';
 import { commandFiles, entryPoints, root, workspacePackages } from '../workspace.js';
 import { openModule } from './browser.js';
 import { bundle } from './bundle.js';
@@ -53,7 +53,7 @@ describe.each(packages)('the tarball of $folder', ({ manifest }) => {
     const all = files();
     const outputsOf = (source) =>
       ['.js', '.js.map', '.d.ts', '.d.ts.map'].map((ending) => source.replace(/^src(.*)\.ts$/, `dist$1${ending}`));
-    const sources = all.filter((path) => /^src\/.*(?<!\.test)\.ts$/.test(path));
+    const sources = all.filter((path) => /^src\/.*\.ts$/.test(path));
     expect(all.sort()).toEqual(
       ['LICENSE', 'README.md', 'package.json', ...sources, ...sources.flatMap(outputsOf)].sort(),
     );

@@ -5,10 +5,10 @@ import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
+import { temporaryFolder, writeFiles } from '@wgops/testing/vitest';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { commitWorkingTree } from '../packaging/checkout.js';
 import { run, shellVariables } from '../packaging/consumer.js';
-import { temporaryFolder, writeFiles } from '../temporary-folder.js';
 import { root, toolScript, workspacePackages } from '../workspace.js';
 
 const repository = temporaryFolder();

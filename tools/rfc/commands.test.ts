@@ -1,7 +1,7 @@
 import { cpSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { temporaryFolder, writeFiles } from '@wgops/testing/vitest';
 import { beforeEach, describe, expect, test } from 'vitest';
-import { temporaryFolder, writeFiles } from '../temporary-folder.js';
 import { root } from '../workspace.js';
 import { checkRfcs, createRfc, writeIndex } from './commands.js';
 import { field, parseRfc } from './document.js';

@@ -1,5 +1,5 @@
+import { temporaryFolder, writeFiles } from '@wgops/testing/vitest';
 import { beforeEach, describe, expect, test } from 'vitest';
-import { temporaryFolder, writeFiles } from '../temporary-folder.js';
 import { parseRfc } from './document.js';
 import { signatureProblems } from './signatures.js';
 

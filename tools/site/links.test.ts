@@ -1,5 +1,5 @@
+import { temporaryFolder, writeFiles } from '@wgops/testing/vitest';
 import { expect, test } from 'vitest';
-import { temporaryFolder, writeFiles } from '../temporary-folder.js';
 import { checkLinks } from './links.js';
 import { readManual } from './manual.js';
 import { buildReference } from './reference.js';

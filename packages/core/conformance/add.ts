@@ -2,15 +2,18 @@ import { add, type Shape, vjp } from '@wgops/core';
 import { addOperator } from '@wgops/core/kernel';
 import {
   broadcastSources,
+  type Case,
+  type Expected,
   isFloat,
   NUMERIC_DTYPES,
   type NumericDType,
   narrow,
   randomValues,
   SUM_TOLERANCE,
+  type Suite,
   sumsOf,
-} from '../../../tools/conformance/arrays.js';
-import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
+  type Trial,
+} from '@wgops/testing';
 
 interface AddCase extends Case {
   readonly dtype: NumericDType;

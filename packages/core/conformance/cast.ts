@@ -1,7 +1,6 @@
 import { cast, type DType } from '@wgops/core';
 import { castOperator } from '@wgops/core/kernel';
-import { roundTo } from '../../../tools/conformance/random.js';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, roundTo, type Suite, type Trial } from '@wgops/testing';
 import fixtures from './fixtures.json' with { type: 'json' };
 
 type Half = 'f16' | 'bf16';

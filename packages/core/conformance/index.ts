@@ -1,4 +1,4 @@
-import type { Suite } from '../../../tools/conformance/suite.js';
+import type { Suite } from '@wgops/testing';
 import { addSuite } from './add.js';
 import { castSuite } from './cast.js';
 import { sumToSuite } from './sum-to.js';

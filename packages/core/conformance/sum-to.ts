@@ -2,15 +2,17 @@ import { type Shape, sumTo, vjp } from '@wgops/core';
 import { sumToOperator } from '@wgops/core/kernel';
 import {
   broadcastSources,
+  type Case,
   isFloat,
   NUMERIC_DTYPES,
   type NumericDType,
   narrow,
   randomValues,
   SUM_TOLERANCE,
+  type Suite,
   sumsOf,
-} from '../../../tools/conformance/arrays.js';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+  type Trial,
+} from '@wgops/testing';
 
 interface SumCase extends Case {
   readonly dtype: NumericDType;

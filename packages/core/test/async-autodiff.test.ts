@@ -1,7 +1,7 @@
 import { setImmediate as tick } from 'node:timers/promises';
 import { add, customGradientAsync, reshape, sumTo, valueAndGradAsync, vjp, vjpAsync } from '@wgops/core';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, test, vi } from 'vitest';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { multiply } from './multiply.js';
 import { consume, leakFreeVectors } from './support.js';
 

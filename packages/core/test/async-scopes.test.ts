@@ -1,8 +1,8 @@
 import { setImmediate as tick } from 'node:timers/promises';
 import { add, createContext, customGradient, customGradientAsync, valueAndGradAsync, vjp, vjpAsync } from '@wgops/core';
+import { heldBytes, valuesOf } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { expect, test } from 'vitest';
-import { heldBytes, valuesOf } from '../../../tools/conformance/inspect.js';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { multiply } from './multiply.js';
 import { consume, leakFreeVectors } from './support.js';
 

@@ -1,6 +1,6 @@
 import { add, cast, customGradient, grad, reshape, stopGradient, sumTo, valueAndGrad, vjp } from '@wgops/core';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { multiply } from './multiply.js';
 import { consume, leakFreeVectors } from './support.js';
 

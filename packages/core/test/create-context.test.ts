@@ -1,6 +1,6 @@
 import { createContext } from '@wgops/core';
+import { wgopsError } from '@wgops/testing/vitest';
 import { afterEach, expect, test, vi } from 'vitest';
-import { wgopsError } from '../../../tools/conformance/vitest.js';
 import { loadGpu } from '../src/webgpu/dawn.js';
 
 afterEach(() => {

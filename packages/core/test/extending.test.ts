@@ -1,9 +1,9 @@
 // Everything here goes through the two public entry points, as another package's code would.
 import { add, createContext, grad, reshape, sumTo, vjp } from '@wgops/core';
 import { addOperator, backendOf, cachedTensor, memoryOf, Operator, scratch, storeElements } from '@wgops/core/kernel';
+import { valuesOf } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { multiply, multiplyOperator } from './multiply.js';
 import { unary } from './support.js';
 

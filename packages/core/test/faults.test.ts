@@ -9,10 +9,10 @@ import {
   storeElements,
   writes,
 } from '@wgops/core/kernel';
+import { valuesOf } from '@wgops/testing';
+import { requestDefaultDevice } from '@wgops/testing/targets';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { requestDefaultDevice } from '../../../tools/conformance/targets.js';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { unary } from './support.js';
 
 /** An operator whose kernel is one thread running `main`, with `change` applied to its launch. */

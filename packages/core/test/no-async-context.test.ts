@@ -1,8 +1,8 @@
 // What is freed in a browser, where no scope can follow an await.
 import { setImmediate as tick } from 'node:timers/promises';
 import { add, customGradientAsync, valueAndGradAsync } from '@wgops/core';
+import { contextForTests } from '@wgops/testing/vitest';
 import { expect, test, vi } from 'vitest';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
 import { multiply } from './multiply.js';
 import { consume, leakFreeVectors } from './support.js';
 

@@ -1,8 +1,7 @@
 import { add, type Context, createContext } from '@wgops/core';
+import { isSoftware, valuesOf } from '@wgops/testing';
 import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { isSoftware } from '../../../tools/conformance/run.js';
 import { FreeList } from '../src/webgpu/free-list.js';
 
 const MIB = 2 ** 20;

@@ -9,12 +9,10 @@ import {
   segmentOffsets,
   type TensorSpec,
 } from '@wgops/core/kernel';
+import { heldBytes, integers, isFloat, type NumericDType, narrow, sizeOf } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { isFloat, type NumericDType, narrow, sizeOf } from '../../../tools/conformance/arrays.js';
-import { heldBytes } from '../../../tools/conformance/inspect.js';
-import { integers } from '../../../tools/conformance/random.js';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
 
 const contexts = { cpu: await contextForTests('cpu'), webgpu: await contextForTests('default-limits') };
 

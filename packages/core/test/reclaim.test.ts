@@ -3,9 +3,9 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { add, type Context, createContext, reshape, vjp } from '@wgops/core';
 import { Structure, Structured } from '@wgops/core/kernel';
+import { valuesOf } from '@wgops/testing';
+import { wgopsError } from '@wgops/testing/vitest';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { wgopsError } from '../../../tools/conformance/vitest.js';
 import { multiply } from './multiply.js';
 
 setFlagsFromString('--expose-gc');

@@ -1,8 +1,8 @@
 import { add, type Context, createContext, reshape, tensorsOf } from '@wgops/core';
 import { cachedTensor } from '@wgops/core/kernel';
+import { heldBytes, valuesOf } from '@wgops/testing';
+import { wgopsError } from '@wgops/testing/vitest';
 import { beforeEach, expect, test, vi } from 'vitest';
-import { heldBytes, valuesOf } from '../../../tools/conformance/inspect.js';
-import { wgopsError } from '../../../tools/conformance/vitest.js';
 
 let ctx: Context;
 beforeEach(async () => {

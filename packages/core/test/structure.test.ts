@@ -1,8 +1,8 @@
 import { add, grad, mapTensors, stopGradient, sumTo, type Tensor } from '@wgops/core';
 import { raiseFault, Structure, Structured } from '@wgops/core/kernel';
+import { valuesOf } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { expect, test, vi } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { leakFreeVectors, unary } from './support.js';
 
 const ctx = await contextForTests('cpu');

@@ -1,7 +1,7 @@
 import type { Context, Tensor } from '@wgops/core';
 import { type ElementwiseSignature, type Kernel, Operator } from '@wgops/core/kernel';
+import { heldBytes, valuesOf } from '@wgops/testing';
 import { afterEach, beforeEach, expect } from 'vitest';
-import { heldBytes, valuesOf } from '../../../tools/conformance/inspect.js';
 
 /** Fails each test that ends with more memory than it began with, once the tensors from `vector` are freed. */
 export function leakFreeVectors(context: Context): (...values: number[]) => Tensor<'f32'> {

@@ -1,9 +1,8 @@
 import { inspect } from 'node:util';
 import { add, cast, createContext, reshape, sumTo, WgopsError } from '@wgops/core';
+import { roundTo, valuesOf } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { roundTo } from '../../../tools/conformance/random.js';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import fixtures from '../conformance/fixtures.json' with { type: 'json' };
 
 describe.each(['cpu', 'default-limits'])('on %s', async (target) => {

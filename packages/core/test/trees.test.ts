@@ -1,7 +1,7 @@
 import { add, cast, customGradient, grad, mapTensors, sumTo, tensorsOf, vjp } from '@wgops/core';
+import { valuesOf } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { multiply } from './multiply.js';
 
 const ctx = await contextForTests('cpu');

@@ -1,8 +1,8 @@
 import { add, type Context, cast, createContext, grad, sumTo, type Tensor, vjp } from '@wgops/core';
 import { cachedTensor, defineShader, dispatch, isWarmingUp, Structure, writes } from '@wgops/core/kernel';
+import { valuesOf } from '@wgops/testing';
+import { wgopsError } from '@wgops/testing/vitest';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { wgopsError } from '../../../tools/conformance/vitest.js';
 import { multiply } from './multiply.js';
 import { unary } from './support.js';
 

@@ -1,8 +1,7 @@
 import { defineShader, dispatch, wgsl, writes } from '@wgops/core/kernel';
+import { valuesOf, withSplitLaunches } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { afterEach, expect, test, vi } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { withSplitLaunches } from '../../../tools/conformance/split-launches.js';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { maxSubmissionFlops } from '../src/webgpu/watchdog.js';
 import { unary } from './support.js';
 

@@ -1,9 +1,9 @@
 import { add, type Context, createContext, reshape, sumTo } from '@wgops/core';
 import { backendOf, memoryOf } from '@wgops/core/kernel';
+import { valuesOf } from '@wgops/testing';
+import { requestDefaultDevice } from '@wgops/testing/targets';
+import { wgopsError } from '@wgops/testing/vitest';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { requestDefaultDevice } from '../../../tools/conformance/targets.js';
-import { wgopsError } from '../../../tools/conformance/vitest.js';
 import { unary } from './support.js';
 
 const [MAP_READ, COPY_SRC, COPY_DST, STORAGE] = [0x01, 0x04, 0x08, 0x80];

@@ -1,4 +1,4 @@
-import type { Suite } from '../../../tools/conformance/suite.js';
+import type { Suite } from '@wgops/testing';
 import { scoreChunksSuite } from './score-chunks.js';
 import { shardSuite, unshardSuite } from './shard.js';
 

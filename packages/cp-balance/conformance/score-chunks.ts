@@ -1,6 +1,5 @@
 import { type Mask, masks } from '@wgops/mask';
-import { integers } from '../../../tools/conformance/random.js';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, integers, type Suite, type Trial } from '@wgops/testing';
 import { type ScoreChunksOptions, scoreChunks, scoreChunksOperator } from '../src/score-chunks/score-chunks.js';
 import { countTiles } from '../test/count-tiles.js';
 

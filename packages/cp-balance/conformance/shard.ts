@@ -1,8 +1,6 @@
 import { type DType, type Shape, type Tensor, vjp } from '@wgops/core';
 import { DTYPES } from '@wgops/core/kernel';
-import { isFloat } from '../../../tools/conformance/arrays.js';
-import { integers, normals } from '../../../tools/conformance/random.js';
-import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, type Expected, integers, isFloat, normals, type Suite, type Trial } from '@wgops/testing';
 import { shardOperator, unshardOperator } from '../src/shard/operators.js';
 import { type ShardLayout, shard, unshard } from '../src/shard/shard.js';
 

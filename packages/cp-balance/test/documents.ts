@@ -1,4 +1,4 @@
-import { uniformSource } from '../../../tools/conformance/random.js';
+import { uniformSource } from '@wgops/testing';
 
 const MEDIAN = 1024;
 const SIGMA = 1.5;

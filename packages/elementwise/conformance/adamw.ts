@@ -1,6 +1,5 @@
 import type { FloatDType } from '@wgops/core';
-import { normals, roundTo } from '../../../tools/conformance/random.js';
-import type { Results, Trial } from '../../../tools/conformance/suite.js';
+import { normals, type Results, roundTo, type Trial } from '@wgops/testing';
 import { type AdamWOptions, adamW } from '../src/index.js';
 import { type OwnCase, type Point, parse, pointwise, ULP } from './cases.js';
 import fixtures from './fixtures.json' with { type: 'json' };

@@ -1,6 +1,5 @@
 import type { Context, FloatDType, Tensor } from '@wgops/core';
-import { normals } from '../../../tools/conformance/random.js';
-import type { Case, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, normals, type Results, type Suite, type Trial } from '@wgops/testing';
 import { allFinite } from '../src/index.js';
 import { allFiniteOperator } from '../src/kernel.js';
 

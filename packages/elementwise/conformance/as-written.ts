@@ -1,7 +1,6 @@
 // Formulas that fast math would change. The answers are JavaScript's, rounded to f32 after each step.
 import { type Tensor, vjp } from '@wgops/core';
-import { normals } from '../../../tools/conformance/random.js';
-import type { Results, Trial } from '../../../tools/conformance/suite.js';
+import { normals, type Results, type Trial } from '@wgops/testing';
 import { add, defineElementwise, div, type Expression, equal, less, mul, neg, sub, where } from '../src/index.js';
 import type { OwnCase } from './cases.js';
 

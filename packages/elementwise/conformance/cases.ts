@@ -1,6 +1,6 @@
 // What the cases of the formulas share.
 import type { Tensor } from '@wgops/core';
-import type { Case, Expected, Results, Trial } from '../../../tools/conformance/suite.js';
+import type { Case, Expected, Results, Trial } from '@wgops/testing';
 
 /** A case that works out its own trial. */
 export interface OwnCase extends Case {

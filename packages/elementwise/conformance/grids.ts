@@ -1,7 +1,6 @@
 // Operators of several operands, on every combination of some awkward values.
 import { type FloatDType, type Tensor, vjp } from '@wgops/core';
-import { normals, roundTo } from '../../../tools/conformance/random.js';
-import type { Expected, Results, Trial } from '../../../tools/conformance/suite.js';
+import { type Expected, normals, type Results, roundTo, type Trial } from '@wgops/testing';
 import * as ops from '../src/index.js';
 import { type AnyFunction, type OwnCase, type Point, parse, pointwise, ULP } from './cases.js';
 import fixtures from './fixtures.json' with { type: 'json' };

@@ -1,4 +1,4 @@
-import type { Suite } from '../../../tools/conformance/suite.js';
+import type { Suite } from '@wgops/testing';
 import { elementwiseOperator } from '../src/kernel.js';
 import { adamWCases } from './adamw.js';
 import { allFiniteSuite } from './all-finite.js';

@@ -1,7 +1,14 @@
 import { type FloatDType, type Shape, type Tensor, vjp } from '@wgops/core';
-import { broadcastSources, SUM_TOLERANCE, sizeOf, sumsOf } from '../../../tools/conformance/arrays.js';
-import { normals } from '../../../tools/conformance/random.js';
-import type { Expected, Results, Trial } from '../../../tools/conformance/suite.js';
+import {
+  broadcastSources,
+  type Expected,
+  normals,
+  type Results,
+  SUM_TOLERANCE,
+  sizeOf,
+  sumsOf,
+  type Trial,
+} from '@wgops/testing';
 import { lerp } from '../src/index.js';
 import type { AnyFunction, OwnCase } from './cases.js';
 

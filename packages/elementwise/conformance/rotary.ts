@@ -1,7 +1,15 @@
 import { type FloatDType, type Shape, vjp } from '@wgops/core';
-import { SUM_TOLERANCE, sizeOf } from '../../../tools/conformance/arrays.js';
-import { integers, normals } from '../../../tools/conformance/random.js';
-import type { Case, Expected, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
+import {
+  type Case,
+  type Expected,
+  integers,
+  normals,
+  type Results,
+  SUM_TOLERANCE,
+  type Suite,
+  sizeOf,
+  type Trial,
+} from '@wgops/testing';
 import { rotary } from '../src/index.js';
 import { rotaryOperator } from '../src/kernel.js';
 

@@ -1,6 +1,5 @@
 import { grad, sumTo, type Tensor, vjp } from '@wgops/core';
-import { normals } from '../../../tools/conformance/random.js';
-import type { Expected, Results, Trial } from '../../../tools/conformance/suite.js';
+import { type Expected, normals, type Results, type Trial } from '@wgops/testing';
 import * as ops from '../src/index.js';
 import { type OwnCase, type Point, parse, pointwise, ULP } from './cases.js';
 import fixtures from './fixtures.json' with { type: 'json' };

@@ -1,7 +1,7 @@
 // As a JavaScript caller meets them, with no compiler in between.
 import { type ErrorCode, type Tensor, vjp } from '@wgops/core';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { expect, test } from 'vitest';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import * as typed from '../src/index.js';
 
 const ops = typed as unknown as Record<string, (...operands: unknown[]) => Tensor>;

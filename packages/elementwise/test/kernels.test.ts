@@ -1,9 +1,8 @@
 // What calls cost on WebGPU, and what they leave alone.
 import { type Tensor, vjp } from '@wgops/core';
+import { normals, valuesOf } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import { expect, test } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { normals } from '../../../tools/conformance/random.js';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
 import { adamW, add, allFinite, defineElementwise, lerp, mul, relu, rotary, sub } from '../src/index.js';
 import { observe } from './support.js';
 

@@ -1,11 +1,9 @@
 // Random formulas on random shapes, against the same formulas in float64 and their finite differences.
 import { sumTo, type Tensor, vjp } from '@wgops/core';
+import { broadcastSources, normals, relativeError, sizeOf } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { broadcastSources, sizeOf } from '../../../tools/conformance/arrays.js';
-import { relativeError } from '../../../tools/conformance/compare.js';
-import { normals } from '../../../tools/conformance/random.js';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
 import { UNARY } from '../conformance/unary.js';
 import * as ops from '../src/index.js';
 

@@ -1,5 +1,5 @@
 import { forwardOperator } from '@wgops/flashmask/kernel';
-import type { Suite } from '../../../tools/conformance/suite.js';
+import type { Suite } from '@wgops/testing';
 import { type AttentionCase, prepare } from './case.js';
 import { DECODING_CASES } from './decoding-cases.js';
 import { ISOLATION_CASES } from './isolation-cases.js';

@@ -2,9 +2,7 @@
 import { type Context, type FloatDType, type Tensor, vjp } from '@wgops/core';
 import { sizeOf } from '@wgops/core/kernel';
 import { type AttentionOptions, flashmaskAttention, flashmaskBackward, flashmaskForward } from '@wgops/flashmask';
-import { relativeError } from '../../../tools/conformance/compare.js';
-import { normals, roundTo } from '../../../tools/conformance/random.js';
-import type { Case, Expected, Results, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, type Expected, normals, type Results, relativeError, roundTo, type Trial } from '@wgops/testing';
 import { dropoutOf, isKept, keySalt, querySalt } from '../src/dropout.js';
 import { type Hiding, nothing } from './hiding.js';
 import { type ByElement, denseAttention, type Problem, type Sizes, type Solution, TOLERANCE } from './reference.js';

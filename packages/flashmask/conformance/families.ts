@@ -1,6 +1,6 @@
 // Every mask family at one length, beside its definition.
 import { masks } from '@wgops/flashmask';
-import { integers } from '../../../tools/conformance/random.js';
+import { integers } from '@wgops/testing';
 import type { Pattern } from './hiding.js';
 
 /** Three tiles and a bit. */

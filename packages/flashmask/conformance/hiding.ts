@@ -1,7 +1,7 @@
 // Each way of hiding keys, twice: as the options that say it, and as a predicate that owes nothing to the library.
 import type { Context } from '@wgops/core';
 import { type AttentionOptions, type Mask, masks, prepareMask } from '@wgops/flashmask';
-import { uniformSource } from '../../../tools/conformance/random.js';
+import { uniformSource } from '@wgops/testing';
 import type { ByElement, Sizes } from './reference.js';
 
 /** What a case hides, once its sizes are known. */

@@ -1,4 +1,4 @@
-import type { Suite } from '../../../tools/conformance/suite.js';
+import type { Suite } from '@wgops/testing';
 import { attentionSuite } from './attention.js';
 import { sumRowsSuite } from './sum-rows.js';
 

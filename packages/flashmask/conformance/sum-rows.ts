@@ -1,8 +1,6 @@
 import type { DType, FloatDType } from '@wgops/core';
 import { DTYPES } from '@wgops/core/kernel';
-import { isFloat } from '../../../tools/conformance/arrays.js';
-import { integers, normals, roundTo } from '../../../tools/conformance/random.js';
-import type { Case, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, integers, isFloat, normals, type Results, roundTo, type Suite, type Trial } from '@wgops/testing';
 import { rowTable, sumRows, sumRowsOperator } from '../src/parallel/sum-rows.js';
 
 interface SumRowsCase extends Case {

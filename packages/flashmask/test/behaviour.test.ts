@@ -2,10 +2,9 @@
 import { add, vjp } from '@wgops/core';
 import { flashmaskAttention, flashmaskBackward, flashmaskForward, masks, prepareMask } from '@wgops/flashmask';
 import { forwardOperator, planOperator } from '@wgops/flashmask/kernel';
+import { heldBytes, normals } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { heldBytes } from '../../../tools/conformance/inspect.js';
-import { normals } from '../../../tools/conformance/random.js';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
 import { problemOf, runAttention } from '../conformance/case.js';
 import { FORMATS, masked, randomRecords } from '../conformance/hiding.js';
 

@@ -7,8 +7,8 @@ import {
   masks,
   prepareMask,
 } from '@wgops/flashmask';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 
 describe.each(['cpu', 'default-limits'])('on %s', async (target) => {
   const ctx = await contextForTests(target);

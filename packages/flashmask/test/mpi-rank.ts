@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { serialize } from 'node:v8';
 import { createContext } from '@wgops/core';
-import { heldBytes } from '../../../tools/conformance/inspect.js';
+import { heldBytes } from '@wgops/testing';
 import { runWithMpi } from '../src/mpi/index.js';
 import type { Communicator } from '../src/parallel/index.js';
 import { SCENARIOS, scenariosForProcesses, solveOnRank } from './scenarios.js';

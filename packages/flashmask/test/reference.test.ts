@@ -1,8 +1,7 @@
 // The conformance cases are only as good as the reference that judges them.
 import { classifyTiles } from '@wgops/flashmask';
+import { normals, relativeError } from '@wgops/testing';
 import { describe, expect, test } from 'vitest';
-import { relativeError } from '../../../tools/conformance/compare.js';
-import { normals } from '../../../tools/conformance/random.js';
 import { problemOf } from '../conformance/case.js';
 import { causal, FORMATS, randomRecords } from '../conformance/hiding.js';
 import { KNOWN_ANSWERS } from '../conformance/known-answers.js';

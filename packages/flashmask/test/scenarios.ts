@@ -2,8 +2,7 @@
 import { type Context, type FloatDType, type Tensor, vjpAsync } from '@wgops/core';
 import { type Plan, type PlanOptions, planBalance } from '@wgops/cp-balance';
 import { type Mask, masks } from '@wgops/mask';
-import { compare } from '../../../tools/conformance/compare.js';
-import { integers, normals } from '../../../tools/conformance/random.js';
+import { compare, integers, normals } from '@wgops/testing';
 import { attentionVariant, flashmaskAttention } from '../src/index.js';
 import { type Communicator, contextParallelAttention } from '../src/parallel/index.js';
 import { metered, takeRows } from './ranks.js';

@@ -1,6 +1,6 @@
 import { type Shape, type Tensor, vjp } from '@wgops/core';
 import { DTYPES, isFloat } from '@wgops/core/kernel';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import type { Case, Suite, Trial } from '@wgops/testing';
 import { concatOperator } from '../src/concat/concat.js';
 import { concat } from '../src/index.js';
 import { offsetsBy } from './geometries.js';

@@ -1,7 +1,6 @@
 import { type DType, type Shape, vjp } from '@wgops/core';
 import { DTYPES, FLOAT_DTYPES, isFloat } from '@wgops/core/kernel';
-import { roundTo } from '../../../tools/conformance/random.js';
-import type { Case, Expected, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, type Expected, type Results, roundTo, type Suite, type Trial } from '@wgops/testing';
 import { cumsum, cumsumOperator } from '../src/cumsum/cumsum.js';
 import { fixtures, linesAlong, randomValues } from './ordering-inputs.js';
 

@@ -1,6 +1,6 @@
 // An index expression as host data, and the public calls that it stands for.
 import type { Context, Shape, Tensor } from '@wgops/core';
-import type { Case, Trial } from '../../../tools/conformance/suite.js';
+import type { Case, Trial } from '@wgops/testing';
 import { type IndexItem, indexGet, indexPut, prepareIds, scatterAdd, takeAlongAxis } from '../src/index.js';
 
 /** A case that knows how to make its own trial. */

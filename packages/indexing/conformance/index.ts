@@ -1,4 +1,4 @@
-import type { Suite } from '../../../tools/conformance/suite.js';
+import type { Suite } from '@wgops/testing';
 import { concatSuite } from './concat.js';
 import { indexingSuites } from './indexing.js';
 import { maskedFillSuite } from './masked-fill.js';

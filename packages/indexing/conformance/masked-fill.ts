@@ -1,6 +1,6 @@
 import { type DType, type Shape, type Tensor, vjp } from '@wgops/core';
 import { DTYPES, isFloat } from '@wgops/core/kernel';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import type { Case, Suite, Trial } from '@wgops/testing';
 import { maskedFill } from '../src/index.js';
 import { maskedFillOperator } from '../src/masked-fill/masked-fill.js';
 import { broadcastOffsets } from './geometries.js';

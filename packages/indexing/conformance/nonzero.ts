@@ -1,7 +1,6 @@
 import type { Shape } from '@wgops/core';
 import { DTYPES, FLOAT_DTYPES, sizeOf } from '@wgops/core/kernel';
-import { integers } from '../../../tools/conformance/random.js';
-import type { Case, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, integers, type Results, type Suite, type Trial } from '@wgops/testing';
 import { countNonzeroOperator } from '../src/nonzero/count.js';
 import { nonzero } from '../src/nonzero/nonzero.js';
 import { fixtures, randomValues } from './ordering-inputs.js';

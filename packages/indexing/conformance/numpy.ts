@@ -1,7 +1,7 @@
 // The expressions that make-numpy-fixture.py recorded, whose format it describes.
 import type { DType, Shape } from '@wgops/core';
 import { sizeOf } from '@wgops/core/kernel';
-import type { Trial } from '../../../tools/conformance/suite.js';
+import type { Trial } from '@wgops/testing';
 import { ellipsis, slice } from '../src/index.js';
 import { callsOf, type Expression, type IndexingCase } from './expression.js';
 import lines from './numpy-fixture.json' with { type: 'json' };

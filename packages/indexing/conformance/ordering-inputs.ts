@@ -1,7 +1,7 @@
 // What the suites of sort, cumsum and nonzero share.
 import type { DType, Shape } from '@wgops/core';
 import { isFloat, sizeOf } from '@wgops/core/kernel';
-import { integers, normals } from '../../../tools/conformance/random.js';
+import { integers, normals } from '@wgops/testing';
 import fixtures from './ordering-fixtures.json' with { type: 'json' };
 
 export { fixtures };

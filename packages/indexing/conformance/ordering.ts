@@ -1,4 +1,4 @@
-import type { Suite } from '../../../tools/conformance/suite.js';
+import type { Suite } from '@wgops/testing';
 import { cumsumSuite } from './cumsum.js';
 import { nonzeroSuite } from './nonzero.js';
 import { argsortSuite, sortSuite } from './sort.js';

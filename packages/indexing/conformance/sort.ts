@@ -1,6 +1,6 @@
 import { type DType, type Shape, type Tensor, vjp } from '@wgops/core';
 import { DTYPES, FLOAT_DTYPES, isFloat } from '@wgops/core/kernel';
-import type { Case, Expected, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
+import type { Case, Expected, Results, Suite, Trial } from '@wgops/testing';
 import { argsortOperator } from '../src/sort/order.js';
 import { reorderOperator } from '../src/sort/reorder.js';
 import { argsort, sort } from '../src/sort/sort.js';

@@ -1,7 +1,7 @@
 import { add, cast, vjp } from '@wgops/core';
+import { valuesOf } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { callsOf } from '../conformance/expression.js';
 import { RECORDED } from '../conformance/numpy.js';
 import {

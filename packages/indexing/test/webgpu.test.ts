@@ -1,8 +1,7 @@
 import { vjp } from '@wgops/core';
+import { integers, normals, valuesOf } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { integers, normals } from '../../../tools/conformance/random.js';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { embedding, indexGet, indexPut, prepareIds, slice } from '../src/index.js';
 import { toolsFor } from './support.js';
 

@@ -1,4 +1,4 @@
-import type { Suite } from '../../../tools/conformance/suite.js';
+import type { Suite } from '@wgops/testing';
 import { matmulSuite } from './matmul.js';
 import { meanSuite } from './mean.js';
 import { transposeSuite } from './transpose.js';

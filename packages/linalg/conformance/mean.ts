@@ -1,8 +1,6 @@
 import { type FloatDType, type Shape, vjp } from '@wgops/core';
 import { FLOAT_DTYPES } from '@wgops/core/kernel';
-import { sizeOf } from '../../../tools/conformance/arrays.js';
-import { normals } from '../../../tools/conformance/random.js';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, normals, type Suite, sizeOf, type Trial } from '@wgops/testing';
 import { mean } from '../src/index.js';
 import { meanOperator } from '../src/reduce/mean-operator.js';
 import { coordinatesOf, indexIn, toleranceOf } from './arrays.js';

@@ -1,8 +1,6 @@
 import { type DType, type FloatDType, type Shape, vjp } from '@wgops/core';
 import { DTYPES, isFloat, transposeOperator } from '@wgops/core/kernel';
-import { sizeOf } from '../../../tools/conformance/arrays.js';
-import { integers, normals } from '../../../tools/conformance/random.js';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, integers, normals, type Suite, sizeOf, type Trial } from '@wgops/testing';
 import { transpose } from '../src/index.js';
 import { coordinatesOf, indexIn } from './arrays.js';
 

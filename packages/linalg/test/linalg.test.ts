@@ -1,10 +1,8 @@
 import { grad, reshape, vjp } from '@wgops/core';
+import { heldBytes, integers, normals, relativeError } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
-import { relativeError } from '../../../tools/conformance/compare.js';
-import { heldBytes } from '../../../tools/conformance/inspect.js';
-import { integers, normals } from '../../../tools/conformance/random.js';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { matmul, mean, sum, transpose } from '../src/index.js';
 import fixtures from './fixtures.json' with { type: 'json' };
 

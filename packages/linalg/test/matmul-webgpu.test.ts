@@ -1,9 +1,8 @@
 import { vjp } from '@wgops/core';
 import { matrixUnitsOf } from '@wgops/core/kernel';
+import { integers, normals, roundTo, withSplitLaunches } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { integers, normals, roundTo } from '../../../tools/conformance/random.js';
-import { withSplitLaunches } from '../../../tools/conformance/split-launches.js';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
 import { matmul } from '../src/index.js';
 
 const ctx = await contextForTests('webgpu');

@@ -1,4 +1,4 @@
-import type { Suite } from '../../../tools/conformance/suite.js';
+import type { Suite } from '@wgops/testing';
 import { summarySuite } from './summary.js';
 import { tileKindsSuite } from './tile-kinds.js';
 

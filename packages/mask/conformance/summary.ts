@@ -1,7 +1,6 @@
 import { classifyTiles, masks } from '@wgops/mask';
 import { summarizeMask, summarizeMaskOperator } from '@wgops/mask/kernel';
-import { integers } from '../../../tools/conformance/random.js';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, integers, type Suite, type Trial } from '@wgops/testing';
 
 interface SummaryCase extends Case {
   readonly causal: boolean;

@@ -1,7 +1,6 @@
 import { tileKinds } from '@wgops/mask';
 import { TILE_KINDS, tileKindsOperator } from '@wgops/mask/kernel';
-import { uniformSource } from '../../../tools/conformance/random.js';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, type Suite, type Trial, uniformSource } from '@wgops/testing';
 
 interface TileCase extends Case {
   readonly causal: boolean;

@@ -1,7 +1,5 @@
 import { type FloatDType, type Shape, vjp } from '@wgops/core';
-import { sizeOf } from '../../../tools/conformance/arrays.js';
-import { integers, normals, roundTo } from '../../../tools/conformance/random.js';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, integers, normals, roundTo, type Suite, sizeOf, type Trial } from '@wgops/testing';
 import { crossEntropyOperator } from '../src/cross-entropy/cross-entropy.js';
 import { type CrossEntropyOptions, crossEntropy } from '../src/index.js';
 import fixtures from './fixtures.json' with { type: 'json' };

@@ -1,4 +1,4 @@
-import type { Suite } from '../../../tools/conformance/suite.js';
+import type { Suite } from '@wgops/testing';
 import { crossEntropySuite } from './cross-entropy.js';
 import {
   groupNormSuite,

@@ -1,8 +1,7 @@
 // The answers in float64. Rows are found by coordinates, with none of the library's layouts.
 
 import type { FloatDType, Shape } from '@wgops/core';
-import { sizeOf } from '../../../tools/conformance/arrays.js';
-import { roundTo } from '../../../tools/conformance/random.js';
+import { roundTo, sizeOf } from '@wgops/testing';
 
 export type Values = ArrayLike<number>;
 

@@ -2,9 +2,7 @@
 
 import { type FloatDType, type Shape, type Tensor, vjp } from '@wgops/core';
 import type { AnyOperator } from '@wgops/core/kernel';
-import { sizeOf } from '../../../tools/conformance/arrays.js';
-import { normals, roundTo } from '../../../tools/conformance/random.js';
-import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, type Expected, normals, roundTo, type Suite, sizeOf, type Trial } from '@wgops/testing';
 import { groupNorm, l2Normalize, layerNorm, logSoftmax, rmsNorm, softmax } from '../src/index.js';
 import {
   ARITHMETIC,

@@ -1,7 +1,5 @@
 import { type FloatDType, type Shape, vjp } from '@wgops/core';
-import { sizeOf } from '../../../tools/conformance/arrays.js';
-import { normals } from '../../../tools/conformance/random.js';
-import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, type Expected, normals, type Suite, sizeOf, type Trial } from '@wgops/testing';
 import { spectralNorm } from '../src/index.js';
 import { spectralNormOperator } from '../src/spectral-norm/spectral-norm.js';
 import fixtures from './fixtures.json' with { type: 'json' };

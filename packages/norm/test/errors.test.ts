@@ -1,6 +1,6 @@
 import { grad, sumTo, vjp } from '@wgops/core';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import {
   crossEntropy,
   groupNorm,

@@ -1,9 +1,7 @@
 import { add, vjp } from '@wgops/core';
+import { normals, relativeError, sizeOf } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import { expect, test } from 'vitest';
-import { sizeOf } from '../../../tools/conformance/arrays.js';
-import { relativeError } from '../../../tools/conformance/compare.js';
-import { normals } from '../../../tools/conformance/random.js';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
 import { dot } from '../conformance/reference.js';
 import {
   crossEntropy,

@@ -1,9 +1,9 @@
 // WGSL lets a driver give anything for the exponential of an infinity. Those that we test on happen to give 0 for −∞,
 // so this runs the cases with masks on one that does not.
+
+import { problemsOf, runCase } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import { expect, test, vi } from 'vitest';
-import { problemsOf } from '../../../tools/conformance/report.js';
-import { runCase } from '../../../tools/conformance/run.js';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
 import { crossEntropySuite } from '../conformance/cross-entropy.js';
 import { logSoftmaxSuite, softmaxSuite } from '../conformance/row-cases.js';
 

@@ -1,7 +1,7 @@
 import { add, grad, sumTo, vjp } from '@wgops/core';
+import { normals } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { expect, test } from 'vitest';
-import { normals } from '../../../tools/conformance/random.js';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { SpectralNormalizer, spectralNorm } from '../src/index.js';
 
 const ctx = await contextForTests('cpu');

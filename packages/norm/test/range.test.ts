@@ -1,10 +1,9 @@
 // Rows whose parts have any sizes that f32 holds, against the float64 reference.
+
+import { normals, problemsOf, runCase } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { normals } from '../../../tools/conformance/random.js';
-import { problemsOf } from '../../../tools/conformance/report.js';
-import { runCase } from '../../../tools/conformance/run.js';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
 import { l2NormalizeSuite, layerNormSuite, rmsNormSuite } from '../conformance/row-cases.js';
 
 const context = await contextForTests('default-limits');

@@ -1,11 +1,8 @@
 import { add, vjp } from '@wgops/core';
+import { normals, problemsOf, runCase, sizeOf } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { sizeOf } from '../../../tools/conformance/arrays.js';
-import { normals } from '../../../tools/conformance/random.js';
-import { problemsOf } from '../../../tools/conformance/report.js';
-import { runCase } from '../../../tools/conformance/run.js';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
 import { rmsNormSuite } from '../conformance/row-cases.js';
 import { rmsNorm } from '../src/index.js';
 

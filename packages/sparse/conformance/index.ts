@@ -1,4 +1,4 @@
-import type { Suite } from '../../../tools/conformance/suite.js';
+import type { Suite } from '@wgops/testing';
 import { maskAsSuite, toDenseSuite } from './mask-as.js';
 import { maskedMatmulSuite, matmulSuite } from './products.js';
 import { coalesceSuite, fromDenseSuite, transposeSuite } from './rearrange.js';

@@ -1,7 +1,6 @@
 import { type DType, type Shape, type Tensor, vjp } from '@wgops/core';
 import { DTYPES } from '@wgops/core/kernel';
-import { isFloat, sizeOf } from '../../../tools/conformance/arrays.js';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, isFloat, type Suite, sizeOf, type Trial } from '@wgops/testing';
 import { maskAs, type SparseLayout, toDense } from '../src/index.js';
 import { maskAsOperator } from '../src/mask-as/mask-as.js';
 import { toDenseOperator } from '../src/to-dense/to-dense.js';

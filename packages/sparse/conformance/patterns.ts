@@ -1,8 +1,14 @@
 // Sparse tensors on the host, as lists of coordinates. The answers are worked out from these, one entry at a time.
 import type { Context, DType, FloatDType, Shape, Tensor } from '@wgops/core';
-import { isFloat, randomValues as randomNumbers, SUM_TOLERANCE, sizeOf } from '../../../tools/conformance/arrays.js';
-import { integers } from '../../../tools/conformance/random.js';
-import type { Expected, Results } from '../../../tools/conformance/suite.js';
+import {
+  type Expected,
+  integers,
+  isFloat,
+  type Results,
+  randomValues as randomNumbers,
+  SUM_TOLERANCE,
+  sizeOf,
+} from '@wgops/testing';
 import { cooTensor, csrTensor, type SparseLayout, type SparseTensor } from '../src/index.js';
 
 export const FLOATS: readonly FloatDType[] = ['f32', 'f16', 'bf16'];

@@ -1,6 +1,5 @@
 import { type FloatDType, vjp } from '@wgops/core';
-import { sizeOf } from '../../../tools/conformance/arrays.js';
-import type { Case, Expected, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, type Expected, type Suite, sizeOf, type Trial } from '@wgops/testing';
 import { maskedMatmul, matmul, type SparseLayout } from '../src/index.js';
 import { maskedMatmulOperator } from '../src/masked-matmul/masked-matmul.js';
 import { matmulOperator } from '../src/matmul/matmul.js';

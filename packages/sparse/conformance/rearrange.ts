@@ -1,8 +1,7 @@
 // The functions that give a new pattern.
 import { type Context, type DType, type Shape, type Tensor, vjpAsync } from '@wgops/core';
 import { DTYPES } from '@wgops/core/kernel';
-import { isFloat, sizeOf } from '../../../tools/conformance/arrays.js';
-import type { Case, Results, Suite, Trial } from '../../../tools/conformance/suite.js';
+import { type Case, isFloat, type Results, type Suite, sizeOf, type Trial } from '@wgops/testing';
 import { coalesceOperator } from '../src/coalesce/coalesce.js';
 import { coalesce, type SparseLayout, type SparseTensor, toCoo, toCsr, transpose } from '../src/index.js';
 import { maskAsOperator } from '../src/mask-as/mask-as.js';

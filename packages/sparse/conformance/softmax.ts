@@ -1,5 +1,5 @@
 import { type FloatDType, vjp } from '@wgops/core';
-import type { Case, Suite, Trial } from '../../../tools/conformance/suite.js';
+import type { Case, Suite, Trial } from '@wgops/testing';
 import { type SparseLayout, softmax } from '../src/index.js';
 import { softmaxOperator } from '../src/softmax/softmax.js';
 import {

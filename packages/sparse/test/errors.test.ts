@@ -1,8 +1,8 @@
 import { inspect } from 'node:util';
 import { add, vjp } from '@wgops/core';
+import { valuesOf } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import {
   coalesce,
   cooTensor,

@@ -1,9 +1,7 @@
 import { vjp, vjpAsync } from '@wgops/core';
+import { normals, sizeOf, valuesOf } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { sizeOf } from '../../../tools/conformance/arrays.js';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { normals } from '../../../tools/conformance/random.js';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
 import { maskOf, scattered, storedAs } from '../conformance/patterns.js';
 import { coalesce, maskAs, maskedMatmul, matmul, softmax, toDense, transpose } from '../src/index.js';
 import { scopeForEachTest } from './support.js';

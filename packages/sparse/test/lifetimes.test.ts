@@ -1,7 +1,7 @@
 import { add, customGradient, grad, mapTensors, stopGradient, sumTo, valueAndGradAsync, vjp } from '@wgops/core';
+import { valuesOf } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { afterEach, describe, expect, onTestFinished, test } from 'vitest';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { contextForTests, wgopsError } from '../../../tools/conformance/vitest.js';
 import { maskOf, scattered, storedAs } from '../conformance/patterns.js';
 import {
   coalesce,

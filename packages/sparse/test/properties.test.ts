@@ -1,10 +1,8 @@
 import { vjp } from '@wgops/core';
+import { integers, normals, sizeOf, valuesOf } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { sizeOf } from '../../../tools/conformance/arrays.js';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { integers, normals } from '../../../tools/conformance/random.js';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
 import {
   addRows,
   coalesced,

@@ -1,8 +1,7 @@
 import { vjp } from '@wgops/core';
+import { relativeError, valuesOf } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { relativeError } from '../../../tools/conformance/compare.js';
-import { valuesOf } from '../../../tools/conformance/inspect.js';
-import { contextForTests } from '../../../tools/conformance/vitest.js';
 import {
   coalesce,
   cooTensor,

@@ -1,6 +1,6 @@
 import type { Context } from '@wgops/core';
+import { heldBytes, valuesOf } from '@wgops/testing';
 import { afterEach, beforeEach, expect } from 'vitest';
-import { heldBytes, valuesOf } from '../../../tools/conformance/inspect.js';
 import type { SparseTensor } from '../src/index.js';
 
 /** A sparse tensor's indices and values, as plain arrays. */

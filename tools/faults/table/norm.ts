@@ -1,6 +1,6 @@
 import type { FloatDType, Tensor } from '@wgops/core';
 import * as ops from '@wgops/norm';
-import { sizeOf } from '../../conformance/arrays.js';
+import { sizeOf } from '@wgops/testing';
 import type { Draw, Table } from '../draw.js';
 import { call, type Operator, type PlannedCall, type PlannedTensor } from '../plan.js';
 

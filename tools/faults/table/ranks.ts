@@ -7,7 +7,7 @@ import {
   toBalanced,
   toContiguous,
 } from '@wgops/flashmask/parallel';
-import { isFloat } from '../../conformance/arrays.js';
+import { isFloat } from '@wgops/testing';
 import type { Draw, Table } from '../draw.js';
 import { free, withGradients } from '../perform.js';
 import { call, type Operator, type PlannedCall, type PlannedTensor } from '../plan.js';

@@ -1,6 +1,6 @@
 import type { DType, Shape } from '@wgops/core';
 import * as ops from '@wgops/sparse';
-import { sizeOf } from '../../conformance/arrays.js';
+import { sizeOf } from '@wgops/testing';
 import type { Draw, Table } from '../draw.js';
 import { call, type PlannedCall, PlannedTensor } from '../plan.js';
 

@@ -8,8 +8,8 @@ import {
   type Mask,
   masks,
 } from '@wgops/flashmask';
+import { normals } from '@wgops/testing';
 import { type Results, SAMPLES, sampledErrors, TOLERANCE } from '../../../examples/sampled-check.js';
-import { normals } from '../../conformance/random.js';
 import { count } from './fields.js';
 
 /** What to run. */

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { anyMask, denseOf, holds, maskOfSize, oneOrTwo, range, tableOf, thrownBy } from '../../test/arbitraries.js';
-import { classifyTiles, masks } from '../index.js';
+import { classifyTiles, masks } from '../src/index.js';
+import { anyMask, denseOf, holds, maskOfSize, oneOrTwo, range, tableOf, thrownBy } from './arbitraries.js';
 
 function expectMask(mask, length, sees) {
   expect(mask.keyLength).toBe(length);

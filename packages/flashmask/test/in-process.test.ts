@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
+import { wgopsError } from '@wgops/testing/vitest';
 import { expect, test } from 'vitest';
-import { wgopsError } from '../../../../tools/conformance/vitest.js';
-import { runInProcess } from './index.js';
+import { runInProcess } from '../src/parallel/index.js';
 
 const silence = (size) => Array.from({ length: size }, () => new Uint8Array(0));
 

@@ -3,6 +3,8 @@ import type { Context, ErrorCode } from '@wgops/core';
 import { afterAll, expect } from 'vitest';
 import { openTarget, type TargetName } from './targets.js';
 
+export * from './temporary-folder.js';
+
 /** A context that lasts as long as the test file, or the `describe` block, that asks for it. */
 export async function contextForTests(name: TargetName): Promise<Context> {
   const { context, close } = await openTarget(name);

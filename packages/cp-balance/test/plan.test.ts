@@ -1,10 +1,10 @@
 import { classifyTiles, masks } from '@wgops/mask';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { countTiles, pieces } from '../test/count-tiles.js';
-import { SOLVERS } from './assign.js';
-import { range, sum } from './chunks.js';
-import { planBalance, planFromJSON } from './index.js';
+import { SOLVERS } from '../src/assign.js';
+import { range, sum } from '../src/chunks.js';
+import { planBalance, planFromJSON } from '../src/index.js';
+import { countTiles, pieces } from './count-tiles.js';
 
 const integer = (min, max) => fc.integer({ min, max });
 const holds = (arbitrary, check) => fc.assert(fc.property(arbitrary, check), { seed: 4, numRuns: 200 });

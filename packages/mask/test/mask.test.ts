@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { anyMask, denseOf, holds, planeOf, range, tableOf, thrownBy } from '../test/arbitraries.js';
-import { Mask, masks } from './index.js';
+import { Mask, masks } from '../src/index.js';
+import { anyMask, denseOf, holds, planeOf, range, tableOf, thrownBy } from './arbitraries.js';
 
 describe('records', () => {
   test.each([

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { anyMask, holds, planeOf, range, tableOf } from '../test/arbitraries.js';
-import { maskDensity, masks, maskToSvg, maskToText } from './index.js';
+import { maskDensity, masks, maskToSvg, maskToText } from '../src/index.js';
+import { anyMask, holds, planeOf, range, tableOf } from './arbitraries.js';
 
 test('the density of a cell is its share of visible elements', () => {
   holds(fc.tuple(anyMask, fc.integer({ min: 1, max: 9 })), ([{ mask, sees }, cells]) => {

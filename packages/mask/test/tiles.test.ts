@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { anyMask, holds, planeOf, range } from '../test/arbitraries.js';
-import { classifyTiles, masks } from './index.js';
+import { classifyTiles, masks } from '../src/index.js';
+import { anyMask, holds, planeOf, range } from './arbitraries.js';
 
 /** The rule, one tile at a time, on any `[planes, keys, 4]` intervals. */
 function kindByRule(intervals, keys, r0, r1) {

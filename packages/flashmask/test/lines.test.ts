@@ -1,11 +1,11 @@
 import { masks, prepareMask } from '@wgops/flashmask';
 import { classifyTiles } from '@wgops/mask';
 import { TILE_KINDS } from '@wgops/mask/kernel';
+import { integers } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { integers } from '../../../../tools/conformance/random.js';
-import { contextForTests } from '../../../../tools/conformance/vitest.js';
-import { LINE_HEADER, MIXED, otherSide, TILE, WORK_UNIT } from './layout.js';
-import { BoundsTree } from './tree.js';
+import { LINE_HEADER, MIXED, otherSide, TILE, WORK_UNIT } from '../src/plan/layout.js';
+import { BoundsTree } from '../src/plan/tree.js';
 
 const [cpu, webgpu] = [await contextForTests('cpu'), await contextForTests('webgpu')];
 

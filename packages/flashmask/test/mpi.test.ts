@@ -1,20 +1,17 @@
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { deserialize } from 'node:v8';
+import { contextForTests, temporaryFolder, wgopsError } from '@wgops/testing/vitest';
 import { build } from 'esbuild';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { contextForTests, wgopsError } from '../../../../tools/conformance/vitest.js';
-import { ensureMpi, MPI_REMEDY, STANDARD_ABI_REMEDY, standardAbiLibrary } from '../../../../tools/host/mpi.js';
-import { inCi } from '../../../../tools/host/process.js';
-import { temporaryFolder } from '../../../../tools/temporary-folder.js';
-import { root } from '../../../../tools/workspace.js';
-import { problemsWith, RANKS, scenariosForProcesses, solveOnOneDevice } from '../../test/scenarios.js';
-import { runWithMpi } from './index.js';
-import { abiOf } from './library.js';
+import { runWithMpi } from '../src/mpi/index.js';
+import { abiOf } from '../src/mpi/library.js';
+import { problemsWith, RANKS, scenariosForProcesses, solveOnOneDevice } from './scenarios.js';
 
-const mpi = ensureMpi();
-if (!mpi) throw new Error(`These tests need MPICH. ${MPI_REMEDY}`);
+const { WGOPS_MPIEXEC: mpiexec, WGOPS_MPI_STANDARD_LIBRARY: standardLibrary } = process.env;
+if (!mpiexec) throw new Error('These tests need MPICH, which `npm test` sets up.');
 
 /** Shared memory and the loopback interface only, whichever network layer this MPICH has. */
 const LOOPBACK = { UCX_TLS: 'self,sm', UCX_NET_DEVICES: 'lo', FI_TCP_IFACE: 'lo', FI_SOCKETS_IFACE: 'lo' };
@@ -22,13 +19,14 @@ const LOOPBACK = { UCX_TLS: 'self,sm', UCX_NET_DEVICES: 'lo', FI_TCP_IFACE: 'lo'
 /** Milliseconds until a job counts as hung. Four processes may be compiling shaders on one busy core. */
 const PATIENCE = 300_000;
 
+const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 const folder = temporaryFolder();
 const script = join(folder, 'mpi-rank.mjs');
 
 // Bundled once, which spares every process the compiling of TypeScript.
 beforeAll(async () => {
-  symlinkSync(join(root, 'node_modules'), join(folder, 'node_modules'));
-  const entryPoints = [join(root, 'packages/flashmask/test/mpi-rank.ts')];
+  symlinkSync(pathOf('../../../node_modules'), join(folder, 'node_modules'));
+  const entryPoints = [pathOf('mpi-rank.ts')];
   const external = ['koffi', 'webgpu'];
   await build({ entryPoints, outfile: script, bundle: true, platform: 'node', format: 'esm', external });
 });
@@ -36,9 +34,9 @@ beforeAll(async () => {
 /** Runs a job to its end, under mpiexec unless `ranks` is 0. A job that hangs fails the test. */
 function launch(ranks, program, argument = '', variables = {}) {
   const results = mkdtempSync(join(folder, 'job-'));
-  const launcher = ranks > 0 ? [mpi.WGOPS_MPIEXEC, '-localhost', '127.0.0.1', '-n', String(ranks)] : [];
+  const launcher = ranks > 0 ? [mpiexec, '-localhost', '127.0.0.1', '-n', String(ranks)] : [];
   const [command, ...args] = [...launcher, process.execPath, script, program, results, argument];
-  const env = { ...process.env, ...LOOPBACK, ...mpi, ...variables };
+  const env = { ...process.env, ...LOOPBACK, ...variables };
   const { status, stdout, stderr, error } = spawnSync(command, args, { env, encoding: 'utf8', timeout: PATIENCE });
   expect(error).toBeUndefined();
   return { status, output: stdout + stderr, results };
@@ -51,17 +49,11 @@ function resultsOf(ranks, ...rest) {
   return Array.from({ length: ranks || 1 }, (_, rank) => deserialize(readFileSync(join(results, String(rank)))));
 }
 
-const standardLibrary = standardAbiLibrary(mpi);
-
 /** The libraries to test, each with the variables that choose it. */
 const LIBRARIES = [
   ['MPICH', {}],
   ...(standardLibrary ? [['the standard ABI', { WGOPS_MPI_LIBRARY: standardLibrary }]] : []),
 ];
-
-test.runIf(standardLibrary || inCi)('the standard ABI is among the libraries tested', () => {
-  expect(standardLibrary, STANDARD_ABI_REMEDY).toBeDefined();
-});
 
 const cpu = await contextForTests('cpu');
 

@@ -1,4 +1,4 @@
-// The format of conformance cases. A package keeps its suites in conformance/index.ts, which suites.ts lists.
+// The format of conformance cases. A package keeps its suites in conformance/index.ts.
 import type { Context, DType, Tensor } from '@wgops/core';
 import type { AnyOperator, Layout } from '@wgops/core/kernel';
 

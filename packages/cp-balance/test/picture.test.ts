@@ -1,6 +1,6 @@
 import { masks } from '@wgops/mask';
 import { expect, test } from 'vitest';
-import { planBalance, planToSvg } from './index.js';
+import { planBalance, planToSvg } from '../src/index.js';
 
 const outlinesOf = (svg) =>
   [...svg.matchAll(/<path fill="(hsl[^"]*)" d="([^"]*)"/g)].map(([, fill, outline]) => ({ fill, outline }));

@@ -1,10 +1,10 @@
 import { masks } from '@wgops/mask';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { bruteForceLoad } from '../../test/brute-force.js';
-import { documentLengths } from '../../test/documents.js';
-import { ascending, max, range, sum } from '../chunks.js';
-import { assignChunks, planBalance } from '../index.js';
+import { ascending, max, range, sum } from '../src/chunks.js';
+import { assignChunks, planBalance } from '../src/index.js';
+import { bruteForceLoad } from './brute-force.js';
+import { documentLengths } from './documents.js';
 
 const holds = (arbitrary, check) => fc.assert(fc.property(arbitrary, check), { seed: 7, numRuns: 100 });
 const problems = (chunks, ranks) =>

@@ -1,12 +1,11 @@
 import { add, vjpAsync } from '@wgops/core';
 import { planBalance } from '@wgops/cp-balance';
 import { masks } from '@wgops/mask';
+import { heldBytes, integers } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { afterEach, describe, expect, test } from 'vitest';
-import { heldBytes } from '../../../../tools/conformance/inspect.js';
-import { integers } from '../../../../tools/conformance/random.js';
-import { contextForTests, wgopsError } from '../../../../tools/conformance/vitest.js';
-import { metered, runInScopes, takeRows } from '../../test/ranks.js';
-import { toBalanced, toContiguous } from './index.js';
+import { toBalanced, toContiguous } from '../src/parallel/index.js';
+import { metered, runInScopes, takeRows } from './ranks.js';
 
 const planOf = (length, ranks, chunkSize) => planBalance(masks.causal(length), { ranks, chunkSize });
 

@@ -1,13 +1,13 @@
 import { add, createContext, sumTo, valueAndGradAsync, vjpAsync } from '@wgops/core';
 import { planBalance } from '@wgops/cp-balance';
 import { masks } from '@wgops/mask';
+import { heldBytes } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { heldBytes } from '../../../../tools/conformance/inspect.js';
-import { contextForTests, wgopsError } from '../../../../tools/conformance/vitest.js';
-import { metered, runInScopes } from '../../test/ranks.js';
-import { problemsWith, RANKS, SCENARIOS, solveOnOneDevice, solveOnRank } from '../../test/scenarios.js';
-import { planOperator } from '../plan/operator.js';
-import { contextParallelAttention, runInProcess, toBalanced } from './index.js';
+import { contextParallelAttention, runInProcess, toBalanced } from '../src/parallel/index.js';
+import { planOperator } from '../src/plan/operator.js';
+import { metered, runInScopes } from './ranks.js';
+import { problemsWith, RANKS, SCENARIOS, solveOnOneDevice, solveOnRank } from './scenarios.js';
 
 const cpu = await contextForTests('cpu');
 const webgpu = await contextForTests('webgpu');

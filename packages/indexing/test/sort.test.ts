@@ -1,10 +1,10 @@
 import { type Tensor, vjp } from '@wgops/core';
+import { heldBytes } from '@wgops/testing';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { heldBytes } from '../../../../tools/conformance/inspect.js';
-import { contextForTests, wgopsError } from '../../../../tools/conformance/vitest.js';
-import { cumsum } from '../cumsum/cumsum.js';
-import { nonzero, truePositions } from '../nonzero/nonzero.js';
-import { argsort, sort } from './sort.js';
+import { cumsum } from '../src/cumsum/cumsum.js';
+import { nonzero, truePositions } from '../src/nonzero/nonzero.js';
+import { argsort, sort } from '../src/sort/sort.js';
 
 const contexts = { cpu: await contextForTests('cpu'), webgpu: await contextForTests('default-limits') };
 const valuesOf = async (x: Tensor): Promise<number[]> => [...(await x.read())];

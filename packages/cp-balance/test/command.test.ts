@@ -5,14 +5,14 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { masks } from '@wgops/mask';
 import { afterAll, describe, expect, test } from 'vitest';
-import { command } from '../../test/command.js';
-import { planBalance, planFromJSON, planToSvg } from '../index.js';
+import { planBalance, planFromJSON, planToSvg } from '../src/index.js';
+import { command } from './command.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'cp-balance-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
 test("--version prints the package's version", async () => {
-  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+  const { version } = JSON.parse(readFileSync(new URL('../package.json', import.meta.url), 'utf8'));
   expect(await command(['--version'])).toEqual({ out: `${version}\n`, err: '', status: 0 });
 });
 
@@ -63,8 +63,8 @@ describe('the command', () => {
   });
 
   test('the executable reads a pipe and sets its exit status', () => {
-    const main = fileURLToPath(new URL('main.ts', import.meta.url));
-    const root = fileURLToPath(new URL('../../../..', import.meta.url));
+    const main = fileURLToPath(new URL('../src/cli/main.ts', import.meta.url));
+    const root = fileURLToPath(new URL('../../..', import.meta.url));
     const pipe = (input) =>
       spawnSync(process.execPath, ['--import', 'tsx', main], { input, cwd: root, encoding: 'utf8' });
     expect(pipe('300\n700\n')).toMatchObject({

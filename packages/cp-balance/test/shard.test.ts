@@ -1,9 +1,9 @@
 import { add, grad, sumTo, vjp } from '@wgops/core';
 import { masks } from '@wgops/mask';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { contextForTests, wgopsError } from '../../../../tools/conformance/vitest.js';
-import { range } from '../chunks.js';
-import { planBalance, shard, unshard } from '../index.js';
+import { range } from '../src/chunks.js';
+import { planBalance, shard, unshard } from '../src/index.js';
 
 const plan = planBalance(masks.causalDocument([11, 5]), { ranks: 2, chunkSize: 2, solver: 'greedy' });
 

@@ -1,10 +1,10 @@
 import { flashmaskForward, masks, prepareMask } from '@wgops/flashmask';
+import { normals } from '@wgops/testing';
+import { contextForTests } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { normals } from '../../../../tools/conformance/random.js';
-import { contextForTests } from '../../../../tools/conformance/vitest.js';
-import { FAMILIES } from '../../conformance/families.js';
-import { FORMATS, randomRecords } from '../../conformance/hiding.js';
-import { LINE_HEADER, LINE_SPANS, otherSide, STRIP, STRIPS } from './layout.js';
+import { FAMILIES } from '../conformance/families.js';
+import { FORMATS, randomRecords } from '../conformance/hiding.js';
+import { LINE_HEADER, LINE_SPANS, otherSide, STRIP, STRIPS } from '../src/plan/layout.js';
 
 const [cpu, webgpu] = [await contextForTests('cpu'), await contextForTests('webgpu')];
 const range = (first, end) => Array.from({ length: Math.max(0, end - first) }, (_, at) => first + at);

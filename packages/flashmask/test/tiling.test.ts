@@ -1,8 +1,8 @@
 // CI has no GPU, so a GPU's tilings are checked here as far as numbers go.
 import { expect, test } from 'vitest';
-import { ROLES } from '../sweep/roles.js';
-import { arenaOf, matrixTile } from './arena.js';
-import { areUsable, canRun, matrixConfig, workgroupBytes } from './tiling.js';
+import { arenaOf, matrixTile } from '../src/webgpu/matrix/arena.js';
+import { areUsable, canRun, matrixConfig, workgroupBytes } from '../src/webgpu/matrix/tiling.js';
+import { ROLES } from '../src/webgpu/sweep/roles.js';
 
 const range = (count) => Array.from({ length: count }, (_, at) => at);
 const SIZES = range(16).map((at) => 16 * (at + 1));

@@ -1,7 +1,7 @@
 import { masks } from '@wgops/mask';
+import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
-import { contextForTests, wgopsError } from '../../../../tools/conformance/vitest.js';
-import { assignChunks, scoreChunks } from '../index.js';
+import { assignChunks, scoreChunks } from '../src/index.js';
 
 describe.each(['cpu', 'webgpu'])('on %s', async (name) => {
   const ctx = await contextForTests(name);
