@@ -1,4 +1,5 @@
-// Runs the conformance cases without a test runner. It can be bundled into one file for a host that has only Node.
+// Runs the conformance cases without a test runner. Bundled into one file in a folder of the repository's root, it
+// needs only Node and Dawn.
 import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { runCase } from '@wgops/testing';

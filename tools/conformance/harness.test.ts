@@ -72,16 +72,16 @@ describe('random inputs', () => {
   });
 });
 
-describe('the script, as one file outside the repository', () => {
+describe('the script, as one file', () => {
   const folder = temporaryFolder();
-  const script = join(folder, 'conformance.mjs');
+  const script = join(folder, 'bundles/conformance.mjs');
   const run = (args, env) =>
     spawnSync(process.execPath, [script, ...args], { env: { ...process.env, ...env }, encoding: 'utf8' });
 
   beforeAll(() => {
     const options = { bundle: true, platform: 'node', format: 'esm', external: ['webgpu'] };
     buildSync({ ...options, entryPoints: [join(root, 'tools/conformance.ts')], outfile: script });
-    symlinkSync(join(root, 'node_modules'), join(folder, 'node_modules'), 'junction');
+    for (const name of ['node_modules', 'packages']) symlinkSync(join(root, name), join(folder, name), 'junction');
   });
 
   test('runs the cases that its filters pick', () => {

@@ -1,10 +1,8 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { addOperator, sumToOperator } from '@wgops/core/kernel';
 import { titleOf } from '@wgops/testing';
 import { contextForTests, temporaryFolder, writeFiles } from '@wgops/testing/vitest';
 import { expect, onTestFinished, test } from 'vitest';
-import { workspacePackages } from '../workspace.js';
 import { findOperators, missingGradientKernels, operatorsUnder } from './operators.js';
 import { SUITES } from './suites.js';
 import { SUPPORT_FILE, supportPage } from './support.js';
@@ -45,11 +43,9 @@ test.each([
   expect(missingGradientKernels(addOperator)).toEqual([]);
 });
 
-test("every package's suites are listed", async () => {
-  for (const { path } of workspacePackages().filter(({ path }) => existsSync(join(path, 'conformance')))) {
-    const { suites } = await import(join(path, 'conformance/index.ts'));
-    expect(suites.filter((suite) => !SUITES.includes(suite)).map(({ name }) => name)).toEqual([]);
-  }
+test('no two suites have one name', () => {
+  const names = SUITES.map(({ name }) => name);
+  expect(names.filter((name, at) => names.indexOf(name) < at)).toEqual([]);
 });
 
 test.each(SUITES)(

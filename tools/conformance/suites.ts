@@ -1,25 +1,22 @@
-// Imports are static, so that the script can be bundled. A test fails if a package is missing here.
-
 import type { Suite } from '@wgops/testing';
-import { suites as core } from '../../packages/core/conformance/index.js';
-import { suites as cpBalance } from '../../packages/cp-balance/conformance/index.js';
-import { suites as elementwise } from '../../packages/elementwise/conformance/index.js';
-import { suites as flashmask } from '../../packages/flashmask/conformance/index.js';
-import { suites as indexing } from '../../packages/indexing/conformance/index.js';
-import { suites as linalg } from '../../packages/linalg/conformance/index.js';
-import { suites as mask } from '../../packages/mask/conformance/index.js';
-import { suites as norm } from '../../packages/norm/conformance/index.js';
-import { suites as sparse } from '../../packages/sparse/conformance/index.js';
+import { CASE_FILES } from './case-files.js';
 
-/** The suites of every package. */
-export const SUITES: readonly Suite[] = [
-  ...core,
-  ...mask,
-  ...cpBalance,
-  ...flashmask,
-  ...indexing,
-  ...sparse,
-  ...elementwise,
-  ...norm,
-  ...linalg,
-];
+/** The modules of every package's conformance folder. esbuild bundles each file that the import's pattern matches. */
+export const CASE_MODULES: readonly { folder: string; exports: Record<string, unknown> }[] = await Promise.all(
+  CASE_FILES.map(async ({ folder, name }) => ({
+    folder,
+    exports: await import(`../../packages/${folder}/conformance/${name}.ts`),
+  })),
+);
+
+function isSuite(value: unknown): value is Suite {
+  return ['operator', 'cases'].every((key) => key in Object(value));
+}
+
+/** Every suite that those modules export, alone or in an array. Loaders disagree on the order of exports. */
+export const SUITES: readonly Suite[] = CASE_MODULES.flatMap(({ exports }) =>
+  Object.values(exports)
+    .flat()
+    .filter(isSuite)
+    .sort((a, b) => (a.name < b.name ? -1 : 1)),
+);

@@ -2,7 +2,7 @@
 import { parseArgs } from 'node:util';
 import { openTarget, TARGET_NAMES, type TargetName } from '@wgops/testing/targets';
 import { pollGently } from '../gentle-polling.js';
-import { OPERATORS } from './table/index.js';
+import { OPERATORS } from './entries.js';
 import { Judge } from './trial.js';
 
 const USAGE = `Usage: npm run fuzz -- [OPTION...]

@@ -3,8 +3,7 @@ import { type Context, type DType, Tensor, WgopsError } from '@wgops/core';
 import { backendOf } from '@wgops/core/kernel';
 import { SparseTensor } from '@wgops/sparse';
 import { compare, heldBytes } from '@wgops/testing';
-import { free, Stage } from './perform.js';
-import { mapChildren, type PlannedCall } from './plan.js';
+import { free, mapChildren, type PlannedCall, Stage } from '@wgops/testing/fuzz';
 
 /** One tensor after the call. */
 export interface Reading {

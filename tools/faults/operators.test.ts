@@ -2,26 +2,23 @@
 import { createContext, grad } from '@wgops/core';
 import { addOperator, backendOf, DTYPES, defineShader, dispatch, memoryOf } from '@wgops/core/kernel';
 import { heldBytes } from '@wgops/testing';
+import { free, mapPlanned, Stage, tensorsIn } from '@wgops/testing/fuzz';
 import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { entryPoints, workspacePackages } from '../workspace.js';
+import { OPERATORS, sampleOf } from './entries.js';
 import { observe, partsOf } from './observe.js';
-import { free, Stage } from './perform.js';
-import { mapPlanned, tensorsIn } from './plan.js';
-import { OPERATORS, sampleOf, TABLES } from './table/index.js';
 import { Judge } from './trial.js';
 
 /** The exported functions and classes that queue no kernel of their own. */
 const NOT_OPERATORS = {
-  '@wgops/core': `createContext customGradient customGradientAsync grad mapTensors Tensor tensorsOf valueAndGrad
+  core: `createContext customGradient customGradientAsync grad mapTensors Tensor tensorsOf valueAndGrad
     valueAndGradAsync vjp vjpAsync WgopsError`,
-  '@wgops/cp-balance': 'assignChunks Plan planBalance planFromJSON planToSvg',
-  '@wgops/flashmask': 'attentionVariant classifyTiles Mask maskToSvg maskToText',
-  '@wgops/flashmask/mpi': 'runWithMpi',
-  '@wgops/flashmask/parallel': 'runInProcess',
-  '@wgops/indexing': 'slice',
-  '@wgops/mask': 'classifyTiles Mask maskDensity maskToSvg maskToText',
-  '@wgops/sparse': 'SparseTensor',
+  'cp-balance': 'assignChunks Plan planBalance planFromJSON planToSvg',
+  flashmask: 'attentionVariant runInProcess runWithMpi',
+  indexing: 'slice',
+  mask: 'classifyTiles Mask maskDensity maskToSvg maskToText',
+  sparse: 'SparseTensor',
 };
 
 const context = await contextForTests('webgpu');
@@ -43,17 +40,23 @@ async function problemsOf(judge, entry, trials) {
 const brokenShader = defineShader('broken', () => ({ bindings: {}, uniforms: {}, threads: 1, main: 'nonsense;' }));
 const upTo = (count) => [...new Array(count).keys()];
 
-test('no exported operator is missing from the table', async () => {
-  const specifiers = workspacePackages()
-    .flatMap(entryPoints)
-    .map(({ specifier }) => specifier)
-    .filter((specifier) => !/\/kernel$|flashmask\/cp-balance$/.test(specifier));
-  expect(specifiers).toEqual(expect.arrayContaining(Object.keys(TABLES)));
-  for (const specifier of specifiers) {
-    const exported = Object.entries(await import(specifier)).filter(([, value]) => typeof value === 'function');
-    const listed = [...Object.keys(TABLES[specifier] ?? {}), ...(NOT_OPERATORS[specifier]?.split(/\s+/) ?? [])];
-    expect(listed.sort(), specifier).toEqual(exported.map(([name]) => name).sort());
+test('every exported operator has an entry in `fuzzCalls`', async () => {
+  const names = new Map();
+  // In the order of dependence, so that a function that is exported again counts in the package that defines it.
+  const rank = ({ folder }) => ['cp-balance', 'mask', 'core'].indexOf(folder);
+  // cuda is a back end, and has no operators.
+  const packages = workspacePackages().filter(({ folder }) => folder !== 'cuda');
+  for (const workspace of packages.toSorted((a, b) => rank(b) - rank(a))) {
+    for (const { specifier } of entryPoints(workspace).filter((each) => !/\/(kernel|internal)$/.test(each.specifier))) {
+      for (const [name, value] of Object.entries(await import(specifier))) {
+        if (typeof value === 'function' && !names.has(value)) names.set(value, `${workspace.folder}/${name}`);
+      }
+    }
   }
+  const others = Object.entries(NOT_OPERATORS).flatMap(([folder, list]) =>
+    list.split(/\s+/).map((name) => `${folder}/${name}`),
+  );
+  expect([...OPERATORS.map(({ name }) => name), ...others].sort()).toEqual([...names.values()].sort());
 });
 
 test.each([
@@ -105,7 +108,7 @@ async function callAll() {
 
 describe('over all the operators', () => {
   const mistake = new Error('a mistake of the caller');
-  const isPromised = /nonzero|coalesce|toCoo|toCsr|parallel/;
+  const isPromised = /nonzero|coalesce|toCoo|toCsr|toBalanced|toContiguous|contextParallel/;
 
   test('an exception inside scope or grad comes out as it is, frees what was made, and spares the inputs', async () => {
     for (const { name, planned } of samples.filter(({ name }) => !isPromised.test(name))) {

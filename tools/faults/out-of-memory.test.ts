@@ -2,12 +2,12 @@
 import { add, type Context, createContext } from '@wgops/core';
 import { embedding } from '@wgops/indexing';
 import { heldBytes } from '@wgops/testing';
+import { free, Stage } from '@wgops/testing/fuzz';
 import { wgopsError } from '@wgops/testing/vitest';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { swiftShader } from '../host/driver.js';
+import { operatorsNamed, sampleOf } from './entries.js';
 import { partsOf } from './observe.js';
-import { free, Stage } from './perform.js';
-import { operatorsNamed, sampleOf } from './table/index.js';
 
 const TOO_MANY_BYTES = 2 ** 30;
 const MAP_READ = 0x01;

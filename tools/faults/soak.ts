@@ -1,13 +1,11 @@
 // Makes many mixed calls and prints the memory before and after. It disposes of no context and never calls `exit`.
 import { createContext, WgopsError } from '@wgops/core';
 import { heldBytes } from '@wgops/testing';
+import { free, hasGradient, Stage } from '@wgops/testing/fuzz';
 import { pollGently } from '../gentle-polling.js';
-import { Draw } from './draw.js';
+import { drawFor, operatorsNamed, sampleOf } from './entries.js';
 import { partsOf } from './observe.js';
-import { free, Stage } from './perform.js';
-import { hasGradient } from './plan.js';
 import { spoil } from './spoil.js';
-import { operatorsNamed, sampleOf } from './table/index.js';
 
 const CALLS = 10_000;
 
@@ -19,7 +17,7 @@ const OPERATORS = `core/cast core/sumTo cp-balance/shard elementwise/adamW eleme
 pollGently(0.2);
 const context = await createContext({ backend: 'webgpu' });
 const foreign = await createContext({ backend: 'cpu' });
-const draw = new Draw('soak', false);
+const draw = drawFor('soak', false);
 const samples = operatorsNamed(OPERATORS.split(/\s+/)).map((entry) => sampleOf(entry).planned);
 const spoiled = samples.flatMap((planned) => draw.list(3, () => spoil(draw, planned)));
 const calls = [...samples, ...spoiled];

@@ -1,7 +1,6 @@
 // Turns a valid call into one that is probably not.
 import { sizeOf } from '@wgops/testing';
-import type { Draw } from './draw.js';
-import { isRecord, mapChildren, type PlannedCall, PlannedTensor, tensorsIn } from './plan.js';
+import { type Draw, isRecord, mapChildren, type PlannedCall, PlannedTensor, tensorsIn } from '@wgops/testing/fuzz';
 
 const NUMBERS = [0, -0, 1, -1, 2, -7, 300, 0.5, Number.NaN, Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
 const HUGE_NUMBERS = [2 ** 31, -(2 ** 31) - 1, 2 ** 32, 2 ** 32 + 1, 2 ** 53];

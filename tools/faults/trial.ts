@@ -1,11 +1,10 @@
 // One random call of an operator, on a device and on the CPU back end.
 import { type Context, createContext, type DType } from '@wgops/core';
 import { compare, isFloat } from '@wgops/testing';
-import { Draw } from './draw.js';
+import { type Draw, format, hasGradient, isRecord, mapPlanned, type PlannedCall, tensorsIn } from '@wgops/testing/fuzz';
+import { drawFor, type Entry } from './entries.js';
 import { type Observation, observe, type Reading } from './observe.js';
-import { format, hasGradient, isRecord, mapPlanned, type PlannedCall, tensorsIn } from './plan.js';
 import { spoil } from './spoil.js';
-import type { Entry } from './table/index.js';
 
 /** These look for wrong answers. Accuracy is for the conformance cases, whose inputs are chosen to be well conditioned. */
 const TOLERANCES: Partial<Record<DType, number>> = { f32: 1e-4, f16: 1e-2, bf16: 5e-2 };
@@ -86,7 +85,7 @@ export class Judge {
 
   async try({ name, plan }: Entry, { seed, spoilage, isWide }: TrialOptions): Promise<TrialResult> {
     const isValid = spoilage === undefined;
-    const draw = new Draw(`${name} ${seed}`, isWide);
+    const draw = drawFor(`${name} ${seed}`, isWide);
     let planned = plan(draw);
     const order = isValid && hasGradient(planned) ? draw.pick(isWide ? [0, 0, 0, 1, 1, 2] : [0, 1]) : 0;
     if (order === 0 && draw.chance(0.4)) planned = await this.withOut(draw, planned);
@@ -94,7 +93,7 @@ export class Judge {
     planned = mapPlanned(planned, (tensor) =>
       tensor.dtype !== 'bool' && draw.chance(0.1) ? tensor.at('wrapped') : tensor,
     );
-    if (!isValid) planned = spoil(new Draw(`${name} ${seed} ${spoilage}`, isWide), planned);
+    if (!isValid) planned = spoil(drawFor(`${name} ${seed} ${spoilage}`, isWide), planned);
 
     const actual = await observe(this.context, this.foreign, planned, order);
     const problems = [...actual.problems, ...this.uncaptured.splice(0)];

@@ -33,6 +33,8 @@ const imports = [
   ['examples/N.ts', '../packages/core/src/index.js', PATH],
   ['packages/mask/conformance/tiles/N.ts', '../../src/index.js'],
   ['packages/mask/conformance/N.ts', '../../flashmask/conformance/cases.js', PATH],
+  ['packages/flashmask/conformance/N.ts', '../../mask/conformance/fuzz.js'],
+  ['packages/norm/conformance/N.ts', '../../mask/conformance/fuzz.js', PATH],
   ['packages/mask/test/N.test.ts', '../../flashmask/test/ranks.js', PATH],
   ['packages/mask/conformance/N.ts', '../../../tools/conformance/suites.js', PATH],
   ['packages/mask/test/N.test.ts', '../../../tools/workspace.js', PATH],

@@ -1,4 +1,4 @@
-// The format of conformance cases. A package keeps its suites in conformance/index.ts.
+// The format of conformance cases. Every suite that a module of a package's conformance/ exports is run.
 import type { Context, DType, Tensor } from '@wgops/core';
 import type { AnyOperator, Layout } from '@wgops/core/kernel';
 

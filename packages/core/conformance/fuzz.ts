@@ -1,8 +1,7 @@
-import { add, cast, reshape, stopGradient, sumTo } from '@wgops/core';
-import type { Table } from '../draw.js';
-import { call, type PlannedCall } from '../plan.js';
+import { call, type FuzzCalls, type PlannedCall } from '@wgops/testing/fuzz';
+import { add, cast, reshape, stopGradient, sumTo } from '../src/index.js';
 
-export const CORE: Table = {
+export const fuzzCalls: FuzzCalls = {
   add(draw): PlannedCall {
     const [shape, dtype] = [draw.shape(), draw.numeric()];
     return call(add, draw.tensor(draw.within(shape), dtype), draw.tensor(draw.within(shape), dtype), {});

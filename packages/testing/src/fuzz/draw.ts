@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import type { DType, FloatDType, Shape } from '@wgops/core';
 import { DTYPES, FLOAT_DTYPES, NUMERIC_DTYPES } from '@wgops/core/kernel';
-import { isFloat, normals, roundTo, sizeOf, uniformSource } from '@wgops/testing';
+import { isFloat, sizeOf } from '../arrays.js';
+import { normals, roundTo, uniformSource } from '../random.js';
 import { type PlannedCall, PlannedTensor } from './plan.js';
 
 /** Lengths on either side of the widths of loads, subgroups, tiles and workgroups. */
@@ -22,10 +22,10 @@ export class Draw {
 
   /** @param isWide Whether to draw from everything, or from few enough forms that a software driver compiles them soon. */
   constructor(
-    seed: string,
+    seed: number,
     readonly isWide: boolean,
   ) {
-    this.next = uniformSource(createHash('sha1').update(seed).digest().readInt32LE());
+    this.next = uniformSource(seed);
   }
 
   chance(probability: number): boolean {
@@ -139,5 +139,5 @@ export class Draw {
   }
 }
 
-/** How to plan a valid call for each export of one entry point. */
-export type Table = Readonly<Record<string, (draw: Draw) => PlannedCall>>;
+/** How to draw a valid call of each operator, by its exported name. A module of cases exports one as `fuzzCalls`. */
+export type FuzzCalls = Readonly<Record<string, (draw: Draw) => PlannedCall>>;

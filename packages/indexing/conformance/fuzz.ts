@@ -1,8 +1,7 @@
 import type { DType, Shape } from '@wgops/core';
-import * as ops from '@wgops/indexing';
 import { sizeOf } from '@wgops/testing';
-import type { Draw, Table } from '../draw.js';
-import { call, type Operator, type PlannedCall } from '../plan.js';
+import { call, type Draw, type FuzzCalls, type Operator, type PlannedCall } from '@wgops/testing/fuzz';
+import * as ops from '../src/index.js';
 
 /** An index of every kind of item. Its arrays broadcast together, unless one is a mask. */
 function indexInto(draw: Draw, shape: Shape): unknown[] {
@@ -61,7 +60,7 @@ function overRows(draw: Draw, run: Operator, options: Record<string, unknown>): 
   return call(run, x, draw.some({ axis: draw.axis(shape.length), ...options }));
 }
 
-export const INDEXING: Table = {
+export const fuzzCalls: FuzzCalls = {
   argsort: (draw) => overRows(draw, ops.argsort, { descending: true }),
   sort: (draw) => overRows(draw, ops.sort, { descending: true }),
   cumsum: (draw) => overRows(draw, ops.cumsum, { exclusive: true, reverse: true }),

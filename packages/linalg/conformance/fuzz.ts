@@ -1,13 +1,12 @@
-import { matmul, mean, sum, transpose } from '@wgops/linalg';
-import type { Draw, Table } from '../draw.js';
-import { call, type PlannedCall } from '../plan.js';
+import { call, type Draw, type FuzzCalls, type PlannedCall } from '@wgops/testing/fuzz';
+import { matmul, mean, sum, transpose } from '../src/index.js';
 
 function reduction(draw: Draw, rank: number): Record<string, unknown> {
   const axes = draw.shuffle(draw.list(rank, (axis) => axis)).slice(draw.integer(0, rank));
   return draw.some({ axis: rank > 0 && draw.chance(0.5) ? draw.axis(rank) : axes, keepDims: true });
 }
 
-export const LINALG: Table = {
+export const fuzzCalls: FuzzCalls = {
   matmul(draw): PlannedCall {
     // A software driver takes seconds to compile a shader for the matrix units.
     const dtype = draw.isWide ? draw.float() : 'f32';

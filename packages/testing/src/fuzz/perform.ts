@@ -1,6 +1,7 @@
 // Makes a planned call in a context.
 import { type Context, type DType, mapTensors, type Tensor, tensorsOf, vjpAsync } from '@wgops/core';
-import { isFloat, normals } from '@wgops/testing';
+import { isFloat } from '../arrays.js';
+import { normals } from '../random.js';
 import { CONTEXT, mapChildren, PlannedCall, PlannedTensor, tensorsIn } from './plan.js';
 
 const [COPY_SRC, COPY_DST, STORAGE] = [0x04, 0x08, 0x80];

@@ -1,8 +1,14 @@
 import type { FloatDType, Tensor } from '@wgops/core';
-import * as ops from '@wgops/norm';
 import { sizeOf } from '@wgops/testing';
-import type { Draw, Table } from '../draw.js';
-import { call, type Operator, type PlannedCall, type PlannedTensor } from '../plan.js';
+import {
+  call,
+  type Draw,
+  type FuzzCalls,
+  type Operator,
+  type PlannedCall,
+  type PlannedTensor,
+} from '@wgops/testing/fuzz';
+import * as ops from '../src/index.js';
 
 /** Rows of one or two elements have almost no variance, and a small `eps` would blow their rounding up. */
 const EPS = 0.1;
@@ -37,7 +43,7 @@ function twoSteps(w: Tensor<FloatDType>, options: ops.SpectralNormalizerOptions)
   }
 }
 
-export const NORM: Table = {
+export const fuzzCalls: FuzzCalls = {
   layerNorm: (draw) => standardize(draw, ops.layerNorm, ['weight', 'bias']),
   rmsNorm: (draw) => standardize(draw, ops.rmsNorm, ['weight']),
   l2Normalize: (draw) => overRows(draw, ops.l2Normalize, { eps: EPS }),

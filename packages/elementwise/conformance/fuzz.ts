@@ -1,8 +1,6 @@
 import type { DType, FloatDType } from '@wgops/core';
-import * as ops from '@wgops/elementwise';
-import type { Draw, Table } from '../draw.js';
-import { call, type Operator, type PlannedCall } from '../plan.js';
-import { CORE } from './core.js';
+import { call, type Draw, type FuzzCalls, type Operator, type PlannedCall } from '@wgops/testing/fuzz';
+import * as ops from '../src/index.js';
 
 /** Operands that broadcast together. All but one may be numbers. */
 function operands(draw: Draw, count: number, dtype: DType, isPositive = false, shape = draw.shape()): unknown[] {
@@ -14,7 +12,7 @@ function operands(draw: Draw, count: number, dtype: DType, isPositive = false, s
   });
 }
 
-function family(names: readonly (keyof typeof ops)[], plan: (draw: Draw) => unknown[]): Table {
+function family(names: readonly (keyof typeof ops)[], plan: (draw: Draw) => unknown[]): FuzzCalls {
   const members = Object.entries(ops).filter(([name]) => names.includes(name as keyof typeof ops));
   return Object.fromEntries(members.map(([name, run]) => [name, (draw) => call(run as Operator, ...plan(draw), {})]));
 }
@@ -25,7 +23,7 @@ const fused = ops.defineElementwise({
   formula: (a, b, c) => [ops.mul(a, ops.tanh(b)), ops.lerp(b, c, ops.sigmoid(a))],
 });
 
-export const ELEMENTWISE: Table = {
+export const fuzzCalls: FuzzCalls = {
   ...family(['abs', 'neg'], (draw) => operands(draw, 1, draw.numeric())),
   ...family(['exp', 'relu', 'sigmoid', 'silu', 'tanh'], (draw) => operands(draw, 1, draw.float())),
   ...family(['log', 'rsqrt', 'sqrt'], (draw) => operands(draw, 1, draw.float(), true)),
@@ -37,7 +35,6 @@ export const ELEMENTWISE: Table = {
   ...family(['swiglu'], (draw) => operands(draw, 2, draw.float())),
   ...family(['lerp'], (draw) => operands(draw, 3, draw.float())),
   ...family(['clamp'], (draw) => operands(draw, 3, draw.numeric())),
-  cast: CORE.cast,
   defineElementwise: (draw) => call(fused, ...operands(draw, 3, draw.float()), {}),
   gelu: (draw) => call(ops.gelu, ...operands(draw, 1, draw.float()), draw.some({ approximate: 'tanh' })),
   softplus: (draw) => call(ops.softplus, ...operands(draw, 1, draw.float()), draw.some({ beta: 2, threshold: 1.3 })),

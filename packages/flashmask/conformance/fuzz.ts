@@ -1,8 +1,7 @@
 import type { FloatDType, Tensor } from '@wgops/core';
-import * as ops from '@wgops/flashmask';
-import type { Draw, Table } from '../draw.js';
-import { CONTEXT, call, type PlannedCall, type PlannedTensor } from '../plan.js';
-import { anyMask, anyRecords } from './masks.js';
+import { CONTEXT, call, type Draw, type FuzzCalls, type PlannedCall, type PlannedTensor } from '@wgops/testing/fuzz';
+import { anyMask, anyRecords } from '../../mask/conformance/fuzz.js';
+import * as ops from '../src/index.js';
 
 type Options = Record<string, unknown>;
 
@@ -79,7 +78,7 @@ function flashmaskBackward(tensors: object, results: { out: Tensor; lse: Tensor 
   return ops.flashmaskBackward({ ...tensors, ...results } as ops.BackwardInputs<FloatDType>, options);
 }
 
-export const ATTENTION: Table = {
+export const fuzzCalls: FuzzCalls = {
   flashmaskAttention(draw): PlannedCall {
     const [operands, , options] = argumentsOf(draw);
     return call(ops.flashmaskAttention, ...operands, { ...options, ...draw.some({ returnLse: true }) });

@@ -1,6 +1,5 @@
-import { masks, tileKinds } from '@wgops/mask';
-import type { Draw, Table } from '../draw.js';
-import { call, type PlannedCall, type PlannedTensor } from '../plan.js';
+import { call, type Draw, type FuzzCalls, type PlannedCall, type PlannedTensor } from '@wgops/testing/fuzz';
+import { masks, tileKinds } from '../src/index.js';
 
 /** A square mask of any family. */
 export function anyMask(draw: Draw, length: number): PlannedCall {
@@ -36,7 +35,7 @@ export function anyRecords(draw: Draw, planes: number[], rows: number, keys: num
   return draw.integers([...planes, keys, draw.pick(causal ? [1, 2] : [2, 4])], 0, rows + 1);
 }
 
-export const MASK: Table = {
+export const fuzzCalls: FuzzCalls = {
   tileKinds(draw): PlannedCall {
     const [queryLength, causal] = [draw.length(), draw.chance(0.5)];
     const records = anyRecords(draw, [draw.length(2), draw.length(3)], queryLength, draw.length(), causal);

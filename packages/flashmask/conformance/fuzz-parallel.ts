@@ -1,33 +1,24 @@
 import type { Tensor } from '@wgops/core';
-import { planBalance, scoreChunks, shard, unshard } from '@wgops/cp-balance';
+import { isFloat } from '@wgops/testing';
+import {
+  call,
+  type Draw,
+  type FuzzCalls,
+  free,
+  type Operator,
+  type PlannedCall,
+  type PlannedTensor,
+  withGradients,
+} from '@wgops/testing/fuzz';
+import { evenPlan, shapeWith } from '../../cp-balance/conformance/fuzz.js';
 import {
   type Communicator,
   contextParallelAttention,
   runInProcess,
   toBalanced,
   toContiguous,
-} from '@wgops/flashmask/parallel';
-import { isFloat } from '@wgops/testing';
-import type { Draw, Table } from '../draw.js';
-import { free, withGradients } from '../perform.js';
-import { call, type Operator, type PlannedCall, type PlannedTensor } from '../plan.js';
-import { formOf } from './attention.js';
-import { anyMask, anyRecords } from './masks.js';
-
-/** A plan whose ranks all have `tokens` tokens. */
-function evenPlan(draw: Draw): { plan: PlannedCall; ranks: number; tokens: number } {
-  const [ranks, chunkSize] = [draw.integer(1, 3), draw.length(33, 1)];
-  const tokens = chunkSize * draw.integer(1, 3);
-  const options = { ranks, chunkSize, tileRows: chunkSize, tileKeys: chunkSize };
-  return { plan: call(planBalance, anyMask(draw, ranks * tokens), options), ranks, tokens };
-}
-
-/** A shape with `tokens` along some axis. */
-function shapeWith(draw: Draw, tokens: number): { shape: number[]; axis: number } {
-  const others = draw.list(draw.integer(0, 3), () => draw.length(9));
-  const axis = draw.integer(0, others.length);
-  return { shape: others.toSpliced(axis, 0, tokens), axis };
-}
+} from '../src/parallel/index.js';
+import { formOf } from './fuzz.js';
 
 /** Calls `program` on each rank, and frees the results of those that succeed if another fails. */
 async function onRanks(ranks: number, program: (communicator: Communicator) => unknown): Promise<unknown[]> {
@@ -69,31 +60,7 @@ function changeLayout(draw: Draw, run: Operator): PlannedCall {
   );
 }
 
-export const BALANCE: Table = {
-  scoreChunks(draw): PlannedCall {
-    const [length, causal, tileRows] = [draw.length(), draw.chance(0.5), draw.length(33, 1)];
-    const records = anyRecords(draw, [draw.length(2), draw.length(2)], length, length, causal);
-    const tiles = { tileRows, tileKeys: draw.pick([tileRows, 1]) };
-    return call(scoreChunks, records, { causal, chunkSize: tileRows * draw.integer(1, 3), ...tiles });
-  },
-  shard(draw): PlannedCall {
-    const { plan, ranks, tokens } = evenPlan(draw);
-    const { shape, axis } = shapeWith(draw, ranks * tokens);
-    return call(shard, draw.tensor(shape, draw.dtype()), plan, draw.integer(0, ranks - 1), { axis });
-  },
-  unshard(draw): PlannedCall {
-    const { plan, ranks, tokens } = evenPlan(draw);
-    const [{ shape, axis }, dtype] = [shapeWith(draw, tokens), draw.dtype()];
-    return call(
-      unshard,
-      draw.list(ranks, () => draw.tensor(shape, dtype)),
-      plan,
-      { axis },
-    );
-  },
-};
-
-export const PARALLEL: Table = {
+export const fuzzCalls: FuzzCalls = {
   toBalanced: (draw) => changeLayout(draw, toBalanced),
   toContiguous: (draw) => changeLayout(draw, toContiguous),
   contextParallelAttention(draw): PlannedCall {

@@ -1,8 +1,7 @@
 import type { DType, Shape } from '@wgops/core';
-import * as ops from '@wgops/sparse';
 import { sizeOf } from '@wgops/testing';
-import type { Draw, Table } from '../draw.js';
-import { call, type PlannedCall, PlannedTensor } from '../plan.js';
+import { call, type Draw, type FuzzCalls, type PlannedCall, PlannedTensor } from '@wgops/testing/fuzz';
+import * as ops from '../src/index.js';
 
 /** Indices as a tensor, or as the arrays that the host checks. */
 function indexData(draw: Draw, rows: number[][], shape: Shape): unknown {
@@ -48,7 +47,7 @@ function anySparse(draw: Draw, dtype: DType): [PlannedCall, Shape] {
   return [isMatrix ? matrix(draw, shape, dtype) : coo(draw, shape, dtype, draw.integer(1, shape.length)), shape];
 }
 
-export const SPARSE: Table = {
+export const fuzzCalls: FuzzCalls = {
   cooTensor(draw): PlannedCall {
     const shape = draw.shape(1);
     return coo(draw, shape, draw.dtype(), draw.integer(1, shape.length));

@@ -1,0 +1,3 @@
+export * from './draw.js';
+export * from './perform.js';
+export * from './plan.js';
