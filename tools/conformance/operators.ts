@@ -36,9 +36,9 @@ export async function findOperators(): Promise<FoundOperator[]> {
   return found;
 }
 
-function keysOf({ kernels }: AnyOperator, among: readonly DType[] = DTYPES): Set<string> {
+function keysOf({ registered }: AnyOperator, among: readonly DType[] = DTYPES): Set<string> {
   return new Set(
-    kernels.flatMap(({ backend, dtypes, layout = 'dense' }) =>
+    registered.flatMap(({ backend, dtypes, layout = 'dense' }) =>
       dtypes.filter((dtype) => among.includes(dtype)).map((dtype) => `${backend}/${dtype}/${layout}`),
     ),
   );
@@ -50,7 +50,7 @@ export function missingGradientKernels(operator: AnyOperator): string[] {
     const present = keysOf(used);
     // No gradient flows through integers and bools.
     return [...keysOf(operator, FLOAT_DTYPES)]
-      .filter((key) => !present.has(key))
+      .filter((key) => !present.has(key) && !present.has(key.replace(/^(webgpu|cuda)\//, 'wgsl/')))
       .map((key) => `${operator.name} has a kernel for ${key}, but ${used.name}, which its gradient runs, has none`);
   });
 }

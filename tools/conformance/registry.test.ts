@@ -33,8 +33,8 @@ test("every forward kernel has its gradient's kernels for the same key", () => {
 });
 
 test.each([
-  ['cuda/f32/dense', { backend: 'cuda', dtypes: ['f32'] }],
-  ['cuda/bf16/dense', { backend: 'cuda', dtypes: ['bf16', 'i32'] }],
+  ['host/f32/dense', { backend: 'host', dtypes: ['f32'] }],
+  ['host/bf16/dense', { backend: 'host', dtypes: ['bf16', 'i32'] }],
   ['cpu/f32/coo', { backend: 'cpu', dtypes: ['f32'], layout: 'coo' }],
 ])('that check fires for a lone kernel for %s, until its gradient has one', (key, kernel) => {
   onTestFinished(addOperator.register(kernel));
@@ -54,7 +54,7 @@ test.each(SUITES)(
     const titles = suite.cases.map(titleOf);
     expect(titles.filter((title, at) => titles.indexOf(title) < at)).toEqual([]);
     expect(new Set(suite.cases.map(({ dtype }) => dtype))).toEqual(
-      new Set(suite.operator.kernels.flatMap(({ dtypes }) => dtypes)),
+      new Set(suite.operator.registered.flatMap(({ dtypes }) => dtypes)),
     );
   },
 );

@@ -9,15 +9,17 @@ export const SUPPORT_FILE: string = join(root, 'docs/support.md');
 const INTRODUCTION = `# What is supported
 
 Each row is one kernel. A call runs the first of its operator's rows that has its back end and dtype and that the
-device can run. *Any device* says whether a WebGPU kernel runs with the default limits and no optional feature, as in
-a browser. An operator that lists no gradient is itself a gradient, or works on integers.
+device can run. \`wgsl\` stands for every back end that runs shaders. *Any device* says whether such a kernel runs with
+WebGPU's default limits and no optional feature, as in a browser.
+An operator that lists no gradient is itself a gradient, or works on integers.
 
 \`npm run conformance -- --support\` writes this page from the kernel registry.`;
 
 function rowsOf({ operator }: FoundOperator, plainContext: Context): string[][] {
   const gradient = operator.gradient?.uses().map(({ name }) => `\`${name}\``);
-  return operator.kernels.map((kernel) => {
-    const runsAnywhere = kernel.backend === plainContext.backend && (kernel.obstacle?.(plainContext) ? 'no' : 'yes');
+  return operator.registered.map((kernel) => {
+    const runsAnywhere =
+      operator.kernelsFor(plainContext).includes(kernel) && (kernel.obstacle?.(plainContext) ? 'no' : 'yes');
     const { backend, variant, dtypes, layout = 'dense' } = kernel;
     return [
       `\`${operator.name}\``,

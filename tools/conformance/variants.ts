@@ -6,12 +6,10 @@ import { findOperators } from './operators.js';
 
 const { context, close } = await openTarget('webgpu');
 const untested = (await findOperators()).flatMap(({ operator }) =>
-  operator.kernels
-    .filter((kernel) => kernel.backend === context.backend)
-    .flatMap((kernel) => {
-      const obstacle = kernel.obstacle?.(context);
-      return obstacle === undefined ? [] : `  ${operator.name}, ${kernel.variant}: ${obstacle}`;
-    }),
+  operator.kernelsFor(context).flatMap((kernel) => {
+    const obstacle = kernel.obstacle?.(context);
+    return obstacle === undefined ? [] : `  ${operator.name}, ${kernel.variant}: ${obstacle}`;
+  }),
 );
 close();
 

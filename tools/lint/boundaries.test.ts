@@ -12,6 +12,11 @@ const PATH = 'plugin';
 // The importing file (N makes it unique), what it imports, and the rule that must fire, if any.
 const imports = [
   ['packages/core/src/N.ts', '@wgops/mask', NAME],
+  ['packages/core/src/N.ts', './webgpu/backend.js', NAME],
+  ['packages/core/src/kernel/primitives/N.ts', '../../webgpu/backend.js', NAME],
+  ['packages/core/src/kernel/N.ts', '#dawn', NAME],
+  ['packages/core/src/kernel/N.ts', '../shader-backend.js'],
+  ['packages/core/src/webgpu/N.ts', '#dawn'],
   ['packages/mask/src/N.ts', '@wgops/core/kernel'],
   ['packages/mask/src/N.ts', '@wgops/cp-balance', NAME],
   ['packages/mask/test/N.test.ts', '@wgops/flashmask', NAME],

@@ -1,8 +1,5 @@
-/**
- * How a call turned out: `undefined` if it is known to be sound, or else a promise of the fault that it met,
- * if any. The promise never rejects.
- */
-export type Verdict = Promise<Error | undefined> | undefined;
+/** `undefined` if a call is known to have succeeded, or else a promise of its error, if any. It never rejects. */
+export type PendingError = Promise<Error | undefined> | undefined;
 
 /**
  * Where tensors live and kernels run. `Memory` is the back end's handle on a block; kernels get it from `memoryOf`.
@@ -21,7 +18,7 @@ export interface Backend<Memory extends object = object, Name extends string = s
    * Runs `work`, which makes one call of `operator`. Kernels, `allocate`, `upload`, `zero` and `copy` run only
    * inside it. If `work` throws, what it queued may be dropped. Calls of `execute` are never nested.
    */
-  execute(operator: string, work: () => void): Verdict;
+  execute(operator: string, work: () => void): PendingError;
   /** A block with any contents. */
   allocate(bytes: number): Memory;
   /** A block that holds `words`. The back end may keep the array. */
@@ -34,11 +31,8 @@ export interface Backend<Memory extends object = object, Name extends string = s
   release(memory: Memory): void;
   /** A copy of the block's start, as it is after the work queued so far and before any queued later. */
   read(memory: Memory, bytes: number): Promise<Uint32Array>;
-  /**
-   * For a back end that compiles kernels. It runs `work` at once, and lets none of its calls take effect; then it
-   * compiles what they would have run. Without this method, `ctx.warmUp` checks its calls and runs no kernel.
-   */
-  warmUp?(work: () => void): Promise<void>;
+  /** Throws if `copy` would refuse to write to this block, so that a call can fail before it queues anything. */
+  checkCopyTarget?(operator: string, memory: Memory): void;
   /** Hands all queued work to the device. */
   flush(): void;
   /** Resolves when all queued work is done. */
@@ -47,8 +41,8 @@ export interface Backend<Memory extends object = object, Name extends string = s
   dispose(): void;
 }
 
-/** One verdict for two: the first fault among them. */
-export function mergeVerdicts(first: Verdict, second: Verdict): Verdict {
+/** The first error of the two, if either has one. */
+export function firstError(first: PendingError, second: PendingError): PendingError {
   if (!first || !second || first === second) return first ?? second;
   return first.then((fault) => fault ?? second);
 }

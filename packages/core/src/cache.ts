@@ -48,6 +48,6 @@ export class TensorCache {
 export function cachedTensor<T extends Tensor>(context: Context, key: string, make: () => T): T {
   context.checkOutsideKernel('cachedTensor');
   // What a warm-up makes has no values. It makes even what is cached, which may be gone by the real call.
-  if (context.rehearsed) return context.scope(make);
+  if (context.dryRun) return context.scope(make);
   return context.cache.lookUp(key, () => context.keep(context.scope(make))).alias() as T;
 }

@@ -1,15 +1,17 @@
 import { runAsyncIn } from './async-scope.js';
-import { type Backend, mergeVerdicts, type Verdict } from './backend.js';
+import { type Backend, firstError, type PendingError } from './backend.js';
 import { TensorCache } from './cache.js';
 import { type BitsOf, checkDType, type DType, isHalf, wordCount } from './dtype.js';
 import { checkValues, encode, type TensorData } from './encoding.js';
 import { argumentError, checkFunction, checkList, WgopsError } from './errors.js';
-import { type Resource, Scope, ScopeStack } from './scope.js';
+import { checkWebGpu, wrapMemory } from './interop.js';
+import { nextTurn } from './next-turn.js';
+import { Scope, ScopeStack } from './scope.js';
+import { isShaderBackend } from './shader-backend.js';
 import { checkShape, formatShape, type Shape, sizeOf } from './shape.js';
 import { Heap } from './storage.js';
 import { Tensor, type TensorSpec } from './tensor.js';
-import { checkOutsideWarmUp, rehearse } from './warm-up.js';
-import { webgpuBackendOf } from './webgpu/backend.js';
+import { checkOutsideWarmUp, type DryRun, dryRun } from './warm-up.js';
 
 // This stays in the declarations and leaves no JavaScript. Bundlers would warn of a bare import.
 export type {} from './platform.js';
@@ -34,8 +36,10 @@ export class Context<Name extends string = string> {
   readonly backend: Name;
   /** The device, in words for people. */
   readonly description: string;
+  /** @internal In a warm-up, a stand-in that queues nothing. */
+  engine: Backend;
   /** @internal */
-  readonly engine: Backend;
+  readonly runsShaders: boolean;
   /** @internal */
   readonly heap: Heap;
   /** @internal */
@@ -46,23 +50,25 @@ export class Context<Name extends string = string> {
   disposed = false;
   /** @internal The operator whose call is being queued. */
   executing: string | undefined;
-  /** @internal While the callback of `warmUp` runs: all that it has made. */
-  rehearsed: Set<Resource> | undefined;
-  private unreported: Verdict;
+  /** @internal There while the callback of `warmUp` runs. */
+  dryRun: DryRun | undefined;
+  private unreported: PendingError;
   /** The last verdict merged into that. A run of calls often shares one. */
-  private latest: Verdict;
+  private latest: PendingError;
 
   /** @internal */
   constructor(engine: Backend<object, Name>) {
     this.backend = engine.name;
     this.description = engine.description;
     this.engine = engine;
+    this.runsShaders = isShaderBackend(engine);
     this.heap = new Heap(engine);
   }
 
   /** The WebGPU device. Throws on another back end. */
   get device(): GPUDevice {
-    return webgpuBackendOf('device', this.engine).device;
+    checkWebGpu('device', this.engine);
+    return this.engine.device;
   }
 
   /** A tensor with a copy of `data`. Floats are rounded to `dtype`; an integer that does not fit is an error. */
@@ -111,14 +117,9 @@ export class Context<Name extends string = string> {
     shape: S,
     dtype: D = 'f32' as D,
   ): Tensor<NoInfer<D>, S['length']> {
-    const bytes = this.checkSpec('wrap', { shape, dtype });
-    const memory = webgpuBackendOf('wrap', this.engine).borrow(buffer, bytes);
-    if (memory.proof && !this.heap.isShared(memory)) {
-      throw new WgopsError('DISPOSED', 'wrap', 'buffer must be in use, got that of a tensor that has been disposed');
-    }
-    // WebGPU cannot bind an empty buffer.
-    if (bytes === 0) return this.zeros(shape, dtype);
-    return Tensor.on(this, this.heap.borrow(memory), { shape, dtype });
+    const { engine } = this;
+    checkWebGpu('wrap', engine);
+    return wrapMemory('wrap', this, { shape, dtype }, (bytes) => engine.borrow(buffer, bytes));
   }
 
   /** Calls `work`, then frees all that it made, except what its result holds. `work` must not be asynchronous. */
@@ -168,8 +169,15 @@ export class Context<Name extends string = string> {
     checkFunction('warmUp', 'the callback', work);
     this.checkOutsideKernel('warmUp');
     checkOutsideWarmUp('warmUp', this);
-    if (this.engine.warmUp) await this.engine.warmUp(() => rehearse(this, work));
-    else rehearse(this, work);
+    const errors: Promise<unknown>[] = [];
+    for (const compile of dryRun(this, work)) {
+      // Starting a compilation takes this thread, so each gets a turn of the event loop.
+      await nextTurn();
+      if (!this.disposed) errors.push(compile().catch((error) => error));
+    }
+    const error = (await Promise.all(errors)).find(Boolean);
+    checkContext('warmUp', this);
+    if (error) throw error;
   }
 
   /** Submits the queued work now, so that what you submit to the device next comes after it. */
@@ -222,12 +230,12 @@ export class Context<Name extends string = string> {
   }
 
   /** @internal Runs one call of an operator. A call that a kernel makes is part of the call that ran the kernel. */
-  execute(operator: string, work: () => void): Verdict {
+  execute(operator: string, work: () => void): PendingError {
     if (this.executing) return void work();
     this.executing = operator;
     try {
       const verdict = this.engine.execute(operator, work);
-      if (verdict !== this.latest) this.unreported = mergeVerdicts(this.unreported, verdict);
+      if (verdict !== this.latest) this.unreported = firstError(this.unreported, verdict);
       this.latest = verdict;
       return verdict;
     } finally {
@@ -281,8 +289,8 @@ export class Context<Name extends string = string> {
     return Tensor.on(this, storage, spec);
   }
 
-  /** The bytes that such a tensor takes, if the device can hold it. */
-  private checkSpec(operator: string, { shape, dtype }: TensorSpec): number {
+  /** @internal The bytes that such a tensor takes, if the device can hold it. */
+  checkSpec(operator: string, { shape, dtype }: TensorSpec): number {
     checkContext(operator, this);
     checkShape(operator, 'shape', shape);
     checkDType(operator, 'dtype', dtype);
@@ -308,7 +316,7 @@ export function checkContext(operator: string, value: unknown): asserts value is
   if (value.disposed) throw new WgopsError('DISPOSED', operator, 'the context has been disposed');
 }
 
-/** The back end that a context runs on. */
+/** The back end that a context runs on. In a warm-up it is a stand-in, which must not be kept. */
 export function backendOf<B extends Backend>(context: Context): B {
   return context.engine as B;
 }

@@ -35,6 +35,14 @@ export type ErrorCode =
   /** Ranks disagree about a collective call, or one of them has failed. */
   | 'COMMUNICATION';
 
+/** An error that has yet to be given the name of its operator. */
+export interface ErrorInfo {
+  /** The kind of error. */
+  readonly code: ErrorCode;
+  /** What went wrong. */
+  readonly detail: string;
+}
+
 /** The error that every wgops package throws. */
 export class WgopsError extends Error {
   override readonly name = 'WgopsError';

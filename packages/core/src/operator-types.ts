@@ -29,7 +29,7 @@ export type KernelCall<S extends Signature> = S & {
 
 /** One implementation of an operator. */
 export interface Kernel<S extends Signature> {
-  /** The name of the back end that it runs on. */
+  /** `'wgsl'` for every back end that runs shaders. Or one back end's name, and it then comes before those. */
   readonly backend: string;
   /** The dtypes that it takes. */
   readonly dtypes: readonly DType[];
@@ -41,6 +41,8 @@ export interface Kernel<S extends Signature> {
   readonly inPlace?: boolean;
   /** Why this device cannot run it, if it cannot. */
   obstacle?(context: Context): string | undefined;
+  /** Why it does not take this call, if it does not: a head size, say, or an option. The next variant then gets it. */
+  declines?(call: ProposedCall<S>, context: Context): string | undefined;
   /** Queues the work. */
   run(call: KernelCall<S>): void;
 }
@@ -55,8 +57,8 @@ export interface GradientCall<S extends Signature> {
   readonly wanted: { readonly [K in keyof S['inputs']]?: TensorSpec };
   /** Those of the forward call. */
   readonly attributes: S['attributes'];
-  /** The variant that the forward call ran. */
-  readonly variant: string;
+  /** The variant that the forward call asked for, if it named one. */
+  readonly variant: string | undefined;
 }
 
 /** An operator's gradient. If it is written with operators that have gradients, so are its higher orders. */
@@ -80,7 +82,7 @@ export interface KernelKey {
   readonly dtype: DType;
   /** `'dense'` by default. */
   readonly layout?: Layout;
-  /** Forces one variant. By default it is the first that the device can run. */
+  /** Forces one variant. By default it is the first that can run the call. */
   readonly variant?: string;
   /** The public function that errors should name, where that is not the operator itself. */
   readonly caller?: string;
@@ -98,12 +100,20 @@ export interface OperatorCall<S extends Signature> extends KernelKey {
   readonly attributes: S['attributes'];
 }
 
+/** A call that has yet to be queued. `Operator.check` is given one without the inputs that are still to be made. */
+export interface ProposedCall<S extends Signature> extends Omit<OperatorCall<S>, 'inputs'> {
+  /** The tensors to read. */
+  readonly inputs: Partial<S['inputs']>;
+}
+
 /** An operator of any signature, as tools that walk the registry see it. */
 export interface AnyOperator {
   /** The name in error messages. */
   readonly name: string;
-  /** Its kernels, in order of preference. */
-  readonly kernels: readonly Omit<Kernel<Signature>, 'run'>[];
+  /** Its kernels, as they were registered. */
+  readonly registered: readonly Omit<Kernel<Signature>, 'run' | 'declines'>[];
+  /** Those that are keyed for the context's back end, in order of preference. */
+  kernelsFor(context: Context): AnyOperator['registered'];
   /** Its gradient, if it has one. */
   readonly gradient?: Pick<OperatorGradient<Signature>, 'uses'>;
 }

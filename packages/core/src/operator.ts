@@ -1,6 +1,6 @@
 import { recordCall } from './autodiff/operator-call.js';
 import { isTraced } from './autodiff/trace.js';
-import { mergeVerdicts, type Verdict } from './backend.js';
+import { firstError, type PendingError } from './backend.js';
 import { type Context, checkFits } from './context.js';
 import type { DType } from './dtype.js';
 import { argumentError, WgopsError } from './errors.js';
@@ -10,12 +10,12 @@ import type {
   KernelKey,
   OperatorCall,
   OperatorGradient,
+  ProposedCall,
   Signature,
   Tensors,
 } from './operator-types.js';
 import { checkTensor, memoryOf, Tensor, type TensorSpec } from './tensor.js';
 import { present } from './tree.js';
-import { checkCopyTarget } from './webgpu/backend.js';
 
 /** A call that has passed its checks. */
 interface AdmittedCall<S extends Signature> {
@@ -33,56 +33,69 @@ export class Operator<S extends Signature> {
   readonly name: string;
   /** The gradient. Without one, differentiating through the operator is an error. */
   readonly gradient?: OperatorGradient<S>;
-  private registered: readonly Kernel<S>[];
+  #kernels: readonly Kernel<S>[];
 
   constructor(definition: { name: string; kernels: readonly Kernel<S>[]; gradient?: OperatorGradient<S> }) {
     this.name = definition.name;
-    this.registered = definition.kernels;
+    this.#kernels = definition.kernels;
     this.gradient = definition.gradient;
   }
 
-  /** The kernels, in order of preference. */
+  /** The kernels as they were registered, the latest first. */
+  get registered(): readonly Kernel<S>[] {
+    return this.#kernels;
+  }
+
+  /** For a search by a back end's name: the same, and then the `'wgsl'` ones again under `'webgpu'`, which runs them. */
   get kernels(): readonly Kernel<S>[] {
-    return this.registered;
+    const shared = this.#kernels.filter(({ backend }) => backend === 'wgsl');
+    return [...this.#kernels, ...shared.map((kernel) => ({ ...kernel, backend: 'webgpu' }))];
+  }
+
+  /** The kernels that are keyed for the context's back end, in order of preference: its own, and then `'wgsl'`. */
+  kernelsFor({ backend, runsShaders }: Context): readonly Kernel<S>[] {
+    const found: Kernel<S>[] = [];
+    for (const kernel of this.#kernels) if (kernel.backend === backend) found.push(kernel);
+    if (runsShaders) for (const kernel of this.#kernels) if (kernel.backend === 'wgsl') found.push(kernel);
+    return found;
   }
 
   /** Adds a kernel, preferred to those with the same key. Returns the function that removes it. */
   register(kernel: Kernel<S>): () => void {
-    this.registered = [kernel, ...this.kernels];
+    this.#kernels = [kernel, ...this.#kernels];
     return () => {
-      this.registered = this.kernels.filter((other) => other !== kernel);
+      this.#kernels = this.#kernels.filter((other) => other !== kernel);
     };
   }
 
-  /** The kernel that a call with this key runs. */
-  select(context: Context, { dtype, layout = 'dense', variant, caller = this.name }: KernelKey): Kernel<S> {
+  /** The kernel that a call runs. Given only a key, it is the one that a call runs unless that kernel declines it. */
+  select(context: Context, call: KernelKey | ProposedCall<S>): Kernel<S> {
+    const { dtype, layout = 'dense', variant, caller = this.name } = call;
     if (variant !== undefined && typeof variant !== 'string') {
       throw argumentError('INVALID_ARGUMENT', caller, 'variant', 'the name of a kernel', variant);
     }
-    let obstacle: string | undefined;
-    for (const kernel of this.kernels) {
-      if (kernel.backend !== context.backend || (kernel.layout ?? 'dense') !== layout) continue;
-      if (!kernel.dtypes.includes(dtype) || (variant ?? kernel.variant) !== kernel.variant) continue;
-      const own = kernel.obstacle?.(context);
-      if (own === undefined) return kernel;
-      obstacle ??= own;
+    let refusal: readonly [who: string, why: string] | undefined;
+    for (const kernel of this.kernelsFor(context)) {
+      if ((kernel.layout ?? 'dense') !== layout || !kernel.dtypes.includes(dtype)) continue;
+      if (variant !== undefined && variant !== kernel.variant) continue;
+      const obstacle = kernel.obstacle?.(context);
+      const why = obstacle ?? (kernel.declines && 'attributes' in call ? kernel.declines(call, context) : undefined);
+      if (why === undefined) return kernel;
+      refusal ??= [obstacle === undefined ? 'call' : 'device', why];
     }
     const wanted = `${context.backend}/${dtype}/${layout}${variant === undefined ? '' : ` (${variant})`}`;
-    const keys = this.kernels.map((k) => `${k.backend}/${k.dtypes.join('|')}/${k.layout ?? 'dense'} (${k.variant})`);
-    const detail = obstacle
-      ? `this device cannot run the kernel for ${wanted}: ${obstacle}`
+    const keys = this.#kernels.map((k) => `${k.backend}/${k.dtypes.join('|')}/${k.layout ?? 'dense'} (${k.variant})`);
+    const detail = refusal
+      ? `this ${refusal[0]} cannot run the kernel for ${wanted}: ${refusal[1]}`
       : `there is no kernel for ${wanted}`;
     throw new WgopsError('NO_KERNEL', caller, `${detail}; the kernels are ${keys.join(', ')}`);
   }
 
   /**
    * Throws if `run` would refuse the call, and queues nothing. It is for a function that must queue other work to
-   * make some of the inputs, which it leaves out here.
+   * make some of the inputs, which it leaves out here. Without `attributes`, no kernel is asked whether it `declines`.
    */
-  check(
-    context: Context,
-    call: Omit<OperatorCall<S>, 'inputs' | 'attributes'> & { inputs: Partial<S['inputs']> },
-  ): void {
+  check(context: Context, call: ProposedCall<S> | Omit<ProposedCall<S>, 'attributes'>): void {
     this.admit(context, call);
     for (const [, { shape, dtype }] of present(call.outputs as Specs)) {
       checkFits(call.caller ?? this.name, context, shape, dtype);
@@ -94,10 +107,10 @@ export class Operator<S extends Signature> {
     const { kernel, sources, isDifferentiated } = this.admit(context, call);
     const into = call.into as Tensors | undefined;
     const results: Record<string, Tensor> = {};
-    const { rehearsed } = context;
-    // In a warm-up, only a back end that can keep a kernel from taking effect is given one.
-    const runs = !rehearsed || context.engine.warmUp !== undefined;
-    let verdict: Verdict;
+    const { dryRun } = context;
+    // Only a kernel that dispatches shaders can run on tensors that have no memory.
+    const runs = !dryRun || context.runsShaders;
+    let verdict: PendingError;
     try {
       verdict = context.execute(call.caller ?? this.name, () => {
         const specs = call.outputs as Specs;
@@ -114,8 +127,8 @@ export class Operator<S extends Signature> {
       for (const name in results) if (results[name] !== into?.[name]) results[name].dispose();
       throw error;
     }
-    if (!rehearsed) markWritten(results, into, sources, verdict);
-    if (isDifferentiated) recordCall(this, call, results, kernel.variant);
+    if (!dryRun) markWritten(results, into, sources, verdict);
+    if (isDifferentiated) recordCall(this, call, results);
     return results;
   }
 
@@ -137,7 +150,7 @@ export class Operator<S extends Signature> {
       !context.executing && (sources.some(isTraced) || targets.some(([, x]) => x instanceof Tensor && isTraced(x)));
     if (targets.length > 0) checkDestinations(caller, context, targets, call.outputs as Specs, isDifferentiated);
     for (const [, target] of targets) {
-      if (context.backend === 'webgpu' && !canWrite(kernel, target, sources)) checkCopyTarget(caller, memoryOf(target));
+      if (!canWrite(kernel, target, sources)) context.engine.checkCopyTarget?.(caller, memoryOf(target));
     }
     return { kernel, sources, isDifferentiated };
   }
@@ -177,11 +190,11 @@ function markWritten(
   results: Record<string, Tensor>,
   into: Tensors | undefined,
   sources: readonly Tensor[],
-  own: Verdict,
+  own: PendingError,
 ): void {
-  let inherited: Verdict;
-  for (const { storage } of sources) inherited = mergeVerdicts(inherited, storage.verdict);
-  const verdict = mergeVerdicts(inherited, own);
+  let inherited: PendingError;
+  for (const { storage } of sources) inherited = firstError(inherited, storage.verdict);
+  const verdict = firstError(inherited, own);
   for (const name in results) {
     results[name].storage.verdict = verdict;
     if (into?.[name]) results[name].markOverwritten();

@@ -1,4 +1,4 @@
-import type { Backend, Verdict } from './backend.js';
+import type { Backend, PendingError } from './backend.js';
 import { CpuBackend } from './cpu/backend.js';
 
 /** A block of memory, shared by the tensors that are handles on it. */
@@ -10,12 +10,15 @@ export interface Storage {
   /** Raised by every write after the first, so that a pullback can tell that what it saved is gone. */
   version: number;
   /** The verdict of the call that wrote the block and of all that call's ancestors. */
-  verdict: Verdict;
+  verdict: PendingError;
   /** Absent once other code may hold the block's buffer, and use it when no tensor is left. */
   sentinel: Sentinel | undefined;
   /** For bools that came from the host: how many there were, and how many of them true. */
   census?: { readonly size: number; readonly trueCount: number };
 }
+
+/** Stands for the block of a tensor that a warm-up makes. */
+export class Placeholder {}
 
 /** What the finalizer needs to free a block. It must not lead to the storage, which could then never be collected. */
 interface Block {
@@ -79,7 +82,7 @@ export class Heap {
     if (storage.sentinel) this.retireSentinel(storage);
     else this.shared.delete(storage.memory);
     this.liveBytes -= storage.bytes;
-    this.backend.release(storage.memory);
+    if (!(storage.memory instanceof Placeholder)) this.backend.release(storage.memory);
   }
 
   /** Ends reclaiming: the back end is about to free everything. */

@@ -1,5 +1,5 @@
 import { tracedAlias } from './autodiff/trace.js';
-import { mergeVerdicts, type Verdict } from './backend.js';
+import { firstError, type PendingError } from './backend.js';
 import type { Context } from './context.js';
 import type { DType } from './dtype.js';
 import { checkTensor, Tensor } from './tensor.js';
@@ -60,12 +60,12 @@ export class Structure {
       if (this.#derived.get(key) === entry && this.#derived.delete(key)) free();
     };
     // What a warm-up makes has no values.
-    this.context.rehearsed?.add({ dispose: forget });
+    this.context.dryRun?.made.add({ dispose: forget });
     // One failed allocation must not fail every later call.
     const verdicts = [...tensors, ...structures.flatMap((other) => other.#tensors)].map(
       ({ storage }) => storage.verdict,
     );
-    verdicts.reduce<Verdict>(mergeVerdicts, undefined)?.then((fault) => fault && forget());
+    verdicts.reduce<PendingError>(firstError, undefined)?.then((fault) => fault && forget());
     return value;
   }
 

@@ -1,16 +1,16 @@
 import type { Loan } from './autodiff/loan.js';
 import type { History } from './autodiff/trace.js';
-import { mergeVerdicts } from './backend.js';
+import { firstError } from './backend.js';
 import type { Context } from './context.js';
 import { type ArrayOf, type BitsOf, checkDType, type DType, isHalf, wordCount } from './dtype.js';
 import { decode } from './encoding.js';
 import { argumentError, WgopsError } from './errors.js';
+import { checkWebGpu, shareMemory } from './interop.js';
 import { OWNERSHIP, type Ownership, Scope } from './scope.js';
 import { formatShape, type Shape, sizeOf } from './shape.js';
 import type { Storage } from './storage.js';
 import type { Structure } from './structure.js';
 import { checkOutsideWarmUp } from './warm-up.js';
-import { type GpuMemory, webgpuBackendOf } from './webgpu/backend.js';
 
 /** What there is to know about a tensor before it exists. */
 export interface TensorSpec<D extends DType = DType> {
@@ -71,7 +71,7 @@ export class Tensor<D extends DType = DType, R extends number = number> {
     storage.handles++;
     this[OWNERSHIP] = { stack: context.scopes, owner: undefined };
     context.scopes.track(this);
-    context.rehearsed?.add(this);
+    context.dryRun?.made.add(this);
   }
 
   /** The bytes that the elements take, rounded up to whole 32-bit words. */
@@ -90,11 +90,9 @@ export class Tensor<D extends DType = DType, R extends number = number> {
    * asked for, the garbage collector no longer frees the tensor.
    */
   get buffer(): GPUBuffer {
-    checkTensor('buffer', 'the tensor', this);
     checkOutsideWarmUp('buffer', this.context);
-    webgpuBackendOf('buffer', this.context.engine);
-    this.context.heap.share(this.storage);
-    return (this.storage.memory as GpuMemory).buffer;
+    checkWebGpu('buffer', this.context.engine);
+    return shareMemory<{ buffer: GPUBuffer }>('buffer', this).buffer;
   }
 
   /** The elements: a `Float32Array` for every float dtype. Rejects if a fault went into computing them. */
@@ -112,7 +110,7 @@ export class Tensor<D extends DType = DType, R extends number = number> {
   /** Frees the tensor. Work that is already queued on it still runs, and a second call does nothing. */
   dispose(): void {
     if (this.disposed) return;
-    if (!this.context.rehearsed?.has(this)) checkOutsideWarmUp('dispose', this.context, 'it on an older tensor');
+    if (!this.context.dryRun?.made.has(this)) checkOutsideWarmUp('dispose', this.context, 'it on an older tensor');
     this.freed = true;
     Scope.disown(this);
     this.context.heap.dropHandle(this.storage);
@@ -156,7 +154,7 @@ export class Tensor<D extends DType = DType, R extends number = number> {
       copy = context.allocate(this);
       context.engine.copy(storage.memory, copy.storage.memory, this.byteLength);
     });
-    copy.storage.verdict = mergeVerdicts(storage.verdict, verdict);
+    copy.storage.verdict = firstError(storage.verdict, verdict);
     copy.history = this.history;
     return copy as Tensor<D, R>;
   }
@@ -214,7 +212,7 @@ export function memoryOf<Memory extends object>(tensor: Tensor): Memory {
 
 /**
  * How many elements of a bool tensor are true, if the host knows: it made the tensor, and no operator has written to
- * it since. Other WebGPU code may have, so a kernel must stay in bounds whatever it finds.
+ * it since. Other GPU code may have, so a kernel must stay in bounds whatever it finds.
  */
 export function knownTrueCount(tensor: Tensor<'bool'>): number | undefined {
   const { storage, size } = tensor;

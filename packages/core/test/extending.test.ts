@@ -92,7 +92,7 @@ describe('a third back end', () => {
   test("never falls back to another's kernels, and lists those that exist", async () => {
     const x = (await createContext({ backend: new ArenaBackend() })).zeros([2]);
     expect(() => add(x, x)).toThrow(
-      wgopsError('NO_KERNEL', /^add: there is no kernel for arena\/f32\/dense; .*webgpu\/f32.*cpu\/f32/),
+      wgopsError('NO_KERNEL', /^add: there is no kernel for arena\/f32\/dense; .*wgsl\/f32.*cpu\/f32/),
     );
   });
 });
@@ -122,6 +122,34 @@ describe('a new kernel', async () => {
     expect(operator.select(ctx, { dtype: 'f32' }).variant).toBe('always 3');
     expect(operator.select(ctx, { dtype: 'f32', layout: 'coo' }).variant).toBe('always 2');
     expect(() => operator.select(ctx, { dtype: 'f32', variant: 'always 1' })).toThrow(wgopsError('NO_KERNEL', /wings/));
+  });
+
+  test('may decline a call, which the next variant then gets, and forcing it says why', async () => {
+    const declines = ({ attributes }) => (attributes > 64 ? 'it takes up to 64' : undefined);
+    const operator = new Operator({ name: 'pick', kernels: [constant(1, { declines }), constant(2)] });
+    const call = (attributes, variant) => ({ dtype: 'f32', variant, inputs: {}, outputs: { out: x }, attributes });
+    expect(await valuesOf(operator.run(ctx, call(64)).out)).toEqual([1]);
+    expect(await valuesOf(operator.run(ctx, call(65)).out)).toEqual([2]);
+    for (const method of ['check', 'run']) {
+      expect(() => operator[method](ctx, call(65, 'always 1'))).toThrow(wgopsError('NO_KERNEL', /call .*up to 64/));
+    }
+  });
+});
+
+describe("the key 'wgsl'", async () => {
+  const [cpu, gpu] = [await contextForTests('cpu'), await contextForTests('webgpu')];
+  const kernels = ['wgsl', 'cuda', 'webgpu'].map((backend) => ({ backend, dtypes: ['f32'], variant: backend }));
+
+  test("comes after a back end's own name, and means nothing to one that runs no shaders", () => {
+    const operator = new Operator({ name: 'pick', kernels });
+    expect(operator.kernelsFor(gpu).map(({ variant }) => variant)).toEqual(['webgpu', 'wgsl']);
+    expect(operator.kernelsFor(cpu)).toEqual([]);
+  });
+
+  test("is found by a search for 'webgpu', so that a new kernel can hand calls on to it", async () => {
+    const general = addOperator.kernels.find(({ backend }) => backend === 'webgpu');
+    onTestFinished(addOperator.register({ backend: 'webgpu', dtypes: ['f32'], variant: 'new', run: general.run }));
+    expect(await valuesOf(add(gpu.tensor([1, 2], [2]), gpu.tensor([10], [1])))).toEqual([11, 12]);
   });
 });
 

@@ -9,7 +9,9 @@ import { problemOf, runAttention } from '../conformance/case.js';
 import { FORMATS, masked, randomRecords } from '../conformance/hiding.js';
 
 const contexts = { cpu: await contextForTests('cpu'), webgpu: await contextForTests('webgpu') };
-const kernels = forwardOperator.kernels.filter((kernel) => !kernel.obstacle?.(contexts[kernel.backend]));
+const kernels = Object.entries(contexts).flatMap(([backend, context]) =>
+  forwardOperator.kernelsFor(context).flatMap((kernel) => (kernel.obstacle?.(context) ? [] : { ...kernel, backend })),
+);
 
 afterEach(() => vi.restoreAllMocks());
 

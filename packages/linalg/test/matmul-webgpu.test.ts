@@ -55,12 +55,12 @@ describe.each(KERNELS)('%s in %s', (variant, dtype) => {
   test.each(SHAPES)('%i × %i × %i has the same bits when its launches are cut', async (...shape) => {
     const [a, b] = operands(shape);
     if (dtype === 'bf16') [a[0], b[0]] = [2 ** 50, 0];
-    const launch = vi.spyOn(ctx.engine, 'launch');
+    const submit = vi.spyOn(ctx.device.queue, 'submit');
     const whole = await product(a, b, shape, dtype, variant).readBits();
-    const uncut = launch.mock.calls.length;
-    launch.mockClear();
+    const uncut = submit.mock.calls.length;
+    submit.mockClear();
     expect(await withSplitLaunches(ctx, () => product(a, b, shape, dtype, variant)).readBits()).toEqual(whole);
-    expect(launch.mock.calls.length).toBeGreaterThan(uncut);
+    expect(submit.mock.calls.length).toBeGreaterThan(uncut);
   });
 });
 

@@ -6,7 +6,7 @@ export function floatKernels<S extends Signature>(
   cpu: (call: KernelCall<S>) => void,
 ): Kernel<S>[] {
   return [
-    { backend: 'webgpu', dtypes: FLOAT_DTYPES, variant: 'portable', run: webgpu },
+    { backend: 'wgsl', dtypes: FLOAT_DTYPES, variant: 'portable', run: webgpu },
     { backend: 'cpu', dtypes: FLOAT_DTYPES, variant: 'reference', run: cpu },
   ];
 }

@@ -10,7 +10,7 @@ export function kernelsFor<S extends Signature>(
   layouts: readonly Layout[] = ['coo', 'csr'],
 ): Kernel<S>[] {
   return layouts.flatMap((layout) => [
-    { backend: 'webgpu', dtypes, layout, variant: 'portable', run: webgpu },
+    { backend: 'wgsl', dtypes, layout, variant: 'portable', run: webgpu },
     { backend: 'cpu', dtypes, layout, variant: 'reference', run: cpu },
   ]);
 }

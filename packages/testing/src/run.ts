@@ -20,8 +20,9 @@ type Judgement = Pick<Outcome, 'error' | 'problems'>;
 /** The variants that `context` can run for a case's key. */
 function variantsFor({ operator }: Suite, { dtype, layout = 'dense', backends }: Case, context: Context): string[] {
   if (backends && !backends.includes(context.backend)) return [];
-  return operator.kernels
-    .filter((kernel) => kernel.backend === context.backend && kernel.dtypes.includes(dtype))
+  return operator
+    .kernelsFor(context)
+    .filter((kernel) => kernel.dtypes.includes(dtype))
     .filter((kernel) => (kernel.layout ?? 'dense') === layout && kernel.obstacle?.(context) === undefined)
     .map((kernel) => kernel.variant);
 }

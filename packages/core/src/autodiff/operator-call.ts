@@ -14,7 +14,6 @@ export function recordCall<S extends Signature>(
   operator: { readonly name: string; readonly gradient?: OperatorGradient<S> },
   call: OperatorCall<S>,
   results: Readonly<Record<string, Tensor>>,
-  variant: string,
 ): void {
   const { gradient } = operator;
   const name = call.caller ?? operator.name;
@@ -26,7 +25,7 @@ export function recordCall<S extends Signature>(
     recordOpaque(name, inputs, outputs, why);
     return;
   }
-  const { attributes } = call;
+  const { attributes, variant } = call;
   const differentiated = sources.filter(([, input]) => isTraced(input)).map(([key]) => key);
   const saves = typeof gradient.saves === 'function' ? gradient.saves(attributes, differentiated) : gradient.saves;
   const saved = [...sources, ...Object.entries(results)].filter(([key]) => saves?.includes(key));

@@ -1,4 +1,4 @@
-import type { Backend, Verdict } from '../backend.js';
+import type { Backend, PendingError } from '../backend.js';
 import { type ErrorCode, WgopsError } from '../errors.js';
 
 /** Runs kernels in JavaScript, at once, on typed arrays. */
@@ -9,7 +9,7 @@ export class CpuBackend implements Backend<Uint32Array, 'cpu'> {
   private operator = '';
   private fault: Error | undefined;
 
-  execute(operator: string, work: () => void): Verdict {
+  execute(operator: string, work: () => void): PendingError {
     this.operator = operator;
     this.fault = undefined;
     work();

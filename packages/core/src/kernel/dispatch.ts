@@ -1,9 +1,10 @@
 import type { Context } from '../context.js';
 import { argumentError, checkInteger, WgopsError } from '../errors.js';
+import { nextTurn } from '../next-turn.js';
+import { type BoundMemory, checkShaderBackend, type Launch } from '../shader-backend.js';
 import { checkTensor, memoryOf, type Tensor } from '../tensor.js';
-import { type BoundMemory, type GpuMemory, webgpuBackendOf } from '../webgpu/backend.js';
-import type { Launch } from '../webgpu/encoder.js';
-import { FAULT_BINDING, type Shader } from './shader.js';
+import { compileInWarmUp } from '../warm-up.js';
+import { ERROR_BINDING, type Shader } from './shader.js';
 
 /** The arguments of one launch. */
 export interface Dispatch<B extends string, U extends string> {
@@ -21,8 +22,7 @@ export interface Dispatch<B extends string, U extends string> {
   readonly flopsPerGroup?: number;
 }
 
-/** The most workgroups that every device takes in one dimension. */
-const GRID_WIDTH = 65535;
+const MAX_GROUPS = 65535 ** 2;
 
 const float = /* @__PURE__ */ new Float32Array(1);
 const floatBits = /* @__PURE__ */ new Int32Array(float.buffer);
@@ -38,23 +38,15 @@ function packUniforms({ label, uniforms }: Shader, values: Readonly<Record<strin
   });
 }
 
-/** Cuts a launch into the fewest near-equal ranges of at most `maxFlops`, or of one workgroup. */
-function groupsPerRange(groups: number, flopsPerGroup: number, maxFlops: number): number {
-  if (groups * flopsPerGroup <= maxFlops) return groups;
-  // A range is one row of the grid: the excess of several rows would run workgroups of the next range.
-  const most = Math.min(Math.max(Math.floor(maxFlops / flopsPerGroup), 1), GRID_WIDTH);
-  return Math.ceil(groups / Math.ceil(groups / most));
-}
-
-/** Refuses here what WebGPU would answer by dropping a command buffer, and other calls' work with it. */
+/** Refuses here what a device would answer by dropping a submission, and other calls' work with it. */
 function bind(context: Context, { label, storage }: Shader, tensors: Partial<Record<string, Tensor>>): BoundMemory[] {
   const rule = { context };
   const bound: BoundMemory[] = [];
   for (const { name, writable } of storage) {
-    if (name === FAULT_BINDING) continue;
+    if (name === ERROR_BINDING) continue;
     const tensor = tensors[name];
     checkTensor(label, name, tensor, rule);
-    const memory = memoryOf<GpuMemory>(tensor);
+    const memory = memoryOf(tensor);
     for (let other = 0; other < bound.length; other++) {
       if (bound[other].memory !== memory || !(writable || storage[other].writable)) continue;
       const detail = `${writable ? name : storage[other].name} is written, so no other binding may share its memory`;
@@ -76,34 +68,30 @@ function faultOf(describe: NonNullable<Shader['source']['fault']>, uniforms: Rec
   };
 }
 
-/** For WebGPU kernels: queues one launch of a shader. */
+/** For GPU kernels: queues one launch of a shader. */
 export function dispatch<B extends string, U extends string>(
   context: Context,
   shader: Shader<B, U>,
   { bindings, uniforms, groups, flopsPerGroup = 0 }: Dispatch<NoInfer<B>, NoInfer<U>>,
 ): void {
   if (!context.executing) throw new WgopsError('INVALID_ARGUMENT', 'dispatch', 'only a running kernel may call it');
-  checkInteger(shader.label, 'groups', groups, 0, GRID_WIDTH ** 2);
+  checkInteger(shader.label, 'groups', groups, 0, MAX_GROUPS);
   if (!(Number.isFinite(flopsPerGroup) && flopsPerGroup >= 0)) {
     throw argumentError('INVALID_ARGUMENT', shader.label, 'flopsPerGroup', 'a finite number, 0 or more', flopsPerGroup);
   }
   if (groups === 0) return;
-  const backend = webgpuBackendOf('dispatch', context.engine);
-  if (context.rehearsed) {
-    // Nothing has looked into the shader yet, so it need not be generated in this turn.
-    backend.want(shader);
+  const { engine, executing: operator } = context;
+  checkShaderBackend('dispatch', engine);
+  if (context.dryRun) {
+    compileInWarmUp(context, shader, async () => {
+      // Generating a shader and parsing it are both slow, so the event loop gets a turn between them.
+      void shader.code;
+      await nextTurn();
+      if (!context.disposed) await engine.compile(shader, operator);
+    });
     return;
   }
-  const bound = bind(context, shader, bindings);
+  const buffers = bind(context, shader, bindings);
   const fault = shader.source.fault && faultOf(shader.source.fault, { ...uniforms });
-  const step = groupsPerRange(groups, flopsPerGroup, backend.maxSubmissionFlops);
-  for (let baseGroup = 0; baseGroup < groups; baseGroup += step) {
-    const count = Math.min(step, groups - baseGroup);
-    // The entry point puts a workgroup's index together from its row and column, and drops the excess.
-    const rows = Math.ceil(count / GRID_WIDTH);
-    const words = packUniforms(shader, uniforms);
-    words.push(groups, baseGroup);
-    const flops = count * flopsPerGroup;
-    backend.launch(shader, { uniforms: words, bound, columns: Math.ceil(count / rows), rows, flops, fault });
-  }
+  engine.launch(shader, { buffers, uniforms: packUniforms(shader, uniforms), groups, flopsPerGroup, fault });
 }

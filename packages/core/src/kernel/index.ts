@@ -3,7 +3,7 @@
  * @module
  */
 export { isTraced } from '../autodiff/trace.js';
-export type { Backend, Verdict } from '../backend.js';
+export type { Backend, PendingError } from '../backend.js';
 export { cachedTensor } from '../cache.js';
 export { backendOf, checkContext, checkFits } from '../context.js';
 export { bitsOf, loadElements, raiseFault, storeElements } from '../cpu/access.js';
@@ -17,7 +17,9 @@ export {
   checkList,
   checkOptions,
   describeValue,
+  type ErrorInfo,
 } from '../errors.js';
+export { type BorrowedMemory, shareMemory, wrapMemory } from '../interop.js';
 export { Operator, scratch } from '../operator.js';
 export type {
   AnyOperator,
@@ -28,6 +30,7 @@ export type {
   Layout,
   OperatorCall,
   OperatorGradient,
+  ProposedCall,
   Signature,
   Tensors,
 } from '../operator-types.js';
@@ -37,14 +40,15 @@ export { castOperator } from '../ops/cast/cast.js';
 export { sumToOperator, sumToShape } from '../ops/sum-to/sum-to.js';
 export type { TransposeSignature } from '../ops/transpose/signature.js';
 export { permuteAxes, transposeOperator } from '../ops/transpose/transpose.js';
+export type { BoundMemory, DeviceInfo, Launch, ShaderBackend } from '../shader-backend.js';
 export { broadcastShapes, broadcastsTo, checkShape, formatShape, sameShape, sizeOf } from '../shape.js';
 export { Structure, Structured } from '../structure.js';
 export { checkTensor, knownTrueCount, memoryOf, type TensorRule, type TensorSpec } from '../tensor.js';
-export { isWarmingUp } from '../warm-up.js';
+export { compileInWarmUp, isWarmingUp } from '../warm-up.js';
 export { elementLoader, FLOAT_FUNCTIONS, quadFunctions, quadType, scalarType } from './access.js';
 export { broadcastKernels, defineBroadcast } from './broadcast/broadcast.js';
 export type { Broadcast, BroadcastCall, BroadcastSource } from './broadcast/types.js';
-export { matrixUnitsOf } from './device.js';
+export { deviceInfoOf, matrixUnitsOf, scaledToGpu } from './device.js';
 export { type Dispatch, dispatch } from './dispatch.js';
 export { type ElementwiseFormula, type ElementwiseSignature, elementwiseKernels } from './elementwise.js';
 export { defineMap, type MapArguments, type MapSource } from './map.js';

@@ -1,4 +1,4 @@
-import type { ErrorCode } from '../errors.js';
+import type { ErrorInfo } from '../errors.js';
 import { MATRIX_DIRECTIVES } from './matrix.js';
 import { type Code, formatWgsl, wgsl } from './wgsl.js';
 
@@ -37,18 +37,21 @@ export interface ShaderSource<B extends string, U extends string> {
    * Declares `raiseFault(a: u32, b: u32)`, at the cost of one binding. This makes the error from its
    * arguments and the launch's uniforms.
    */
-  readonly fault?: (
-    a: number,
-    b: number,
-    uniforms: Readonly<Record<NoInfer<U>, number>>,
-  ) => { code: ErrorCode; detail: string };
+  readonly fault?: (a: number, b: number, uniforms: Readonly<Record<NoInfer<U>, number>>) => ErrorInfo;
   /** Types, workgroup variables and functions. */
   readonly declarations?: Code;
   /** The entry point's body. It has `group`, the workgroup's index in the launch, and `thread`, its own in that. */
   readonly main: Code;
 }
 
-/** A shader that is ready to dispatch. */
+/**
+ * A shader that is ready to dispatch. Binding 0 of its code is `params`, a struct of 32-bit words: `uniforms`, and then
+ * those that the back end supplies. `groups` is the launch's, and `baseGroup` is the index of the grid's first
+ * workgroup, 0 unless the launch is cut. The grid may have rows, and more workgroups than `groups`: the excess returns.
+ *
+ * A shader with `source.fault` has one more word, `faultAt`, and its last binding is the back end's error buffer. Three
+ * words there, from index `faultAt`, must start as zeros. The first `raiseFault(a, b)` sets them to 1, `a` and `b`.
+ */
 export interface Shader<B extends string = string, U extends string = string> {
   /** Its name and configuration. */
   readonly label: string;
@@ -62,19 +65,19 @@ export interface Shader<B extends string = string, U extends string = string> {
   readonly storage: readonly (Binding & { readonly name: string })[];
 }
 
-/** The last binding of a shader that can fault. The launch's record there starts at `params.faultAt`. */
-export const FAULT_BINDING = 'faultSheet';
+/** The last binding of a shader that can fault. */
+export const ERROR_BINDING = 'errorBuffer';
 
 const RAISE_FAULT = /* @__PURE__ */ wgsl`
   fn raiseFault(a: u32, b: u32) {
-    if (atomicExchange(&faultSheet[params.faultAt], 1u) == 0u) {
-      atomicStore(&faultSheet[params.faultAt + 1u], a);
-      atomicStore(&faultSheet[params.faultAt + 2u], b);
+    if (atomicExchange(&errorBuffer[params.faultAt], 1u) == 0u) {
+      atomicStore(&errorBuffer[params.faultAt + 1u], a);
+      atomicStore(&errorBuffer[params.faultAt + 2u], b);
     }
   }`;
 
 function assemble<B extends string, U extends string>(source: ShaderSource<B, U>): Omit<Shader<B, U>, 'label'> {
-  const bindings = { ...source.bindings, [FAULT_BINDING]: source.fault !== undefined && writes('atomic<u32>') };
+  const bindings = { ...source.bindings, [ERROR_BINDING]: source.fault !== undefined && writes('atomic<u32>') };
   const storage = Object.entries<Binding | false>(bindings).flatMap(([name, binding]) =>
     binding ? [{ name, ...binding }] : [],
   );

@@ -1,29 +1,26 @@
-import type { Backend, Verdict } from '../backend.js';
+import type { PendingError } from '../backend.js';
+import type { ErrorInfo } from '../errors.js';
 import { argumentError, describeValue, WgopsError } from '../errors.js';
-import { findMatrixUnits, type MatrixUnits } from '../kernel/matrix.js';
+import type { BorrowedMemory, WebGpuInterop } from '../interop.js';
+import type { MatrixUnits } from '../kernel/matrix.js';
 import type { Shader } from '../kernel/shader.js';
-import type { BoundMemory, Launch } from './encoder.js';
+import type { DeviceInfo, Launch, ShaderBackend } from '../shader-backend.js';
+import type { GridLaunch } from './encoder.js';
 import { COPY_DST, COPY_SRC, MAP_READ, STORAGE } from './flags.js';
-import { nextTurn } from './next-turn.js';
+import { findMatrixUnits } from './matrix-units.js';
 import { PipelineCache } from './pipelines.js';
 import { BufferPool, type GpuMemory } from './pool.js';
-import { type Problem, Proof, prove, watch } from './proof.js';
+import { Proof, prove, watch } from './proof.js';
 import { Call, CallQueue, type Outcome } from './queue.js';
 import { LossProbe, lossOf, readMapped } from './staging.js';
-import { maxSubmissionFlops } from './watchdog.js';
-
-export type { BoundMemory, GpuMemory };
-
-type LaunchArguments = Omit<Launch, 'pipeline' | 'load' | 'finding'> & { readonly flops: number };
-
-/** Stands in for the buffer of each tensor that a warm-up makes. */
-const NO_BUFFER = { usage: STORAGE | COPY_SRC | COPY_DST } as GPUBuffer;
+import { GRID_WIDTH, groupsPerRange, maxSubmissionFlops } from './watchdog.js';
 
 /** Runs kernels as WebGPU compute shaders. */
-export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
+export class WebGpuBackend implements ShaderBackend<GpuMemory, 'webgpu'>, WebGpuInterop {
   readonly name = 'webgpu';
   readonly description: string;
   readonly maxTensorBytes: number;
+  readonly info: DeviceInfo;
   /** Longer launches are cut into ranges of workgroups. Tests lower it. */
   maxSubmissionFlops: number;
   private readonly queue: CallQueue;
@@ -36,16 +33,13 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   private operator = '';
   /** The last call's outcome, and its verdict for each operator whose calls share it. */
   private outcome: Outcome | undefined;
-  private readonly verdicts = new Map<string, Verdict>();
-  /** While a warm-up's calls are being recorded: their shaders, each with an operator that needs it. */
-  private wanted: Map<Shader, string> | undefined;
+  private readonly verdicts = new Map<string, PendingError>();
   /** Set once nothing more can run. */
-  private end: Problem | undefined;
+  private end: ErrorInfo | undefined;
 
   private constructor(
     readonly device: GPUDevice,
-    /** The device's matrix units, or why it has none that we can use. */
-    readonly matrixUnits: MatrixUnits | string,
+    matrixUnits: MatrixUnits | string,
     private readonly owned: boolean,
   ) {
     const { adapterInfo: info, limits } = device;
@@ -53,6 +47,13 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     this.description = [...new Set(names.filter(Boolean))].join(', ') || 'a WebGPU device';
     this.maxTensorBytes =
       4 * Math.floor(Math.min(limits.maxBufferSize, limits.maxStorageBufferBindingSize, 2 ** 32 - 1) / 4);
+    this.info = {
+      maxThreads: Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
+      maxSharedBytes: limits.maxComputeWorkgroupStorageSize,
+      maxBindings: limits.maxStorageBuffersPerShaderStage,
+      matrixUnits,
+      isSoftware: info?.isFallbackAdapter === true,
+    };
     this.maxSubmissionFlops = maxSubmissionFlops(info, matrixUnits);
     this.queue = new CallQueue(device, () => this.pool.tick());
     this.pool = new BufferPool(device, limits.maxBufferSize, this.queue);
@@ -76,13 +77,12 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     return this.pool.reservedBytes;
   }
 
-  execute(operator: string, work: () => void): Verdict {
+  execute(operator: string, work: () => void): PendingError {
     const call = new Call();
     this.call = call;
     this.operator = operator;
     work();
-    if (this.wanted) return undefined;
-    const fallible = call.steps.filter((step): step is Launch => typeof step !== 'function' && !!step.fault);
+    const fallible = call.steps.filter((step): step is GridLaunch => typeof step !== 'function' && !!step.fault);
     const outcome = this.queue.push(call);
     if (outcome !== this.outcome) this.verdicts.clear();
     this.outcome = outcome;
@@ -98,11 +98,10 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
   }
 
   allocate(bytes: number): GpuMemory {
-    return this.wanted ? { buffer: NO_BUFFER, size: bytes, lastBatch: 0 } : this.use(this.pool.take(bytes));
+    return this.use(this.pool.take(bytes));
   }
 
   upload(words: Uint32Array<ArrayBuffer>): GpuMemory {
-    if (this.wanted) return this.allocate(words.byteLength);
     // The write overtakes the batch being gathered, so it must not land in a buffer which that batch uses.
     const memory = this.use(this.pool.take(words.byteLength, true));
     // Deno panics on an empty write.
@@ -120,8 +119,12 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
 
   copy(from: GpuMemory, to: GpuMemory, bytes: number): void {
     checkUsage(from.buffer, 'COPY_SRC', this.operator, 'to be copied');
-    checkCopyTarget(this.operator, to);
+    this.checkCopyTarget(this.operator, to);
     this.queueCopy(this.use(from).buffer, this.use(to).buffer, bytes);
+  }
+
+  checkCopyTarget(operator: string, memory: GpuMemory): void {
+    checkUsage(memory.buffer, 'COPY_DST', operator, 'to be updated in place');
   }
 
   release(memory: GpuMemory): void {
@@ -149,50 +152,33 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     }
   }
 
-  /** Queues a shader on a grid of workgroups. */
-  launch(shader: Shader, { uniforms, bound, columns, rows, flops, fault }: LaunchArguments): void {
-    const pipeline = this.pipelines.get(shader);
-    this.call.dependOn(pipeline.proof);
-    for (const { memory, bytes } of bound) {
-      this.use(memory);
-      this.call.boundBytes += bytes;
-    }
-    const load = flops / this.maxSubmissionFlops;
-    this.call.steps.push({ pipeline, uniforms, bound, columns, rows, load, fault, finding: undefined });
-  }
-
-  async warmUp(work: () => void): Promise<void> {
-    const wanted = new Map<Shader, string>();
-    this.wanted = wanted;
-    try {
-      work();
-    } finally {
-      this.wanted = undefined;
-    }
-    const verdicts: Verdict[] = [];
-    for (const [shader, operator] of wanted) {
-      // Generating a shader and parsing it take this thread, so each of the two gets a turn of the event loop.
-      if (!this.pipelines.find(shader)) {
-        await nextTurn();
-        void shader.code;
-        await nextTurn();
-      }
-      if (this.end) break;
-      const { proof } = this.pipelines.get(shader);
-      verdicts.push(proof.settled.then(() => this.explain(operator, proof.problem)));
-    }
-    const faults = await Promise.all(verdicts);
-    const error = this.explain('warmUp', undefined) ?? faults.find(Boolean);
+  async compile(shader: Shader, operator: string): Promise<void> {
+    const { proof } = this.pipelines.get(shader);
+    await proof.settled;
+    const error = this.explain(this.end ? 'warmUp' : operator, proof.problem);
     if (error) throw error;
   }
 
-  /** In a warm-up, stands for `launch`. */
-  want(shader: Shader): void {
-    this.wanted?.set(shader, this.operator);
+  launch(shader: Shader, { buffers, uniforms, groups, flopsPerGroup, fault }: Launch<GpuMemory>): void {
+    const pipeline = this.pipelines.get(shader);
+    this.call.dependOn(pipeline.proof);
+    for (const { memory, bytes } of buffers) {
+      this.use(memory);
+      this.call.boundBytes += bytes;
+    }
+    const range = groupsPerRange(groups, flopsPerGroup, this.maxSubmissionFlops);
+    for (let baseGroup = 0; baseGroup < groups; baseGroup += range) {
+      const count = Math.min(range, groups - baseGroup);
+      const rows = Math.ceil(count / GRID_WIDTH);
+      const words = count === groups ? uniforms : uniforms.slice();
+      words.push(groups, baseGroup);
+      const [columns, load] = [Math.ceil(count / rows), (count * flopsPerGroup) / this.maxSubmissionFlops];
+      this.call.steps.push({ pipeline, uniforms: words, buffers, columns, rows, load, fault, finding: undefined });
+    }
   }
 
   /** Memory on a buffer that someone else owns. */
-  borrow(buffer: GPUBuffer, bytes: number): GpuMemory {
+  borrow(buffer: GPUBuffer, bytes: number): BorrowedMemory<GpuMemory> {
     if (typeof buffer?.mapAsync !== 'function') {
       throw argumentError('INVALID_ARGUMENT', 'wrap', 'buffer', 'a GPUBuffer', buffer);
     }
@@ -201,11 +187,11 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
       const argument = `the size of ${nameOf(buffer)}`;
       throw argumentError('INVALID_SHAPE', 'wrap', argument, `at least ${bytes} bytes`, buffer.size);
     }
-    const known = this.pool.memoryOn(buffer) ?? this.borrowed.get(buffer);
-    if (known) return known;
-    const memory = { buffer, size: buffer.size, lastBatch: 0 };
+    const pooled = this.pool.memoryOn(buffer);
+    if (pooled) return { memory: pooled, isAllocated: true };
+    const memory = this.borrowed.get(buffer) ?? { buffer, size: buffer.size, lastBatch: 0 };
     this.borrowed.set(buffer, memory);
-    return memory;
+    return { memory, isAllocated: false };
   }
 
   flush(): void {
@@ -238,7 +224,7 @@ export class WebGpuBackend implements Backend<GpuMemory, 'webgpu'> {
     this.call.steps.push((encoder) => encoder.copyBufferToBuffer(from, 0, to, 0, bytes));
   }
 
-  private explain(operator: string, problem: Problem | undefined): Error | undefined {
+  private explain(operator: string, problem: ErrorInfo | undefined): Error | undefined {
     const cause = this.end ?? problem;
     return cause && new WgopsError(cause.code, operator, cause.detail);
   }
@@ -257,15 +243,4 @@ function checkUsage(buffer: GPUBuffer, flag: keyof typeof USAGES, operator: stri
   if (usage & USAGES[flag]) return;
   const detail = `${nameOf(buffer)} must have the usage ${flag} ${purpose}, got 0x${usage.toString(16)}`;
   throw new WgopsError('INVALID_ARGUMENT', operator, detail);
-}
-
-/** Throws unless a result can be copied to `memory`. */
-export function checkCopyTarget(operator: string, memory: GpuMemory): void {
-  checkUsage(memory.buffer, 'COPY_DST', operator, 'to be updated in place');
-}
-
-/** Throws unless `backend` is WebGPU's. */
-export function webgpuBackendOf(operator: string, backend: Backend): WebGpuBackend {
-  if (backend.name === 'webgpu') return backend as WebGpuBackend;
-  throw argumentError('INVALID_ARGUMENT', operator, "the context's back end", '"webgpu"', backend.name);
 }

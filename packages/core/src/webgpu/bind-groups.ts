@@ -1,5 +1,5 @@
 import { collectGarbage } from '#dawn';
-import { nextTurn } from './next-turn.js';
+import { nextTurn } from '../next-turn.js';
 
 const MAX_CACHED = 8192;
 

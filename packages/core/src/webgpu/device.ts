@@ -1,6 +1,6 @@
 import { loadGpu } from '#dawn';
 import { WgopsError } from '../errors.js';
-import { MATRIX_FEATURES } from '../kernel/matrix.js';
+import { MATRIX_FEATURES } from './matrix-units.js';
 
 /** The limits that kernels can put to use. A device gets only the defaults unless it asks for more. */
 const LIMITS = [

@@ -1,34 +1,30 @@
+import type { ErrorInfo } from '../errors.js';
+import type { BoundMemory } from '../shader-backend.js';
 import type { BindGroupCache } from './bind-groups.js';
-import { FaultSheet, RECORD_WORDS, type Records } from './fault-sheet.js';
+import { ErrorBuffer, RECORD_WORDS, type Records } from './error-buffer.js';
 import { COPY_DST, UNIFORM } from './flags.js';
 import type { Pipeline } from './pipelines.js';
 import type { GpuMemory } from './pool.js';
-import { type Problem, watch } from './proof.js';
+import { watch } from './proof.js';
 
-/** The start of a block, bound to a shader. */
-export interface BoundMemory {
-  readonly memory: GpuMemory;
-  readonly bytes: number;
-}
-
-/** One launch of a shader. Binding 0 is its uniforms, `bound` are the next, and the fault sheet is the last. */
-export interface Launch {
+/** One launch of a shader. Binding 0 is its uniforms, `buffers` are the next, and the error buffer is the last. */
+export interface GridLaunch {
   readonly pipeline: Pipeline;
   /** As 32-bit words. For a shader that can fault, the encoder appends the place of its record. */
   readonly uniforms: number[];
-  readonly bound: readonly BoundMemory[];
+  readonly buffers: readonly BoundMemory<GpuMemory>[];
   readonly columns: number;
   readonly rows: number;
   /** Its arithmetic, as a fraction of what one submission may hold. */
   readonly load: number;
   /** For a shader that can fault: turns the arguments of `raiseFault` into the problem. */
-  readonly fault: ((a: number, b: number) => Problem) | undefined;
+  readonly fault: ((a: number, b: number) => ErrorInfo) | undefined;
   /** What such a shader found in its data. It is there once the launch has been submitted. */
-  finding: Promise<Problem | undefined> | undefined;
+  finding: Promise<ErrorInfo | undefined> | undefined;
 }
 
 /** A launch, or a command that goes between passes, such as a copy. */
-export type Step = Launch | ((encoder: GPUCommandEncoder) => void);
+export type Step = GridLaunch | ((encoder: GPUCommandEncoder) => void);
 
 /** What every device takes as the offset of a uniform binding, in words. */
 const ALIGNMENT = 64;
@@ -36,14 +32,14 @@ const ALIGNMENT = 64;
 export const MAX_LAUNCHES = 1024;
 
 /** WebGPU refuses a binding shorter than one element of its array, even if the shader never reads it. */
-function bindingOf({ memory: { buffer, size }, bytes }: BoundMemory): GPUBufferBinding {
+function bindingOf({ memory: { buffer, size }, bytes }: BoundMemory<GpuMemory>): GPUBufferBinding {
   return { buffer, size: Math.min(Math.max(bytes, 16), size - (size % 4)) };
 }
 
 /** The same for launches of one pipeline on the same bindings. Absent if a buffer is not ours to hold on to. */
-function keyOf({ pipeline, bound }: Launch): string | undefined {
+function keyOf({ pipeline, buffers }: GridLaunch): string | undefined {
   let key = `${pipeline.id}`;
-  for (const { memory, bytes } of bound) {
+  for (const { memory, bytes } of buffers) {
     if (memory.id === undefined) return undefined;
     key += ` ${memory.id}:${bytes}`;
   }
@@ -77,18 +73,18 @@ export class StepEncoder {
   /** Every launch's uniforms, side by side. The device's queue orders each rewrite after the last submission. */
   private readonly uniforms: GPUBuffer;
   private readonly words = new Uint32Array(MAX_LAUNCHES * ALIGNMENT);
-  private readonly faults: FaultSheet;
+  private readonly faults: ErrorBuffer;
 
   constructor(
     private readonly device: GPUDevice,
     private readonly bindGroups: BindGroupCache,
   ) {
     this.uniforms = device.createBuffer({ size: this.words.byteLength, usage: UNIFORM | COPY_DST });
-    this.faults = new FaultSheet(device, MAX_LAUNCHES);
+    this.faults = new ErrorBuffer(device, MAX_LAUNCHES);
   }
 
   /** Submits `steps`. If there is a problem, it is that of them all. */
-  submit(steps: readonly Step[]): Promise<Problem | undefined> {
+  submit(steps: readonly Step[]): Promise<ErrorInfo | undefined> {
     let longest = 1;
     for (const step of steps) {
       if (typeof step !== 'function') longest = Math.max(longest, step.uniforms.length + (step.fault ? 1 : 0));
@@ -105,7 +101,7 @@ export class StepEncoder {
   }
 
   /** One command buffer, with `stride` words from each launch's uniforms to the next one's. */
-  private submitRun(steps: readonly Step[], stride: number): Promise<Problem | undefined> {
+  private submitRun(steps: readonly Step[], stride: number): Promise<ErrorInfo | undefined> {
     const launches = steps.filter((step) => typeof step !== 'function');
     const fallible = launches.filter(({ fault }) => fault);
     let readRecords: (() => Records) | undefined;
@@ -146,21 +142,21 @@ export class StepEncoder {
     pass?.end();
   }
 
-  private bindGroupFor(launch: Launch): GPUBindGroup {
+  private bindGroupFor(launch: GridLaunch): GPUBindGroup {
     const key = keyOf(launch);
     const known = this.bindGroups.find(key);
     if (known) return known;
-    const { pipeline, uniforms, bound, fault } = launch;
+    const { pipeline, uniforms, buffers, fault } = launch;
     const resources = [
       { buffer: this.uniforms, size: 16 * Math.ceil(uniforms.length / 4) },
-      ...bound.map(bindingOf),
+      ...buffers.map(bindingOf),
       ...(fault ? [{ buffer: this.faults.buffer }] : []),
     ];
     const entries = resources.map((resource, binding) => ({ binding, resource }));
     return this.bindGroups.create(key, { layout: pipeline.layout, entries });
   }
 
-  private writeUniforms(launches: readonly Launch[], stride: number): void {
+  private writeUniforms(launches: readonly GridLaunch[], stride: number): void {
     if (launches.length === 0) return;
     const { words } = this;
     launches.forEach(({ uniforms }, launch) => {
@@ -170,7 +166,7 @@ export class StepEncoder {
   }
 }
 
-function shareFindings(launches: readonly Launch[], records: Records): void {
+function shareFindings(launches: readonly GridLaunch[], records: Records): void {
   launches.forEach((launch, index) => {
     const at = index * RECORD_WORDS;
     launch.finding = records.then((words) => {

@@ -1,7 +1,8 @@
+import type { ErrorInfo } from '../errors.js';
 import type { Shader } from '../kernel/shader.js';
 import { compileInBackground } from './compile.js';
 import { COMPUTE_STAGE } from './flags.js';
-import { type Problem, Proof, prove } from './proof.js';
+import { Proof, prove } from './proof.js';
 
 /** Parses a shader, and gives all that it takes to compile it. */
 function describe(
@@ -32,7 +33,7 @@ export class Pipeline {
   readonly proof: Proof;
   private readonly descriptor: GPUComputePipelineDescriptor;
   private made: GPUComputePipeline | undefined;
-  private settle!: (compiled: Promise<Problem | undefined>) => void;
+  private settle!: (compiled: Promise<ErrorInfo | undefined>) => void;
 
   /** @param id Tells a device's pipelines apart. */
   constructor(
@@ -43,7 +44,7 @@ export class Pipeline {
     const parsed = prove(device, () => describe(device, shader));
     this.descriptor = parsed.value?.descriptor;
     this.layout = parsed.value?.layout;
-    const compiled = new Promise<Problem | undefined>((resolve) => {
+    const compiled = new Promise<ErrorInfo | undefined>((resolve) => {
       this.settle = resolve;
     });
     this.proof = new Proof(parsed.proof.settled.then(() => parsed.proof.problem ?? compiled));
@@ -73,15 +74,9 @@ export class PipelineCache {
 
   constructor(private readonly device: GPUDevice) {}
 
-  /** The shader's pipeline, if one has been begun and has not failed. */
-  find(shader: Shader): Pipeline | undefined {
-    const found = this.pipelines.get(shader);
-    return found?.proof.problem ? undefined : found;
-  }
-
   get(shader: Shader): Pipeline {
-    const found = this.find(shader);
-    if (found) return found;
+    const found = this.pipelines.get(shader);
+    if (found && !found.proof.problem) return found;
     const pipeline = new Pipeline(this.device, shader, this.created++);
     this.pipelines.set(shader, pipeline);
     return pipeline;

@@ -1,13 +1,7 @@
-import type { ErrorCode } from '../errors.js';
-
-/** Why a WebGPU object is unusable. */
-export interface Problem {
-  readonly code: ErrorCode;
-  readonly detail: string;
-}
+import type { ErrorInfo } from '../errors.js';
 
 /** Runs `work` and gives the error that WebGPU found in it, if any. WebGPU itself throws for almost nothing. */
-export function watch(device: GPUDevice, work: () => void): Promise<Problem | undefined> {
+export function watch(device: GPUDevice, work: () => void): Promise<ErrorInfo | undefined> {
   const filters = ['validation', 'internal', 'out-of-memory'] as const;
   for (const filter of filters) device.pushErrorScope(filter);
   let thrown: Error | undefined;
@@ -26,17 +20,17 @@ export function watch(device: GPUDevice, work: () => void): Promise<Problem | un
 }
 
 /** The problem of an error that WebGPU gave. */
-export function refusal({ message }: { message: string }): Problem {
+export function refusal({ message }: { message: string }): ErrorInfo {
   return { code: 'DEVICE_ERROR', detail: `the device refused the work: ${message}` };
 }
 
 /** Whether a buffer or a pipeline was really made. WebGPU hands over the object at once and says so later. */
 export class Proof {
   pending = true;
-  problem: Problem | undefined;
+  problem: ErrorInfo | undefined;
   readonly settled: Promise<void>;
 
-  constructor(outcome: Promise<Problem | undefined>) {
+  constructor(outcome: Promise<ErrorInfo | undefined>) {
     this.settled = outcome.then((problem) => {
       this.pending = false;
       this.problem = problem;

@@ -1,6 +1,7 @@
+import type { ErrorInfo } from '../errors.js';
 import { BindGroupCache } from './bind-groups.js';
 import { MAX_LAUNCHES, type Step, StepEncoder } from './encoder.js';
-import type { Problem, Proof } from './proof.js';
+import type { Proof } from './proof.js';
 
 /**
  * A batch is submitted without waiting for the caller to yield once it has this many calls, or binds this many
@@ -44,19 +45,19 @@ export class Call {
     return this.steps.some((step) => typeof step !== 'function' && step.pipeline.proof.pending);
   }
 
-  get problem(): Problem | undefined {
+  get problem(): ErrorInfo | undefined {
     return this.proofs.find((proof) => proof.problem)?.problem;
   }
 }
 
 /** Settles once a call has been submitted and accepted, or has failed. */
-export type Outcome = Promise<Problem | undefined>;
+export type Outcome = Promise<ErrorInfo | undefined>;
 
 /** A call in the queue. Proven calls that follow a proven one join it, and so need no promise of their own. */
 interface Queued {
   readonly call: Call;
   readonly outcome: Outcome;
-  settle(outcome: Problem | undefined | Outcome): void;
+  settle(outcome: ErrorInfo | undefined | Outcome): void;
 }
 
 /**

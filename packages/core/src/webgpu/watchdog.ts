@@ -14,3 +14,14 @@ export function maxSubmissionFlops(info: GPUAdapterInfo | undefined, matrixUnits
   if (DATA_CENTER_GPU.test(info.device)) return Number.POSITIVE_INFINITY;
   return typeof matrixUnits === 'string' ? ANY_GPU : WITH_TENSOR_CORES;
 }
+
+/** The most workgroups that every device takes in one dimension. */
+export const GRID_WIDTH = 65535;
+
+/** Cuts a launch into the fewest near-equal ranges of at most `maxFlops`, or of one workgroup. */
+export function groupsPerRange(groups: number, flopsPerGroup: number, maxFlops: number): number {
+  if (groups * flopsPerGroup <= maxFlops) return groups;
+  // A range is one row of the grid: the excess of several rows would run workgroups of the next range.
+  const most = Math.min(Math.max(Math.floor(maxFlops / flopsPerGroup), 1), GRID_WIDTH);
+  return Math.ceil(groups / Math.ceil(groups / most));
+}

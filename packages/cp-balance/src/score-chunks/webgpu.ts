@@ -43,7 +43,7 @@ const markShader = /* @__PURE__ */ defineShader('scoreChunks.mark', () => ({
 }));
 
 export const webgpuScoreChunks: Kernel<ScoreChunksSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: ['i32'],
   variant: 'portable',
   run({ context, inputs: { bounds }, outputs: { scores }, attributes: tiling }): void {

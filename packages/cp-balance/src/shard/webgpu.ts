@@ -103,14 +103,14 @@ function copy(whole: Tensor, shards: Shards, placement: Placement, direction: Di
 }
 
 export const webgpuShard: Kernel<ShardSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: DTYPES,
   variant: 'portable',
   run: ({ inputs, outputs, attributes }) => copy(inputs.x, outputs, attributes, 'toShard'),
 };
 
 export const webgpuUnshard: Kernel<UnshardSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: DTYPES,
   variant: 'portable',
   run: ({ inputs, outputs, attributes }) => copy(outputs.out, inputs, attributes, 'toWhole'),

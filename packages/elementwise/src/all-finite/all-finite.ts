@@ -17,7 +17,7 @@ export const allFiniteOperator: Operator<AllFiniteSignature> = /* @__PURE__ */ n
   name: 'allFinite',
   kernels: [
     {
-      backend: 'webgpu',
+      backend: 'wgsl',
       dtypes: FLOAT_DTYPES,
       variant: 'portable',
       run: ({ inputs, outputs }) => scanOnWebGpu(Object.values(inputs), outputs.out),

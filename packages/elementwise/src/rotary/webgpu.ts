@@ -93,7 +93,7 @@ const byElements = /* @__PURE__ */ defineMap('rotary by elements', ({ dtype, int
 }));
 
 export const webgpuRotary: Kernel<RotarySignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: FLOAT_DTYPES,
   variant: 'portable',
   run({ context, inputs, outputs: { out }, attributes: { interleaved, direction } }): void {

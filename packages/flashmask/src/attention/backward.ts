@@ -83,6 +83,7 @@ export function flashmaskBackward<D extends FloatDType, G extends D | 'f32' = D>
     inputs: { ...tensors, sink },
     outputs: { ...outputs, dSink: sinkSpec },
     into,
+    attributes,
   });
   return context.scope(() => {
     const { dSink, ...gradients } = backwardOperator.run(context, {

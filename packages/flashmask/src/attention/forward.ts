@@ -52,7 +52,7 @@ function forward<D extends FloatDType>(
     outLow: (key.dtype === 'bf16' && into.outLow) || needsOutLow({ sink: options.sink, ...operands }) ? out : undefined,
   };
   // Spreads go last: V8 takes microseconds over an object that starts with one and grows, which decoding would feel.
-  forwardOperator.check(context, { inputs: { sink: options.sink, ...operands }, outputs, into, ...key });
+  forwardOperator.check(context, { inputs: { sink: options.sink, ...operands }, outputs, into, attributes, ...key });
   return context.scope(() => {
     const { out, lse } = forwardOperator.run(context, { inputs: inputs(), outputs, into, attributes, ...key });
     return { out, lse };

@@ -26,10 +26,12 @@ export const forwardOperator: Operator<ForwardSignature> = /* @__PURE__ */ new O
     saves: ['q', 'k', 'v', 'sink', 'plan', 'out', 'lse', 'outLow'],
     backward({ cotangents, saved, wanted, attributes, variant }): Partial<ForwardSignature['inputs']> {
       const { context, shape, dtype } = saved.out;
+      // A variant that the forward call named binds the backward too, if it has one of that name.
+      const hasVariant = backwardOperator.kernelsFor(context).some((kernel) => kernel.variant === variant);
       const { dq, dk, dv, dSink } = backwardOperator.run(context, {
         caller: 'flashmaskAttention',
         dtype,
-        variant,
+        variant: hasVariant ? variant : undefined,
         inputs: { ...saved, dOut: cotangents.out ?? context.zeros(shape, dtype), dLse: cotangents.lse },
         outputs: { dq: wanted.q, dk: wanted.k, dv: wanted.v, dSink: wanted.sink },
         attributes,

@@ -55,7 +55,7 @@ const launch = /* @__PURE__ */ defineMap('sumRows', ({ from, to }: { from: DType
 }));
 
 const webgpuKernel: Kernel<SumRowsSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: DTYPES,
   variant: 'portable',
   run({ context, inputs, outputs: { out } }): void {

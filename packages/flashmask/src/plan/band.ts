@@ -27,7 +27,7 @@ const fill = /* @__PURE__ */ defineMap('bandRecords', () => ({
 }));
 
 const webgpuKernel: Kernel<BandSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: ['i32'],
   variant: 'portable',
   run({ context, outputs, attributes: { from, to } }): void {

@@ -203,7 +203,7 @@ function writeOrder(context: Context, plan: Tensor, layout: PlanLayout, side: Si
 }
 
 export const webgpuPlan: Kernel<PlanSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: ['i32'],
   variant: 'portable',
   run({ context, inputs, outputs: { plan }, attributes: layout }): void {

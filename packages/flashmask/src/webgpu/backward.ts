@@ -1,5 +1,5 @@
-import type { FloatDType, Tensor } from '@wgops/core';
-import type { Kernel, KernelCall } from '@wgops/core/kernel';
+import type { Context, FloatDType, Tensor } from '@wgops/core';
+import { type Kernel, type KernelCall, scaledToGpu } from '@wgops/core/kernel';
 import type { BackwardSignature } from '../attention/signatures.js';
 import { callOf, launchSweep, type SweepCall } from './launch.js';
 import { copyRows, padded, paddedLike } from './padding.js';
@@ -10,14 +10,14 @@ import { rowStats, sinkGradient } from './stats.js';
 import { type Pass, ROLES, type SweepConfig } from './sweep/roles.js';
 import type { Sweep, Variant } from './variant.js';
 
-/** Tiles of keys that keep the largest GPU busy. It also bounds the scratch space of a split. */
+/** Tiles of keys that keep an H200 busy. It also bounds the scratch space of a split. */
 const TILES_TO_FILL = 256;
 /** With fewer queries than this, a split saves less than adding up the parts costs. */
 const LEAST_SPLIT_QUERIES = 1024;
 
 /** Where key heads are too few to fill a GPU, the workgroups that share the query heads of each. */
-function headSplits({ batch, queryHeads, keyHeads, queryLength, layout }: SweepCall): number {
-  const wanted = Math.floor(TILES_TO_FILL / Math.max(1, batch * keyHeads * layout.key.tiles));
+function headSplits(context: Context, { batch, queryHeads, keyHeads, queryLength, layout }: SweepCall): number {
+  const wanted = Math.floor(scaledToGpu(context, TILES_TO_FILL) / Math.max(1, batch * keyHeads * layout.key.tiles));
   return queryLength < LEAST_SPLIT_QUERIES ? 1 : Math.max(1, Math.min(wanted, queryHeads / keyHeads));
 }
 
@@ -33,7 +33,7 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const redo = clearMarks(context, call, 'backward');
   const stats = rowStats(context, visits, { out, outLow, dOut, lse, dLse, sink, ranges, redo });
 
-  const splits = { query: 1, key: headSplits(call) };
+  const splits = { query: 1, key: headSplits(context, call) };
   const wanted = (['dq', 'dk', 'dv'] as const).filter((gradient) => outputs[gradient]);
   const targets: Record<string, Tensor> = {};
   for (const name of wanted) targets[name] = paddedLike(outputs[name] as Tensor, widthUnit, splits[ROLES[name].side]);
@@ -59,5 +59,5 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
 
 export function webgpuBackward(variant: Variant): Kernel<BackwardSignature> {
   const { name, dtypes, obstacle } = variant;
-  return { backend: 'webgpu', dtypes, variant: name, obstacle, run: (call) => run(variant, call) };
+  return { backend: 'wgsl', dtypes, variant: name, obstacle, run: (call) => run(variant, call) };
 }

@@ -1,5 +1,5 @@
 import type { Context, FloatDType, Tensor } from '@wgops/core';
-import { type Kernel, type KernelCall, scratch } from '@wgops/core/kernel';
+import { type Kernel, type KernelCall, scaledToGpu, scratch } from '@wgops/core/kernel';
 import type { ForwardSignature } from '../attention/signatures.js';
 import { TILE } from '../plan/layout.js';
 import { decodeSweep } from './decode/sweep.js';
@@ -14,7 +14,7 @@ import { clearMarks } from './redo.js';
 import type { SweepConfig } from './sweep/roles.js';
 import type { Sweep, Variant } from './variant.js';
 
-/** WebGPU does not say how large a GPU is. The largest runs about this many of a sweep's threads at once. */
+/** An H200 runs about this many of a sweep's threads at once. */
 const THREADS_AT_ONCE = 2 ** 15;
 
 /**
@@ -31,9 +31,9 @@ function isDecoding({ queryLength, keyLength }: SweepCall): boolean {
   return keyLength >= 4 * Math.max(queryLength, TILE);
 }
 
-function splitsOf(call: SweepCall, sweep: Sweep): number {
+function splitsOf(context: Context, call: SweepCall, sweep: Sweep): number {
   if (!isDecoding(call)) return 1;
-  const toFill = THREADS_AT_ONCE / (ownerGroups(call, sweep) * sweep.tile.threads);
+  const toFill = scaledToGpu(context, THREADS_AT_ONCE) / (ownerGroups(call, sweep) * sweep.tile.threads);
   const counts = SPLITTINGS.map(({ fills, tiles }) => Math.min(fills * toFill, call.layout.key.tiles / tiles));
   return Math.floor(Math.max(1, ...counts));
 }
@@ -71,7 +71,7 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const [results, hasDropout, hasSink] = [outLow ? { outLow: dtype } : {}, call.dropout !== undefined, !!sink];
   const config: SweepConfig = { pass: 'forward', dtype, results, headSize, valueSize, hasDropout, hasSink };
   const sweep = method.sweep(config);
-  const splits = splitsOf(call, sweep);
+  const splits = splitsOf(context, call, sweep);
   const isMeasured = !method.isExact && usesRanges(config);
   const ranges = isMeasured ? measureRanges(context, { plan, layout, keyHeads }, { q, k, v }) : undefined;
   const redo = method.isExact ? undefined : clearMarks(context, call, 'forward');
@@ -94,5 +94,5 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
 
 export function webgpuForward(variant: Variant): Kernel<ForwardSignature> {
   const { name, dtypes, obstacle } = variant;
-  return { backend: 'webgpu', dtypes, variant: name, obstacle, run: (call) => run(variant, call) };
+  return { backend: 'wgsl', dtypes, variant: name, obstacle, run: (call) => run(variant, call) };
 }

@@ -1,5 +1,5 @@
 import type { Context, Tensor } from '@wgops/core';
-import { dispatch } from '@wgops/core/kernel';
+import { dispatch, scaledToGpu } from '@wgops/core/kernel';
 import {
   type AttentionAttributes,
   type AttentionInputs,
@@ -34,7 +34,7 @@ const NO_DROPOUT = { keepScale: 1, threshold: 0, querySeed: 0, keySeed: 0 };
 /** Workgroups of one head that start together, and so fetch each streamed row from memory once between them. */
 const COHORT = 32;
 
-/** Workgroups that share the tasks of a redo. They fill the largest GPU a few times. */
+/** Workgroups that share the tasks of a redo. They fill an H200 a few times. */
 const REDO_GROUPS = 1024;
 
 /** The workgroups that it takes to own every row once. */
@@ -86,7 +86,7 @@ export function launchSweep(
     querySeed: dropout.querySeed,
     keySeed: dropout.keySeed,
   };
-  const groups = sweep.isRedo ? Math.min(tasks, REDO_GROUPS) : tasks;
+  const groups = sweep.isRedo ? Math.min(tasks, scaledToGpu(context, REDO_GROUPS)) : tasks;
   // The host does not know what a mask hides, so this is the work of a full one.
   const streamedRows = (layout[otherSide(side)].length * (side === 'key' ? fold : 1)) / splits;
   const flopsPerGroup = Math.ceil(tasks / Math.max(groups, 1)) * streamedRows * sweep.flopsPerRow;

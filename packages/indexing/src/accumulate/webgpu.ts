@@ -57,7 +57,7 @@ function stretched(context: Context, values: Tensor, { shape }: Selection): Tens
 }
 
 export const webgpuAccumulate: Kernel<IndexingSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: DTYPES,
   variant: 'portable',
   run({ context, inputs, outputs: { out }, attributes }): void {

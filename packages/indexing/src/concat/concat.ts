@@ -28,7 +28,7 @@ export type ConcatSignature = {
 };
 
 const webgpuConcat: Kernel<ConcatSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: DTYPES,
   variant: 'portable',
   run({ context, inputs, outputs: { out }, attributes: slices }): void {

@@ -42,7 +42,7 @@ const run: Kernel<CumsumSignature>['run'] = ({ context, inputs, outputs, attribu
 export const cumsumOperator: Operator<CumsumSignature> = /* @__PURE__ */ new Operator({
   name: 'cumsum',
   kernels: [
-    { backend: 'webgpu', dtypes: DTYPES, variant: 'portable', run },
+    { backend: 'wgsl', dtypes: DTYPES, variant: 'portable', run },
     { backend: 'cpu', dtypes: DTYPES, variant: 'reference', run },
   ],
   gradient: {

@@ -7,7 +7,7 @@ import { type Indexing, type IndexingSignature, LOOKUP_INPUTS, type Lookup, runF
 import { indexPutOperator, put } from '../put/operator.js';
 
 const webgpuGet: Kernel<IndexingSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: DTYPES,
   variant: 'portable',
   run({ context, inputs, outputs, attributes }): void {

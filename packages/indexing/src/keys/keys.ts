@@ -26,7 +26,7 @@ export const combineKeysOperator: Operator<CombineKeysSignature> = /* @__PURE__ 
   name: 'combineKeys',
   kernels: [
     {
-      backend: 'webgpu',
+      backend: 'wgsl',
       dtypes: ['i32'],
       variant: 'portable',
       run(call): void {
@@ -78,7 +78,7 @@ export const lastKeysOperator: Operator<LastKeysSignature> = /* @__PURE__ */ new
   name: 'lastKeys',
   kernels: [
     {
-      backend: 'webgpu',
+      backend: 'wgsl',
       dtypes: ['i32'],
       variant: 'portable',
       run: ({ context, inputs, outputs, attributes }) => keepLastOnGpu(context, attributes, inputs, outputs.keys),

@@ -19,7 +19,7 @@ const takeLast = /* @__PURE__ */ defineMap('takeLast', () => ({
 }));
 
 const webgpu: Kernel<CountNonzeroSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: DTYPES,
   variant: 'portable',
   run({ context, inputs: { x }, outputs: { running, total } }): void {

@@ -36,7 +36,7 @@ const coordinates = /* @__PURE__ */ defineMap('nonzeroCoordinates', () => ({
 }));
 
 const webgpu: Kernel<LocateNonzeroSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: ['u32'],
   variant: 'portable',
   run(call): void {

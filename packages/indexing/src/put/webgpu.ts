@@ -14,7 +14,7 @@ function apartFrom(out: Tensor, input: Tensor | undefined): Tensor | undefined {
 }
 
 export const webgpuPut: Kernel<IndexingSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: DTYPES,
   variant: 'portable',
   inPlace: true,

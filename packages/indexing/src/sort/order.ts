@@ -40,7 +40,7 @@ const rowsToLines = /* @__PURE__ */ defineMap('rowsToLines', () => ({
 }));
 
 const webgpu: Kernel<ArgsortSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: DTYPES,
   variant: 'portable',
   run({ context, inputs: { x }, outputs: { out }, attributes: { axis, descending } }): void {

@@ -49,7 +49,7 @@ const invertShader = /* @__PURE__ */ defineShader('invertOrder', () => ({
 }));
 
 const webgpu: Kernel<ReorderSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: DTYPES,
   variant: 'portable',
   run({ context, inputs: { x, order }, outputs: { out }, attributes }): void {

@@ -32,7 +32,7 @@ function summed({
 }
 
 /** The gradient of an operand that is stored as `factor`, given the product that is its gradient as multiplied. */
-function gradientOf(out: TensorSpec, factor: Factor, product: Product, [a, b]: Tensor[], variant: string): Tensor {
+function gradientOf(out: TensorSpec, factor: Factor, product: Product, [a, b]: Tensor[], variant?: string): Tensor {
   const each = factor.transposed
     ? { inputs: { a: b, b: a }, attributes: transposeOf(product) }
     : { inputs: { a, b }, attributes: product };

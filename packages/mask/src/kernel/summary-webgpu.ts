@@ -53,7 +53,7 @@ const summaryShader = /* @__PURE__ */ defineShader(
 );
 
 export const webgpuSummary: Kernel<SummarizeMaskSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: ['i32'],
   variant: 'portable',
   run({ context, inputs, outputs, attributes: { causal, queryLength, tileKeys } }): void {

@@ -51,7 +51,7 @@ const classify = /* @__PURE__ */ defineMap('tileKinds', () => ({
 }));
 
 const webgpuKernel: Kernel<TileKindsSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: ['i32'],
   variant: 'portable',
   run({ context, inputs, outputs: { kinds }, attributes }): void {

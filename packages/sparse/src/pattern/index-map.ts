@@ -64,7 +64,7 @@ export function defineIndexMap<const I extends string, const U extends string>(
   }));
   return (context, inputs, uniforms, target) => {
     const output = typeof target === 'number' ? scratch(context, [target], 'i32') : target;
-    if (context.backend === 'webgpu') {
+    if (context.backend !== 'cpu') {
       launch(context, undefined, { inputs, output, uniforms });
       return output;
     }

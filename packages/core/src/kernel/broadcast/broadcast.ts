@@ -46,7 +46,7 @@ export function defineBroadcast(source: BroadcastSource): Broadcast {
 /** The WebGPU and the CPU kernel of an operator whose `run` does all its work through `defineBroadcast`. */
 export function broadcastKernels<S extends Signature>(dtypes: readonly DType[], run: Kernel<S>['run']): Kernel<S>[] {
   return [
-    { backend: 'webgpu', dtypes, variant: 'portable', inPlace: true, run },
+    { backend: 'wgsl', dtypes, variant: 'portable', inPlace: true, run },
     { backend: 'cpu', dtypes, variant: 'reference', inPlace: true, run },
   ];
 }

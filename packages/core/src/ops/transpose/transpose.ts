@@ -2,12 +2,12 @@ import { Operator } from '../../operator.js';
 import type { Tensor } from '../../tensor.js';
 import { cpuTranspose } from './cpu.js';
 import type { TransposeSignature } from './signature.js';
-import { webgpuTranspose } from './webgpu.js';
+import { wgslTranspose } from './wgsl.js';
 
 /** Copies a tensor with its axes in another order. */
 export const transposeOperator: Operator<TransposeSignature> = /* @__PURE__ */ new Operator({
   name: 'transpose',
-  kernels: [webgpuTranspose, cpuTranspose],
+  kernels: [wgslTranspose, cpuTranspose],
   gradient: {
     uses: () => [transposeOperator],
     backward: ({ cotangents, attributes: axes }) => ({

@@ -1,5 +1,5 @@
 import type { Context } from '@wgops/core';
-import { matrixUnitsOf } from '@wgops/core/kernel';
+import { deviceInfoOf } from '@wgops/core/kernel';
 import type { Pass } from '../sweep/roles.js';
 import { defineSweep, type Sweep, type Variant } from '../variant.js';
 import { matrixTile } from './arena.js';
@@ -9,7 +9,8 @@ import { areUsable, type MatrixTarget, matrixConfig } from './tiling.js';
 const matrixSweep = /* @__PURE__ */ defineSweep('attention matrix', matrixConfig, matrixTile, matrixSource);
 
 /** What the smallest tiling needs at the largest head size, and what the backward binds. */
-const LEAST_LIMITS = { maxComputeWorkgroupStorageSize: 32768, maxStorageBuffersPerShaderStage: 10 } as const;
+const LEAST_SHARED_BYTES = 32768;
+const LEAST_BINDINGS = 10;
 
 /** Asked of the device once, since every call needs it. */
 const targets = new WeakMap<Context, MatrixTarget | string>();
@@ -22,20 +23,12 @@ function targetOf(context: Context): MatrixTarget | string {
 }
 
 function describeDevice(context: Context): MatrixTarget | string {
-  const units = matrixUnitsOf(context);
+  const { matrixUnits: units, maxSharedBytes, maxBindings, maxThreads, isSoftware } = deviceInfoOf(context);
   if (typeof units === 'string') return units;
   if (!areUsable(units)) return `no tiling suits subgroups of ${units.lanes} with fragments of ${units.fragment}`;
-  const { limits, adapterInfo } = context.device;
-  const short = Object.entries(LEAST_LIMITS).find(
-    ([limit, least]) => limits[limit as keyof typeof LEAST_LIMITS] < least,
-  );
-  if (short) return `the device's ${short[0]} is below ${short[1]}`;
-  return {
-    ...units,
-    maxBytes: limits.maxComputeWorkgroupStorageSize,
-    maxThreads: Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
-    isSoftware: adapterInfo.isFallbackAdapter,
-  };
+  if (maxSharedBytes < LEAST_SHARED_BYTES) return `the device's workgroup storage is below ${LEAST_SHARED_BYTES} bytes`;
+  if (maxBindings < LEAST_BINDINGS) return `the device binds fewer than ${LEAST_BINDINGS} storage buffers`;
+  return { ...units, maxBytes: maxSharedBytes, maxThreads, isSoftware };
 }
 
 function obstacle(context: Context): string | undefined {

@@ -1,5 +1,14 @@
-import type { FloatDType } from '@wgops/core';
-import { createMemo, defineMap, dispatch, type KernelCall, type Shader, scratch, wgsl } from '@wgops/core/kernel';
+import type { Context, FloatDType } from '@wgops/core';
+import {
+  createMemo,
+  defineMap,
+  dispatch,
+  type KernelCall,
+  type Shader,
+  scaledToGpu,
+  scratch,
+  wgsl,
+} from '@wgops/core/kernel';
 import type { MatmulSignature, Product } from '../product.js';
 import { findRanges } from './ranges.js';
 import { redoUnderflows } from './redo.js';
@@ -35,13 +44,14 @@ function tileCount({ count, rows, columns }: Product, tile: Tile): number {
 }
 
 /** The most parts that still run in one wave. */
-function partCount(product: Product, { tile, fullGrid }: Tiling): number {
-  return Math.max(1, Math.floor(Math.min(fullGrid / tileCount(product, tile), product.inner / LEAST_SPAN)));
+function partCount(context: Context, product: Product, { tile, fullGrid }: Tiling): number {
+  const toFill = scaledToGpu(context, fullGrid) / tileCount(product, tile);
+  return Math.max(1, Math.floor(Math.min(toFill, product.inner / LEAST_SPAN)));
 }
 
 /** About how many workgroups a launch has. */
-export function groupCount(product: Product, tiling: Tiling): number {
-  return tileCount(product, tiling.tile) * partCount(product, tiling);
+export function groupCount(context: Context, product: Product, tiling: Tiling): number {
+  return tileCount(product, tiling.tile) * partCount(context, product, tiling);
 }
 
 const addParts = /* @__PURE__ */ defineMap('matmul parts', (dtype: FloatDType) => ({
@@ -67,7 +77,7 @@ export function launch(call: KernelCall<MatmulSignature>, tiling: Tiling): void 
   );
   const hasWholeQuads = columns % 4 === 0;
 
-  const span = tile.step * Math.max(1, Math.ceil(inner / partCount(product, tiling) / tile.step));
+  const span = tile.step * Math.max(1, Math.ceil(inner / partCount(context, product, tiling) / tile.step));
   const parts = Math.max(1, Math.ceil(inner / span));
   // Two tiles could meet within a word of halves, so those are packed afterwards, when the parts are added.
   const isDirect = parts === 1 && (hasWholeQuads || out.dtype === 'f32');

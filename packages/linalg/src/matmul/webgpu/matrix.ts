@@ -1,5 +1,5 @@
 import type { Context } from '@wgops/core';
-import { defineShader, type Kernel, matrixUnitsOf } from '@wgops/core/kernel';
+import { type DeviceInfo, defineShader, deviceInfoOf, type Kernel } from '@wgops/core/kernel';
 import type { MatmulSignature } from '../product.js';
 import { Tiling } from './launch.js';
 import { arenaOf, ITEM_LENGTH, type MatrixShape, matrixSource, threadsOf, tileOf } from './matrix-shader.js';
@@ -27,25 +27,24 @@ function matrixTiling(shape: MatrixShape): Tiling {
 }
 
 /** Whether the device has room for this shape, and its threads share out a step evenly, however operands are stored. */
-function fits(shape: MatrixShape, limits: GPUSupportedLimits): boolean {
+function fits(shape: MatrixShape, info: DeviceInfo): boolean {
   const threads = threadsOf(shape);
   if (shape.step % shape.fragment !== 0) return false;
-  if (threads > Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX)) return false;
+  if (threads > info.maxThreads) return false;
   return [0, 1, 2, 3].every((bits) => {
     const arena = arenaOf({ ...shape, alongInner: { a: bits % 2 === 1, b: bits >= 2 } });
     const panels = OPERANDS.map((name) => arena[name]);
     const isEven = panels.every(({ rows, items }) => threads % items === 0 && (rows * items) % threads === 0);
-    return isEven && 16 * arena.length + scalingBytes(tileOf(shape)) <= limits.maxComputeWorkgroupStorageSize;
+    return isEven && 16 * arena.length + scalingBytes(tileOf(shape)) <= info.maxSharedBytes;
   });
 }
 
 function findTilings(context: Context): Tilings | string {
-  const units = matrixUnitsOf(context);
+  const info = deviceInfoOf(context);
+  const { matrixUnits: units, isSoftware } = info;
   if (typeof units === 'string') return units;
-  const { limits, adapterInfo } = context.device;
-  const isSoftware = adapterInfo.isFallbackAdapter;
   const best = (rows: readonly Row[]): MatrixShape | undefined =>
-    rows.map((row) => ({ ...row, ...units })).find((shape) => fits(shape, limits));
+    rows.map((row) => ({ ...row, ...units })).find((shape) => fits(shape, info));
   const small = best(isSoftware ? [SOFTWARE, ...SMALL] : SMALL);
   if (!small) return `no tiling suits subgroups of ${units.lanes} within the device's limits`;
   const large = (!isSoftware && best(LARGE)) || small;
@@ -61,7 +60,7 @@ function tilingsOf(context: Context): Tilings | string {
 }
 
 export const matrixMatmul: Kernel<MatmulSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: ['f16', 'bf16'],
   variant: 'matrix',
   obstacle(context): string | undefined {

@@ -1,5 +1,6 @@
 // Which tiling a product gets.
-import type { KernelCall } from '@wgops/core/kernel';
+import type { Context } from '@wgops/core';
+import { type KernelCall, scaledToGpu } from '@wgops/core/kernel';
 import { type MatmulSignature, type Product, transposeOf } from '../product.js';
 import { groupCount, launch, type Tiling } from './launch.js';
 import { thinTiling } from './thin.js';
@@ -8,13 +9,14 @@ import { thinTiling } from './thin.js';
 export interface Tilings {
   readonly large: Tiling;
   readonly small: Tiling;
-  /** With fewer workgroups than this, the large leaves so much of a GPU idle that the small is faster. */
+  /** With fewer workgroups than this, the large leaves so much of an H200 idle that the small is faster. */
   readonly leastGroups: number;
 }
 
-function chooseTiling(product: Product, { large, small, leastGroups }: Tilings): Tiling {
+function chooseTiling(context: Context, product: Product, { large, small, leastGroups }: Tilings): Tiling {
   const isHalfFull = 2 * product.rows > large.tile.rows && 2 * product.columns > large.tile.columns;
-  return thinTiling(product) ?? (isHalfFull && groupCount(product, large) >= leastGroups ? large : small);
+  const fillsGpu = groupCount(context, product, large) >= scaledToGpu(context, leastGroups);
+  return thinTiling(product) ?? (isHalfFull && fillsGpu ? large : small);
 }
 
 export function multiply(call: KernelCall<MatmulSignature>, tilings: Tilings): void {
@@ -23,6 +25,6 @@ export function multiply(call: KernelCall<MatmulSignature>, tilings: Tilings): v
   if (product.columns === 1 && product.rows > 1) {
     multiply({ context, inputs: { a: inputs.b, b: inputs.a }, outputs, attributes: transposeOf(product) }, tilings);
   } else {
-    launch(call, chooseTiling(product, tilings));
+    launch(call, chooseTiling(context, product, tilings));
   }
 }

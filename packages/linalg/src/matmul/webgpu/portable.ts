@@ -144,7 +144,7 @@ const TILINGS: Tilings = {
 };
 
 export const portableMatmul: Kernel<MatmulSignature> = {
-  backend: 'webgpu',
+  backend: 'wgsl',
   dtypes: FLOAT_DTYPES,
   variant: 'portable',
   run: (call) => multiply(call, TILINGS),

@@ -2,7 +2,7 @@ import type { Context } from '../../../context.js';
 import { sizeOf } from '../../../shape.js';
 import type { Tensor } from '../../../tensor.js';
 import { scanOnCpu } from './cpu.js';
-import { scanOnWebGpu } from './webgpu.js';
+import { scanOnGpu } from './wgsl.js';
 
 /** Options of `prefixSum`. */
 export interface PrefixSumOptions {
@@ -15,7 +15,7 @@ export interface PrefixSumOptions {
 }
 
 /**
- * For WebGPU and CPU kernels: writes the running sums of `x` to `out`, which has as many elements. Floats are added in
+ * For kernels: writes the running sums of `x` to `out`, which has as many elements. Floats are added in
  * f32 or better, in a fixed order, and rounded once. Integers wrap, and a bool counts as 0 or 1 into i32 or u32.
  */
 export function prefixSum(context: Context, x: Tensor, out: Tensor, options: PrefixSumOptions = {}): void {
@@ -25,5 +25,5 @@ export function prefixSum(context: Context, x: Tensor, out: Tensor, options: Pre
   const inner = axis === undefined ? 1 : sizeOf(x.shape.slice(axis + 1));
   const scan = { outer: x.size / (length * inner), length, inner, exclusive, reverse };
   if (context.backend === 'cpu') scanOnCpu(x, out, scan);
-  else scanOnWebGpu(context, x, out, scan);
+  else scanOnGpu(context, x, out, scan);
 }

@@ -39,7 +39,7 @@ const shader = /* @__PURE__ */ defineShader('segmentOffsets', () => ({
 }));
 
 /**
- * For WebGPU and CPU kernels: sets each `offsets[k]` to the number of keys below `k`, which is where the run of `k`
+ * For kernels: sets each `offsets[k]` to the number of keys below `k`, which is where the run of `k`
  * starts in `sorted`. Give `segments + 1` offsets; a key of `segments` or more then belongs to no segment. Both tensors
  * are u32 or i32, and keys are compared as unsigned.
  */

@@ -4,8 +4,8 @@ import { ceilLog2, floorLog2 } from '../powers.js';
 export const THREADS = 128;
 /** A piece is made of 2^FAN_SHIFT pieces of the level below. One of the bottom level has as many terms a lane, or more. */
 export const FAN_SHIFT = 4;
-/** Threads that keep a large GPU busy. */
-const BUSY_THREADS = 2 ** 16;
+/** Threads that keep an H200 busy. */
+export const BUSY_THREADS = 2 ** 16;
 /** Pieces grow so that no more threads than this combine their terms, which bounds the scratch memory. */
 const MOST_PIECE_THREADS = 2 ** 20;
 /** They also grow to a segment's mean length, so that most segments need none: up to `terms`, while `threads` are left. */
@@ -32,6 +32,8 @@ export interface Geometry {
   readonly scalar: boolean;
   /** Whether the output is of halves. */
   readonly halves: boolean;
+  /** Threads that keep this GPU busy. */
+  readonly busyThreads: number;
 }
 
 /** The part of a plan that shaders are generated from. */
@@ -74,14 +76,14 @@ export const PLAN_UNIFORMS = {
 } as const;
 
 /** Teams make up for rows that are too narrow to coalesce, or too few to fill the GPU, if segments are long enough. */
-function laneShiftFor({ outer, segments, positions }: Geometry, rowValues: number): number {
+function laneShiftFor({ outer, segments, positions, busyThreads }: Geometry, rowValues: number): number {
   const toCoalesce = rowValues < COALESCED ? LANES.most / rowValues : 1;
-  const toFill = BUSY_THREADS / (outer * segments * rowValues);
+  const toFill = busyThreads / (outer * segments * rowValues);
   return floorLog2(Math.min(Math.max(toCoalesce, toFill), positions / segments / LANES.terms, LANES.most));
 }
 
-function slotsFor({ outer, segments }: Geometry, rowValues: number): Pick<Mapping, 'slots' | 'spread'> {
-  if (outer * segments * rowValues < BUSY_THREADS * SLOTS.most) return ONE_SLOT;
+function slotsFor({ outer, segments, busyThreads }: Geometry, rowValues: number): Pick<Mapping, 'slots' | 'spread'> {
+  if (outer * segments * rowValues < busyThreads * SLOTS.most) return ONE_SLOT;
   const slots = 2 ** floorLog2(Math.min(rowValues / SLOTS.rowThreads, SLOTS.most));
   return slots === 1 && outer >= SLOTS.most ? { slots: SLOTS.most, spread: 'outer' } : { slots, spread: 'columns' };
 }
@@ -98,11 +100,11 @@ function levelsFor({ positions, longest }: Geometry, pieceShift: number, lanes: 
 }
 
 export function planSegments(geometry: Geometry): SegmentPlan {
-  const { outer, segments, width, positions } = geometry;
+  const { outer, segments, width, positions, busyThreads } = geometry;
   const vector = width % 4 === 0 && !geometry.scalar ? 4 : 1;
   const rowValues = width / vector;
   const pairs = vector === 1 && geometry.halves;
-  const isMostlyEmpty = segments >= Math.max(BUSY_THREADS, SPARSE.segmentsPerPosition * positions);
+  const isMostlyEmpty = segments >= Math.max(busyThreads, SPARSE.segmentsPerPosition * positions);
   const sparse = geometry.byKeys && isMostlyEmpty && outer * width < SPARSE.elementsPerSegment;
   const laneShift = laneShiftFor(geometry, rowValues);
   const teams = laneShift > 0;

@@ -2,20 +2,22 @@ import type { Context } from '../../../context.js';
 import { isHalf } from '../../../dtype.js';
 import { scratch } from '../../../operator.js';
 import type { Tensor } from '../../../tensor.js';
+import { scaledToGpu } from '../../device.js';
 import { dispatch } from '../../dispatch.js';
 import { createMemo } from '../../memo.js';
 import { defineLaunches, type Launches } from './launches.js';
 import { segmentOffsets } from './offsets.js';
-import type { Geometry } from './plan.js';
+import { BUSY_THREADS, type Geometry } from './plan.js';
 import type { SegmentArguments, SegmentSource } from './types.js';
 
-function geometryOf(args: SegmentArguments): Geometry {
+function geometryOf(context: Context, args: SegmentArguments): Geometry {
   const { width, output, scalar = false } = args;
   const byKeys = 'keys' in args;
   const positions = byKeys ? args.keys.size : args.positions;
   const segments = byKeys ? args.segments : args.offsets.size - 1;
   const [outer, longest] = [output.size / (segments * width), args.longest ?? positions];
-  return { outer, segments, width, positions, longest, byKeys, scalar, halves: isHalf(output.dtype) };
+  const [halves, busyThreads] = [isHalf(output.dtype), scaledToGpu(context, BUSY_THREADS)];
+  return { outer, segments, width, positions, longest, byKeys, scalar, halves, busyThreads };
 }
 
 /**
@@ -30,13 +32,13 @@ export function defineSegmentedReduce<Config>(
   const known = createMemo<Launches>();
   const recall = (config: Config, geometry: Geometry): Launches => {
     const { outer, segments, width, positions, longest, byKeys, scalar } = geometry;
-    const key = `${JSON.stringify(config)} ${outer} ${segments} ${width} ${positions} ${longest} ${byKeys} ${scalar}`;
+    const key = `${JSON.stringify(config)} ${outer} ${segments} ${width} ${positions} ${longest} ${byKeys} ${scalar} ${geometry.busyThreads}`;
     return known(key, () => launchesFor(config, geometry));
   };
 
   return (context, config, args) => {
     if (args.output.size === 0) return;
-    const geometry = geometryOf(args);
+    const geometry = geometryOf(context, args);
     const { launches, pieceWords, offsets } = recall(config, geometry);
     // A shader binds only what it needs of these. Where there are no pieces, any tensor will do for their totals.
     const segmentKeys = 'keys' in args ? args.keys : args.offsets;

@@ -21,7 +21,7 @@ export interface RadixSortOptions extends Partial<SortedKeys> {
   readonly rowLength?: number;
 }
 
-/** For WebGPU and CPU kernels: a stable sort of 32-bit words, u32 or i32, which compares them as unsigned. */
+/** For kernels: a stable sort of 32-bit words, u32 or i32, which compares them as unsigned. */
 export function radixSort(context: Context, keys: Tensor, options: RadixSortOptions = {}): SortedKeys {
   const { maxKey = 2 ** 32 - 1, rowLength = keys.size } = options;
   const { sorted = scratch(context, keys.shape, 'u32'), order = scratch(context, keys.shape, 'u32') } = options;

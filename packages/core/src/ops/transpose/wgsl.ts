@@ -145,8 +145,8 @@ function turnTiles(
   });
 }
 
-export const webgpuTranspose: Kernel<TransposeSignature> = {
-  backend: 'webgpu',
+export const wgslTranspose: Kernel<TransposeSignature> = {
+  backend: 'wgsl',
   dtypes: DTYPES,
   variant: 'portable',
   run(call): void {

@@ -26,12 +26,12 @@ function boxFor({ length, inner }: Scan): { lengthShift: number; innerShift: num
 }
 
 /** An axis longer than a box takes three steps: each box's totals, a scan of those, and sums that start from them. */
-export function scanOnWebGpu(context: Context, x: Tensor, out: Tensor, scan: Scan): void {
+export function scanOnGpu(context: Context, x: Tensor, out: Tensor, scan: Scan): void {
   const { outer, length, inner } = scan;
   if (isHalf(out.dtype) && (inner === 1 ? length : inner) % 2 === 1) {
     // Two boxes could share a word of the result.
     const sums = scratch(context, [out.size], 'f32');
-    scanOnWebGpu(context, x, sums, scan);
+    scanOnGpu(context, x, sums, scan);
     roundSums(context, out.dtype, { inputs: { sums }, output: out });
     return;
   }
@@ -52,6 +52,6 @@ export function scanOnWebGpu(context: Context, x: Tensor, out: Tensor, scan: Sca
   const totals = scratch(context, [outer, chunks, inner], scalarType(out.dtype));
   const carries = scratch(context, totals.shape, totals.dtype);
   launch('totals', totals);
-  scanOnWebGpu(context, totals, carries, { ...scan, length: chunks, exclusive: true });
+  scanOnGpu(context, totals, carries, { ...scan, length: chunks, exclusive: true });
   launch('carried sums', out, carries);
 }

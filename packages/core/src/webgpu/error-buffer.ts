@@ -1,5 +1,6 @@
+import type { ErrorInfo } from '../errors.js';
 import { COPY_DST, COPY_SRC, MAP_READ, STORAGE } from './flags.js';
-import { type Problem, watch } from './proof.js';
+import { watch } from './proof.js';
 import { readMapped } from './staging.js';
 
 /** A launch's record: whether it raised a fault, and the two arguments of the first. */
@@ -8,13 +9,13 @@ export const RECORD_WORDS = 3;
 const MAX_IDLE_STAGING = 64;
 
 /** The records of one submission, or why they could not be read. */
-export type Records = Promise<Uint32Array | Problem>;
+export type Records = Promise<Uint32Array | ErrorInfo>;
 
 /**
  * The buffer where the launches of one submission record their faults, side by side. One read back serves them all:
  * a read for each would cost the host several times what the launch does.
  */
-export class FaultSheet {
+export class ErrorBuffer {
   readonly buffer: GPUBuffer;
   private readonly bytes: number;
   /** Buffers to read through, all known to be sound. */
