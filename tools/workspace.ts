@@ -52,6 +52,11 @@ export function entryPoints({ path, manifest }: WorkspacePackage): EntryPoint[] 
   );
 }
 
+/** Those that are part of the API: all but `./internal`, which only our own packages import. */
+export function publicEntryPoints(each: WorkspacePackage): EntryPoint[] {
+  return entryPoints(each).filter(({ specifier }) => !specifier.endsWith('/internal'));
+}
+
 /** Throws unless each of these packages has been built. */
 export function checkBuilt(packages: readonly WorkspacePackage[]): void {
   const missing = packages.flatMap(entryPoints).find(({ types }) => !existsSync(types));

@@ -1,7 +1,14 @@
 // The packages as a user's compiler sees them: their built declarations, from which internal members are stripped.
 import { join, sep } from 'node:path';
 import ts from 'typescript';
-import { checkBuilt, entryPoints, root, type WorkspacePackage, workspacePackages } from '../workspace.js';
+import {
+  checkBuilt,
+  entryPoints,
+  publicEntryPoints,
+  root,
+  type WorkspacePackage,
+  workspacePackages,
+} from '../workspace.js';
 
 /** One name of an entry point. */
 export interface Export {
@@ -67,7 +74,7 @@ export class Surface {
     this.program = ts.createProgram([...points.map(({ types }) => types), ...modules.keys()], options, host);
     this.checker = this.program.getTypeChecker();
     this.entries = this.packages.flatMap((each) =>
-      entryPoints(each).map(({ specifier, types }) => {
+      publicEntryPoints(each).map(({ specifier, types }) => {
         const module = this.checker.getSymbolAtLocation(this.program.getSourceFile(types) as ts.SourceFile);
         return { specifier, package: each, exports: this.exportsOf(module as ts.Symbol) };
       }),

@@ -2,7 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { DType } from '@wgops/core';
-import { type AnyOperator, DTYPES, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { DTYPES } from '@wgops/core/internal';
+import { type AnyOperator, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { workspacePackages } from '../workspace.js';
 
 /** An operator, and the package that defines it. */

@@ -1,6 +1,7 @@
 // Every operator under random arguments and under each fault. It is one file so that each shader is compiled once.
 import { createContext, grad } from '@wgops/core';
-import { addOperator, backendOf, DTYPES, defineShader, dispatch, memoryOf } from '@wgops/core/kernel';
+import { DTYPES } from '@wgops/core/internal';
+import { addOperator, backendOf, defineShader, dispatch, memoryOf } from '@wgops/core/kernel';
 import { heldBytes } from '@wgops/testing';
 import { free, mapPlanned, Stage, tensorsIn } from '@wgops/testing/fuzz';
 import { contextForTests, wgopsError } from '@wgops/testing/vitest';

@@ -16,7 +16,7 @@ import {
 } from 'typedoc';
 import ts from 'typescript';
 import { sourceOptions } from '../compiler-options.js';
-import { entryPoints, root, workspacePackages } from '../workspace.js';
+import { publicEntryPoints, root, workspacePackages } from '../workspace.js';
 import { REFERENCE } from './contents.js';
 import { codeBlock } from './highlight.js';
 import { Html, html } from './html.js';
@@ -24,7 +24,7 @@ import { linkTo, type Page } from './page.js';
 
 /** The source of each entry point, by the name that it is imported by. */
 export function entryPointSources(): Map<string, string> {
-  const all = workspacePackages().flatMap(entryPoints);
+  const all = workspacePackages().flatMap(publicEntryPoints);
   return new Map(all.map(({ specifier, types }) => [specifier, types.replace(/(.*)dist(.*)\.d\.ts$/, '$1src$2.ts')]));
 }
 

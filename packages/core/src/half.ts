@@ -44,3 +44,8 @@ export function decodeBf16(bits: number): number {
   word[0] = bits << 16;
   return float[0];
 }
+
+/** The value of `dtype` that is nearest to `value`, ties to even: what a tensor made from it would hold. */
+export function nearestHalf(dtype: 'f16' | 'bf16', value: number): number {
+  return dtype === 'f16' ? decodeF16(encodeF16(value)) : decodeBf16(encodeBf16(value));
+}

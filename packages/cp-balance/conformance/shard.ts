@@ -1,5 +1,5 @@
 import { type DType, type Shape, type Tensor, vjp } from '@wgops/core';
-import { DTYPES } from '@wgops/core/kernel';
+import { DTYPES } from '@wgops/core/internal';
 import { type Case, type Expected, integers, isFloat, normals, type Suite, type Trial } from '@wgops/testing';
 import { shardOperator, unshardOperator } from '../src/shard/operators.js';
 import { type ShardLayout, shard, unshard } from '../src/shard/shard.js';

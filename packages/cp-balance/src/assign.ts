@@ -1,5 +1,5 @@
 import { WgopsError } from '@wgops/core';
-import { argumentError, checkInteger, checkList, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkList, checkOptions } from '@wgops/core/internal';
 import { ascending, type Buckets, checkChunkCount, checkRanks, sum } from './chunks.js';
 import { contiguous, greedy, headTail, snake } from './solvers/baselines.js';
 import { type Assignment, assess } from './solvers/loads.js';

@@ -1,5 +1,5 @@
 import { WgopsError } from '@wgops/core';
-import { checkInteger } from '@wgops/core/kernel';
+import { checkInteger } from '@wgops/core/internal';
 
 /** How a sequence is cut. Only the last chunk may be short. */
 export interface Chunking {

@@ -1,4 +1,4 @@
-import { argumentError } from '@wgops/core/kernel';
+import { argumentError } from '@wgops/core/internal';
 import { maskDensity } from '@wgops/mask';
 import { max, range } from './chunks.js';
 import { Plan } from './plan.js';

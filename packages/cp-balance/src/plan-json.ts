@@ -1,5 +1,5 @@
 import { WgopsError } from '@wgops/core';
-import { argumentError } from '@wgops/core/kernel';
+import { argumentError } from '@wgops/core/internal';
 import type { Mask } from '@wgops/mask';
 import { type Solver, strategyOf } from './assign.js';
 import { isPartition } from './chunks.js';

@@ -1,4 +1,4 @@
-import { checkInteger, checkOptions } from '@wgops/core/kernel';
+import { checkInteger, checkOptions } from '@wgops/core/internal';
 import type { Mask } from '@wgops/mask';
 import { assignWorkload, type Solver, type SolverOptions, type Strategy, strategyOf } from './assign.js';
 import { type Buckets, ownersOf, tokensOf } from './chunks.js';

@@ -1,4 +1,4 @@
-import { checkInteger } from '@wgops/core/kernel';
+import { checkInteger } from '@wgops/core/internal';
 import type { Mask, MaskPlane } from '@wgops/mask';
 import { type Chunking, checkChunkCount, chunkCount, range, TILE, tokensIn } from './chunks.js';
 

@@ -1,4 +1,4 @@
-import { argumentError } from '@wgops/core/kernel';
+import { argumentError } from '@wgops/core/internal';
 import { classifyTiles, Mask } from '@wgops/mask';
 import { defaultChunkSize } from './chunks.js';
 import { needsOf, type Runs } from './needs.js';

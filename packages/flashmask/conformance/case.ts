@@ -1,6 +1,6 @@
 // What an attention case is, and how it becomes inputs and answers.
 import { type Context, type FloatDType, type Tensor, vjp } from '@wgops/core';
-import { sizeOf } from '@wgops/core/kernel';
+import { sizeOf } from '@wgops/core/internal';
 import { type AttentionOptions, flashmaskAttention, flashmaskBackward, flashmaskForward } from '@wgops/flashmask';
 import { type Case, type Expected, normals, type Results, relativeError, roundTo, type Trial } from '@wgops/testing';
 import { dropoutOf, isKept, keySalt, querySalt } from '../src/dropout.js';

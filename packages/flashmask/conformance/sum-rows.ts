@@ -1,5 +1,5 @@
 import type { DType, FloatDType } from '@wgops/core';
-import { DTYPES } from '@wgops/core/kernel';
+import { DTYPES } from '@wgops/core/internal';
 import { type Case, integers, isFloat, normals, type Results, roundTo, type Suite, type Trial } from '@wgops/testing';
 import { rowTable, sumRows, sumRowsOperator } from '../src/parallel/sum-rows.js';
 

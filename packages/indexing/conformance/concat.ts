@@ -1,5 +1,5 @@
 import { type Shape, type Tensor, vjp } from '@wgops/core';
-import { DTYPES, isFloat } from '@wgops/core/kernel';
+import { DTYPES, isFloat } from '@wgops/core/internal';
 import type { Case, Suite, Trial } from '@wgops/testing';
 import { concatOperator } from '../src/concat/concat.js';
 import { concat } from '../src/index.js';

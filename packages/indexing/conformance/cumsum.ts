@@ -1,5 +1,6 @@
 import { type DType, type Shape, vjp } from '@wgops/core';
-import { DTYPES, FLOAT_DTYPES, isFloat } from '@wgops/core/kernel';
+import { DTYPES, isFloat } from '@wgops/core/internal';
+import { FLOAT_DTYPES } from '@wgops/core/kernel';
 import { type Case, type Expected, type Results, roundTo, type Suite, type Trial } from '@wgops/testing';
 import { cumsum, cumsumOperator } from '../src/cumsum/cumsum.js';
 import { fixtures, linesAlong, randomValues } from './ordering-inputs.js';

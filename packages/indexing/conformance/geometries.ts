@@ -1,6 +1,6 @@
 // Expressions that reach each path of the kernels, with what they select written out by coordinates.
 import type { DType, Shape } from '@wgops/core';
-import { DTYPES, sizeOf } from '@wgops/core/kernel';
+import { DTYPES, sizeOf } from '@wgops/core/internal';
 import { integers } from '@wgops/testing';
 import { ellipsis, slice } from '../src/index.js';
 import type { Expression, HostArray } from './expression.js';

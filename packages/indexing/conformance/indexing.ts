@@ -1,6 +1,6 @@
 // Get, put and accumulate with their gradients, against loops over the offsets that a geometry selects.
 import { type DType, type Shape, type Tensor, vjp } from '@wgops/core';
-import { isFloat, sizeOf } from '@wgops/core/kernel';
+import { isFloat, sizeOf } from '@wgops/core/internal';
 import type { Expected, Suite, Trial } from '@wgops/testing';
 import { indexAddOperator } from '../src/accumulate/operator.js';
 import { indexGetOperator } from '../src/get/operator.js';

@@ -1,5 +1,5 @@
 import { type DType, type Shape, type Tensor, vjp } from '@wgops/core';
-import { DTYPES, isFloat } from '@wgops/core/kernel';
+import { DTYPES, isFloat } from '@wgops/core/internal';
 import type { Case, Suite, Trial } from '@wgops/testing';
 import { maskedFill } from '../src/index.js';
 import { maskedFillOperator } from '../src/masked-fill/masked-fill.js';

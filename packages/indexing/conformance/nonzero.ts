@@ -1,5 +1,6 @@
 import type { Shape } from '@wgops/core';
-import { DTYPES, FLOAT_DTYPES, sizeOf } from '@wgops/core/kernel';
+import { DTYPES, sizeOf } from '@wgops/core/internal';
+import { FLOAT_DTYPES } from '@wgops/core/kernel';
 import { type Case, integers, type Results, type Suite, type Trial } from '@wgops/testing';
 import { countNonzeroOperator } from '../src/nonzero/count.js';
 import { nonzero } from '../src/nonzero/nonzero.js';

@@ -1,6 +1,6 @@
 // The expressions that make-numpy-fixture.py recorded, whose format it describes.
 import type { DType, Shape } from '@wgops/core';
-import { sizeOf } from '@wgops/core/kernel';
+import { sizeOf } from '@wgops/core/internal';
 import type { Trial } from '@wgops/testing';
 import { ellipsis, slice } from '../src/index.js';
 import { callsOf, type Expression, type IndexingCase } from './expression.js';

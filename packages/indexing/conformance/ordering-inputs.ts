@@ -1,6 +1,6 @@
 // What the suites of sort, cumsum and nonzero share.
 import type { DType, Shape } from '@wgops/core';
-import { isFloat, sizeOf } from '@wgops/core/kernel';
+import { isFloat, sizeOf } from '@wgops/core/internal';
 import { integers, normals } from '@wgops/testing';
 import fixtures from './ordering-fixtures.json' with { type: 'json' };
 

@@ -1,5 +1,6 @@
 import { type DType, type Shape, type Tensor, vjp } from '@wgops/core';
-import { DTYPES, FLOAT_DTYPES, isFloat } from '@wgops/core/kernel';
+import { DTYPES, isFloat } from '@wgops/core/internal';
+import { FLOAT_DTYPES } from '@wgops/core/kernel';
 import type { Case, Expected, Results, Suite, Trial } from '@wgops/testing';
 import { argsortOperator } from '../src/sort/order.js';
 import { reorderOperator } from '../src/sort/reorder.js';

@@ -1,5 +1,5 @@
 import type { DType, OutOptions, Tensor } from '@wgops/core';
-import { argumentError } from '@wgops/core/kernel';
+import { argumentError } from '@wgops/core/internal';
 import type { PreparedIds } from './keys/prepare.js';
 
 /** Python's `start:stop:step`. Made by `slice`. */

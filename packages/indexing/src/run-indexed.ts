@@ -1,15 +1,7 @@
 // What the public functions that index have in common, once their index is checked.
 import { reshape, type Shape, Tensor } from '@wgops/core';
-import {
-  argumentError,
-  broadcastsTo,
-  checkFits,
-  checkTensor,
-  formatShape,
-  knownTrueCount,
-  type Operator,
-  type OperatorCall,
-} from '@wgops/core/kernel';
+import { argumentError, broadcastsTo, checkFits, formatShape, knownTrueCount } from '@wgops/core/internal';
+import { checkTensor, type Operator, type OperatorCall } from '@wgops/core/kernel';
 import { indexAddOperator } from './accumulate/operator.js';
 import { combineKeys } from './keys/keys.js';
 import type { IndexingSignature, Lookup } from './keys/lookup.js';

@@ -1,5 +1,5 @@
 import type { DType } from '@wgops/core';
-import { argumentError, checkInteger, isFloat } from '@wgops/core/kernel';
+import { argumentError, checkInteger, isFloat } from '@wgops/core/internal';
 
 /** One element of dtype `D`, as JavaScript holds it. */
 export type Scalar<D extends DType> = D extends 'bool' ? boolean : number;

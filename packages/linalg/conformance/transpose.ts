@@ -1,5 +1,6 @@
 import { type DType, type FloatDType, type Shape, vjp } from '@wgops/core';
-import { DTYPES, isFloat, transposeOperator } from '@wgops/core/kernel';
+import { DTYPES, isFloat } from '@wgops/core/internal';
+import { transposeOperator } from '@wgops/core/kernel';
 import { type Case, integers, normals, type Suite, sizeOf, type Trial } from '@wgops/testing';
 import { transpose } from '../src/index.js';
 import { coordinatesOf, indexIn } from './arrays.js';

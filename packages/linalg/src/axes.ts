@@ -1,4 +1,4 @@
-import { argumentError, checkAxis } from '@wgops/core/kernel';
+import { argumentError, checkAxis } from '@wgops/core/internal';
 
 /** Throws unless `axes` are distinct axes of a tensor of this rank. Gives each counted from the front. */
 export function checkAxes(operator: string, argument: string, axes: readonly number[], rank: number): number[] {

@@ -1,4 +1,4 @@
-import { argumentError, checkInteger, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkOptions } from '@wgops/core/internal';
 import { canonicalize, forEachGap, type RecordLayout } from './canonical.js';
 
 /** The shape of a mask's records. */

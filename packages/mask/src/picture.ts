@@ -1,4 +1,4 @@
-import { argumentError, checkInteger, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkOptions } from '@wgops/core/internal';
 import { checkMask, type Mask, type MaskPlane, planeIndex } from './mask.js';
 
 /** Which plane of a mask to draw, and how finely. */

@@ -1,4 +1,4 @@
-import { checkInteger, checkOptions } from '@wgops/core/kernel';
+import { checkInteger, checkOptions } from '@wgops/core/internal';
 import { checkMask, type Mask, type MaskPlane, planeIndex } from './mask.js';
 import { BOUNDS_PER_TILE, tileBounds } from './tile-bounds.js';
 

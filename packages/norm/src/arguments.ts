@@ -1,6 +1,6 @@
 // Checks of the arguments that several operators take.
 import type { Shape } from '@wgops/core';
-import { argumentError, checkAxis } from '@wgops/core/kernel';
+import { argumentError, checkAxis } from '@wgops/core/internal';
 import { layoutOf, type RowLayout } from './rows/layout.js';
 
 /** One axis, or several adjacent ones in rising order. Negative numbers count from the last. */

@@ -1,5 +1,5 @@
 import { type DType, type Shape, type Tensor, vjp } from '@wgops/core';
-import { DTYPES } from '@wgops/core/kernel';
+import { DTYPES } from '@wgops/core/internal';
 import { type Case, isFloat, type Suite, sizeOf, type Trial } from '@wgops/testing';
 import { maskAs, type SparseLayout, toDense } from '../src/index.js';
 import { maskAsOperator } from '../src/mask-as/mask-as.js';

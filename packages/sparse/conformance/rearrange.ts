@@ -1,6 +1,6 @@
 // The functions that give a new pattern.
 import { type Context, type DType, type Shape, type Tensor, vjpAsync } from '@wgops/core';
-import { DTYPES } from '@wgops/core/kernel';
+import { DTYPES } from '@wgops/core/internal';
 import { type Case, isFloat, type Results, type Suite, sizeOf, type Trial } from '@wgops/testing';
 import { coalesceOperator } from '../src/coalesce/coalesce.js';
 import { coalesce, type SparseLayout, type SparseTensor, toCoo, toCsr, transpose } from '../src/index.js';

@@ -1,5 +1,6 @@
 import { type Context, type DType, reshape, type Shape, type Tensor, WgopsError } from '@wgops/core';
-import { argumentError, checkTensor, formatShape, Structured, type TensorRule } from '@wgops/core/kernel';
+import { argumentError, formatShape } from '@wgops/core/internal';
+import { checkTensor, Structured, type TensorRule } from '@wgops/core/kernel';
 import type { Pattern } from './pattern/pattern.js';
 
 /** How a sparse tensor's indices are stored. */

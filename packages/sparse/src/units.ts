@@ -1,6 +1,7 @@
 // Kernels that only move elements copy their bits, so one shader serves many dtypes and a NaN keeps its payload.
 import type { Tensor } from '@wgops/core';
-import { isHalf, sizeOf, wgsl } from '@wgops/core/kernel';
+import { isHalf, sizeOf } from '@wgops/core/internal';
+import { wgsl } from '@wgops/core/kernel';
 
 /** What one load moves: 16 bytes, 4 or 2. */
 export type Unit = 'quad' | 'word' | 'half';

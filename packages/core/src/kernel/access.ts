@@ -74,13 +74,13 @@ export function elementLoader(name: string, dtype: DType, buffer: string = name)
 }
 
 /** The WGSL type that stores four elements of a float dtype. */
-export function quadType(dtype: FloatDType): 'vec4f' | 'vec2u' {
+export function vec4Type(dtype: FloatDType): 'vec4f' | 'vec2u' {
   return dtype === 'f32' ? 'vec4f' : 'vec2u';
 }
 
-/** Declares `unpackQuad` and `packQuad`, between `quadType(dtype)` and `vec4f`. Needs `FLOAT_FUNCTIONS`. */
+/** Declares `unpackQuad` and `packQuad`, between `vec4Type(dtype)` and `vec4f`. Needs `FLOAT_FUNCTIONS`. */
 export function quadFunctions(dtype: FloatDType): string {
-  const type = quadType(dtype);
+  const type = vec4Type(dtype);
   return wgsl`
     fn unpackQuad(quad: ${type}) -> vec4f {
       return ${isHalf(dtype) ? `vec4f(unpack_${dtype}(quad.x), unpack_${dtype}(quad.y))` : 'quad'};

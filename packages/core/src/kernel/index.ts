@@ -1,24 +1,14 @@
 /**
- * The kit for writing operators, kernels and back ends. wgops's own operators use nothing else.
+ * The kit for writing operators, kernels and back ends.
  * @module
  */
-export { isTraced } from '../autodiff/trace.js';
 export type { Backend, PendingError } from '../backend.js';
 export { cachedTensor } from '../cache.js';
-export { backendOf, checkContext, checkFits } from '../context.js';
+export { backendOf } from '../context.js';
 export { bitsOf, loadElements, raiseFault, storeElements } from '../cpu/access.js';
-export { checkDType, DTYPES, FLOAT_DTYPES, isFloat, isHalf, NUMERIC_DTYPES } from '../dtype.js';
+export { FLOAT_DTYPES } from '../dtype.js';
 export type { Elements } from '../encoding.js';
-export {
-  argumentError,
-  checkAxis,
-  checkBoolean,
-  checkInteger,
-  checkList,
-  checkOptions,
-  describeValue,
-  type ErrorInfo,
-} from '../errors.js';
+export type { ErrorInfo } from '../errors.js';
 export { type BorrowedMemory, shareMemory, wrapMemory } from '../interop.js';
 export { Operator, scratch } from '../operator.js';
 export type {
@@ -35,18 +25,18 @@ export type {
   Tensors,
 } from '../operator-types.js';
 export { addOperator } from '../ops/add/add.js';
-export { broadcastTo, broadcastToOperator } from '../ops/broadcast-to/broadcast-to.js';
+export { broadcastToOperator } from '../ops/broadcast-to/broadcast-to.js';
 export { castOperator } from '../ops/cast/cast.js';
-export { sumToOperator, sumToShape } from '../ops/sum-to/sum-to.js';
+export { sumToOperator } from '../ops/sum-to/sum-to.js';
 export type { TransposeSignature } from '../ops/transpose/signature.js';
-export { permuteAxes, transposeOperator } from '../ops/transpose/transpose.js';
+export { transposeOperator } from '../ops/transpose/transpose.js';
 export type { BoundMemory, DeviceInfo, Launch, ShaderBackend } from '../shader-backend.js';
-export { broadcastShapes, broadcastsTo, checkShape, formatShape, sameShape, sizeOf } from '../shape.js';
+export { broadcastShapes } from '../shape.js';
 export { Structure, Structured } from '../structure.js';
-export { checkTensor, knownTrueCount, memoryOf, type TensorRule, type TensorSpec } from '../tensor.js';
+export { checkTensor, memoryOf, type TensorRule, type TensorSpec } from '../tensor.js';
 export { compileInWarmUp, isWarmingUp } from '../warm-up.js';
-export { elementLoader, FLOAT_FUNCTIONS, quadFunctions, quadType, scalarType } from './access.js';
-export { broadcastKernels, defineBroadcast } from './broadcast/broadcast.js';
+export { elementLoader, FLOAT_FUNCTIONS, quadFunctions } from './access.js';
+export { defineBroadcast } from './broadcast/broadcast.js';
 export type { Broadcast, BroadcastCall, BroadcastSource } from './broadcast/types.js';
 export { deviceInfoOf, matrixUnitsOf, scaledToGpu } from './device.js';
 export { type Dispatch, dispatch } from './dispatch.js';
@@ -54,7 +44,6 @@ export { type ElementwiseFormula, type ElementwiseSignature, elementwiseKernels 
 export { defineMap, type MapArguments, type MapSource } from './map.js';
 export { type FragmentPlace, type MatrixSyntax, type MatrixUnits, matrixSyntax } from './matrix.js';
 export { createMemo, type Memo } from './memo.js';
-export { nearestHalf } from './nearest-half.js';
 export * from './primitives/index.js';
 export {
   type Binding,
@@ -65,6 +54,6 @@ export {
   type UniformType,
   writes,
 } from './shader.js';
-export { type Axis, axesOf, mergeAxes, offsetAt, offsetFunction, offsetUniforms, offsetValues } from './strides.js';
-export { type Code, unroll, wgsl } from './wgsl.js';
+export type { Axis } from './strides.js';
+export { type Code, wgsl } from './wgsl.js';
 export { workgroupReduce, workgroupScan } from './workgroup.js';

@@ -1,5 +1,5 @@
 // From columns to lengths. Where two readings are plausible, the error names both and the option that chooses.
-import { describeValue } from '@wgops/core/kernel';
+import { describeValue } from '@wgops/core/internal';
 import { sum } from '../chunks.js';
 import { checkLimit, formatCount, LIMITS } from './limits.js';
 import type { Cell, Column, Note, ReadOptions } from './table.js';

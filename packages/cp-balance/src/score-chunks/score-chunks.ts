@@ -1,5 +1,6 @@
 import { type Tensor, WgopsError } from '@wgops/core';
-import { checkBoolean, checkOptions, type Kernel, loadElements, Operator, storeElements } from '@wgops/core/kernel';
+import { checkBoolean, checkOptions } from '@wgops/core/internal';
+import { type Kernel, loadElements, Operator, storeElements } from '@wgops/core/kernel';
 import { checkRecordTensor, summarizeMask } from '@wgops/mask/kernel';
 import { chunkCount } from '../chunks.js';
 import { rowTilesPerChunk, type TileSizeOptions, type Tiling, tileScores, tilingOf } from '../scores.js';

@@ -1,5 +1,6 @@
 import type { Tensor } from '@wgops/core';
-import { bitsOf, DTYPES, type Kernel } from '@wgops/core/kernel';
+import { DTYPES } from '@wgops/core/internal';
+import { bitsOf, type Kernel } from '@wgops/core/kernel';
 import { tokensIn } from '../chunks.js';
 import { rowLength, shardsWithChunks } from './geometry.js';
 import type { Placement, ShardSignature, Shards, UnshardSignature } from './operators.js';

@@ -1,5 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
-import { argumentError, checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkOptions } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import { chunkCount, isPartition } from '../chunks.js';
 import { Plan } from '../plan.js';
 import { shardName } from './geometry.js';

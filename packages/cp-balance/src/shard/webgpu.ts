@@ -1,16 +1,6 @@
 import type { Tensor } from '@wgops/core';
-import {
-  backendOf,
-  DTYPES,
-  defineShader,
-  dispatch,
-  isHalf,
-  type Kernel,
-  memoryOf,
-  reads,
-  wgsl,
-  writes,
-} from '@wgops/core/kernel';
+import { DTYPES, isHalf } from '@wgops/core/internal';
+import { backendOf, defineShader, dispatch, type Kernel, memoryOf, reads, wgsl, writes } from '@wgops/core/kernel';
 import { sum } from '../chunks.js';
 import { rowLength, shardsWithChunks } from './geometry.js';
 import type { Placement, ShardSignature, Shards, UnshardSignature } from './operators.js';

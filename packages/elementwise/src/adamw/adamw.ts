@@ -1,5 +1,6 @@
 import { type DType, type FloatDType, Tensor } from '@wgops/core';
-import { argumentError, checkInteger, checkOptions, checkTensor, FLOAT_DTYPES } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkOptions } from '@wgops/core/internal';
+import { checkTensor, FLOAT_DTYPES } from '@wgops/core/kernel';
 import { elementwiseOperator } from '../generator/operator.js';
 import type { Program } from '../generator/program.js';
 import { adamWProgram, OPERANDS, type OperandName } from './formula.js';

@@ -1,5 +1,6 @@
 import type { FloatDType, Tensor } from '@wgops/core';
-import { argumentError, checkTensor, FLOAT_DTYPES, loadElements, Operator, storeElements } from '@wgops/core/kernel';
+import { argumentError } from '@wgops/core/internal';
+import { checkTensor, FLOAT_DTYPES, loadElements, Operator, storeElements } from '@wgops/core/kernel';
 import { scanOnWebGpu } from './webgpu.js';
 
 /** The signature of `allFiniteOperator`. */

@@ -1,16 +1,7 @@
 // A float is infinite or NaN if its exponent is all ones. That is a test on words, so one shader serves every dtype.
 import type { FloatDType, Tensor } from '@wgops/core';
-import {
-  type Binding,
-  defineShader,
-  dispatch,
-  isHalf,
-  reads,
-  type UniformType,
-  unroll,
-  wgsl,
-  writes,
-} from '@wgops/core/kernel';
+import { isHalf, unroll } from '@wgops/core/internal';
+import { type Binding, defineShader, dispatch, reads, type UniformType, wgsl, writes } from '@wgops/core/kernel';
 
 /** With the answer, the eight buffers that every device gives a shader. */
 const TENSORS = 7;

@@ -1,6 +1,7 @@
 // From a formula to the arithmetic of one kernel, in WGSL and for the CPU.
 import type { DType } from '@wgops/core';
-import { type BroadcastSource, scalarType } from '@wgops/core/kernel';
+import { scalarType } from '@wgops/core/internal';
+import type { BroadcastSource } from '@wgops/core/kernel';
 import { type Node, operandsOf, type Scalar, stepsOf } from './expression.js';
 import type { Program } from './program.js';
 

@@ -1,5 +1,6 @@
 import { type FloatDType, Tensor } from '@wgops/core';
-import { argumentError, checkOptions, isHalf, nearestHalf, type TensorSpec } from '@wgops/core/kernel';
+import { argumentError, checkOptions, isHalf, nearestHalf } from '@wgops/core/internal';
+import type { TensorSpec } from '@wgops/core/kernel';
 import { Definition, type Given } from './definition.js';
 import { call, Expression, type Kind, type Node, type Primitive } from './expression.js';
 import { checkOperands } from './operands.js';

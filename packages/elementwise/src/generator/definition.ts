@@ -1,6 +1,7 @@
 // A definition as the generator uses it: checked, with its formula traced into a program.
 import { type DType, WgopsError } from '@wgops/core';
-import { argumentError, checkDType, checkOptions, FLOAT_DTYPES, isFloat, NUMERIC_DTYPES } from '@wgops/core/kernel';
+import { argumentError, checkDType, checkOptions, isFloat, NUMERIC_DTYPES } from '@wgops/core/internal';
+import { FLOAT_DTYPES } from '@wgops/core/kernel';
 import {
   call,
   constant,

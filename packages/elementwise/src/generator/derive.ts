@@ -1,5 +1,5 @@
 // Reverse-mode differentiation of formulas. The result is a formula again, and so has a derivative in its turn.
-import { NUMERIC_DTYPES } from '@wgops/core/kernel';
+import { NUMERIC_DTYPES } from '@wgops/core/internal';
 import { call, type Expression, input, type Node, type Primitive, rewrite, stepsOf } from './expression.js';
 
 /** Addition, which also gathers the gradients of a value that is used twice. */

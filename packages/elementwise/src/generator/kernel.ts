@@ -1,13 +1,6 @@
 import { cast, type Tensor } from '@wgops/core';
-import {
-  type Broadcast,
-  defineBroadcast,
-  type KernelCall,
-  memoryOf,
-  scalarType,
-  scratch,
-  sizeOf,
-} from '@wgops/core/kernel';
+import { scalarType, sizeOf } from '@wgops/core/internal';
+import { type Broadcast, defineBroadcast, type KernelCall, memoryOf, scratch } from '@wgops/core/kernel';
 import { compile } from './compile.js';
 import { ProgramCache, type ProgramSignature } from './program.js';
 import { type ScheduledStage, schedule } from './schedule.js';

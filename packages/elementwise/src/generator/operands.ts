@@ -1,13 +1,7 @@
 // The checks of a call's operands.
 import { type DType, type Shape, Tensor } from '@wgops/core';
-import {
-  argumentError,
-  broadcastShapes,
-  broadcastsTo,
-  checkDType,
-  checkInteger,
-  checkTensor,
-} from '@wgops/core/kernel';
+import { argumentError, broadcastsTo, checkDType, checkInteger } from '@wgops/core/internal';
+import { broadcastShapes, checkTensor } from '@wgops/core/kernel';
 import type { Definition } from './definition.js';
 
 /** Throws unless a tensor of `dtype` can meet `value`: a float rounds, but an integer is never wrapped or cut. */

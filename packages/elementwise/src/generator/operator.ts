@@ -1,13 +1,7 @@
 // One operator runs every formula. Its gradient is a call of itself on the derivative, which gives every order.
 import type { Tensor } from '@wgops/core';
-import {
-  broadcastKernels,
-  type GradientCall,
-  NUMERIC_DTYPES,
-  Operator,
-  sameShape,
-  type TensorSpec,
-} from '@wgops/core/kernel';
+import { broadcastKernels, NUMERIC_DTYPES, sameShape } from '@wgops/core/internal';
+import { type GradientCall, Operator, type TensorSpec } from '@wgops/core/kernel';
 import { derive } from './derive.js';
 import { inputsOf } from './expression.js';
 import { runProgram } from './kernel.js';

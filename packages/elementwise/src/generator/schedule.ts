@@ -1,7 +1,7 @@
 // Which kernels a call takes. Nearly always one. A result that is summed has its own, and a formula with more tensors
 // than a shader can bind is cut, with temporaries between the parts.
 import type { DType } from '@wgops/core';
-import { scalarType } from '@wgops/core/kernel';
+import { scalarType } from '@wgops/core/internal';
 import type { Stage } from './compile.js';
 import { input, inputsOf, type Node, operandsOf, rewrite, stepsOf } from './expression.js';
 

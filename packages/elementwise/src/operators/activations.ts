@@ -1,5 +1,6 @@
 import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
-import { argumentError, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { argumentError, checkOptions } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import { defineBuiltin } from '../generator/define.js';
 import { Expression } from '../generator/expression.js';
 import type { ElementwiseFunction } from '../generator/types.js';

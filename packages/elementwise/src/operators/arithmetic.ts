@@ -1,5 +1,6 @@
 import { add as addTensors, Tensor } from '@wgops/core';
-import { FLOAT_DTYPES, NUMERIC_DTYPES } from '@wgops/core/kernel';
+import { NUMERIC_DTYPES } from '@wgops/core/internal';
+import { FLOAT_DTYPES } from '@wgops/core/kernel';
 import { definePrimitive } from '../generator/define.js';
 import { SUM } from '../generator/derive.js';
 import type { NumericDType } from '../generator/types.js';

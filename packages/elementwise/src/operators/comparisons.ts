@@ -1,5 +1,5 @@
 // A compiler may assume that there is no NaN, and turn `!(a < b)` into `a >= b`. So each comparison asks the bits.
-import { NUMERIC_DTYPES } from '@wgops/core/kernel';
+import { NUMERIC_DTYPES } from '@wgops/core/internal';
 import { definePrimitive } from '../generator/define.js';
 import type { Scalar } from '../generator/expression.js';
 import type { Comparison } from './signatures.js';

@@ -1,4 +1,4 @@
-import { NUMERIC_DTYPES } from '@wgops/core/kernel';
+import { NUMERIC_DTYPES } from '@wgops/core/internal';
 import { defineBuiltin, definePrimitive } from '../generator/define.js';
 import type { Expression, Scalar } from '../generator/expression.js';
 import type { ElementwiseFunction, NumericDType } from '../generator/types.js';

@@ -1,14 +1,6 @@
 import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
-import {
-  argumentError,
-  checkBoolean,
-  checkOptions,
-  checkTensor,
-  FLOAT_DTYPES,
-  formatShape,
-  Operator,
-  sameShape,
-} from '@wgops/core/kernel';
+import { argumentError, checkBoolean, checkOptions, formatShape, sameShape } from '@wgops/core/internal';
+import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { cpuRotary } from './cpu.js';
 import type { RotarySignature } from './signature.js';
 import { frequencyTable } from './turns.js';

@@ -1,4 +1,5 @@
 import type { FloatDType } from '@wgops/core';
+import { unroll, vec4Type } from '@wgops/core/internal';
 import {
   defineMap,
   defineShader,
@@ -7,9 +8,7 @@ import {
   FLOAT_FUNCTIONS,
   type Kernel,
   quadFunctions,
-  quadType,
   reads,
-  unroll,
   wgsl,
   writes,
 } from '@wgops/core/kernel';
@@ -28,10 +27,10 @@ interface Config {
 /** A thread turns four pairs, which are two quads, in each of a few heads, and so finds their angles only once. */
 const byQuads = /* @__PURE__ */ defineShader('rotary', ({ dtype, interleaved }: Config) => ({
   bindings: {
-    x: reads(quadType(dtype)),
+    x: reads(vec4Type(dtype)),
     positions: reads('i32'),
     frequencies: reads('vec2i'),
-    out: writes(quadType(dtype)),
+    out: writes(vec4Type(dtype)),
   },
   uniforms: { tokens: 'u32', period: 'u32', heads: 'u32', blocks: 'u32', quads: 'u32', direction: 'f32' },
   threads: THREADS,
@@ -39,7 +38,7 @@ const byQuads = /* @__PURE__ */ defineShader('rotary', ({ dtype, interleaved }: 
     ${FLOAT_FUNCTIONS}
     ${quadFunctions(dtype)}
     ${TURN_OF}
-    fn storedQuad(values: vec4f) -> ${quadType(dtype)} {
+    fn storedQuad(values: vec4f) -> ${vec4Type(dtype)} {
       return ${dtype === 'f32' ? 'values' : `vec2u(stored_${dtype}(values.xy), stored_${dtype}(values.zw))`};
     }
     fn turnAt(position: i32, pair: u32) -> vec2f {

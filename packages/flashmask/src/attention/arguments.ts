@@ -1,5 +1,6 @@
 import { type Context, cast, type FloatDType, Tensor, WgopsError } from '@wgops/core';
-import { argumentError, checkInteger, checkTensor, FLOAT_DTYPES } from '@wgops/core/kernel';
+import { argumentError, checkInteger } from '@wgops/core/internal';
+import { checkTensor, FLOAT_DTYPES } from '@wgops/core/kernel';
 import { Mask } from '@wgops/mask';
 import { checkRecordTensor } from '@wgops/mask/kernel';
 import { type Dropout, dropoutOf } from '../dropout.js';

@@ -1,5 +1,6 @@
 import { cast, type FloatDType, type Tensor } from '@wgops/core';
-import { argumentError, checkOptions, checkTensor, type TensorSpec } from '@wgops/core/kernel';
+import { argumentError, checkOptions } from '@wgops/core/internal';
+import { checkTensor, type TensorSpec } from '@wgops/core/kernel';
 import { checkCall } from './arguments.js';
 import { checkDestinations } from './forward.js';
 import { backwardOperator } from './operators.js';

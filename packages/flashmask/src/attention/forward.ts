@@ -1,13 +1,6 @@
 import type { Context, FloatDType, Tensor } from '@wgops/core';
-import {
-  argumentError,
-  checkBoolean,
-  checkContext,
-  checkDType,
-  checkOptions,
-  FLOAT_DTYPES,
-  isTraced,
-} from '@wgops/core/kernel';
+import { argumentError, checkBoolean, checkContext, checkDType, checkOptions, isTraced } from '@wgops/core/internal';
+import { FLOAT_DTYPES } from '@wgops/core/kernel';
 import { checkCall } from './arguments.js';
 import { forwardOperator } from './operators.js';
 import { type AttentionOptions, type AttentionResult, type AttentionVariant, OPTION_NAMES } from './options.js';

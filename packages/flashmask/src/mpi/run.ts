@@ -1,7 +1,7 @@
 import { writeSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { WgopsError } from '@wgops/core';
-import { argumentError, checkInteger, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkOptions } from '@wgops/core/internal';
 import { type Communicator, checkMessages, checkProgram, returnedError, Turns } from '../parallel/communicator.js';
 import { withDeadline } from './deadline.js';
 import { loadLibrary, unavailable } from './library.js';

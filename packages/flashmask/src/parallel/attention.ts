@@ -1,5 +1,6 @@
 import { type Context, customGradientAsync, type FloatDType, type Tensor, WgopsError } from '@wgops/core';
-import { cachedTensor, checkBoolean, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { checkBoolean, checkOptions } from '@wgops/core/internal';
+import { cachedTensor, checkTensor } from '@wgops/core/kernel';
 import { checkCall, checkPlanes } from '../attention/arguments.js';
 import { flashmaskBackward } from '../attention/backward.js';
 import { flashmaskForward, needsOutLow } from '../attention/forward.js';

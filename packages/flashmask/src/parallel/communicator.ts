@@ -1,5 +1,5 @@
 import { WgopsError } from '@wgops/core';
-import { argumentError, checkInteger } from '@wgops/core/kernel';
+import { argumentError, checkInteger } from '@wgops/core/internal';
 
 /** One rank's link to the others. `runInProcess` and `runWithMpi` supply one, and any object of this form will do. */
 export interface Communicator {

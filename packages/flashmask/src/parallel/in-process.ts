@@ -1,5 +1,5 @@
 import { WgopsError } from '@wgops/core';
-import { checkInteger } from '@wgops/core/kernel';
+import { checkInteger } from '@wgops/core/internal';
 import { type Communicator, checkMessages, checkProgram, messageOf, returnedError, Turns } from './communicator.js';
 
 interface Arrival {

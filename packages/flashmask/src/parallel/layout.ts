@@ -1,5 +1,6 @@
 import { customGradientAsync, type DType, type Tensor } from '@wgops/core';
-import { checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { checkInteger, checkOptions } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import { formOf, type Terms } from './agreement.js';
 import { checked, deliver, gradientTerms } from './collective.js';
 import type { Communicator } from './communicator.js';

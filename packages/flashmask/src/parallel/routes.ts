@@ -1,6 +1,6 @@
 // The routes that a plan implies. Each is worked out once for a plan and rank, and lives as long as the plan.
 
-import { argumentError } from '@wgops/core/kernel';
+import { argumentError } from '@wgops/core/internal';
 import { type CompactMask, Plan } from '@wgops/cp-balance';
 import type { Communicator } from './communicator.js';
 import { Route, type Side } from './route.js';

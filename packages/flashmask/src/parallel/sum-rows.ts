@@ -1,5 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
-import { DTYPES, defineMap, type Kernel, loadElements, Operator, storeElements, wgsl } from '@wgops/core/kernel';
+import { DTYPES } from '@wgops/core/internal';
+import { defineMap, type Kernel, loadElements, Operator, storeElements, wgsl } from '@wgops/core/kernel';
 
 /** Which rows add up to each row of the output, laid out as `SumRowsSignature` says. */
 export type RowTable = Int32Array;

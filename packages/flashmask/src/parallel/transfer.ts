@@ -1,6 +1,6 @@
 // A message is the bits of a tensor `[outer, rows, inner]`, with the rows that the route lists for its receiver.
 import { type BitsOf, type DType, reshape, type Shape, type Tensor, WgopsError } from '@wgops/core';
-import { isHalf } from '@wgops/core/kernel';
+import { isHalf } from '@wgops/core/internal';
 import type { Route } from './route.js';
 import { sumRows } from './sum-rows.js';
 

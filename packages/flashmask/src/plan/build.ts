@@ -1,5 +1,6 @@
 import type { Context, Tensor } from '@wgops/core';
-import { argumentError, cachedTensor, checkTensor } from '@wgops/core/kernel';
+import { argumentError } from '@wgops/core/internal';
+import { cachedTensor, checkTensor } from '@wgops/core/kernel';
 import { Mask } from '@wgops/mask';
 import { summarizeMask } from '@wgops/mask/kernel';
 import { type Band, bandRecords } from './band.js';

@@ -1,5 +1,6 @@
 import type { Context, Tensor } from '@wgops/core';
-import { argumentError, checkBoolean, checkContext, checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { argumentError, checkBoolean, checkContext, checkInteger, checkOptions } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import { Mask } from '@wgops/mask';
 import { checkRecordTensor } from '@wgops/mask/kernel';
 import { layoutFor, type Plan, planFor } from './build.js';

@@ -3,7 +3,8 @@
 //
 // A strip of keys has its span exactly, from its records. A strip of queries would have to look at every key for
 // that, so it looks only into the first and the last tile that the bounds do not hide from it.
-import { type Elements, unroll, wgsl, workgroupReduce } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Elements, wgsl, workgroupReduce } from '@wgops/core/kernel';
 import { TILE_KINDS } from '@wgops/mask/kernel';
 import { type PlanLayout, type Side, STRIP, STRIPS, TILE } from './layout.js';
 import type { BoundsTree } from './tree.js';

@@ -1,15 +1,6 @@
 import type { Context, FloatDType, Tensor } from '@wgops/core';
-import {
-  defineShader,
-  dispatch,
-  FLOAT_FUNCTIONS,
-  quadFunctions,
-  quadType,
-  reads,
-  unroll,
-  wgsl,
-  writes,
-} from '@wgops/core/kernel';
+import { unroll, vec4Type } from '@wgops/core/internal';
+import { defineShader, dispatch, FLOAT_FUNCTIONS, quadFunctions, reads, wgsl, writes } from '@wgops/core/kernel';
 import { FINISH_DECLARATIONS, PACK_LOW, sinkOf } from './finish.js';
 
 const THREADS = 128;
@@ -54,8 +45,8 @@ const mergeShader = /* @__PURE__ */ defineShader(
       sums: reads('vec4f'),
       scales: reads('vec2f'),
       sink: hasSink && reads('f32'),
-      out: writes(quadType(dtype)),
-      outLow: hasOutLow && writes(quadType(dtype)),
+      out: writes(vec4Type(dtype)),
+      outLow: hasOutLow && writes(vec4Type(dtype)),
       lse: writes('u32'),
     },
     uniforms: { splits: 'u32', team: 'u32', rows: 'u32', quads: 'u32', heads: 'u32', tokens: 'u32' },

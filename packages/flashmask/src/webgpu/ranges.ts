@@ -5,17 +5,8 @@
 // Tiles that no sweep visits are left out. Padding may hold anything, and one huge value there would send every row to
 // the exact kernel.
 import type { Context, FloatDType, Tensor } from '@wgops/core';
-import {
-  defineShader,
-  dispatch,
-  FLOAT_FUNCTIONS,
-  quadFunctions,
-  quadType,
-  reads,
-  unroll,
-  wgsl,
-  writes,
-} from '@wgops/core/kernel';
+import { unroll, vec4Type } from '@wgops/core/internal';
+import { defineShader, dispatch, FLOAT_FUNCTIONS, quadFunctions, reads, wgsl, writes } from '@wgops/core/kernel';
 import { LINE_HEADER, type PlanLayout, type Side } from '../plan/layout.js';
 import { LOCATE_TILE, ROW_THREADS, ROW_UNIFORMS, reduceRows, rowDeclarations, rowUniforms } from './row-reduction.js';
 import type { Operand } from './sweep/roles.js';
@@ -81,7 +72,7 @@ export const RANGE_DECLARATIONS: string = /* @__PURE__ */ wgsl`
   }`;
 
 const measureShader = /* @__PURE__ */ defineShader('measureRanges', (dtype: FloatDType) => ({
-  bindings: { x: reads(quadType(dtype)), plan: reads('u32'), ranges: writes('atomic<u32>') },
+  bindings: { x: reads(vec4Type(dtype)), plan: reads('u32'), ranges: writes('atomic<u32>') },
   uniforms: { ...ROW_UNIFORMS, ...VISIT_UNIFORMS, slot: 'u32' },
   threads: ROW_THREADS,
   declarations: wgsl`

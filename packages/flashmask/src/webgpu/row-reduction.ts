@@ -1,5 +1,6 @@
 // The loop of the pre-passes. A workgroup reduces each row of one tile of one head, at the speed of memory.
-import { unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { wgsl } from '@wgops/core/kernel';
 import { TILE } from '../plan/layout.js';
 
 export const ROW_THREADS = 256;

@@ -6,12 +6,12 @@
 // row's softmax again, to find its `rowMax` among the products, its `lseOverMax`, and its delta. An exact sweep uses
 // those where it meets the NaN. Any other lets the NaN through, and so marks all that the row adds to.
 import type { Context, FloatDType, Tensor } from '@wgops/core';
+import { vec4Type } from '@wgops/core/internal';
 import {
   defineShader,
   dispatch,
   FLOAT_FUNCTIONS,
   quadFunctions,
-  quadType,
   reads,
   scratch,
   wgsl,
@@ -89,9 +89,9 @@ const statsShader = /* @__PURE__ */ defineShader('attentionStats', (config: Conf
   const { dtype, hasOutLow, hasLseCotangent, hasSink, measures } = config;
   return {
     bindings: {
-      out: reads(quadType(dtype)),
-      outLow: hasOutLow && reads(quadType(dtype)),
-      dOut: reads(quadType(dtype)),
+      out: reads(vec4Type(dtype)),
+      outLow: hasOutLow && reads(vec4Type(dtype)),
+      dOut: reads(vec4Type(dtype)),
       lse: reads('u32'),
       dLse: hasLseCotangent && reads('f32'),
       sink: hasSink && reads('f32'),

@@ -1,5 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
-import { checkOptions, checkTensor } from '@wgops/core/kernel';
+import { checkOptions } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import type { AxisOptions, Ids } from '../items.js';
 import { checkValues, runIndexed } from '../run-indexed.js';
 import type { Scalar } from '../scalar.js';

@@ -1,5 +1,6 @@
 import type { Tensor } from '@wgops/core';
-import { DTYPES, isFloat, type Kernel, Operator, sumToOperator, sumToShape } from '@wgops/core/kernel';
+import { DTYPES, isFloat, sumToShape } from '@wgops/core/internal';
+import { type Kernel, Operator, sumToOperator } from '@wgops/core/kernel';
 import { get, indexGetOperator } from '../get/operator.js';
 import { type Indexing, type IndexingSignature, LOOKUP_INPUTS, type Lookup, runForGradient } from '../keys/lookup.js';
 import { updateOnCpu } from '../put/cpu.js';

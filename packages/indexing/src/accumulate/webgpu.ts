@@ -1,6 +1,7 @@
 // The sorted accumulate: sort the positions by key, and let each row of the result sum its own run of them.
 import type { Context, DType, Tensor } from '@wgops/core';
-import { DTYPES, defineSegmentedReduce, type Kernel, scratch, sizeOf, wgsl } from '@wgops/core/kernel';
+import { DTYPES, sizeOf } from '@wgops/core/internal';
+import { defineSegmentedReduce, type Kernel, scratch, wgsl } from '@wgops/core/kernel';
 import { copyOnGpu, gatherOnGpu, scatterOnGpu } from '../copy/launch.js';
 import type { Indexing, IndexingSignature, Lookup } from '../keys/lookup.js';
 import { keysOnGpu, sortedOnGpu } from '../keys/webgpu.js';

@@ -1,15 +1,6 @@
 import type { Tensor } from '@wgops/core';
-import {
-  argumentError,
-  checkAxis,
-  checkOptions,
-  checkTensor,
-  DTYPES,
-  type Kernel,
-  loadElements,
-  Operator,
-  storeElements,
-} from '@wgops/core/kernel';
+import { argumentError, checkAxis, checkOptions, DTYPES } from '@wgops/core/internal';
+import { checkTensor, type Kernel, loadElements, Operator, storeElements } from '@wgops/core/kernel';
 import { scatterOnGpu } from '../copy/launch.js';
 import { get, indexGetOperator } from '../get/operator.js';
 import { type AxisOptions, slice } from '../items.js';

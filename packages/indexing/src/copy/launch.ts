@@ -1,6 +1,7 @@
 // For WebGPU kernels: copies between selections and dense tensors.
 import type { Context, Tensor } from '@wgops/core';
-import { createMemo, dispatch, isHalf, type Shader } from '@wgops/core/kernel';
+import { isHalf } from '@wgops/core/internal';
+import { createMemo, dispatch, type Shader } from '@wgops/core/kernel';
 import type { Lookup } from '../keys/lookup.js';
 import { keysOnGpu } from '../keys/webgpu.js';
 import { createMemos, keyOf } from '../memo.js';

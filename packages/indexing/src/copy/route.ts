@@ -1,6 +1,7 @@
 // Plans a copy between a selection and a dense tensor. It moves bits, so a dtype matters only for its size.
 import type { Shape } from '@wgops/core';
-import { type Axis, axesOf, mergeAxes, offsetValues, sizeOf } from '@wgops/core/kernel';
+import { axesOf, mergeAxes, offsetValues, sizeOf } from '@wgops/core/internal';
+import type { Axis } from '@wgops/core/kernel';
 import { termValues } from '../keys/terms.js';
 import { countOf, lengthsOf, type Selection, stretchedAxes, stridesOf } from '../selection/selection.js';
 import { type WalkAxis, walkOf, walkValues } from '../selection/walk.js';

@@ -1,16 +1,7 @@
 // The two shaders that copy between a selection of `x` and a dense tensor. A thread takes several units, a stage at a
 // time, so that all its loads of ids are in flight together, and then all its loads of data.
-import {
-  defineShader,
-  offsetFunction,
-  offsetUniforms,
-  reads,
-  type Shader,
-  type ShaderSource,
-  unroll,
-  wgsl,
-  writes,
-} from '@wgops/core/kernel';
+import { offsetFunction, offsetUniforms, unroll } from '@wgops/core/internal';
+import { defineShader, reads, type Shader, type ShaderSource, wgsl, writes } from '@wgops/core/kernel';
 import { termSource } from '../keys/terms.js';
 import { walkSource } from '../selection/walk.js';
 import type { RouteConfig } from './route.js';

@@ -1,14 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
-import {
-  checkAxis,
-  checkBoolean,
-  checkOptions,
-  checkTensor,
-  DTYPES,
-  type Kernel,
-  Operator,
-  prefixSum,
-} from '@wgops/core/kernel';
+import { checkAxis, checkBoolean, checkOptions, DTYPES } from '@wgops/core/internal';
+import { checkTensor, type Kernel, Operator, prefixSum } from '@wgops/core/kernel';
 
 /** The dtype of the running sums of dtype `D`: the same, except that bools are counted in i32. */
 export type CumsumDType<D extends DType> = D extends 'bool' ? 'i32' : D;

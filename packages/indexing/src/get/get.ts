@@ -1,5 +1,6 @@
 import type { DType, OutOptions, Tensor } from '@wgops/core';
-import { argumentError, checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkOptions } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import type { AxisOptions, Ids, IndexItem } from '../items.js';
 import { runIndexed } from '../run-indexed.js';
 import { type Index, indexAlongAxis, indexAtAxis, indexOfItems, indexOfRows } from '../selection/index-of.js';

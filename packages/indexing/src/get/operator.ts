@@ -1,5 +1,6 @@
 import type { Tensor } from '@wgops/core';
-import { DTYPES, type Kernel, loadElements, Operator, storeElements } from '@wgops/core/kernel';
+import { DTYPES } from '@wgops/core/internal';
+import { type Kernel, loadElements, Operator, storeElements } from '@wgops/core/kernel';
 import { accumulateIntoZeros, indexAddOperator } from '../accumulate/operator.js';
 import { gatherOnGpu } from '../copy/launch.js';
 import { forEachSelected, keysOnCpu } from '../keys/cpu.js';

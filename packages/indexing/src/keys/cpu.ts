@@ -1,5 +1,6 @@
 import type { Context, Tensor } from '@wgops/core';
-import { loadElements, offsetAt, raiseFault } from '@wgops/core/kernel';
+import { offsetAt } from '@wgops/core/internal';
+import { loadElements, raiseFault } from '@wgops/core/kernel';
 import { countOf, NO_KEY, outOfRange, type Selection } from '../selection/selection.js';
 import type { Lookup } from './lookup.js';
 

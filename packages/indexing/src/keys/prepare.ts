@@ -1,5 +1,6 @@
 import { cast, type Shape, type Tensor } from '@wgops/core';
-import { argumentError, checkInteger, checkTensor, formatShape, sizeOf } from '@wgops/core/kernel';
+import { argumentError, checkInteger, formatShape, sizeOf } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import { select } from '../selection/numpy.js';
 import { combineKeys } from './keys.js';
 

@@ -1,5 +1,6 @@
 // The WGSL that checks ids, for every shader that reads the caller's.
-import { type ShaderSource, type UniformType, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type ShaderSource, type UniformType, wgsl } from '@wgops/core/kernel';
 import { NO_KEY, outOfRange, type Term } from '../selection/selection.js';
 
 /** The uniforms that give a shader these terms. */

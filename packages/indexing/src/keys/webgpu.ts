@@ -1,15 +1,6 @@
 import type { Context, Tensor } from '@wgops/core';
-import {
-  type Binding,
-  defineShader,
-  dispatch,
-  reads,
-  type Shader,
-  scratch,
-  unroll,
-  wgsl,
-  writes,
-} from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Binding, defineShader, dispatch, reads, type Shader, scratch, wgsl, writes } from '@wgops/core/kernel';
 import { createMemos } from '../memo.js';
 import { countOf, lengthsOf, NO_KEY, type Selection, stridesOf } from '../selection/selection.js';
 import { walkOf, walkSource, walkValues } from '../selection/walk.js';

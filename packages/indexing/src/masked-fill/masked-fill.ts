@@ -1,18 +1,14 @@
 import type { DType, OutOptions, Tensor } from '@wgops/core';
 import {
   argumentError,
-  type Broadcast,
   broadcastKernels,
   broadcastsTo,
   checkOptions,
-  checkTensor,
-  createMemo,
   DTYPES,
-  defineBroadcast,
   formatShape,
-  Operator,
   scalarType,
-} from '@wgops/core/kernel';
+} from '@wgops/core/internal';
+import { type Broadcast, checkTensor, createMemo, defineBroadcast, Operator } from '@wgops/core/kernel';
 import { checkScalar, type Scalar } from '../scalar.js';
 
 /** The signature of `maskedFillOperator`. */

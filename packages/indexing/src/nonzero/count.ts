@@ -1,5 +1,6 @@
 import { cast, type Tensor } from '@wgops/core';
-import { DTYPES, defineMap, type Kernel, loadElements, Operator, prefixSum, storeElements } from '@wgops/core/kernel';
+import { DTYPES } from '@wgops/core/internal';
+import { defineMap, type Kernel, loadElements, Operator, prefixSum, storeElements } from '@wgops/core/kernel';
 
 /** The signature of `countNonzeroOperator`. */
 export type CountNonzeroSignature = {

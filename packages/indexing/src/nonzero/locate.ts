@@ -1,4 +1,5 @@
 import type { Shape, Tensor } from '@wgops/core';
+import { sizeOf } from '@wgops/core/internal';
 import {
   defineMap,
   type Kernel,
@@ -7,7 +8,6 @@ import {
   Operator,
   scratch,
   segmentOffsets,
-  sizeOf,
   storeElements,
 } from '@wgops/core/kernel';
 

@@ -1,12 +1,5 @@
-import {
-  DTYPES,
-  type Kernel,
-  type KernelCall,
-  loadElements,
-  mergeAxes,
-  offsetAt,
-  storeElements,
-} from '@wgops/core/kernel';
+import { DTYPES, mergeAxes, offsetAt } from '@wgops/core/internal';
+import { type Kernel, type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
 import { forEachSelected, keysOnCpu } from '../keys/cpu.js';
 import type { IndexingSignature } from '../keys/lookup.js';
 import { NO_KEY, stretchedAxes } from '../selection/selection.js';

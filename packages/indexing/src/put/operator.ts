@@ -1,5 +1,6 @@
 import type { Tensor } from '@wgops/core';
-import { Operator, sumToOperator, sumToShape } from '@wgops/core/kernel';
+import { sumToShape } from '@wgops/core/internal';
+import { Operator, sumToOperator } from '@wgops/core/kernel';
 import { get, indexGetOperator } from '../get/operator.js';
 import { lastKeys } from '../keys/keys.js';
 import { type Indexing, type IndexingSignature, LOOKUP_INPUTS, type Lookup, runForGradient } from '../keys/lookup.js';

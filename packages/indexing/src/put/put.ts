@@ -1,5 +1,6 @@
 import type { DType, OutOptions, Tensor } from '@wgops/core';
-import { checkBoolean, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { checkBoolean, checkOptions } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import { indexAddOperator } from '../accumulate/operator.js';
 import type { IndexItem } from '../items.js';
 import { checkValues, runIndexed } from '../run-indexed.js';

@@ -1,5 +1,6 @@
 import type { Tensor } from '@wgops/core';
-import { DTYPES, type Kernel, memoryOf, scratch } from '@wgops/core/kernel';
+import { DTYPES } from '@wgops/core/internal';
+import { type Kernel, memoryOf, scratch } from '@wgops/core/kernel';
 import { copyOnGpu, scatterOnGpu } from '../copy/launch.js';
 import type { IndexingSignature, Lookup } from '../keys/lookup.js';
 import { keepLastOnGpu } from '../keys/webgpu.js';

@@ -1,5 +1,6 @@
 import { type Shape, WgopsError } from '@wgops/core';
-import { axesOf, createMemo, formatShape, sizeOf } from '@wgops/core/kernel';
+import { axesOf, formatShape, sizeOf } from '@wgops/core/internal';
+import { createMemo } from '@wgops/core/kernel';
 import { keyOf } from '../memo.js';
 import { type Selection, stretchedAxes } from './selection.js';
 

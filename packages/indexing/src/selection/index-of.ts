@@ -1,6 +1,7 @@
 // Checks a caller's index against a tensor. Nothing here queues work.
 import { type Context, Tensor, WgopsError } from '@wgops/core';
-import { argumentError, checkAxis, checkTensor, knownTrueCount } from '@wgops/core/kernel';
+import { argumentError, checkAxis, knownTrueCount } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import { ellipsis, Slice } from '../items.js';
 import { PreparedIds } from '../keys/prepare.js';
 import { selectAlongAxis } from './along-axis.js';

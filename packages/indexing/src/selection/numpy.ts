@@ -1,6 +1,7 @@
 // NumPy's indexing rules, on shapes alone.
 import { type Shape, WgopsError } from '@wgops/core';
-import { type Axis, axesOf, broadcastShapes, createMemo, formatShape, sameShape, sizeOf } from '@wgops/core/kernel';
+import { axesOf, formatShape, sameShape, sizeOf } from '@wgops/core/internal';
+import { type Axis, broadcastShapes, createMemo } from '@wgops/core/kernel';
 import { ellipsis, Slice, slice } from '../items.js';
 import { keyOf } from '../memo.js';
 import { countOf, lengthsOf, outOfRange, type Selection, stretchedAxes } from './selection.js';

@@ -1,6 +1,7 @@
 // What an index means, once the host has done all that it can without seeing the ids.
 import type { ErrorCode, Shape } from '@wgops/core';
-import { type Axis, axesOf } from '@wgops/core/kernel';
+import { axesOf } from '@wgops/core/internal';
+import type { Axis } from '@wgops/core/kernel';
 
 /** What one index array adds to the key of each position. */
 export interface Term {

@@ -1,4 +1,4 @@
-import { mergeAxes, sizeOf } from '@wgops/core/kernel';
+import { mergeAxes, sizeOf } from '@wgops/core/internal';
 import { countOf, lengthsOf, type Selection } from './selection.js';
 
 /** All that the keys of a selection could select, as a selection without arrays. */

@@ -1,6 +1,7 @@
 // How a shader gets from a number, which counts through a shape, to offsets in several tensors at once.
 import type { Shape } from '@wgops/core';
-import { type UniformType, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type UniformType, wgsl } from '@wgops/core/kernel';
 
 /** One axis of a walk: its length, and how far a step moves each offset. */
 export interface WalkAxis {

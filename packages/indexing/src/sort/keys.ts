@@ -1,6 +1,7 @@
 // Keys are unsigned integers in the order of the values. All NaNs share the greatest, and both zeros share one.
 import type { DType } from '@wgops/core';
-import { isFloat, isHalf, wgsl } from '@wgops/core/kernel';
+import { isFloat, isHalf } from '@wgops/core/internal';
+import { wgsl } from '@wgops/core/kernel';
 
 const INFINITY_BITS = { f32: '0x7f800000u', f16: '0x7c00u', bf16: '0x7f80u' };
 

@@ -1,6 +1,7 @@
 // A sort sees its tensor as [outer, length, inner], and works on each line along the middle axis.
 import type { Shape } from '@wgops/core';
-import { sizeOf, wgsl } from '@wgops/core/kernel';
+import { sizeOf } from '@wgops/core/internal';
+import { wgsl } from '@wgops/core/kernel';
 
 export type Lines = Readonly<Record<'length' | 'inner', number>>;
 

@@ -1,14 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
-import {
-  DTYPES,
-  defineMap,
-  type Kernel,
-  loadElements,
-  Operator,
-  radixSort,
-  scratch,
-  storeElements,
-} from '@wgops/core/kernel';
+import { DTYPES } from '@wgops/core/internal';
+import { defineMap, type Kernel, loadElements, Operator, radixSort, scratch, storeElements } from '@wgops/core/kernel';
 import { keyFunction, maxKeyOf } from './keys.js';
 import { LINE_FUNCTIONS, LINE_UNIFORMS, linesOf, transposed } from './lines.js';
 

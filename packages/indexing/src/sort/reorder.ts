@@ -1,11 +1,10 @@
 // A permutation has no duplicates, so unlike a gather's its gradient needs no sort: it is the inverse permutation.
 import type { DType, Tensor } from '@wgops/core';
+import { DTYPES, isHalf } from '@wgops/core/internal';
 import {
-  DTYPES,
   defineMap,
   defineShader,
   dispatch,
-  isHalf,
   type Kernel,
   loadElements,
   Operator,

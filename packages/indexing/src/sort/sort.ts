@@ -1,5 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
-import { checkAxis, checkBoolean, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { checkAxis, checkBoolean, checkOptions } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import { type ArgsortSignature, argsortOperator } from './order.js';
 import { reorderOperator } from './reorder.js';
 

@@ -1,17 +1,15 @@
 import { type FloatDType, type Shape, type Tensor, WgopsError } from '@wgops/core';
 import {
   argumentError,
-  broadcastShapes,
   broadcastTo,
   checkBoolean,
   checkDType,
   checkFits,
   checkOptions,
-  checkTensor,
-  FLOAT_DTYPES,
   formatShape,
   sizeOf,
-} from '@wgops/core/kernel';
+} from '@wgops/core/internal';
+import { broadcastShapes, checkTensor, FLOAT_DTYPES } from '@wgops/core/kernel';
 import { matmulOperator } from './operator.js';
 import type { Product } from './product.js';
 

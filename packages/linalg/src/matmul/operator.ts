@@ -1,5 +1,6 @@
 import { reshape, type Tensor } from '@wgops/core';
-import { Operator, permuteAxes, type TensorSpec, transposeOperator } from '@wgops/core/kernel';
+import { permuteAxes } from '@wgops/core/internal';
+import { Operator, type TensorSpec, transposeOperator } from '@wgops/core/kernel';
 import { cpuMatmul } from './cpu.js';
 import { type Factor, gradientProducts, type MatmulSignature, type Product, transposeOf } from './product.js';
 import { matrixMatmul } from './webgpu/matrix.js';

@@ -1,7 +1,7 @@
 import type { DType, Tensor } from '@wgops/core';
+import { broadcastKernels } from '@wgops/core/internal';
 import {
   type Broadcast,
-  broadcastKernels,
   createMemo,
   defineBroadcast,
   FLOAT_DTYPES,

@@ -1,13 +1,10 @@
 import { type DType, type FloatDType, reshape, type Tensor } from '@wgops/core';
+import { checkBoolean, checkOptions, NUMERIC_DTYPES, sizeOf } from '@wgops/core/internal';
 import {
-  checkBoolean,
-  checkOptions,
   checkTensor,
   type ElementwiseSignature,
   FLOAT_DTYPES,
-  NUMERIC_DTYPES,
   type OperatorCall,
-  sizeOf,
   sumToOperator,
 } from '@wgops/core/kernel';
 import { checkAxes } from '../axes.js';

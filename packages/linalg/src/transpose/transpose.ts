@@ -1,5 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
-import { argumentError, checkOptions, checkTensor, permuteAxes } from '@wgops/core/kernel';
+import { argumentError, checkOptions, permuteAxes } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import { checkAxes } from '../axes.js';
 
 /** Options of {@link transpose}. */

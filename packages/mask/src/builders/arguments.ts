@@ -1,5 +1,5 @@
 import { WgopsError } from '@wgops/core';
-import { argumentError, checkInteger, checkList } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkList } from '@wgops/core/internal';
 
 /** Integers in an array or a typed array. 64-bit arrays are accepted, since tokenizers and PyTorch produce them. */
 export type IntegerList = ArrayLike<number> | BigInt64Array | BigUint64Array;

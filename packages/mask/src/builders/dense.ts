@@ -1,5 +1,5 @@
 import { WgopsError } from '@wgops/core';
-import { argumentError } from '@wgops/core/kernel';
+import { argumentError } from '@wgops/core/internal';
 import { adoptRecords, type Mask } from '../mask.js';
 import { checkFills, checkLength, checkPlanes } from './arguments.js';
 

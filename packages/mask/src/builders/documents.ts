@@ -1,5 +1,5 @@
 import { WgopsError } from '@wgops/core';
-import { argumentError, checkBoolean, checkInteger, checkList, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkBoolean, checkInteger, checkList, checkOptions } from '@wgops/core/internal';
 import type { Mask } from '../mask.js';
 import { checkLength, type IntegerList, readLengths } from './arguments.js';
 import { fillPairs, squareMask } from './records.js';

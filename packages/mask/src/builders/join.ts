@@ -1,4 +1,4 @@
-import { argumentError } from '@wgops/core/kernel';
+import { argumentError } from '@wgops/core/internal';
 import { adoptRecords, checkMask, type Mask } from '../mask.js';
 import { checkPlanes } from './arguments.js';
 import { tabulate } from './records.js';

@@ -1,4 +1,4 @@
-import { argumentError, checkInteger, checkList, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkList, checkOptions } from '@wgops/core/internal';
 import { adoptRecords, type Mask } from '../mask.js';
 import { checkLength, type IntegerList, readRows } from './arguments.js';
 import { squareMask, tabulate } from './records.js';

@@ -1,5 +1,5 @@
 import { WgopsError } from '@wgops/core';
-import { argumentError, checkBoolean, checkOptions } from '@wgops/core/kernel';
+import { argumentError, checkBoolean, checkOptions } from '@wgops/core/internal';
 import { isRecordFormat } from '../canonical.js';
 import { adoptRecords, type Mask, type MaskJson } from '../mask.js';
 import { checkFills, checkLength, checkPlanes, type IntegerList, readRows } from './arguments.js';

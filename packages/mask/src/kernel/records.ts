@@ -1,5 +1,6 @@
 import type { Tensor } from '@wgops/core';
-import { argumentError, checkTensor } from '@wgops/core/kernel';
+import { argumentError } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import { isRecordFormat } from '../canonical.js';
 
 /** Throws unless `value` is an i32 tensor `[B, Hm, Sk, n]` in one of the four record formats. */

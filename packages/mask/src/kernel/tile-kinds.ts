@@ -1,16 +1,6 @@
 import type { Tensor } from '@wgops/core';
-import {
-  checkBoolean,
-  checkFits,
-  checkInteger,
-  checkOptions,
-  defineMap,
-  type Kernel,
-  loadElements,
-  Operator,
-  storeElements,
-  wgsl,
-} from '@wgops/core/kernel';
+import { checkBoolean, checkFits, checkInteger, checkOptions } from '@wgops/core/internal';
+import { defineMap, type Kernel, loadElements, Operator, storeElements, wgsl } from '@wgops/core/kernel';
 import type { TileOptions } from '../tiles.js';
 import { checkRecordTensor } from './records.js';
 import { TILE_KIND_FUNCTION, tileKind } from './rule.js';

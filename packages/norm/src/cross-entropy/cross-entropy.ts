@@ -1,13 +1,6 @@
 import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
-import {
-  argumentError,
-  checkAxis,
-  checkInteger,
-  checkOptions,
-  checkTensor,
-  FLOAT_DTYPES,
-  Operator,
-} from '@wgops/core/kernel';
+import { argumentError, checkAxis, checkInteger, checkOptions } from '@wgops/core/internal';
+import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { floatKernels } from '../kernels.js';
 import { layoutOf } from '../rows/layout.js';
 import { cpuBackward, cpuForward } from './cpu.js';

@@ -1,5 +1,6 @@
 import type { FloatDType, Tensor } from '@wgops/core';
-import { argumentError, checkInteger, checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { argumentError, checkInteger, checkOptions } from '@wgops/core/internal';
+import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { layoutOf } from '../rows/layout.js';
 import type { NormBackwardSignature, NormSignature } from '../standardize/signatures.js';
 import {

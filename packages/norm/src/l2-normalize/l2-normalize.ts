@@ -1,5 +1,6 @@
 import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
-import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { checkOptions } from '@wgops/core/internal';
+import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { type Axes, checkEps, selectRows } from '../arguments.js';
 import { floatKernels } from '../kernels.js';
 import { rowCount } from '../rows/layout.js';

@@ -1,5 +1,6 @@
 import type { FloatDType, Tensor } from '@wgops/core';
-import { checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { checkOptions } from '@wgops/core/internal';
+import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { type Axes, selectRows } from '../arguments.js';
 import type { NormBackwardSignature, NormSignature } from '../standardize/signatures.js';
 import {

@@ -1,5 +1,6 @@
 // How a row program's tensors are bound, loaded and stored.
-import { type Binding, type Code, FLOAT_FUNCTIONS, reads, unroll, wgsl, writes } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Binding, type Code, FLOAT_FUNCTIONS, reads, wgsl, writes } from '@wgops/core/kernel';
 import { HELPERS } from './helpers.js';
 import { entriesOf, mapEntries, type Operand, type RowProgram, type ValueType } from './program.js';
 import { type Access, columnAt, isPacked, runsAlongRows, type View, widthOf } from './view.js';

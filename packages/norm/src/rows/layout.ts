@@ -1,5 +1,5 @@
 import type { Shape } from '@wgops/core';
-import { sizeOf } from '@wgops/core/kernel';
+import { sizeOf } from '@wgops/core/internal';
 
 /**
  * A tensor seen as `[outer, length, inner]`, whose rows run along the middle axis. Row `o * inner + i` starts at

@@ -1,5 +1,6 @@
 // The second half of a row program, which both shaders share: the values of the outputs, and their stores.
-import { type Code, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Code, wgsl } from '@wgops/core/kernel';
 import { formulaScope, storeVector } from './access.js';
 import { entriesOf, type RowProgram } from './program.js';
 import type { View } from './view.js';

@@ -1,5 +1,6 @@
 // The shader in which teams load rows, or chunks of them, into registers and reduce them.
-import { type Code, type ShaderSource, unroll, wgsl, writes } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Code, type ShaderSource, wgsl, writes } from '@wgops/core/kernel';
 import {
   formulaScope,
   formulaType,

@@ -1,6 +1,7 @@
 // Keeps sums of squares in range. A summary's last component is its unit: the power of two that its terms were divided
 // by. It is 1 unless a thread finds its squares too large or too small for that, and summarises its terms again.
-import { type Code, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Code, wgsl } from '@wgops/core/kernel';
 import type { Reduction, Rescaling } from './program.js';
 
 /** Arithmetic on powers of two from 2⁻¹²⁶ to 2¹²⁶. It works on the bits, so it is exact and cannot be reassociated. */

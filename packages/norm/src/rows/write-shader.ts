@@ -1,5 +1,6 @@
 // The shader that computes outputs with no reduction. It walks memory in order, whatever the rows are.
-import { type Code, type ShaderSource, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Code, type ShaderSource, wgsl } from '@wgops/core/kernel';
 import { elementLoad, operandBindings, operandTypes, vectorLoads, writeBindings } from './access.js';
 import { outputFormulas, outputStores } from './outputs.js';
 import { entriesOf } from './program.js';

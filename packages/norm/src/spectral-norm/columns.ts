@@ -1,15 +1,14 @@
 // A vector times the columns of a weight. The row engine would load those an element at a time. Here a thread has four
 // columns side by side, and a workgroup goes down a strip of them, so that a square weight takes one launch.
 import type { Context, FloatDType, Tensor } from '@wgops/core';
+import { unroll, vec4Type } from '@wgops/core/internal';
 import {
   defineShader,
   dispatch,
   FLOAT_FUNCTIONS,
   quadFunctions,
-  quadType,
   reads,
   scratch,
-  unroll,
   wgsl,
   writes,
 } from '@wgops/core/kernel';
@@ -26,7 +25,7 @@ const STRIP_QUADS = 8;
 const CHUNKING = { groups: 128, turns: 16 };
 
 const shader = /* @__PURE__ */ defineShader('spectralNormColumns', (dtype: FloatDType) => ({
-  bindings: { w: reads(quadType(dtype)), factor: reads('f32'), sums: writes('vec4f') },
+  bindings: { w: reads(vec4Type(dtype)), factor: reads('f32'), sums: writes('vec4f') },
   uniforms: { length: 'u32', rowQuads: 'u32', quads: 'u32', stripShift: 'u32', strips: 'u32', span: 'u32' },
   threads: THREADS,
   declarations: wgsl`
@@ -36,7 +35,7 @@ const shader = /* @__PURE__ */ defineShader('spectralNormColumns', (dtype: Float
       let top = quad / params.rowQuads * params.length * params.rowQuads + quad % params.rowQuads;
       let lanes = ${THREADS}u >> params.stripShift;
       var total = vec4f();
-      ${unroll(LOADS, (at) => `var quad${at} = ${quadType(dtype)}();\nvar factor${at} = 0.0;`)}
+      ${unroll(LOADS, (at) => `var quad${at} = ${vec4Type(dtype)}();\nvar factor${at} = 0.0;`)}
       // A turn adds what the one before loaded. Within one turn, a compiler would move each load down to its use.
       for (var row = first; ; row += ${LOADS}u * lanes) {
         ${unroll(LOADS, (at) => `total += unpackQuad(quad${at}) * factor${at};`)}

@@ -7,16 +7,8 @@ import {
   type Tensor,
   WgopsError,
 } from '@wgops/core';
-import {
-  argumentError,
-  checkAxis,
-  checkBoolean,
-  checkInteger,
-  checkOptions,
-  checkTensor,
-  FLOAT_DTYPES,
-  isWarmingUp,
-} from '@wgops/core/kernel';
+import { argumentError, checkAxis, checkBoolean, checkInteger, checkOptions } from '@wgops/core/internal';
+import { checkTensor, FLOAT_DTYPES, isWarmingUp } from '@wgops/core/kernel';
 import { axisCount } from '../arguments.js';
 import { rowCount } from '../rows/layout.js';
 import { checkIteration, type PowerIterationOptions, spectralNorm } from './spectral-norm.js';

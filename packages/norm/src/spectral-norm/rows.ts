@@ -1,14 +1,13 @@
 // Two steps in one launch, for a weight with long rows: `v` becomes the direction of `Wᵀu`, and `W` is multiplied by it.
 // A workgroup reads all of `Wᵀu` for its row anyway, so it finds the length too, and divides its product afterwards.
 import type { Context, FloatDType, Tensor } from '@wgops/core';
+import { unroll, vec4Type } from '@wgops/core/internal';
 import {
   defineShader,
   dispatch,
   FLOAT_FUNCTIONS,
   quadFunctions,
-  quadType,
   reads,
-  unroll,
   wgsl,
   workgroupReduce,
   writes,
@@ -59,7 +58,7 @@ function rescaling(): string {
 
 const shader = /* @__PURE__ */ defineShader('spectralNormRows', (dtype: FloatDType) => ({
   bindings: {
-    w: reads(quadType(dtype)),
+    w: reads(vec4Type(dtype)),
     vProduct: reads('vec4f'),
     lastV: reads('vec4f'),
     nextV: writes('vec4f'),

@@ -1,15 +1,6 @@
 import { type FloatDType, type OutOptions, type Shape, stopGradient, type Tensor } from '@wgops/core';
-import {
-  argumentError,
-  checkAxis,
-  checkInteger,
-  checkOptions,
-  checkTensor,
-  FLOAT_DTYPES,
-  formatShape,
-  Operator,
-  sameShape,
-} from '@wgops/core/kernel';
+import { argumentError, checkAxis, checkInteger, checkOptions, formatShape, sameShape } from '@wgops/core/internal';
+import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { axisCount, checkEps } from '../arguments.js';
 import { floatKernels } from '../kernels.js';
 import { layoutOf, rowCount } from '../rows/layout.js';

@@ -1,5 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
-import { DTYPES, Operator } from '@wgops/core/kernel';
+import { DTYPES } from '@wgops/core/internal';
+import { Operator } from '@wgops/core/kernel';
 import { afterCount, relabel } from '../convert/after-count.js';
 import { kernelsFor } from '../kernels.js';
 import { gather, maskAsOperator } from '../mask-as/mask-as.js';

@@ -1,5 +1,6 @@
 import type { DType, Shape, Tensor } from '@wgops/core';
-import { argumentError, checkTensor, Operator, sizeOf } from '@wgops/core/kernel';
+import { argumentError, sizeOf } from '@wgops/core/internal';
+import { checkTensor, Operator } from '@wgops/core/kernel';
 import { indexKernels, indexSpec } from '../pattern/index-map.js';
 import { Pattern } from '../pattern/pattern.js';
 import type { CheckCooSignature } from '../pattern/signatures.js';

@@ -1,5 +1,6 @@
 import { type DType, reshape, type Shape, type Tensor } from '@wgops/core';
-import { argumentError, checkTensor, formatShape, Operator, sameShape, sizeOf } from '@wgops/core/kernel';
+import { argumentError, formatShape, sameShape, sizeOf } from '@wgops/core/internal';
+import { checkTensor, Operator } from '@wgops/core/kernel';
 import { indexKernels, indexSpec } from '../pattern/index-map.js';
 import { csrPattern } from '../pattern/rows.js';
 import type { CheckCsrSignature } from '../pattern/signatures.js';

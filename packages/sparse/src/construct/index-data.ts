@@ -1,5 +1,6 @@
 import { type Context, type Shape, Tensor, type TensorData, WgopsError } from '@wgops/core';
-import { argumentError, checkList, checkShape, checkTensor } from '@wgops/core/kernel';
+import { argumentError, checkList, checkShape } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import type { Problem } from '../pattern/index-map.js';
 import type { Indices } from '../pattern/pattern.js';
 

@@ -1,5 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
-import { argumentError, checkFits, checkInteger, checkOptions, checkTensor } from '@wgops/core/kernel';
+import { argumentError, checkFits, checkInteger, checkOptions } from '@wgops/core/internal';
+import { checkTensor } from '@wgops/core/kernel';
 import { merge } from '../coalesce/coalesce.js';
 import { gather } from '../mask-as/mask-as.js';
 import { Pattern } from '../pattern/pattern.js';

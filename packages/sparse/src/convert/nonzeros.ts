@@ -1,5 +1,6 @@
 import { cast, type Shape, stopGradient, sumTo, type Tensor } from '@wgops/core';
-import { Operator, prefixSum, scratch, segmentOffsets, sizeOf, wgsl } from '@wgops/core/kernel';
+import { sizeOf } from '@wgops/core/internal';
+import { Operator, prefixSum, scratch, segmentOffsets, wgsl } from '@wgops/core/kernel';
 import { defineIndexMap, indexKernels, indexSpec } from '../pattern/index-map.js';
 import type { Indices } from '../pattern/pattern.js';
 import type { LocateSignature, TallySignature } from '../pattern/signatures.js';

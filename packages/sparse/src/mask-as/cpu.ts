@@ -1,4 +1,5 @@
-import { bitsOf, type KernelCall, loadElements, sizeOf } from '@wgops/core/kernel';
+import { sizeOf } from '@wgops/core/internal';
+import { bitsOf, type KernelCall, loadElements } from '@wgops/core/kernel';
 import { rowOf } from '../pattern/rows.js';
 import type { Gather } from './mask-as.js';
 

@@ -1,5 +1,6 @@
 import type { DType, OutOptions, Shape, Tensor } from '@wgops/core';
-import { checkOptions, checkTensor, DTYPES, Operator } from '@wgops/core/kernel';
+import { checkOptions, DTYPES } from '@wgops/core/internal';
+import { checkTensor, Operator } from '@wgops/core/kernel';
 import { kernelsFor } from '../kernels.js';
 import type { Pattern } from '../pattern/pattern.js';
 import type { MaskAsSignature } from '../signatures.js';

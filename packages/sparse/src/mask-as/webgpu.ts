@@ -1,5 +1,6 @@
 // One dispatch. A thread moves four units and takes each step for all four at once, so that their loads overlap.
 import type { Tensor } from '@wgops/core';
+import { unroll } from '@wgops/core/internal';
 import {
   defineShader,
   dispatch,
@@ -7,7 +8,6 @@ import {
   reads,
   type Shader,
   type UniformType,
-  unroll,
   wgsl,
   writes,
 } from '@wgops/core/kernel';

@@ -1,5 +1,6 @@
 import type { DType, FloatDType, OutOptions, Tensor } from '@wgops/core';
-import { checkBoolean, checkOptions, checkTensor, FLOAT_DTYPES, Operator, permuteAxes } from '@wgops/core/kernel';
+import { checkBoolean, checkOptions, permuteAxes } from '@wgops/core/internal';
+import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { kernelsFor } from '../kernels.js';
 import { matmulOperator, multiply } from '../matmul/matmul.js';
 import type { Pattern } from '../pattern/pattern.js';

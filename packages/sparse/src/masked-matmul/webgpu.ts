@@ -2,15 +2,14 @@
 // entry costs the same, so the lengths of the rows play no part.
 
 import type { FloatDType } from '@wgops/core';
+import { isHalf, unroll } from '@wgops/core/internal';
 import {
   defineShader,
   dispatch,
   elementLoader,
   FLOAT_FUNCTIONS,
-  isHalf,
   type KernelCall,
   reads,
-  unroll,
   wgsl,
   writes,
 } from '@wgops/core/kernel';

@@ -1,5 +1,6 @@
 import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
-import { checkFits, checkOptions, checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { checkFits, checkOptions } from '@wgops/core/internal';
+import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { kernelsFor } from '../kernels.js';
 import { maskedMatmulOperator, sample } from '../masked-matmul/masked-matmul.js';
 import type { Pattern } from '../pattern/pattern.js';

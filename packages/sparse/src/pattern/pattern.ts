@@ -1,5 +1,6 @@
 import type { Shape, Tensor } from '@wgops/core';
-import { Structure, sizeOf } from '@wgops/core/kernel';
+import { sizeOf } from '@wgops/core/internal';
+import { Structure } from '@wgops/core/kernel';
 import type { PatternInfo } from '../signatures.js';
 import type { SparseLayout } from '../tensor.js';
 

@@ -1,5 +1,6 @@
 import type { Context, Shape } from '@wgops/core';
-import { Operator, sizeOf, wgsl } from '@wgops/core/kernel';
+import { sizeOf } from '@wgops/core/internal';
+import { Operator, wgsl } from '@wgops/core/kernel';
 import { defineIndexMap, indexKernels, indexSpec } from './index-map.js';
 import type { Indices } from './pattern.js';
 import type { ProjectSignature } from './signatures.js';

@@ -1,7 +1,8 @@
 // Between CSR's offsets and COO's coordinates.
 
 import type { Shape } from '@wgops/core';
-import { type Elements, Operator, sizeOf, wgsl } from '@wgops/core/kernel';
+import { sizeOf } from '@wgops/core/internal';
+import { type Elements, Operator, wgsl } from '@wgops/core/kernel';
 import type { SparseLayout } from '../tensor.js';
 import { defineIndexMap, indexKernels, indexSpec } from './index-map.js';
 import { type Indices, Pattern } from './pattern.js';

@@ -1,5 +1,5 @@
 // What kernels need to know of a pattern beyond its indices. Each view is built on first use, and the pattern keeps it.
-import { sizeOf } from '@wgops/core/kernel';
+import { sizeOf } from '@wgops/core/internal';
 import type { Indices, Pattern } from './pattern.js';
 import { axesOf, keyWeights, project, take } from './project.js';
 import { coordinatesOf } from './rows.js';

@@ -1,5 +1,6 @@
 import { cast, type FloatDType, type OutOptions, type Tensor } from '@wgops/core';
-import { checkBoolean, checkFits, checkOptions, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
+import { checkBoolean, checkFits, checkOptions } from '@wgops/core/internal';
+import { FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { kernelsFor } from '../kernels.js';
 import type { Pattern } from '../pattern/pattern.js';
 import { groupsOf, linesOf } from '../pattern/views.js';

@@ -1,13 +1,13 @@
 // The kernels of `toDense` and of `coalesce`, which differ only in their keys.
 
 import type { DType } from '@wgops/core';
+import { sizeOf } from '@wgops/core/internal';
 import {
   defineSegmentedReduce,
   type KernelCall,
   loadElements,
   reduceSegmentsOnCpu,
   type SegmentLayout,
-  sizeOf,
 } from '@wgops/core/kernel';
 import { entryAt, entryFinder, orderInput } from '../pattern/order.js';
 import type { SumByKeySignature } from '../signatures.js';

@@ -1,5 +1,6 @@
 import type { DType, OutOptions, Tensor } from '@wgops/core';
-import { checkFits, checkOptions, DTYPES, Operator } from '@wgops/core/kernel';
+import { checkFits, checkOptions, DTYPES } from '@wgops/core/internal';
+import { Operator } from '@wgops/core/kernel';
 import { kernelsFor } from '../kernels.js';
 import { gather, maskAsOperator } from '../mask-as/mask-as.js';
 import type { Pattern } from '../pattern/pattern.js';

@@ -1,5 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
-import { argumentError, checkFits, DTYPES, Operator } from '@wgops/core/kernel';
+import { argumentError, checkFits, DTYPES } from '@wgops/core/internal';
+import { Operator } from '@wgops/core/kernel';
 import { kernelsFor } from '../kernels.js';
 import { gatherOnCpu } from '../mask-as/cpu.js';
 import { gatherOnWebGpu } from '../mask-as/webgpu.js';

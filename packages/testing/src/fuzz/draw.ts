@@ -1,5 +1,6 @@
 import type { DType, FloatDType, Shape } from '@wgops/core';
-import { DTYPES, FLOAT_DTYPES, NUMERIC_DTYPES } from '@wgops/core/kernel';
+import { DTYPES, NUMERIC_DTYPES } from '@wgops/core/internal';
+import { FLOAT_DTYPES } from '@wgops/core/kernel';
 import { isFloat, sizeOf } from '../arrays.js';
 import { normals, roundTo, uniformSource } from '../random.js';
 import { type PlannedCall, PlannedTensor } from './plan.js';

@@ -1,6 +1,6 @@
 // A call as data, so that it can be spoiled, printed, and made in any context.
 import type { Context, DType, Shape } from '@wgops/core';
-import { describeValue } from '@wgops/core/kernel';
+import { describeValue } from '@wgops/core/internal';
 import { isFloat } from '../arrays.js';
 
 /** Where a planned tensor is: in the call's context, on a buffer of exactly its size, freed, or in another context. */

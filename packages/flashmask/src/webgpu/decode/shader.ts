@@ -4,7 +4,8 @@
 // A *strand* of threads takes four keys of each step, and keeps its own softmax until the end. It has a *team* for each
 // band of rows, whose members hold a slice of the columns each. Teams leave their partial products in workgroup memory,
 // where one thread for each row of each strand adds them up and weighs them. That pair is a *seat*.
-import { isHalf, quadType, unroll, wgsl } from '@wgops/core/kernel';
+import { isHalf, unroll, vec4Type } from '@wgops/core/internal';
+import { wgsl } from '@wgops/core/kernel';
 import {
   addToSums,
   arithmeticDeclarations,
@@ -24,7 +25,7 @@ type Streamed = 'k' | 'v';
 const STREAMED = ['k', 'v'] as const;
 
 function itemType(config: DecodeConfig): string {
-  return isHalf(config.dtype) && itemQuads(config) === 2 ? 'vec4u' : quadType(config.dtype);
+  return isHalf(config.dtype) && itemQuads(config) === 2 ? 'vec4u' : vec4Type(config.dtype);
 }
 
 function itemsIn(config: DecodeConfig, tensor: Streamed): number {

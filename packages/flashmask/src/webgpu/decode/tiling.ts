@@ -1,4 +1,4 @@
-import { isHalf } from '@wgops/core/kernel';
+import { isHalf } from '@wgops/core/internal';
 import type { SweepConfig, Tile } from '../sweep/roles.js';
 
 /** Threads form teams, teams form strands, and each strand takes four keys of a step. */

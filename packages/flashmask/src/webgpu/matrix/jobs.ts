@@ -1,7 +1,8 @@
 // What each subgroup multiplies. A right operand costs about as much to load as to use once, so it pays to own more
 // rows; but rows cost registers. A team of two owns twice the rows for the same registers: where a pass has two
 // products or two sums each member takes one, and where it has one each takes half.
-import { type Code, type FragmentPlace, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Code, type FragmentPlace, wgsl } from '@wgops/core/kernel';
 import { type Operand, type Result, ROLES, widthOf } from '../sweep/roles.js';
 import { arenaOf, type Bands, type MatrixConfig, type Ring } from './arena.js';
 

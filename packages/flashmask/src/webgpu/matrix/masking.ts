@@ -1,7 +1,8 @@
 // A key's record becomes a word, with a bit for each of 32 queries, so that testing an element is one AND.
 // A lane that owns a key makes that word for the step's queries. Lanes that own queries share a group of 32, so each
 // makes the word of one of the step's keys, and they pass the words round.
-import { type Code, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Code, wgsl } from '@wgops/core/kernel';
 import { ownsQueries } from '../sweep/roles.js';
 import type { Masking } from '../sweep/weigh.js';
 import { laneColumns, lanesPerRow, type MatrixConfig } from './arena.js';

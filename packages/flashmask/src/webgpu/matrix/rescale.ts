@@ -1,6 +1,7 @@
 // The forward's lazy softmax, where a row's reference moves. Lanes cannot reach into the sums, so it takes the whole
 // workgroup, and a trip through the arena.
-import { type FragmentPlace, matrixSyntax, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type FragmentPlace, matrixSyntax, wgsl } from '@wgops/core/kernel';
 import { arenaOf, laneColumns, type MatrixConfig } from './arena.js';
 import { alongRow, fragmentOf, memberValue, productWork, sumWork, teamPlace } from './jobs.js';
 

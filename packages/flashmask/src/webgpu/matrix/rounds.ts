@@ -1,5 +1,6 @@
 // Whole owned rows pass between fragments and threads through the arena, in as few rounds as it has room for.
-import { type Code, type FragmentPlace, unroll } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import type { Code, FragmentPlace } from '@wgops/core/kernel';
 import { dealt } from '../sweep/deal.js';
 import type { Operand, Result } from '../sweep/roles.js';
 import { arenaOf, type Bands, laneColumns, lanesPerRow, type MatrixConfig, matrixTile } from './arena.js';

@@ -1,4 +1,5 @@
-import { reads, unroll, wgsl, writes } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { reads, wgsl, writes } from '@wgops/core/kernel';
 import { ownsQueries } from '../sweep/roles.js';
 import { type SweepSource, sweepSource } from '../sweep/shader.js';
 import { accuracyDeclarations, usesRanges } from './accuracy.js';

@@ -1,5 +1,6 @@
 // The stages of one step on the matrix units.
-import { type Code, type FragmentPlace, matrixSyntax, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Code, type FragmentPlace, matrixSyntax, wgsl } from '@wgops/core/kernel';
 import { weighStep } from '../sweep/weigh.js';
 import { allLanesWeigh, arenaOf, laneColumns, lanesPerRow, type MatrixConfig, matrixTile } from './arena.js';
 import { alongRow, fragmentOf, type Job, memberValue, productWork, ringOf, sumWork, teamPlace } from './jobs.js';

@@ -1,6 +1,7 @@
 // Brings steps of the streamed tensors into the arena, in two halves: a fetch into registers, and later a stage.
 // The work between the two hides the latency of the loads.
-import { type Code, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Code, wgsl } from '@wgops/core/kernel';
 import { otherSide } from '../../plan/layout.js';
 import { type Operand, ROLES, widthOf } from '../sweep/roles.js';
 import { type MatrixConfig, matrixTile } from './arena.js';

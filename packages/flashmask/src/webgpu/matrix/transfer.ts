@@ -1,5 +1,6 @@
 // Moves the owned rows from memory into fragments, and their sums back. On a short line this is a third of the time.
-import { type Code, matrixSyntax, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Code, matrixSyntax, wgsl } from '@wgops/core/kernel';
 import { type Operand, ownsQueries, type Result, ROLES, widthOf } from '../sweep/roles.js';
 import { outFactor } from '../sweep/store.js';
 import { markInaccurate } from './accuracy.js';

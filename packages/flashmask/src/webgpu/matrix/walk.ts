@@ -3,7 +3,8 @@
 //
 // Their shape is what NVIDIA's compiler needs: they leave only where a step ends, no multiplication stands under a
 // condition, and there is no third loop. Otherwise it keeps two copies of the sums, and the second spills.
-import { type Code, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Code, wgsl } from '@wgops/core/kernel';
 import { ROLES } from '../sweep/roles.js';
 import type { SweepParts } from '../sweep/shader.js';
 import { boundErrors } from './accuracy.js';

@@ -1,7 +1,8 @@
 // The stages of a step in plain f32, as one thread does them. It holds a patch of the owned rows in `owned{row}_{at}`
 // and a patch of their sums in `sum{row}_{at}`, and takes streamed rows four at a time.
 import type { FloatDType } from '@wgops/core';
-import { type Code, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Code, wgsl } from '@wgops/core/kernel';
 
 /** A thread's part of a tensor: a slice of `quads` quads in each of `rows` rows. */
 export interface Patch {

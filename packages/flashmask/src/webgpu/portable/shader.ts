@@ -6,7 +6,8 @@
 //   sums      A thread holds a patch of a result, and adds the outer product of its rows' weights and its columns.
 //
 // Where a stage has two tensors, half of the threads take each, which makes patches twice as large.
-import { type Code, quadType, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll, vec4Type } from '@wgops/core/internal';
+import { type Code, wgsl } from '@wgops/core/kernel';
 import { noteWords } from '../sweep/notes.js';
 import { type Operand, type Product, ROLES, type Sum, takesSoftmax, widthOf } from '../sweep/roles.js';
 import { type SweepSource, sweepSource } from '../sweep/shader.js';
@@ -142,7 +143,7 @@ export function portableSource(config: PortableConfig): SweepSource {
     tile: config,
     usesMatrices: false,
     isRedo,
-    operandType: quadType(config.dtype),
+    operandType: vec4Type(config.dtype),
     declarations: wgsl`
       ${arithmeticDeclarations(config.dtype)}
       ${staging.declaration}

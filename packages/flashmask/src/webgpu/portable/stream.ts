@@ -1,4 +1,4 @@
-import { quadType, unroll } from '@wgops/core/kernel';
+import { unroll, vec4Type } from '@wgops/core/internal';
 import { dealt } from '../sweep/deal.js';
 import { type Operand, widthOf } from '../sweep/roles.js';
 import type { PortableConfig } from './tiling.js';
@@ -29,7 +29,7 @@ export function streamOf(config: PortableConfig, tensor: Operand, array: string,
     });
   return {
     tensor,
-    registers: each((register) => `var ${register} = ${quadType(dtype)}();`),
+    registers: each((register) => `var ${register} = ${vec4Type(dtype)}();`),
     // Threads that a last round has no item for load a later row, and store nothing.
     fetch: (token) =>
       each(

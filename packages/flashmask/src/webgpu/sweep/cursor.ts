@@ -1,4 +1,5 @@
-import { unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { wgsl } from '@wgops/core/kernel';
 import { TILE_KIND_FUNCTION, TILE_KINDS } from '@wgops/mask/kernel';
 import { LINE_HEADER, LINE_SPANS, MIXED, otherSide, type Side, STRIP, STRIPS, TILE } from '../../plan/layout.js';
 import type { Tile } from './roles.js';

@@ -1,6 +1,7 @@
 // The middle of a step: from products to weights. A thread does this for one owned row and a few quads of
 // streamed ones, all in registers. Where those come from and go to is up to the variant.
-import { type Code, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type Code, wgsl } from '@wgops/core/kernel';
 import { STATS } from '../stats.js';
 import { noteWords } from './notes.js';
 import { ownsQueries, ROLES, type SweepConfig, takesSoftmax } from './roles.js';

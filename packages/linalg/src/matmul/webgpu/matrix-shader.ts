@@ -1,7 +1,8 @@
 // Each subgroup keeps a block of the tile's sums in fragments. A step of both operands lies in `arena` as it is stored,
 // since a fragment loads either way round. Every row there has one spare element, which makes its stride odd and the
 // loads free of bank conflicts. Fragments are opaque, so at the end the sums leave through the arena too.
-import { type FragmentPlace, type MatrixUnits, matrixSyntax, quadFunctions, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { type FragmentPlace, type MatrixUnits, matrixSyntax, quadFunctions, wgsl } from '@wgops/core/kernel';
 import { scalingFunctions } from './scaling.js';
 import {
   type Form,

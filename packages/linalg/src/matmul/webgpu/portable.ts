@@ -1,7 +1,8 @@
 // Each thread keeps a square of the tile's sums in registers. A step of both operands lies in workgroup memory as f32,
 // with the outer axis along its rows, so that one load gives four of a thread's rows or columns. Each thread brings in
 // one 4 × 4 block a step, and turns it in registers if the operand is stored the other way.
-import { defineShader, FLOAT_DTYPES, isHalf, type Kernel, quadFunctions, unroll, wgsl } from '@wgops/core/kernel';
+import { isHalf, unroll } from '@wgops/core/internal';
+import { defineShader, FLOAT_DTYPES, type Kernel, quadFunctions, wgsl } from '@wgops/core/kernel';
 import type { MatmulSignature } from '../product.js';
 import { Tiling } from './launch.js';
 import { multiply, type Tilings } from './multiply.js';

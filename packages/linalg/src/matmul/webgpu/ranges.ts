@@ -5,7 +5,8 @@
 //          complement of its index on the inner axis, so the first of several wins.
 //   least  The bits of the smallest magnitude but zero, times -2. It is 0 for a line of zeros.
 import type { Context, Tensor } from '@wgops/core';
-import { createMemo, defineShader, dispatch, type Shader, scratch, unroll, wgsl, writes } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { createMemo, defineShader, dispatch, type Shader, scratch, wgsl, writes } from '@wgops/core/kernel';
 import {
   OPERANDS,
   type Operand,

@@ -10,17 +10,8 @@
 // tile by tile, with a thread for each result. Only the results in doubt are replaced, so that the bits of each depend
 // on its own row and column alone.
 import type { Context, Tensor } from '@wgops/core';
-import {
-  createMemo,
-  defineShader,
-  dispatch,
-  isHalf,
-  reads,
-  type Shader,
-  unroll,
-  wgsl,
-  writes,
-} from '@wgops/core/kernel';
+import { isHalf, unroll } from '@wgops/core/internal';
+import { createMemo, defineShader, dispatch, reads, type Shader, wgsl, writes } from '@wgops/core/kernel';
 import { LINE_INDICES, PEAK_INDEX } from './ranges.js';
 import { rootExponent } from './scaling.js';
 import { type Form, OPERANDS, type Operand, operandKey, operandSource, type ProductUniforms } from './shader.js';

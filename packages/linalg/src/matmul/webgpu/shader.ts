@@ -1,17 +1,8 @@
 // What the variants share: which tile a workgroup computes, and how it reads operands and writes results. Operands are
 // read as they are stored, in items: runs of neighbours in one stored row.
 import type { FloatDType } from '@wgops/core';
-import {
-  type Code,
-  FLOAT_FUNCTIONS,
-  isHalf,
-  quadType,
-  reads,
-  type ShaderSource,
-  unroll,
-  wgsl,
-  writes,
-} from '@wgops/core/kernel';
+import { isHalf, unroll, vec4Type } from '@wgops/core/internal';
+import { type Code, FLOAT_FUNCTIONS, reads, type ShaderSource, wgsl, writes } from '@wgops/core/kernel';
 
 export type Operand = 'a' | 'b';
 export const OPERANDS: readonly Operand[] = ['a', 'b'];
@@ -225,7 +216,7 @@ export function operandSource(
 export function productSource(form: Form, parts: Parts): ProductSource {
   const { tile, threads, itemLength, usesMatrices, isScaled = false } = parts;
   const { bindings, uniforms, declarations } = operandSource(form, itemLength);
-  const out = writes(form.hasWholeQuads ? quadType(form.resultDType) : 'f32');
+  const out = writes(form.hasWholeQuads ? vec4Type(form.resultDType) : 'f32');
   return {
     bindings: { ...bindings, ranges: isScaled && reads('vec2u'), out },
     uniforms,

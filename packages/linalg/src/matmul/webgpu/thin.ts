@@ -1,6 +1,7 @@
 // A few rows times a matrix, which takes as long as reading the matrix does. So nothing is staged: each thread loads
 // 4 × 4 blocks of it straight into registers, and the lanes that share four columns add up their sums at the end.
-import { defineShader, quadFunctions, unroll, wgsl } from '@wgops/core/kernel';
+import { unroll } from '@wgops/core/internal';
+import { defineShader, quadFunctions, wgsl } from '@wgops/core/kernel';
 import type { Product } from '../product.js';
 import { Tiling } from './launch.js';
 import { type Form, itemType, type Operand, type ProductSource, productSource, type Tile } from './shader.js';

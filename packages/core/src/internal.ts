@@ -1,0 +1,26 @@
+/**
+ * What wgops's own packages share. It is no part of the API, and may change in any release.
+ * @module
+ */
+export { isTraced } from './autodiff/trace.js';
+export { checkContext, checkFits } from './context.js';
+export { checkDType, DTYPES, isFloat, isHalf, NUMERIC_DTYPES } from './dtype.js';
+export {
+  argumentError,
+  checkAxis,
+  checkBoolean,
+  checkInteger,
+  checkList,
+  checkOptions,
+  describeValue,
+} from './errors.js';
+export { nearestHalf } from './half.js';
+export { scalarType, vec4Type } from './kernel/access.js';
+export { broadcastKernels } from './kernel/broadcast/broadcast.js';
+export { axesOf, mergeAxes, offsetAt, offsetFunction, offsetUniforms, offsetValues } from './kernel/strides.js';
+export { unroll } from './kernel/wgsl.js';
+export { broadcastTo } from './ops/broadcast-to/broadcast-to.js';
+export { sumToShape } from './ops/sum-to/sum-to.js';
+export { permuteAxes } from './ops/transpose/transpose.js';
+export { broadcastsTo, checkShape, formatShape, sameShape, sizeOf } from './shape.js';
+export { knownTrueCount } from './tensor.js';
