@@ -1,4 +1,6 @@
-import { WgopsError } from '@wgops/core';
+import { writeKernel } from './kernel.js';
+import { Module } from './module.js';
+import { Source } from './source.js';
 
 /** A compute shader as CUDA C++. */
 export interface Translation {
@@ -16,10 +18,23 @@ export interface Translation {
   readonly sharedBytes: number;
 }
 
-/** What NVRTC needs to compile a translation, besides the architecture. */
-export const TRANSLATION_OPTIONS: readonly string[] = ['--std=c++17', '--device-as-default-execution-space'];
+/**
+ * What NVRTC needs to compile a translation, besides the architecture. Division and square roots are the hardware's
+ * approximate ones, which are within WGSL's bounds. A product may be fused with a sum, as WGSL allows.
+ */
+export const TRANSLATION_OPTIONS: readonly string[] = [
+  '--std=c++17',
+  '--device-as-default-execution-space',
+  '--prec-div=false',
+  '--prec-sqrt=false',
+  '--fmad=true',
+];
 
-/** Translates a WGSL compute shader. `label` names it in errors. */
-export function translate(_wgsl: string, label: string): Translation {
-  throw new WgopsError('NO_KERNEL', 'translate', `${label} cannot be translated`);
+/**
+ * Translates a WGSL compute shader. `label` names it in errors, and its first word is in the kernel's name.
+ * Throws `NO_KERNEL` for what has no translation, and `DEVICE_ERROR` for what is not valid WGSL, each with its line.
+ */
+export function translate(wgsl: string, label: string): Translation {
+  const entry = `wgops_${label.split(' ')[0].replace(/\W/g, '_')}_kernel`;
+  return writeKernel(new Module(new Source(wgsl, label)), entry);
 }
