@@ -1,8 +1,9 @@
 import { DTYPES, type DType } from '../dtype.js';
-import type { Kernel } from '../operator-types.js';
+import { kernelPair } from '../kernel/pair.js';
+import type { Kernel, KernelCall } from '../operator-types.js';
 import type { Tensor } from '../tensor.js';
 import { scalarType } from './access.js';
-import { broadcastKernels, defineBroadcast } from './broadcast/broadcast.js';
+import { defineBroadcast } from './broadcast/broadcast.js';
 import type { Broadcast } from './broadcast/types.js';
 import { createMemo } from './memo.js';
 import { wgsl } from './wgsl.js';
@@ -57,7 +58,7 @@ export function elementwiseKernels<I extends string>(
   formula: ElementwiseFormula<I>,
 ): Kernel<ElementwiseSignature<I>>[] {
   const known = createMemo<Broadcast>();
-  return broadcastKernels<ElementwiseSignature<I>>(formula.dtypes, ({ context, inputs: named, outputs: { out } }) => {
+  const run = ({ context, inputs: named, outputs: { out } }: KernelCall<ElementwiseSignature<I>>): void => {
     const inputs = formula.inputs.map((name) => named[name]);
     let key = 0;
     for (const { dtype } of inputs) key = DTYPES.length * key + DTYPES.indexOf(dtype);
@@ -70,5 +71,6 @@ export function elementwiseKernels<I extends string>(
       ),
     );
     broadcast(context, { shape: out.shape, inputs, outputs: [out] });
-  });
+  };
+  return kernelPair(formula.dtypes, run, run, { inPlace: true });
 }

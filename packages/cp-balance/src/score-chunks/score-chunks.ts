@@ -1,10 +1,10 @@
 import { type Tensor, WgopsError } from '@wgops/core';
-import { checkBoolean, checkOptions } from '@wgops/core/internal';
-import { type Kernel, loadElements, Operator, storeElements } from '@wgops/core/kernel';
+import { checkBoolean, checkOptions, kernelPair } from '@wgops/core/internal';
+import { type KernelCall, loadElements, Operator, storeElements } from '@wgops/core/kernel';
 import { checkRecordTensor, summarizeMask } from '@wgops/mask/kernel';
 import { chunkCount } from '../chunks.js';
 import { rowTilesPerChunk, type TileSizeOptions, type Tiling, tileScores, tilingOf } from '../scores.js';
-import { webgpuScoreChunks } from './webgpu.js';
+import { gpuScoreChunks } from './webgpu.js';
 
 /** Options of {@link scoreChunks}. */
 export interface ScoreChunksOptions extends TileSizeOptions {
@@ -22,19 +22,14 @@ export type ScoreChunksSignature = {
   attributes: Tiling;
 };
 
-const cpuScoreChunks: Kernel<ScoreChunksSignature> = {
-  backend: 'cpu',
-  dtypes: ['i32'],
-  variant: 'reference',
-  run({ inputs, outputs, attributes }): void {
-    storeElements(outputs.scores, tileScores(loadElements(inputs.bounds) as Int32Array, attributes));
-  },
-};
+function cpuScoreChunks({ inputs, outputs, attributes }: KernelCall<ScoreChunksSignature>): void {
+  storeElements(outputs.scores, tileScores(loadElements(inputs.bounds) as Int32Array, attributes));
+}
 
 /** Counts the tiles of each chunk that are not skipped, over all batch items and heads. */
 export const scoreChunksOperator: Operator<ScoreChunksSignature> = /* @__PURE__ */ new Operator({
   name: 'scoreChunks',
-  kernels: [webgpuScoreChunks, cpuScoreChunks],
+  kernels: /* @__PURE__ */ kernelPair(['i32'], gpuScoreChunks, cpuScoreChunks),
 });
 
 /**

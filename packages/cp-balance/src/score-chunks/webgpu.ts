@@ -1,6 +1,6 @@
 // Every key tile marks how its runs change the score from each chunk to the next, and the scores are the running sum.
 // The marks are u32 and wrap, which is exact as long as the final scores fit, and in any order of the atomics.
-import { defineShader, dispatch, type Kernel, prefixSum, reads, wgsl, writes } from '@wgops/core/kernel';
+import { defineShader, dispatch, type KernelCall, prefixSum, reads, wgsl, writes } from '@wgops/core/kernel';
 import { rowTilesPerChunk } from '../scores.js';
 import type { ScoreChunksSignature } from './score-chunks.js';
 
@@ -42,23 +42,24 @@ const markShader = /* @__PURE__ */ defineShader('scoreChunks.mark', () => ({
     markRun(vec2u(max(first.x, second.x), min(first.y, second.y)), 1u);`,
 }));
 
-export const webgpuScoreChunks: Kernel<ScoreChunksSignature> = {
-  backend: 'wgsl',
-  dtypes: ['i32'],
-  variant: 'portable',
-  run({ context, inputs: { bounds }, outputs: { scores }, attributes: tiling }): void {
-    if (scores.size === 0) return;
-    const { length } = tiling;
-    const keyTiles = bounds.size / 8;
-    const perChunk = rowTilesPerChunk(tiling);
-    const chunkSize = Math.min(tiling.chunkSize, length);
-    const tileRows = Math.min(tiling.tileRows, chunkSize);
-    const marks = context.zeros(scores.shape, 'u32');
-    dispatch(context, markShader(undefined), {
-      bindings: { bounds, marks },
-      uniforms: { keyTiles, length, chunkSize, tileRows, perChunk, chunks: scores.size },
-      groups: Math.ceil(keyTiles / THREADS),
-    });
-    prefixSum(context, marks, scores);
-  },
-};
+export function gpuScoreChunks(call: KernelCall<ScoreChunksSignature>): void {
+  const {
+    context,
+    inputs: { bounds },
+    outputs: { scores },
+    attributes: tiling,
+  } = call;
+  if (scores.size === 0) return;
+  const { length } = tiling;
+  const keyTiles = bounds.size / 8;
+  const perChunk = rowTilesPerChunk(tiling);
+  const chunkSize = Math.min(tiling.chunkSize, length);
+  const tileRows = Math.min(tiling.tileRows, chunkSize);
+  const marks = context.zeros(scores.shape, 'u32');
+  dispatch(context, markShader(undefined), {
+    bindings: { bounds, marks },
+    uniforms: { keyTiles, length, chunkSize, tileRows, perChunk, chunks: scores.size },
+    groups: Math.ceil(keyTiles / THREADS),
+  });
+  prefixSum(context, marks, scores);
+}

@@ -1,6 +1,5 @@
 import type { Tensor } from '@wgops/core';
-import { DTYPES } from '@wgops/core/internal';
-import { bitsOf, type Kernel } from '@wgops/core/kernel';
+import { bitsOf, type KernelCall } from '@wgops/core/kernel';
 import { tokensIn } from '../chunks.js';
 import { rowLength, shardsWithChunks } from './geometry.js';
 import type { Placement, ShardSignature, Shards, UnshardSignature } from './operators.js';
@@ -29,21 +28,11 @@ function forEachRun(
   }
 }
 
-export const cpuShard: Kernel<ShardSignature> = {
-  backend: 'cpu',
-  dtypes: DTYPES,
-  variant: 'reference',
-  run({ inputs, outputs, attributes }): void {
-    forEachRun(inputs.x, outputs, attributes, (inWhole, inShard) => inShard.set(inWhole));
-  },
-};
+export function cpuShard({ inputs, outputs, attributes }: KernelCall<ShardSignature>): void {
+  forEachRun(inputs.x, outputs, attributes, (inWhole, inShard) => inShard.set(inWhole));
+}
 
-export const cpuUnshard: Kernel<UnshardSignature> = {
-  backend: 'cpu',
-  dtypes: DTYPES,
-  variant: 'reference',
-  run({ inputs, outputs, attributes }): void {
-    bitsOf(outputs.out).fill(0);
-    forEachRun(outputs.out, inputs, attributes, (inWhole, inShard) => inWhole.set(inShard));
-  },
-};
+export function cpuUnshard({ inputs, outputs, attributes }: KernelCall<UnshardSignature>): void {
+  bitsOf(outputs.out).fill(0);
+  forEachRun(outputs.out, inputs, attributes, (inWhole, inShard) => inWhole.set(inShard));
+}

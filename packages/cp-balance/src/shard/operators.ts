@@ -1,9 +1,10 @@
 import type { Tensor } from '@wgops/core';
+import { DTYPES, kernelPair } from '@wgops/core/internal';
 import { Operator, type TensorSpec } from '@wgops/core/kernel';
 import { sum, tokensIn } from '../chunks.js';
 import { cpuShard, cpuUnshard } from './cpu.js';
 import type { ShardLayout } from './shard.js';
-import { webgpuShard, webgpuUnshard } from './webgpu.js';
+import { gpuShard, gpuUnshard } from './webgpu.js';
 
 /** Which tokens each rank holds, and the axis along which the tensors have them. */
 export interface Placement extends ShardLayout {
@@ -27,7 +28,7 @@ export function shardShape(shape: readonly number[], placement: Placement, rank:
 /** Copies out the tokens of the ranks that its outputs name. It and `unshardOperator` are each other's gradient. */
 export const shardOperator: Operator<ShardSignature> = /* @__PURE__ */ new Operator({
   name: 'shard',
-  kernels: [webgpuShard, cpuShard],
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, gpuShard, cpuShard),
   gradient: {
     uses: () => [unshardOperator],
     backward: ({ cotangents, wanted: { x }, attributes }) => ({ x: x && runUnshard(cotangents, x, attributes) }),
@@ -37,7 +38,7 @@ export const shardOperator: Operator<ShardSignature> = /* @__PURE__ */ new Opera
 /** Puts shards back in their places. The tokens of a rank that gives none are zero. */
 export const unshardOperator: Operator<UnshardSignature> = /* @__PURE__ */ new Operator({
   name: 'unshard',
-  kernels: [webgpuUnshard, cpuUnshard],
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, gpuUnshard, cpuUnshard),
   gradient: {
     uses: () => [shardOperator],
     backward({ cotangents, wanted, attributes }): Shards {

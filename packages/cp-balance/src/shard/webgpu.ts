@@ -1,6 +1,6 @@
 import type { Tensor } from '@wgops/core';
-import { DTYPES, isHalf } from '@wgops/core/internal';
-import { backendOf, defineShader, dispatch, type Kernel, memoryOf, reads, wgsl, writes } from '@wgops/core/kernel';
+import { isHalf } from '@wgops/core/internal';
+import { backendOf, defineShader, dispatch, type KernelCall, memoryOf, reads, wgsl, writes } from '@wgops/core/kernel';
 import { sum } from '../chunks.js';
 import { rowLength, shardsWithChunks } from './geometry.js';
 import type { Placement, ShardSignature, Shards, UnshardSignature } from './operators.js';
@@ -92,16 +92,10 @@ function copy(whole: Tensor, shards: Shards, placement: Placement, direction: Di
   }
 }
 
-export const webgpuShard: Kernel<ShardSignature> = {
-  backend: 'wgsl',
-  dtypes: DTYPES,
-  variant: 'portable',
-  run: ({ inputs, outputs, attributes }) => copy(inputs.x, outputs, attributes, 'toShard'),
-};
+export function gpuShard({ inputs, outputs, attributes }: KernelCall<ShardSignature>): void {
+  copy(inputs.x, outputs, attributes, 'toShard');
+}
 
-export const webgpuUnshard: Kernel<UnshardSignature> = {
-  backend: 'wgsl',
-  dtypes: DTYPES,
-  variant: 'portable',
-  run: ({ inputs, outputs, attributes }) => copy(outputs.out, inputs, attributes, 'toWhole'),
-};
+export function gpuUnshard({ inputs, outputs, attributes }: KernelCall<UnshardSignature>): void {
+  copy(outputs.out, inputs, attributes, 'toWhole');
+}

@@ -1,7 +1,7 @@
 import type { FloatDType, Tensor } from '@wgops/core';
-import { argumentError } from '@wgops/core/internal';
+import { argumentError, kernelPair } from '@wgops/core/internal';
 import { checkTensor, FLOAT_DTYPES, loadElements, Operator, storeElements } from '@wgops/core/kernel';
-import { scanOnWebGpu } from './webgpu.js';
+import { scanOnGpu } from './webgpu.js';
 
 /** The signature of `allFiniteOperator`. */
 export type AllFiniteSignature = {
@@ -16,23 +16,14 @@ export type AllFiniteSignature = {
 /** The operator behind `allFinite`. Its kernels are keyed by the dtype of the first tensor, and take any mixture. */
 export const allFiniteOperator: Operator<AllFiniteSignature> = /* @__PURE__ */ new Operator<AllFiniteSignature>({
   name: 'allFinite',
-  kernels: [
-    {
-      backend: 'wgsl',
-      dtypes: FLOAT_DTYPES,
-      variant: 'portable',
-      run: ({ inputs, outputs }) => scanOnWebGpu(Object.values(inputs), outputs.out),
+  kernels: /* @__PURE__ */ kernelPair(
+    FLOAT_DTYPES,
+    ({ inputs, outputs }) => scanOnGpu(Object.values(inputs), outputs.out),
+    ({ inputs, outputs }) => {
+      const isSound = (tensor: Tensor): boolean => loadElements(tensor).every(Number.isFinite);
+      storeElements(outputs.out, [Number(Object.values(inputs).every(isSound))]);
     },
-    {
-      backend: 'cpu',
-      dtypes: FLOAT_DTYPES,
-      variant: 'reference',
-      run({ inputs, outputs }): void {
-        const isSound = (tensor: Tensor): boolean => loadElements(tensor).every(Number.isFinite);
-        storeElements(outputs.out, [Number(Object.values(inputs).every(isSound))]);
-      },
-    },
-  ],
+  ),
 });
 
 /** Whether no element of any of `tensors` is infinite or NaN. The answer stays on the device, for `adamW` or `where`. */

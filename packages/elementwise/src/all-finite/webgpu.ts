@@ -55,7 +55,7 @@ const refute = /* @__PURE__ */ defineShader('allFinite: refute', () => ({
 }));
 
 /** Sets `answer` to whether all of `tensors` are finite. */
-export function scanOnWebGpu(tensors: readonly Tensor[], answer: Tensor): void {
+export function scanOnGpu(tensors: readonly Tensor[], answer: Tensor): void {
   const { context } = answer;
   dispatch(context, assume(undefined), { bindings: { answer }, uniforms: {}, groups: 1 });
   for (let start = 0; start < tensors.length; start += TENSORS) {

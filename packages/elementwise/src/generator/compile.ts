@@ -66,7 +66,7 @@ export function compile(
   const narrow = NARROW[scalar];
   const values = new Float64Array(steps.length);
 
-  const wgslOf = (node: Node): string => {
+  const gpuOf = (node: Node): string => {
     const { kind, term } = node;
     if (term.kind === 'constant') return literal(scalar, term.value);
     if (term.kind === 'call') return term.primitive.wgsl?.(scalar, ...term.operands.map(operandOf)) as string;
@@ -95,7 +95,7 @@ export function compile(
     numbers: numbers.map(() => scalar),
     outputs,
     declarations: [FROM_BITS, ...new Set(functions)],
-    statements: [hasBarriers && ZEROS, steps.map((step) => `let ${variableOf(step)} = ${wgslOf(step)};`)],
+    statements: [hasBarriers && ZEROS, steps.map((step) => `let ${variableOf(step)} = ${gpuOf(step)};`)],
     results: results.map((result, at) => `${scalarType(outputs[at])}(${operandOf(result)})`),
     cpu(operands, stored): void {
       for (let at = 0; at < closures.length; at++) values[at] = narrow(closures[at](operands));

@@ -1,6 +1,7 @@
 // One operator runs every formula. Its gradient is a call of itself on the derivative, which gives every order.
+
 import type { Tensor } from '@wgops/core';
-import { broadcastKernels, NUMERIC_DTYPES, sameShape } from '@wgops/core/internal';
+import { kernelPair, NUMERIC_DTYPES, sameShape } from '@wgops/core/internal';
 import { type GradientCall, Operator, type TensorSpec } from '@wgops/core/kernel';
 import { derive } from './derive.js';
 import { inputsOf } from './expression.js';
@@ -77,6 +78,6 @@ function backward({
 /** The operator behind every formula: this package's, and those that you define. */
 export const elementwiseOperator: Operator<ProgramSignature> = /* @__PURE__ */ new Operator<ProgramSignature>({
   name: 'elementwise',
-  kernels: /* @__PURE__ */ broadcastKernels(NUMERIC_DTYPES, runProgram),
+  kernels: /* @__PURE__ */ kernelPair(NUMERIC_DTYPES, runProgram, runProgram, { inPlace: true }),
   gradient: { uses: () => [elementwiseOperator], saves, backward },
 });

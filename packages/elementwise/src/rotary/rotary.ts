@@ -1,15 +1,15 @@
 import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
-import { argumentError, checkBoolean, checkOptions, formatShape, sameShape } from '@wgops/core/internal';
+import { argumentError, checkBoolean, checkOptions, formatShape, kernelPair, sameShape } from '@wgops/core/internal';
 import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { cpuRotary } from './cpu.js';
 import type { RotarySignature } from './signature.js';
 import { frequencyTable } from './turns.js';
-import { webgpuRotary } from './webgpu.js';
+import { gpuRotary } from './webgpu.js';
 
 /** The operator behind `rotary`. A rotation's transpose is the rotation back, so it is its own gradient. */
 export const rotaryOperator: Operator<RotarySignature> = /* @__PURE__ */ new Operator<RotarySignature>({
   name: 'rotary',
-  kernels: [webgpuRotary, cpuRotary],
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, gpuRotary, cpuRotary),
   gradient: {
     uses: () => [rotaryOperator],
     saves: ['positions', 'frequencies'],

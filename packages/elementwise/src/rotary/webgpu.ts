@@ -4,9 +4,8 @@ import {
   defineMap,
   defineShader,
   dispatch,
-  FLOAT_DTYPES,
   FLOAT_FUNCTIONS,
-  type Kernel,
+  type KernelCall,
   quadFunctions,
   reads,
   wgsl,
@@ -91,24 +90,25 @@ const byElements = /* @__PURE__ */ defineMap('rotary by elements', ({ dtype, int
     return load_x(index) * turn.x + select(-partner, partner, isSecond) * turn.y * params.direction;`,
 }));
 
-export const webgpuRotary: Kernel<RotarySignature> = {
-  backend: 'wgsl',
-  dtypes: FLOAT_DTYPES,
-  variant: 'portable',
-  run({ context, inputs, outputs: { out }, attributes: { interleaved, direction } }): void {
-    if (out.size === 0) return;
-    const [heads, size] = out.shape.slice(-2);
-    const config = { dtype: out.dtype as FloatDType, interleaved };
-    const period = inputs.positions.size;
-    if (size % 8 !== 0) {
-      byElements(context, config, { inputs, output: out, uniforms: { period, heads, pairs: size / 2, direction } });
-      return;
-    }
-    const [tokens, blocks, quads] = [out.size / (heads * size), Math.ceil(heads / HEADS), size / 8];
-    dispatch(context, byQuads(config), {
-      bindings: { out, ...inputs },
-      uniforms: { tokens, period, heads, blocks, quads, direction },
-      groups: Math.ceil((tokens * blocks * quads) / THREADS),
-    });
-  },
-};
+export function gpuRotary(call: KernelCall<RotarySignature>): void {
+  const {
+    context,
+    inputs,
+    outputs: { out },
+    attributes: { interleaved, direction },
+  } = call;
+  if (out.size === 0) return;
+  const [heads, size] = out.shape.slice(-2);
+  const config = { dtype: out.dtype as FloatDType, interleaved };
+  const period = inputs.positions.size;
+  if (size % 8 !== 0) {
+    byElements(context, config, { inputs, output: out, uniforms: { period, heads, pairs: size / 2, direction } });
+    return;
+  }
+  const [tokens, blocks, quads] = [out.size / (heads * size), Math.ceil(heads / HEADS), size / 8];
+  dispatch(context, byQuads(config), {
+    bindings: { out, ...inputs },
+    uniforms: { tokens, period, heads, blocks, quads, direction },
+    groups: Math.ceil((tokens * blocks * quads) / THREADS),
+  });
+}

@@ -1,6 +1,6 @@
 import type { DType, Tensor } from '@wgops/core';
-import { DTYPES } from '@wgops/core/internal';
-import { defineMap, type Kernel, loadElements, Operator, storeElements, wgsl } from '@wgops/core/kernel';
+import { DTYPES, kernelPair } from '@wgops/core/internal';
+import { defineMap, type KernelCall, loadElements, Operator, storeElements, wgsl } from '@wgops/core/kernel';
 
 /** Which rows add up to each row of the output, laid out as `SumRowsSignature` says. */
 export type RowTable = Int32Array;
@@ -55,46 +55,36 @@ const launch = /* @__PURE__ */ defineMap('sumRows', ({ from, to }: { from: DType
     return sum;`,
 }));
 
-const webgpuKernel: Kernel<SumRowsSignature> = {
-  backend: 'wgsl',
-  dtypes: DTYPES,
-  variant: 'portable',
-  run({ context, inputs, outputs: { out } }): void {
-    const [, rows, inner] = out.shape;
-    const uniforms = { rows, heldRows: inputs.held.shape[1], receivedRows: inputs.received.shape[1], inner };
-    launch(context, { from: inputs.held.dtype, to: out.dtype }, { inputs, output: out, uniforms });
-  },
-};
+function gpuKernel({ context, inputs, outputs: { out } }: KernelCall<SumRowsSignature>): void {
+  const [, rows, inner] = out.shape;
+  const uniforms = { rows, heldRows: inputs.held.shape[1], receivedRows: inputs.received.shape[1], inner };
+  launch(context, { from: inputs.held.dtype, to: out.dtype }, { inputs, output: out, uniforms });
+}
 
-const cpuKernel: Kernel<SumRowsSignature> = {
-  backend: 'cpu',
-  dtypes: DTYPES,
-  variant: 'reference',
-  run({ inputs, outputs: { out } }): void {
-    const [outers, rows, inner] = out.shape;
-    const [heldRows, receivedRows] = [inputs.held.shape[1], inputs.received.shape[1]];
-    const [held, received, table] = [inputs.held, inputs.received, inputs.table].map(loadElements);
-    // Of the inputs' kind, so that each addition rounds or wraps as it does on a GPU.
-    const sums = new (held.constructor as Float32ArrayConstructor)(out.size);
-    for (let outer = 0, to = 0; outer < outers; outer++) {
-      for (let row = 0; row < rows; row++, to += inner) {
-        for (let at = table[row]; at < table[row + 1]; at++) {
-          const isHeld = table[at] < heldRows;
-          const from = inner * (isHeld ? outer * heldRows + table[at] : outer * receivedRows + table[at] - heldRows);
-          const term = (isHeld ? held : received).subarray(from, from + inner);
-          if (at === table[row]) sums.set(term, to);
-          else for (let column = 0; column < inner; column++) sums[to + column] += term[column];
-        }
+function cpuKernel({ inputs, outputs: { out } }: KernelCall<SumRowsSignature>): void {
+  const [outers, rows, inner] = out.shape;
+  const [heldRows, receivedRows] = [inputs.held.shape[1], inputs.received.shape[1]];
+  const [held, received, table] = [inputs.held, inputs.received, inputs.table].map(loadElements);
+  // Of the inputs' kind, so that each addition rounds or wraps as it does on a GPU.
+  const sums = new (held.constructor as Float32ArrayConstructor)(out.size);
+  for (let outer = 0, to = 0; outer < outers; outer++) {
+    for (let row = 0; row < rows; row++, to += inner) {
+      for (let at = table[row]; at < table[row + 1]; at++) {
+        const isHeld = table[at] < heldRows;
+        const from = inner * (isHeld ? outer * heldRows + table[at] : outer * receivedRows + table[at] - heldRows);
+        const term = (isHeld ? held : received).subarray(from, from + inner);
+        if (at === table[row]) sums.set(term, to);
+        else for (let column = 0; column < inner; column++) sums[to + column] += term[column];
       }
     }
-    storeElements(out, sums);
-  },
-};
+  }
+  storeElements(out, sums);
+}
 
 /** Gathers rows from two tensors and sums them in a given order. It packs messages, and unpacks and reduces them. */
 export const sumRowsOperator: Operator<SumRowsSignature> = /* @__PURE__ */ new Operator({
   name: 'sumRows',
-  kernels: [webgpuKernel, cpuKernel],
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, gpuKernel, cpuKernel),
 });
 
 /** The sums that `rowTable` describes. Floats are added in f32, and may be rounded to another float `dtype`. */

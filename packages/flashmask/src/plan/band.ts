@@ -1,5 +1,6 @@
 import type { Context, Tensor } from '@wgops/core';
-import { defineMap, type Kernel, Operator, storeElements, wgsl } from '@wgops/core/kernel';
+import { kernelPair } from '@wgops/core/internal';
+import { defineMap, type KernelCall, Operator, storeElements, wgsl } from '@wgops/core/kernel';
 
 /** A mask with no records of its own, such as a causal one or a window: row `i` sees key `j` if `from ≤ i − j < to`. */
 export type Band = {
@@ -26,29 +27,19 @@ const fill = /* @__PURE__ */ defineMap('bandRecords', () => ({
   element: wgsl`return max(i32(index / 2u) + select(params.end, params.first, index % 2u == 1u), 0);`,
 }));
 
-const webgpuKernel: Kernel<BandSignature> = {
-  backend: 'wgsl',
-  dtypes: ['i32'],
-  variant: 'portable',
-  run({ context, outputs, attributes: { from, to } }): void {
-    fill(context, undefined, { inputs: {}, output: outputs.records, uniforms: { first: from, end: to } });
-  },
-};
+function gpuKernel({ context, outputs, attributes: { from, to } }: KernelCall<BandSignature>): void {
+  fill(context, undefined, { inputs: {}, output: outputs.records, uniforms: { first: from, end: to } });
+}
 
-const cpuKernel: Kernel<BandSignature> = {
-  backend: 'cpu',
-  dtypes: ['i32'],
-  variant: 'reference',
-  run({ outputs: { records }, attributes: { from, to } }): void {
-    const value = (_: unknown, index: number): number => Math.max((index >> 1) + (index % 2 ? from : to), 0);
-    storeElements(records, Int32Array.from({ length: records.size }, value));
-  },
-};
+function cpuKernel({ outputs: { records }, attributes: { from, to } }: KernelCall<BandSignature>): void {
+  const value = (_: unknown, index: number): number => Math.max((index >> 1) + (index % 2 ? from : to), 0);
+  storeElements(records, Int32Array.from({ length: records.size }, value));
+}
 
 /** Writes the records of a band on the device, so that a decoder, whose length grows at each step, uploads none. */
 export const bandOperator: Operator<BandSignature> = /* @__PURE__ */ new Operator({
   name: 'bandRecords',
-  kernels: [webgpuKernel, cpuKernel],
+  kernels: /* @__PURE__ */ kernelPair(['i32'], gpuKernel, cpuKernel),
 });
 
 /** The band that shows `left` keys before a row's own and `right` after it, anchored at the bottom right. */

@@ -1,4 +1,4 @@
-import { type Elements, type Kernel, loadElements, storeElements } from '@wgops/core/kernel';
+import { type Elements, type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
 import { TILE_KINDS, tileKind } from '@wgops/mask/kernel';
 import {
   LINE_HEADER,
@@ -85,25 +85,20 @@ export function kindAt(bounds: Elements, layout: PlanLayout, plane: number, rowT
   return tileKind(bounds, plane * layout.key.tiles + keyTile, start, Math.min(start + TILE, layout.query.length));
 }
 
-export const cpuPlan: Kernel<PlanSignature> = {
-  backend: 'cpu',
-  dtypes: ['i32'],
-  variant: 'reference',
-  run(call): void {
-    const { inputs, attributes: layout } = call;
-    const plan = new Uint32Array(layout.words);
-    const [canonical, bounds] = [loadElements(inputs.canonical), loadElements(inputs.bounds)];
-    plan.set(canonical);
-    plan.set(bounds, layout.bounds);
-    const [batch, heads, keyTiles] = inputs.bounds.shape;
-    const treeOf = (_: unknown, plane: number): BoundsTree =>
-      new BoundsTree(bounds.subarray(8 * plane * keyTiles, 8 * (plane + 1) * keyTiles));
-    const summary = { canonical, trees: Array.from({ length: batch * heads }, treeOf) };
-    for (const side of ['query', 'key'] as const) {
-      writeSide(plan, side, summary, call);
-      const positions = inputs[`${side}Positions`];
-      if (positions) plan.set(loadElements(positions), layout[side].positions);
-    }
-    storeElements(call.outputs.plan, plan);
-  },
-};
+export function cpuPlan(call: KernelCall<PlanSignature>): void {
+  const { inputs, attributes: layout } = call;
+  const plan = new Uint32Array(layout.words);
+  const [canonical, bounds] = [loadElements(inputs.canonical), loadElements(inputs.bounds)];
+  plan.set(canonical);
+  plan.set(bounds, layout.bounds);
+  const [batch, heads, keyTiles] = inputs.bounds.shape;
+  const treeOf = (_: unknown, plane: number): BoundsTree =>
+    new BoundsTree(bounds.subarray(8 * plane * keyTiles, 8 * (plane + 1) * keyTiles));
+  const summary = { canonical, trees: Array.from({ length: batch * heads }, treeOf) };
+  for (const side of ['query', 'key'] as const) {
+    writeSide(plan, side, summary, call);
+    const positions = inputs[`${side}Positions`];
+    if (positions) plan.set(loadElements(positions), layout[side].positions);
+  }
+  storeElements(call.outputs.plan, plan);
+}

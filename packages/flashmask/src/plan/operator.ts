@@ -1,8 +1,9 @@
 import type { Tensor } from '@wgops/core';
+import { kernelPair } from '@wgops/core/internal';
 import { Operator } from '@wgops/core/kernel';
 import { cpuPlan } from './cpu.js';
 import type { PlanLayout } from './layout.js';
-import { webgpuPlan } from './webgpu.js';
+import { gpuPlan } from './webgpu.js';
 
 /** The signature of `planOperator`. */
 export type PlanSignature = {
@@ -17,5 +18,5 @@ export type PlanSignature = {
 /** Packs a mask and its tile lists into the one tensor that the attention kernels read. */
 export const planOperator: Operator<PlanSignature> = /* @__PURE__ */ new Operator({
   name: 'prepareMask',
-  kernels: [webgpuPlan, cpuPlan],
+  kernels: /* @__PURE__ */ kernelPair(['i32'], gpuPlan, cpuPlan),
 });

@@ -3,7 +3,7 @@ import {
   defineMap,
   defineShader,
   dispatch,
-  type Kernel,
+  type KernelCall,
   radixSort,
   reads,
   scratch,
@@ -202,42 +202,37 @@ function writeOrder(context: Context, plan: Tensor, layout: PlanLayout, side: Si
   writeSection(context, plan, own.order, radixSort(context, keys, { maxKey, rowLength: tiles }).order);
 }
 
-export const webgpuPlan: Kernel<PlanSignature> = {
-  backend: 'wgsl',
-  dtypes: ['i32'],
-  variant: 'portable',
-  run({ context, inputs, outputs: { plan }, attributes: layout }): void {
-    const { canonical, bounds, blockMask } = inputs;
-    const [maskBatch, maskHeads] = bounds.shape;
-    const [blockBatch, blockHeads] = blockMask?.shape ?? [1, 1];
-    writeSection(context, plan, 0, canonical);
-    writeSection(context, plan, layout.bounds, bounds);
-    const { tree, levels, topTiles } = buildTree(context, bounds, layout, THREADS);
-    for (const side of ['query', 'key'] as const) {
-      const own = layout[side];
-      const groups = layout.batch * layout.heads * own.tiles;
-      const { tiles: across, length: acrossLength } = layout[otherSide(side)];
-      dispatch(context, linesShader({ side, hasBlocks: blockMask !== undefined }), {
-        bindings: { canonical, bounds, tree, blockMask, plan },
-        uniforms: {
-          ...own,
-          across,
-          acrossLength,
-          keyTiles: layout.key.tiles,
-          levels,
-          share: topTiles * Math.ceil(across / (topTiles * THREADS)),
-          rows: layout.query.length,
-          keys: layout.key.length,
-          heads: layout.heads,
-          maskBatch,
-          maskHeads,
-          blockBatch,
-          blockHeads,
-        },
-        groups,
-      });
-      writeOrder(context, plan, layout, side);
-      writeSection(context, plan, own.positions, inputs[`${side}Positions`]);
-    }
-  },
-};
+export function gpuPlan({ context, inputs, outputs: { plan }, attributes: layout }: KernelCall<PlanSignature>): void {
+  const { canonical, bounds, blockMask } = inputs;
+  const [maskBatch, maskHeads] = bounds.shape;
+  const [blockBatch, blockHeads] = blockMask?.shape ?? [1, 1];
+  writeSection(context, plan, 0, canonical);
+  writeSection(context, plan, layout.bounds, bounds);
+  const { tree, levels, topTiles } = buildTree(context, bounds, layout, THREADS);
+  for (const side of ['query', 'key'] as const) {
+    const own = layout[side];
+    const groups = layout.batch * layout.heads * own.tiles;
+    const { tiles: across, length: acrossLength } = layout[otherSide(side)];
+    dispatch(context, linesShader({ side, hasBlocks: blockMask !== undefined }), {
+      bindings: { canonical, bounds, tree, blockMask, plan },
+      uniforms: {
+        ...own,
+        across,
+        acrossLength,
+        keyTiles: layout.key.tiles,
+        levels,
+        share: topTiles * Math.ceil(across / (topTiles * THREADS)),
+        rows: layout.query.length,
+        keys: layout.key.length,
+        heads: layout.heads,
+        maskBatch,
+        maskHeads,
+        blockBatch,
+        blockHeads,
+      },
+      groups,
+    });
+    writeOrder(context, plan, layout, side);
+    writeSection(context, plan, own.positions, inputs[`${side}Positions`]);
+  }
+}

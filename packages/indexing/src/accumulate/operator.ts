@@ -1,23 +1,18 @@
 import type { Tensor } from '@wgops/core';
-import { DTYPES, isFloat, sumToShape } from '@wgops/core/internal';
-import { type Kernel, Operator, sumToOperator } from '@wgops/core/kernel';
+import { DTYPES, isFloat, kernelPair, sumToShape } from '@wgops/core/internal';
+import { type KernelCall, Operator, sumToOperator } from '@wgops/core/kernel';
 import { get, indexGetOperator } from '../get/operator.js';
 import { type Indexing, type IndexingSignature, LOOKUP_INPUTS, type Lookup, runForGradient } from '../keys/lookup.js';
 import { updateOnCpu } from '../put/cpu.js';
 import { indexPutOperator, put } from '../put/operator.js';
 import { select } from '../selection/numpy.js';
-import { webgpuAccumulate } from './webgpu.js';
+import { gpuAccumulate } from './webgpu.js';
 
-const cpuAccumulate: Kernel<IndexingSignature> = {
-  backend: 'cpu',
-  dtypes: DTYPES,
-  variant: 'reference',
-  run(call): void {
-    const { dtype } = call.outputs.out;
-    if (dtype === 'bool') updateOnCpu(call, Math.max);
-    else updateOnCpu(call, isFloat(dtype) ? (sum, value) => sum + value : (sum, value) => (sum + value) | 0);
-  },
-};
+function cpuAccumulate(call: KernelCall<IndexingSignature>): void {
+  const { dtype } = call.outputs.out;
+  if (dtype === 'bool') updateOnCpu(call, Math.max);
+  else updateOnCpu(call, isFloat(dtype) ? (sum, value) => sum + value : (sum, value) => (sum + value) | 0);
+}
 
 function withoutRow(caller: string, x: Tensor, row: number): Tensor {
   return put({ x }, {}, { caller, selection: select(caller, x.shape, [row]), distinct: true });
@@ -26,7 +21,7 @@ function withoutRow(caller: string, x: Tensor, row: number): Tensor {
 /** Gives `x` with each of `values` added to the element that it selects. */
 export const indexAddOperator: Operator<IndexingSignature> = /* @__PURE__ */ new Operator({
   name: 'indexAdd',
-  kernels: [webgpuAccumulate, cpuAccumulate],
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, gpuAccumulate, cpuAccumulate),
   gradient: {
     uses: () => [indexGetOperator, indexPutOperator, sumToOperator],
     saves: LOOKUP_INPUTS,

@@ -1,7 +1,8 @@
 // The sorted accumulate: sort the positions by key, and let each row of the result sum its own run of them.
+
 import type { Context, DType, Tensor } from '@wgops/core';
-import { DTYPES, sizeOf } from '@wgops/core/internal';
-import { defineSegmentedReduce, type Kernel, scratch, wgsl } from '@wgops/core/kernel';
+import { sizeOf } from '@wgops/core/internal';
+import { defineSegmentedReduce, type KernelCall, scratch, wgsl } from '@wgops/core/kernel';
 import { copyOnGpu, gatherOnGpu, scatterOnGpu } from '../copy/launch.js';
 import type { Indexing, IndexingSignature, Lookup } from '../keys/lookup.js';
 import { keysOnGpu, sortedOnGpu } from '../keys/webgpu.js';
@@ -57,31 +58,26 @@ function stretched(context: Context, values: Tensor, { shape }: Selection): Tens
   return all;
 }
 
-export const webgpuAccumulate: Kernel<IndexingSignature> = {
-  backend: 'wgsl',
-  dtypes: DTYPES,
-  variant: 'portable',
-  run({ context, inputs, outputs: { out }, attributes }): void {
-    const { selection } = attributes;
-    const { x } = inputs;
-    if (out.size === 0 || selection.shape.includes(0)) {
-      // There is nothing to add, but there may be ids to check.
-      if (inputs.ids) keysOnGpu(context, selection, inputs);
-      copyOnGpu(context, x, out);
-      return;
-    }
-    const values = stretched(context, inputs.values as Tensor, selection);
-    const { selection: view, isWhole } = viewOf(selection);
-    if (isWhole) {
-      sumByKey(context, attributes, inputs, { values, base: x, output: out });
-      return;
-    }
-    // The view skips or reorders elements of x, so its sums are made in a dense copy.
-    const base = x && scratch(context, view.shape, out.dtype);
-    const sums = scratch(context, view.shape, out.dtype);
-    if (x && base) gatherOnGpu(context, view, {}, x, base);
-    sumByKey(context, attributes, inputs, { values, base, output: sums });
+export function gpuAccumulate({ context, inputs, outputs: { out }, attributes }: KernelCall<IndexingSignature>): void {
+  const { selection } = attributes;
+  const { x } = inputs;
+  if (out.size === 0 || selection.shape.includes(0)) {
+    // There is nothing to add, but there may be ids to check.
+    if (inputs.ids) keysOnGpu(context, selection, inputs);
     copyOnGpu(context, x, out);
-    scatterOnGpu(context, view, {}, out, sums);
-  },
-};
+    return;
+  }
+  const values = stretched(context, inputs.values as Tensor, selection);
+  const { selection: view, isWhole } = viewOf(selection);
+  if (isWhole) {
+    sumByKey(context, attributes, inputs, { values, base: x, output: out });
+    return;
+  }
+  // The view skips or reorders elements of x, so its sums are made in a dense copy.
+  const base = x && scratch(context, view.shape, out.dtype);
+  const sums = scratch(context, view.shape, out.dtype);
+  if (x && base) gatherOnGpu(context, view, {}, x, base);
+  sumByKey(context, attributes, inputs, { values, base, output: sums });
+  copyOnGpu(context, x, out);
+  scatterOnGpu(context, view, {}, out, sums);
+}

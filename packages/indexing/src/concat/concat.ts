@@ -1,6 +1,6 @@
 import type { Tensor } from '@wgops/core';
-import { argumentError, checkAxis, checkOptions, DTYPES } from '@wgops/core/internal';
-import { checkTensor, type Kernel, loadElements, Operator, storeElements } from '@wgops/core/kernel';
+import { argumentError, checkAxis, checkOptions, DTYPES, kernelPair } from '@wgops/core/internal';
+import { checkTensor, type KernelCall, loadElements, Operator, storeElements } from '@wgops/core/kernel';
 import { scatterOnGpu } from '../copy/launch.js';
 import { get, indexGetOperator } from '../get/operator.js';
 import { type AxisOptions, slice } from '../items.js';
@@ -18,35 +18,25 @@ export type ConcatSignature = {
   attributes: Readonly<Record<string, Selection>>;
 };
 
-const webgpuConcat: Kernel<ConcatSignature> = {
-  backend: 'wgsl',
-  dtypes: DTYPES,
-  variant: 'portable',
-  run({ context, inputs, outputs: { out }, attributes: slices }): void {
-    for (const name in inputs) scatterOnGpu(context, slices[name], {}, out, inputs[name]);
-  },
-};
+function gpuConcat({ context, inputs, outputs: { out }, attributes: slices }: KernelCall<ConcatSignature>): void {
+  for (const name in inputs) scatterOnGpu(context, slices[name], {}, out, inputs[name]);
+}
 
-const cpuConcat: Kernel<ConcatSignature> = {
-  backend: 'cpu',
-  dtypes: DTYPES,
-  variant: 'reference',
-  run({ inputs, outputs: { out }, attributes: slices }): void {
-    const result = new Float64Array(out.size);
-    for (const name in inputs) {
-      const values = loadElements(inputs[name]);
-      forEachSelected(slices[name], Uint32Array.of(0), (element, offset) => {
-        result[offset] = values[element];
-      });
-    }
-    storeElements(out, result);
-  },
-};
+function cpuConcat({ inputs, outputs: { out }, attributes: slices }: KernelCall<ConcatSignature>): void {
+  const result = new Float64Array(out.size);
+  for (const name in inputs) {
+    const values = loadElements(inputs[name]);
+    forEachSelected(slices[name], Uint32Array.of(0), (element, offset) => {
+      result[offset] = values[element];
+    });
+  }
+  storeElements(out, result);
+}
 
 /** The operator behind `concat`. */
 export const concatOperator: Operator<ConcatSignature> = /* @__PURE__ */ new Operator({
   name: 'concat',
-  kernels: [webgpuConcat, cpuConcat],
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, gpuConcat, cpuConcat),
   gradient: {
     uses: () => [indexGetOperator],
     backward({ cotangents, wanted, attributes: slices }): ConcatSignature['inputs'] {

@@ -1,5 +1,5 @@
 import type { DType, Tensor } from '@wgops/core';
-import { checkAxis, checkBoolean, checkOptions, DTYPES } from '@wgops/core/internal';
+import { checkAxis, checkBoolean, checkOptions, DTYPES, kernelPair } from '@wgops/core/internal';
 import { checkTensor, type Kernel, Operator, prefixSum } from '@wgops/core/kernel';
 
 /** The dtype of the running sums of dtype `D`: the same, except that bools are counted in i32. */
@@ -33,10 +33,7 @@ const run: Kernel<CumsumSignature>['run'] = ({ context, inputs, outputs, attribu
 /** The operator behind `cumsum`. */
 export const cumsumOperator: Operator<CumsumSignature> = /* @__PURE__ */ new Operator({
   name: 'cumsum',
-  kernels: [
-    { backend: 'wgsl', dtypes: DTYPES, variant: 'portable', run },
-    { backend: 'cpu', dtypes: DTYPES, variant: 'reference', run },
-  ],
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, run, run),
   gradient: {
     uses: () => [cumsumOperator],
     backward: ({ cotangents, attributes }) => ({

@@ -1,39 +1,29 @@
 import type { Tensor } from '@wgops/core';
-import { DTYPES } from '@wgops/core/internal';
-import { type Kernel, loadElements, Operator, storeElements } from '@wgops/core/kernel';
+import { DTYPES, kernelPair } from '@wgops/core/internal';
+import { type KernelCall, loadElements, Operator, storeElements } from '@wgops/core/kernel';
 import { accumulateIntoZeros, indexAddOperator } from '../accumulate/operator.js';
 import { gatherOnGpu } from '../copy/launch.js';
 import { forEachSelected, keysOnCpu } from '../keys/cpu.js';
 import { type Indexing, type IndexingSignature, LOOKUP_INPUTS, type Lookup, runForGradient } from '../keys/lookup.js';
 import { indexPutOperator, put } from '../put/operator.js';
 
-const webgpuGet: Kernel<IndexingSignature> = {
-  backend: 'wgsl',
-  dtypes: DTYPES,
-  variant: 'portable',
-  run({ context, inputs, outputs, attributes }): void {
-    gatherOnGpu(context, attributes.selection, inputs, inputs.x as Tensor, outputs.out);
-  },
-};
+function gpuGet({ context, inputs, outputs, attributes }: KernelCall<IndexingSignature>): void {
+  gatherOnGpu(context, attributes.selection, inputs, inputs.x as Tensor, outputs.out);
+}
 
-const cpuGet: Kernel<IndexingSignature> = {
-  backend: 'cpu',
-  dtypes: DTYPES,
-  variant: 'reference',
-  run({ context, inputs, outputs: { out }, attributes: { selection } }): void {
-    const x = loadElements(inputs.x as Tensor);
-    const result = new Float64Array(out.size);
-    forEachSelected(selection, keysOnCpu(context, selection, inputs), (element, offset) => {
-      result[element] = x[offset];
-    });
-    storeElements(out, result);
-  },
-};
+function cpuGet({ context, inputs, outputs: { out }, attributes: { selection } }: KernelCall<IndexingSignature>): void {
+  const x = loadElements(inputs.x as Tensor);
+  const result = new Float64Array(out.size);
+  forEachSelected(selection, keysOnCpu(context, selection, inputs), (element, offset) => {
+    result[element] = x[offset];
+  });
+  storeElements(out, result);
+}
 
 /** Reads the selected elements of `x`. A position without a key gets zeros. */
 export const indexGetOperator: Operator<IndexingSignature> = /* @__PURE__ */ new Operator({
   name: 'indexGet',
-  kernels: [webgpuGet, cpuGet],
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, gpuGet, cpuGet),
   gradient: {
     uses: () => [indexPutOperator, indexAddOperator],
     saves: LOOKUP_INPUTS,

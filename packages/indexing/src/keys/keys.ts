@@ -1,5 +1,7 @@
 // The operators that turn ids into keys. No gradient flows through them.
+
 import type { Context, Tensor } from '@wgops/core';
+import { kernelPair } from '@wgops/core/internal';
 import { type KernelCall, Operator, storeElements } from '@wgops/core/kernel';
 import { lengthsOf, type Selection } from '../selection/selection.js';
 import { combineOnCpu, keepLastOnCpu, keysOnCpu } from './cpu.js';
@@ -24,26 +26,17 @@ function sortIfWanted({ context, outputs, attributes }: KernelCall<CombineKeysSi
 /** Checks index arrays, and gives each position its key. If asked, it also sorts the keys. */
 export const combineKeysOperator: Operator<CombineKeysSignature> = /* @__PURE__ */ new Operator({
   name: 'combineKeys',
-  kernels: [
-    {
-      backend: 'wgsl',
-      dtypes: ['i32'],
-      variant: 'portable',
-      run(call): void {
-        combineOnGpu(call.context, call.attributes, Object.values(call.inputs), call.outputs.keys);
-        sortIfWanted(call);
-      },
+  kernels: /* @__PURE__ */ kernelPair(
+    ['i32'],
+    (call) => {
+      combineOnGpu(call.context, call.attributes, Object.values(call.inputs), call.outputs.keys);
+      sortIfWanted(call);
     },
-    {
-      backend: 'cpu',
-      dtypes: ['i32'],
-      variant: 'reference',
-      run(call): void {
-        storeElements(call.outputs.keys, combineOnCpu(call.context, call.attributes, Object.values(call.inputs)));
-        sortIfWanted(call);
-      },
+    (call) => {
+      storeElements(call.outputs.keys, combineOnCpu(call.context, call.attributes, Object.values(call.inputs)));
+      sortIfWanted(call);
     },
-  ],
+  ),
 });
 
 /** The keys that the ids in `arrays` give, and with `sorts` their sort. */
@@ -76,22 +69,13 @@ export type LastKeysSignature = {
 /** Makes a lookup's keys distinct: of the positions with one key, only the last keeps it. */
 export const lastKeysOperator: Operator<LastKeysSignature> = /* @__PURE__ */ new Operator({
   name: 'lastKeys',
-  kernels: [
-    {
-      backend: 'wgsl',
-      dtypes: ['i32'],
-      variant: 'portable',
-      run: ({ context, inputs, outputs, attributes }) => keepLastOnGpu(context, attributes, inputs, outputs.keys),
+  kernels: /* @__PURE__ */ kernelPair(
+    ['i32'],
+    ({ context, inputs, outputs, attributes }) => keepLastOnGpu(context, attributes, inputs, outputs.keys),
+    ({ context, inputs, outputs, attributes }) => {
+      storeElements(outputs.keys, keepLastOnCpu(keysOnCpu(context, attributes, inputs)));
     },
-    {
-      backend: 'cpu',
-      dtypes: ['i32'],
-      variant: 'reference',
-      run({ context, inputs, outputs, attributes }): void {
-        storeElements(outputs.keys, keepLastOnCpu(keysOnCpu(context, attributes, inputs)));
-      },
-    },
-  ],
+  ),
 });
 
 /** The lookup that selects only what a put leaves standing. */

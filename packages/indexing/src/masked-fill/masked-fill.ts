@@ -1,14 +1,21 @@
 import type { DType, OutOptions, Tensor } from '@wgops/core';
 import {
   argumentError,
-  broadcastKernels,
   broadcastsTo,
   checkOptions,
   DTYPES,
   formatShape,
+  kernelPair,
   scalarType,
 } from '@wgops/core/internal';
-import { type Broadcast, checkTensor, createMemo, defineBroadcast, Operator } from '@wgops/core/kernel';
+import {
+  type Broadcast,
+  checkTensor,
+  createMemo,
+  defineBroadcast,
+  type KernelCall,
+  Operator,
+} from '@wgops/core/kernel';
 import { checkScalar, type Scalar } from '../scalar.js';
 
 /** The signature of `maskedFillOperator`. */
@@ -36,16 +43,15 @@ function fillOf(dtype: DType): Broadcast {
   });
 }
 
+function run({ context, inputs: { x, mask }, outputs, attributes }: KernelCall<MaskedFillSignature>): void {
+  const fill = remembered(x.dtype, () => fillOf(x.dtype));
+  fill(context, { shape: x.shape, inputs: [x, mask], numbers: [attributes], outputs: [outputs.out] });
+}
+
 /** The operator behind `maskedFill`. */
 export const maskedFillOperator: Operator<MaskedFillSignature> = /* @__PURE__ */ new Operator({
   name: 'maskedFill',
-  kernels: /* @__PURE__ */ broadcastKernels<MaskedFillSignature>(
-    DTYPES,
-    ({ context, inputs: { x, mask }, outputs, attributes }) => {
-      const fill = remembered(x.dtype, () => fillOf(x.dtype));
-      fill(context, { shape: x.shape, inputs: [x, mask], numbers: [attributes], outputs: [outputs.out] });
-    },
-  ),
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, run, run, { inPlace: true }),
   gradient: {
     uses: () => [maskedFillOperator],
     saves: ['mask'],

@@ -1,6 +1,6 @@
 import { cast, type Tensor } from '@wgops/core';
-import { DTYPES } from '@wgops/core/internal';
-import { defineMap, type Kernel, loadElements, Operator, prefixSum, storeElements } from '@wgops/core/kernel';
+import { DTYPES, kernelPair } from '@wgops/core/internal';
+import { defineMap, type KernelCall, loadElements, Operator, prefixSum, storeElements } from '@wgops/core/kernel';
 
 /** The signature of `countNonzeroOperator`. */
 export type CountNonzeroSignature = {
@@ -19,30 +19,20 @@ const takeLast = /* @__PURE__ */ defineMap('takeLast', () => ({
   element: 'if (params.length == 0u) { return 0u; }\nreturn load_x(params.length - 1u);',
 }));
 
-const webgpu: Kernel<CountNonzeroSignature> = {
-  backend: 'wgsl',
-  dtypes: DTYPES,
-  variant: 'portable',
-  run({ context, inputs: { x }, outputs: { running, total } }): void {
-    prefixSum(context, x.dtype === 'bool' ? x : cast(x, 'bool'), running);
-    takeLast(context, undefined, { inputs: { x: running }, output: total, uniforms: { length: x.size } });
-  },
-};
+function gpu({ context, inputs: { x }, outputs: { running, total } }: KernelCall<CountNonzeroSignature>): void {
+  prefixSum(context, x.dtype === 'bool' ? x : cast(x, 'bool'), running);
+  takeLast(context, undefined, { inputs: { x: running }, output: total, uniforms: { length: x.size } });
+}
 
-const cpu: Kernel<CountNonzeroSignature> = {
-  backend: 'cpu',
-  dtypes: DTYPES,
-  variant: 'reference',
-  run({ inputs: { x }, outputs: { running, total } }): void {
-    let count = 0;
-    const counts = Uint32Array.from(loadElements(x), (value) => (value === 0 ? count : ++count));
-    storeElements(running, counts);
-    storeElements(total, [count]);
-  },
-};
+function cpu({ inputs: { x }, outputs: { running, total } }: KernelCall<CountNonzeroSignature>): void {
+  let count = 0;
+  const counts = Uint32Array.from(loadElements(x), (value) => (value === 0 ? count : ++count));
+  storeElements(running, counts);
+  storeElements(total, [count]);
+}
 
 /** The first half of `nonzero`, after which the host learns the size of the result. */
 export const countNonzeroOperator: Operator<CountNonzeroSignature> = /* @__PURE__ */ new Operator({
   name: 'countNonzero',
-  kernels: [webgpu, cpu],
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, gpu, cpu),
 });

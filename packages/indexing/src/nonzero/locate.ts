@@ -1,8 +1,7 @@
 import type { Shape, Tensor } from '@wgops/core';
-import { sizeOf } from '@wgops/core/internal';
+import { kernelPair, sizeOf } from '@wgops/core/internal';
 import {
   defineMap,
-  type Kernel,
   type KernelCall,
   loadElements,
   Operator,
@@ -35,39 +34,29 @@ const coordinates = /* @__PURE__ */ defineMap('nonzeroCoordinates', () => ({
   element: 'return load_indices(index + 1u) / params.stride % params.length;',
 }));
 
-const webgpu: Kernel<LocateNonzeroSignature> = {
-  backend: 'wgsl',
-  dtypes: ['u32'],
-  variant: 'portable',
-  run(call): void {
-    const { context, outputs, attributes: shape } = call;
-    const inputs = { indices: indicesOf(call) };
-    for (const [axis, length] of shape.entries()) {
-      const uniforms = { stride: sizeOf(shape.slice(axis + 1)), length };
-      coordinates(context, undefined, { inputs, output: outputs[axis], uniforms });
-    }
-  },
-};
+function gpu(call: KernelCall<LocateNonzeroSignature>): void {
+  const { context, outputs, attributes: shape } = call;
+  const inputs = { indices: indicesOf(call) };
+  for (const [axis, length] of shape.entries()) {
+    const uniforms = { stride: sizeOf(shape.slice(axis + 1)), length };
+    coordinates(context, undefined, { inputs, output: outputs[axis], uniforms });
+  }
+}
 
-const cpu: Kernel<LocateNonzeroSignature> = {
-  backend: 'cpu',
-  dtypes: ['u32'],
-  variant: 'reference',
-  run(call): void {
-    const { outputs, attributes: shape } = call;
-    const indices = loadElements(indicesOf(call)).subarray(1);
-    for (const [axis, length] of shape.entries()) {
-      const stride = sizeOf(shape.slice(axis + 1));
-      storeElements(
-        outputs[axis],
-        indices.map((index) => Math.floor(index / stride) % length),
-      );
-    }
-  },
-};
+function cpu(call: KernelCall<LocateNonzeroSignature>): void {
+  const { outputs, attributes: shape } = call;
+  const indices = loadElements(indicesOf(call)).subarray(1);
+  for (const [axis, length] of shape.entries()) {
+    const stride = sizeOf(shape.slice(axis + 1));
+    storeElements(
+      outputs[axis],
+      indices.map((index) => Math.floor(index / stride) % length),
+    );
+  }
+}
 
 /** The second half of `nonzero`. */
 export const locateNonzeroOperator: Operator<LocateNonzeroSignature> = /* @__PURE__ */ new Operator({
   name: 'locateNonzero',
-  kernels: [webgpu, cpu],
+  kernels: /* @__PURE__ */ kernelPair(['u32'], gpu, cpu),
 });

@@ -1,5 +1,5 @@
-import { DTYPES, mergeAxes, offsetAt } from '@wgops/core/internal';
-import { type Kernel, type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
+import { mergeAxes, offsetAt } from '@wgops/core/internal';
+import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
 import { forEachSelected, keysOnCpu } from '../keys/cpu.js';
 import type { IndexingSignature } from '../keys/lookup.js';
 import { NO_KEY, stretchedAxes } from '../selection/selection.js';
@@ -20,10 +20,6 @@ export function updateOnCpu(
   storeElements(out, result);
 }
 
-export const cpuPut: Kernel<IndexingSignature> = {
-  backend: 'cpu',
-  dtypes: DTYPES,
-  variant: 'reference',
-  inPlace: true,
-  run: (call) => updateOnCpu(call, (_, value) => value),
-};
+export function cpuPut(call: KernelCall<IndexingSignature>): void {
+  updateOnCpu(call, (_, value) => value);
+}

@@ -1,16 +1,16 @@
 import type { Tensor } from '@wgops/core';
-import { sumToShape } from '@wgops/core/internal';
+import { DTYPES, kernelPair, sumToShape } from '@wgops/core/internal';
 import { Operator, sumToOperator } from '@wgops/core/kernel';
 import { get, indexGetOperator } from '../get/operator.js';
 import { lastKeys } from '../keys/keys.js';
 import { type Indexing, type IndexingSignature, LOOKUP_INPUTS, type Lookup, runForGradient } from '../keys/lookup.js';
 import { cpuPut } from './cpu.js';
-import { webgpuPut } from './webgpu.js';
+import { gpuPut } from './webgpu.js';
 
 /** Gives `x` with `values` in place of the selected elements. Of the positions with one key, the last wins. */
 export const indexPutOperator: Operator<IndexingSignature> = /* @__PURE__ */ new Operator({
   name: 'indexPut',
-  kernels: [webgpuPut, cpuPut],
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, gpuPut, cpuPut, { inPlace: true }),
   gradient: {
     uses: () => [indexGetOperator, indexPutOperator, sumToOperator],
     saves: LOOKUP_INPUTS,

@@ -1,6 +1,5 @@
 import type { Tensor } from '@wgops/core';
-import { DTYPES } from '@wgops/core/internal';
-import { type Kernel, memoryOf, scratch } from '@wgops/core/kernel';
+import { type KernelCall, memoryOf, scratch } from '@wgops/core/kernel';
 import { copyOnGpu, scatterOnGpu } from '../copy/launch.js';
 import type { IndexingSignature, Lookup } from '../keys/lookup.js';
 import { keepLastOnGpu } from '../keys/webgpu.js';
@@ -14,23 +13,23 @@ function apartFrom(out: Tensor, input: Tensor | undefined): Tensor | undefined {
   return copy;
 }
 
-export const webgpuPut: Kernel<IndexingSignature> = {
-  backend: 'wgsl',
-  dtypes: DTYPES,
-  variant: 'portable',
-  inPlace: true,
-  run({ context, inputs, outputs: { out }, attributes: { selection, distinct } }): void {
-    const { x, ids, keys } = inputs;
-    const values = apartFrom(out, inputs.values);
-    let winners: Lookup;
-    if (distinct) {
-      winners = { ids: apartFrom(out, ids), keys };
-    } else {
-      const last = scratch(context, [countOf(selection.positions)], 'u32');
-      keepLastOnGpu(context, selection, inputs, last);
-      winners = { keys: last };
-    }
-    if (!x || memoryOf(x) !== memoryOf(out)) copyOnGpu(context, x, out);
-    scatterOnGpu(context, selection, winners, out, values);
-  },
-};
+export function gpuPut(call: KernelCall<IndexingSignature>): void {
+  const {
+    context,
+    inputs,
+    outputs: { out },
+    attributes: { selection, distinct },
+  } = call;
+  const { x, ids, keys } = inputs;
+  const values = apartFrom(out, inputs.values);
+  let winners: Lookup;
+  if (distinct) {
+    winners = { ids: apartFrom(out, ids), keys };
+  } else {
+    const last = scratch(context, [countOf(selection.positions)], 'u32');
+    keepLastOnGpu(context, selection, inputs, last);
+    winners = { keys: last };
+  }
+  if (!x || memoryOf(x) !== memoryOf(out)) copyOnGpu(context, x, out);
+  scatterOnGpu(context, selection, winners, out, values);
+}

@@ -1,6 +1,14 @@
 import type { DType, Tensor } from '@wgops/core';
-import { DTYPES } from '@wgops/core/internal';
-import { defineMap, type Kernel, loadElements, Operator, radixSort, scratch, storeElements } from '@wgops/core/kernel';
+import { DTYPES, kernelPair } from '@wgops/core/internal';
+import {
+  defineMap,
+  type KernelCall,
+  loadElements,
+  Operator,
+  radixSort,
+  scratch,
+  storeElements,
+} from '@wgops/core/kernel';
 import { keyFunction, maxKeyOf } from './keys.js';
 import { LINE_FUNCTIONS, LINE_UNIFORMS, linesOf, transposed } from './lines.js';
 
@@ -31,45 +39,46 @@ const rowsToLines = /* @__PURE__ */ defineMap('rowsToLines', () => ({
   element: 'return load_rows(transposed(index, params.length, params.inner));',
 }));
 
-const webgpu: Kernel<ArgsortSignature> = {
-  backend: 'wgsl',
-  dtypes: DTYPES,
-  variant: 'portable',
-  run({ context, inputs: { x }, outputs: { out }, attributes: { axis, descending } }): void {
-    const lines = linesOf(x.shape, axis);
-    const maxKey = maxKeyOf(x.dtype);
-    const keys = scratch(context, [x.size], 'u32');
-    makeKeys(context, x.dtype, { inputs: { x }, output: keys, uniforms: { ...lines, flip: descending ? maxKey : 0 } });
-    const order = lines.inner === 1 ? out : scratch(context, [x.size], 'u32');
-    radixSort(context, keys, { maxKey, rowLength: lines.length, order });
-    if (order !== out) rowsToLines(context, undefined, { inputs: { rows: order }, output: out, uniforms: lines });
-  },
-};
+function gpu(call: KernelCall<ArgsortSignature>): void {
+  const {
+    context,
+    inputs: { x },
+    outputs: { out },
+    attributes: { axis, descending },
+  } = call;
+  const lines = linesOf(x.shape, axis);
+  const maxKey = maxKeyOf(x.dtype);
+  const keys = scratch(context, [x.size], 'u32');
+  makeKeys(context, x.dtype, { inputs: { x }, output: keys, uniforms: { ...lines, flip: descending ? maxKey : 0 } });
+  const order = lines.inner === 1 ? out : scratch(context, [x.size], 'u32');
+  radixSort(context, keys, { maxKey, rowLength: lines.length, order });
+  if (order !== out) rowsToLines(context, undefined, { inputs: { rows: order }, output: out, uniforms: lines });
+}
 
 function compare(a: number, b: number): number {
   return a < b ? -1 : a > b ? 1 : Number(Number.isNaN(a)) - Number(Number.isNaN(b));
 }
 
-const cpu: Kernel<ArgsortSignature> = {
-  backend: 'cpu',
-  dtypes: DTYPES,
-  variant: 'reference',
-  run({ inputs: { x }, outputs: { out }, attributes: { axis, descending } }): void {
-    const { length, inner } = linesOf(x.shape, axis);
-    const values = loadElements(x);
-    const order = new Int32Array(x.size);
-    for (let row = 0; row < x.size; row += length) {
-      const first = transposed(row, inner, length);
-      const line = Array.from({ length }, (_, place) => values[first + place * inner]);
-      const places = [...line.keys()].sort((a, b) => (descending ? -1 : 1) * compare(line[a], line[b]));
-      for (const [place, from] of places.entries()) order[first + place * inner] = from;
-    }
-    storeElements(out, order);
-  },
-};
+function cpu(call: KernelCall<ArgsortSignature>): void {
+  const {
+    inputs: { x },
+    outputs: { out },
+    attributes: { axis, descending },
+  } = call;
+  const { length, inner } = linesOf(x.shape, axis);
+  const values = loadElements(x);
+  const order = new Int32Array(x.size);
+  for (let row = 0; row < x.size; row += length) {
+    const first = transposed(row, inner, length);
+    const line = Array.from({ length }, (_, place) => values[first + place * inner]);
+    const places = [...line.keys()].sort((a, b) => (descending ? -1 : 1) * compare(line[a], line[b]));
+    for (const [place, from] of places.entries()) order[first + place * inner] = from;
+  }
+  storeElements(out, order);
+}
 
 /** The operator behind `argsort`, and the first half of `sort`. */
 export const argsortOperator: Operator<ArgsortSignature> = /* @__PURE__ */ new Operator({
   name: 'argsort',
-  kernels: [webgpu, cpu],
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, gpu, cpu),
 });

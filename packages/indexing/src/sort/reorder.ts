@@ -1,11 +1,12 @@
 // A permutation has no duplicates, so unlike a gather's its gradient needs no sort: it is the inverse permutation.
+
 import type { DType, Tensor } from '@wgops/core';
-import { DTYPES, isHalf } from '@wgops/core/internal';
+import { DTYPES, isHalf, kernelPair } from '@wgops/core/internal';
 import {
   defineMap,
   defineShader,
   dispatch,
-  type Kernel,
+  type KernelCall,
   loadElements,
   Operator,
   reads,
@@ -47,45 +48,40 @@ const invertShader = /* @__PURE__ */ defineShader('invertOrder', () => ({
     if (index < params.size) { inverse[alongLine(index, order[index])] = placeInLine(index); }`,
 }));
 
-const webgpu: Kernel<ReorderSignature> = {
-  backend: 'wgsl',
-  dtypes: DTYPES,
-  variant: 'portable',
-  run({ context, inputs: { x, order }, outputs: { out }, attributes }): void {
-    const lines = linesOf(x.shape, attributes.axis);
-    const inverse = attributes.inverse ? scratch(context, order.shape, 'u32') : undefined;
-    if (inverse) {
-      dispatch(context, invertShader(undefined), {
-        bindings: { order, inverse },
-        uniforms: { ...lines, size: x.size },
-        groups: Math.ceil(x.size / THREADS),
-      });
-    }
-    const inputs = { x, order: inverse ?? order };
-    takeInOrder(context, isHalf(x.dtype) ? x.dtype : 'u32', { inputs, output: out, uniforms: lines });
-  },
-};
+function gpu({ context, inputs: { x, order }, outputs: { out }, attributes }: KernelCall<ReorderSignature>): void {
+  const lines = linesOf(x.shape, attributes.axis);
+  const inverse = attributes.inverse ? scratch(context, order.shape, 'u32') : undefined;
+  if (inverse) {
+    dispatch(context, invertShader(undefined), {
+      bindings: { order, inverse },
+      uniforms: { ...lines, size: x.size },
+      groups: Math.ceil(x.size / THREADS),
+    });
+  }
+  const inputs = { x, order: inverse ?? order };
+  takeInOrder(context, isHalf(x.dtype) ? x.dtype : 'u32', { inputs, output: out, uniforms: lines });
+}
 
-const cpu: Kernel<ReorderSignature> = {
-  backend: 'cpu',
-  dtypes: DTYPES,
-  variant: 'reference',
-  run({ inputs: { x, order }, outputs: { out }, attributes: { axis, inverse } }): void {
-    const lines = linesOf(x.shape, axis);
-    const values = loadElements(x);
-    const result = values.slice();
-    for (const [index, place] of loadElements(order).entries()) {
-      const other = alongLine(lines, index, place);
-      result[inverse ? other : index] = values[inverse ? index : other];
-    }
-    storeElements(out, result);
-  },
-};
+function cpu(call: KernelCall<ReorderSignature>): void {
+  const {
+    inputs: { x, order },
+    outputs: { out },
+    attributes: { axis, inverse },
+  } = call;
+  const lines = linesOf(x.shape, axis);
+  const values = loadElements(x);
+  const result = values.slice();
+  for (const [index, place] of loadElements(order).entries()) {
+    const other = alongLine(lines, index, place);
+    result[inverse ? other : index] = values[inverse ? index : other];
+  }
+  storeElements(out, result);
+}
 
 /** The second half of `sort`, and its gradient of every order. */
 export const reorderOperator: Operator<ReorderSignature> = /* @__PURE__ */ new Operator({
   name: 'reorder',
-  kernels: [webgpu, cpu],
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, gpu, cpu),
   gradient: {
     uses: () => [reorderOperator],
     saves: ['order'],

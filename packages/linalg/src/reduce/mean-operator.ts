@@ -1,5 +1,5 @@
 import type { DType, Tensor } from '@wgops/core';
-import { broadcastKernels } from '@wgops/core/internal';
+import { kernelPair } from '@wgops/core/internal';
 import {
   type Broadcast,
   createMemo,
@@ -35,12 +35,13 @@ function divider(from: DType, to: DType): Broadcast {
   );
 }
 
-function run({
-  context,
-  inputs: { x },
-  outputs: { out },
-  attributes: { terms, sums },
-}: KernelCall<MeanSignature>): void {
+function run(call: KernelCall<MeanSignature>): void {
+  const {
+    context,
+    inputs: { x },
+    outputs: { out },
+    attributes: { terms, sums },
+  } = call;
   // The division comes after the sum, which then rounds no term, and before the result is rounded to a half.
   const source = sums ? scratch(context, out.shape, 'f32') : x;
   if (sums) divider(x.dtype, 'f32')(context, { shape: x.shape, inputs: [x], numbers: [1], outputs: [source] });
@@ -55,7 +56,7 @@ function run({
 /** The operator behind `mean`. Summing and repeating are each other's gradient. */
 export const meanOperator: Operator<MeanSignature> = /* @__PURE__ */ new Operator({
   name: 'mean',
-  kernels: /* @__PURE__ */ broadcastKernels<MeanSignature>(FLOAT_DTYPES, run),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, run, run, { inPlace: true }),
   gradient: {
     uses: () => [meanOperator],
     backward({ cotangents, wanted, attributes: { terms, sums } }): Partial<MeanSignature['inputs']> {

@@ -1,4 +1,4 @@
-import { defineShader, dispatch, type Kernel, reads, wgsl, workgroupReduce, writes } from '@wgops/core/kernel';
+import { defineShader, dispatch, type KernelCall, reads, wgsl, workgroupReduce, writes } from '@wgops/core/kernel';
 import { negativeRecord } from './records.js';
 import type { SummarizeMaskSignature } from './summary.js';
 
@@ -52,16 +52,17 @@ const summaryShader = /* @__PURE__ */ defineShader(
   }),
 );
 
-export const webgpuSummary: Kernel<SummarizeMaskSignature> = {
-  backend: 'wgsl',
-  dtypes: ['i32'],
-  variant: 'portable',
-  run({ context, inputs, outputs, attributes: { causal, queryLength, tileKeys } }): void {
-    const [, , keys, width] = inputs.records.shape;
-    dispatch(context, summaryShader({ causal, width }), {
-      bindings: { ...inputs, ...outputs },
-      uniforms: { rows: queryLength, keys, tileKeys: Math.min(tileKeys, keys), tiles: outputs.bounds.shape[2] },
-      groups: outputs.bounds.size / 8,
-    });
-  },
-};
+export function gpuSummary(call: KernelCall<SummarizeMaskSignature>): void {
+  const {
+    context,
+    inputs,
+    outputs,
+    attributes: { causal, queryLength, tileKeys },
+  } = call;
+  const [, , keys, width] = inputs.records.shape;
+  dispatch(context, summaryShader({ causal, width }), {
+    bindings: { ...inputs, ...outputs },
+    uniforms: { rows: queryLength, keys, tileKeys: Math.min(tileKeys, keys), tiles: outputs.bounds.shape[2] },
+    groups: outputs.bounds.size / 8,
+  });
+}

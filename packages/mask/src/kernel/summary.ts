@@ -1,7 +1,8 @@
 import type { Tensor } from '@wgops/core';
+import { kernelPair } from '@wgops/core/internal';
 import { Operator } from '@wgops/core/kernel';
 import { cpuSummary } from './summary-cpu.js';
-import { webgpuSummary } from './summary-webgpu.js';
+import { gpuSummary } from './summary-webgpu.js';
 
 /** How to read a tensor of records, and how wide its key tiles are. */
 export interface SummaryOptions {
@@ -34,7 +35,7 @@ export type SummarizeMaskSignature = {
 /** The operator behind `summarizeMask`. */
 export const summarizeMaskOperator: Operator<SummarizeMaskSignature> = /* @__PURE__ */ new Operator({
   name: 'summarizeMask',
-  kernels: [webgpuSummary, cpuSummary],
+  kernels: /* @__PURE__ */ kernelPair(['i32'], gpuSummary, cpuSummary),
 });
 
 /**

@@ -1,6 +1,6 @@
 import type { Tensor } from '@wgops/core';
-import { checkBoolean, checkFits, checkInteger, checkOptions } from '@wgops/core/internal';
-import { defineMap, type Kernel, loadElements, Operator, storeElements, wgsl } from '@wgops/core/kernel';
+import { checkBoolean, checkFits, checkInteger, checkOptions, kernelPair } from '@wgops/core/internal';
+import { defineMap, type KernelCall, loadElements, Operator, storeElements, wgsl } from '@wgops/core/kernel';
 import type { TileOptions } from '../tiles.js';
 import { checkRecordTensor } from './records.js';
 import { TILE_KIND_FUNCTION, tileKind } from './rule.js';
@@ -40,37 +40,32 @@ const classify = /* @__PURE__ */ defineMap('tileKinds', () => ({
     return tileKind(interval(at), interval(at + 4u), i32(start), i32(min(start + params.tileRows, params.rows)));`,
 }));
 
-const webgpuKernel: Kernel<TileKindsSignature> = {
-  backend: 'wgsl',
-  dtypes: ['i32'],
-  variant: 'portable',
-  run({ context, inputs, outputs: { kinds }, attributes }): void {
-    const [, , rowTiles, keyTiles] = kinds.shape;
-    classify(context, undefined, { inputs, output: kinds, uniforms: { ...attributes, rowTiles, keyTiles } });
-  },
-};
+function gpuKernel({ context, inputs, outputs: { kinds }, attributes }: KernelCall<TileKindsSignature>): void {
+  const [, , rowTiles, keyTiles] = kinds.shape;
+  classify(context, undefined, { inputs, output: kinds, uniforms: { ...attributes, rowTiles, keyTiles } });
+}
 
-const cpuKernel: Kernel<TileKindsSignature> = {
-  backend: 'cpu',
-  dtypes: ['i32'],
-  variant: 'reference',
-  run({ inputs, outputs: { kinds }, attributes: { rows, tileRows } }): void {
-    const [, , rowTiles, keyTiles] = kinds.shape;
-    const bounds = loadElements(inputs.bounds);
-    const kindAt = (_: unknown, index: number): number => {
-      const line = Math.floor(index / keyTiles);
-      const start = (line % rowTiles) * tileRows;
-      const tile = Math.floor(line / rowTiles) * keyTiles + (index % keyTiles);
-      return tileKind(bounds, tile, start, Math.min(start + tileRows, rows));
-    };
-    storeElements(kinds, Uint32Array.from({ length: kinds.size }, kindAt));
-  },
-};
+function cpuKernel(call: KernelCall<TileKindsSignature>): void {
+  const {
+    inputs,
+    outputs: { kinds },
+    attributes: { rows, tileRows },
+  } = call;
+  const [, , rowTiles, keyTiles] = kinds.shape;
+  const bounds = loadElements(inputs.bounds);
+  const kindAt = (_: unknown, index: number): number => {
+    const line = Math.floor(index / keyTiles);
+    const start = (line % rowTiles) * tileRows;
+    const tile = Math.floor(line / rowTiles) * keyTiles + (index % keyTiles);
+    return tileKind(bounds, tile, start, Math.min(start + tileRows, rows));
+  };
+  storeElements(kinds, Uint32Array.from({ length: kinds.size }, kindAt));
+}
 
 /** The operator behind `tileKinds`. */
 export const tileKindsOperator: Operator<TileKindsSignature> = /* @__PURE__ */ new Operator({
   name: 'tileKinds',
-  kernels: [webgpuKernel, cpuKernel],
+  kernels: /* @__PURE__ */ kernelPair(['i32'], gpuKernel, cpuKernel),
 });
 
 /**

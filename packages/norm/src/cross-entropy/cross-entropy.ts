@@ -1,24 +1,23 @@
 import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
-import { argumentError, checkAxis, checkInteger, checkOptions } from '@wgops/core/internal';
+import { argumentError, checkAxis, checkInteger, checkOptions, kernelPair } from '@wgops/core/internal';
 import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
-import { floatKernels } from '../kernels.js';
 import { layoutOf } from '../rows/layout.js';
 import { cpuBackward, cpuForward } from './cpu.js';
 import type { CrossEntropyBackwardSignature, CrossEntropySignature } from './signatures.js';
-import { webgpuBackward, webgpuForward } from './webgpu.js';
+import { gpuBackward, gpuForward } from './webgpu.js';
 
 const NAME = 'crossEntropy';
 
 /** The operator that the gradient of `crossEntropy` runs. */
 export const crossEntropyBackwardOperator: Operator<CrossEntropyBackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'crossEntropyBackward',
-  kernels: /* @__PURE__ */ floatKernels(webgpuBackward, cpuBackward),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, gpuBackward, cpuBackward),
 });
 
 /** The operator behind `crossEntropy`. */
 export const crossEntropyOperator: Operator<CrossEntropySignature> = /* @__PURE__ */ new Operator({
   name: NAME,
-  kernels: /* @__PURE__ */ floatKernels(webgpuForward, cpuForward),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, gpuForward, cpuForward),
   gradient: {
     uses: () => [crossEntropyBackwardOperator],
     saves: ['logits', 'labels', 'offsets', 'count'],

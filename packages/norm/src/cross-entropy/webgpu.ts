@@ -125,7 +125,7 @@ const gradient = /* @__PURE__ */ defineRows(
   }),
 );
 
-export function webgpuForward({ context, inputs, outputs, attributes }: KernelCall<CrossEntropySignature>): void {
+export function gpuForward({ context, inputs, outputs, attributes }: KernelCall<CrossEntropySignature>): void {
   const { layout, reduction, labelSmoothing } = attributes;
   const { logits, labels } = inputs;
   const [type, isSmoothed] = [logits.dtype, labelSmoothing > 0];
@@ -140,12 +140,7 @@ export function webgpuForward({ context, inputs, outputs, attributes }: KernelCa
   });
 }
 
-export function webgpuBackward({
-  context,
-  inputs,
-  outputs,
-  attributes,
-}: KernelCall<CrossEntropyBackwardSignature>): void {
+export function gpuBackward({ context, inputs, outputs, attributes }: KernelCall<CrossEntropyBackwardSignature>): void {
   const { layout, reduction } = attributes;
   gradient({ type: inputs.logits.dtype, isMean: reduction === 'mean' }).run(context, {
     layout,

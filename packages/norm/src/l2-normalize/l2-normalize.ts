@@ -1,23 +1,22 @@
 import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
-import { checkOptions } from '@wgops/core/internal';
+import { checkOptions, kernelPair } from '@wgops/core/internal';
 import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { type Axes, checkEps, selectRows } from '../arguments.js';
-import { floatKernels } from '../kernels.js';
 import { rowCount } from '../rows/layout.js';
 import { cpuBackward, cpuForward } from './cpu.js';
 import type { L2NormalizeBackwardSignature, L2NormalizeSignature } from './signatures.js';
-import { webgpuBackward, webgpuForward } from './webgpu.js';
+import { gpuBackward, gpuForward } from './webgpu.js';
 
 /** The operator that the gradient of `l2Normalize` runs. */
 export const l2NormalizeBackwardOperator: Operator<L2NormalizeBackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'l2NormalizeBackward',
-  kernels: /* @__PURE__ */ floatKernels(webgpuBackward, cpuBackward),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, gpuBackward, cpuBackward),
 });
 
 /** The operator behind `l2Normalize`. */
 export const l2NormalizeOperator: Operator<L2NormalizeSignature> = /* @__PURE__ */ new Operator({
   name: 'l2Normalize',
-  kernels: /* @__PURE__ */ floatKernels(webgpuForward, cpuForward),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, gpuForward, cpuForward),
   gradient: {
     uses: () => [l2NormalizeBackwardOperator],
     saves: ['x', 'norm'],

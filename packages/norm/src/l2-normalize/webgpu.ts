@@ -49,20 +49,22 @@ const backward = /* @__PURE__ */ defineRows('l2NormalizeBackward', (type: FloatD
   outputs: { dx: { type, value: 'overNorm(dOut - select(along, 0.0, isBelowEps(norm)) * direction, norm)' } },
 }));
 
-export function webgpuForward({
-  context,
-  inputs,
-  outputs,
-  attributes: { layout, eps },
-}: KernelCall<L2NormalizeSignature>): void {
+export function gpuForward(call: KernelCall<L2NormalizeSignature>): void {
+  const {
+    context,
+    inputs,
+    outputs,
+    attributes: { layout, eps },
+  } = call;
   forward(inputs.x.dtype).run(context, { layout, inputs, outputs, uniforms: { eps } });
 }
 
-export function webgpuBackward({
-  context,
-  inputs,
-  outputs,
-  attributes: { layout, eps },
-}: KernelCall<L2NormalizeBackwardSignature>): void {
+export function gpuBackward(call: KernelCall<L2NormalizeBackwardSignature>): void {
+  const {
+    context,
+    inputs,
+    outputs,
+    attributes: { layout, eps },
+  } = call;
   backward(inputs.x.dtype).run(context, { layout, inputs, outputs, uniforms: { eps } });
 }

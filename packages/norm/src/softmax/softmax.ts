@@ -1,8 +1,7 @@
 import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
-import { checkOptions } from '@wgops/core/internal';
+import { checkOptions, kernelPair } from '@wgops/core/internal';
 import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { type Axes, selectRows } from '../arguments.js';
-import { floatKernels } from '../kernels.js';
 import { type RowLayout, rowCount } from '../rows/layout.js';
 import { cpuLogSoftmax, cpuLogSoftmaxBackward, cpuSoftmax, cpuSoftmaxBackward } from './cpu.js';
 import type {
@@ -11,18 +10,18 @@ import type {
   SoftmaxBackwardSignature,
   SoftmaxSignature,
 } from './signatures.js';
-import { webgpuLogSoftmax, webgpuLogSoftmaxBackward, webgpuSoftmax, webgpuSoftmaxBackward } from './webgpu.js';
+import { gpuLogSoftmax, gpuLogSoftmaxBackward, gpuSoftmax, gpuSoftmaxBackward } from './webgpu.js';
 
 /** The operator that the gradient of `softmax` runs. */
 export const softmaxBackwardOperator: Operator<SoftmaxBackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'softmaxBackward',
-  kernels: /* @__PURE__ */ floatKernels(webgpuSoftmaxBackward, cpuSoftmaxBackward),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, gpuSoftmaxBackward, cpuSoftmaxBackward),
 });
 
 /** The operator behind `softmax`. */
 export const softmaxOperator: Operator<SoftmaxSignature> = /* @__PURE__ */ new Operator({
   name: 'softmax',
-  kernels: /* @__PURE__ */ floatKernels(webgpuSoftmax, cpuSoftmax),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, gpuSoftmax, cpuSoftmax),
   gradient: {
     uses: () => [softmaxBackwardOperator],
     saves: ['out'],
@@ -38,13 +37,13 @@ export const softmaxOperator: Operator<SoftmaxSignature> = /* @__PURE__ */ new O
 /** The operator that the gradient of `logSoftmax` runs. */
 export const logSoftmaxBackwardOperator: Operator<LogSoftmaxBackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'logSoftmaxBackward',
-  kernels: /* @__PURE__ */ floatKernels(webgpuLogSoftmaxBackward, cpuLogSoftmaxBackward),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, gpuLogSoftmaxBackward, cpuLogSoftmaxBackward),
 });
 
 /** The operator behind `logSoftmax`. */
 export const logSoftmaxOperator: Operator<LogSoftmaxSignature> = /* @__PURE__ */ new Operator({
   name: 'logSoftmax',
-  kernels: /* @__PURE__ */ floatKernels(webgpuLogSoftmax, cpuLogSoftmax),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, gpuLogSoftmax, cpuLogSoftmax),
   gradient: {
     uses: () => [logSoftmaxBackwardOperator],
     saves: ['x', 'offsets'],

@@ -44,24 +44,20 @@ const logSoftmaxBackward = /* @__PURE__ */ defineRows('logSoftmaxBackward', (typ
   outputs: { dx: { type, value: `dOut - ${probability('x')} * keepNan(offsets.y, dTotal)` } },
 }));
 
-export function webgpuSoftmax({ context, inputs, outputs, attributes }: KernelCall<SoftmaxSignature>): void {
+export function gpuSoftmax({ context, inputs, outputs, attributes }: KernelCall<SoftmaxSignature>): void {
   softmax(inputs.x.dtype).run(context, { layout: attributes, inputs, outputs });
 }
 
-export function webgpuSoftmaxBackward({
-  context,
-  inputs,
-  outputs,
-  attributes,
-}: KernelCall<SoftmaxBackwardSignature>): void {
+export function gpuSoftmaxBackward(call: KernelCall<SoftmaxBackwardSignature>): void {
+  const { context, inputs, outputs, attributes } = call;
   softmaxBackward(inputs.out.dtype).run(context, { layout: attributes, inputs, outputs });
 }
 
-export function webgpuLogSoftmax({ context, inputs, outputs, attributes }: KernelCall<LogSoftmaxSignature>): void {
+export function gpuLogSoftmax({ context, inputs, outputs, attributes }: KernelCall<LogSoftmaxSignature>): void {
   logSoftmax(inputs.x.dtype).run(context, { layout: attributes, inputs, outputs });
 }
 
-export function webgpuLogSoftmaxBackward(call: KernelCall<LogSoftmaxBackwardSignature>): void {
+export function gpuLogSoftmaxBackward(call: KernelCall<LogSoftmaxBackwardSignature>): void {
   const { context, inputs, outputs, attributes } = call;
   logSoftmaxBackward(inputs.x.dtype).run(context, { layout: attributes, inputs, outputs });
 }

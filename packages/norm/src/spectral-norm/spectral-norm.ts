@@ -1,23 +1,30 @@
 import { type FloatDType, type OutOptions, type Shape, stopGradient, type Tensor } from '@wgops/core';
-import { argumentError, checkAxis, checkInteger, checkOptions, formatShape, sameShape } from '@wgops/core/internal';
+import {
+  argumentError,
+  checkAxis,
+  checkInteger,
+  checkOptions,
+  formatShape,
+  kernelPair,
+  sameShape,
+} from '@wgops/core/internal';
 import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { axisCount, checkEps } from '../arguments.js';
-import { floatKernels } from '../kernels.js';
 import { layoutOf, rowCount } from '../rows/layout.js';
 import { cpuBackward, cpuForward } from './cpu.js';
 import type { SpectralNormBackwardSignature, SpectralNormSignature } from './signatures.js';
-import { webgpuBackward, webgpuForward } from './webgpu.js';
+import { gpuBackward, gpuForward } from './webgpu.js';
 
 /** The operator that the gradient of `spectralNorm` runs. */
 export const spectralNormBackwardOperator: Operator<SpectralNormBackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'spectralNormBackward',
-  kernels: /* @__PURE__ */ floatKernels(webgpuBackward, cpuBackward),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, gpuBackward, cpuBackward),
 });
 
 /** The operator behind `spectralNorm`. */
 export const spectralNormOperator: Operator<SpectralNormSignature> = /* @__PURE__ */ new Operator({
   name: 'spectralNorm',
-  kernels: /* @__PURE__ */ floatKernels(webgpuForward, cpuForward),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, gpuForward, cpuForward),
   gradient: {
     uses: () => [spectralNormBackwardOperator],
     saves: ['w', 'u', 'v', 'sigma'],

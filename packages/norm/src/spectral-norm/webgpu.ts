@@ -91,12 +91,13 @@ const gradient = /* @__PURE__ */ defineRows('spectralNormBackward', (type: Float
   outputs: { dw: { type, value: 'select(gradient, 0.0, isZero(sigma) && isZero(product))' } },
 }));
 
-export function webgpuForward({
-  context,
-  inputs: { w, u0, v0 },
-  outputs,
-  attributes,
-}: KernelCall<SpectralNormSignature>): void {
+export function gpuForward(call: KernelCall<SpectralNormSignature>): void {
+  const {
+    context,
+    inputs: { w, u0, v0 },
+    outputs,
+    attributes,
+  } = call;
   const { layout, powerIters, eps } = attributes;
   const { u, v, sigma } = outputs;
   const like = ({ shape }: Tensor): Tensor => scratch(context, shape, 'f32');
@@ -139,12 +140,7 @@ export function webgpuForward({
   divide(w.dtype).run(context, { layout: contiguous(1, w.size), inputs: { w, sigma }, outputs });
 }
 
-export function webgpuBackward({
-  context,
-  inputs,
-  outputs,
-  attributes,
-}: KernelCall<SpectralNormBackwardSignature>): void {
+export function gpuBackward({ context, inputs, outputs, attributes }: KernelCall<SpectralNormBackwardSignature>): void {
   const { w, u, v, sigma, dOut } = inputs;
   const { outer, length, inner } = attributes;
   const product = scratch(context, [], 'f32');

@@ -1,12 +1,13 @@
 // What layer, RMS and group norm share above their kernels: the checks, the call and the gradient.
+
 import type { FloatDType, OutOptions, Shape, Tensor } from '@wgops/core';
-import { checkTensor, type Kernel, type Operator, type OperatorGradient } from '@wgops/core/kernel';
+import { kernelPair } from '@wgops/core/internal';
+import { checkTensor, FLOAT_DTYPES, type Kernel, type Operator, type OperatorGradient } from '@wgops/core/kernel';
 import { checkEps } from '../arguments.js';
-import { floatKernels } from '../kernels.js';
 import { rowCount } from '../rows/layout.js';
 import { cpuBackward, cpuForward } from './cpu.js';
 import { type NormAttributes, type NormBackwardSignature, type NormSignature, rowsOf } from './signatures.js';
-import { webgpuBackward, webgpuForward } from './webgpu.js';
+import { gpuBackward, gpuForward } from './webgpu.js';
 
 type Floats = Tensor<FloatDType>;
 
@@ -34,9 +35,14 @@ export interface ResidualResult<D extends FloatDType = FloatDType, R extends num
   readonly sum: Tensor<D, R>;
 }
 
-export const forwardKernels: readonly Kernel<NormSignature>[] = /* @__PURE__ */ floatKernels(webgpuForward, cpuForward);
-export const backwardKernels: readonly Kernel<NormBackwardSignature>[] = /* @__PURE__ */ floatKernels(
-  webgpuBackward,
+export const forwardKernels: readonly Kernel<NormSignature>[] = /* @__PURE__ */ kernelPair(
+  FLOAT_DTYPES,
+  gpuForward,
+  cpuForward,
+);
+export const backwardKernels: readonly Kernel<NormBackwardSignature>[] = /* @__PURE__ */ kernelPair(
+  FLOAT_DTYPES,
+  gpuBackward,
   cpuBackward,
 );
 

@@ -152,7 +152,7 @@ const parameterGradients = /* @__PURE__ */ defineRows(
   },
 );
 
-export function webgpuForward({ context, inputs, outputs, attributes }: KernelCall<NormSignature>): void {
+export function gpuForward({ context, inputs, outputs, attributes }: KernelCall<NormSignature>): void {
   const kernel = forward({
     dtype: outputs.out.dtype,
     isCentered: attributes.isCentered,
@@ -164,7 +164,7 @@ export function webgpuForward({ context, inputs, outputs, attributes }: KernelCa
   kernel.run(context, { layout: rowsOf(attributes), inputs, outputs, uniforms: uniformsOf(attributes) });
 }
 
-export function webgpuBackward({ context, inputs, outputs, attributes }: KernelCall<NormBackwardSignature>): void {
+export function gpuBackward({ context, inputs, outputs, attributes }: KernelCall<NormBackwardSignature>): void {
   const { dtype } = inputs.x;
   const { isCentered, channels, groups } = attributes;
   const isGrouped = groups !== undefined;

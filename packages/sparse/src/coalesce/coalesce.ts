@@ -1,8 +1,7 @@
 import type { DType, Tensor } from '@wgops/core';
-import { DTYPES } from '@wgops/core/internal';
+import { DTYPES, kernelPair } from '@wgops/core/internal';
 import { Operator } from '@wgops/core/kernel';
 import { afterCount, relabel } from '../convert/after-count.js';
-import { kernelsFor } from '../kernels.js';
 import { gather, maskAsOperator } from '../mask-as/mask-as.js';
 import { Pattern } from '../pattern/pattern.js';
 import { axesOf, axisWeights, project, readLast, take } from '../pattern/project.js';
@@ -10,13 +9,14 @@ import { coalescedPattern, coordinatesOf } from '../pattern/rows.js';
 import { findOffsets, invert } from '../pattern/sort.js';
 import { runsOf } from '../pattern/views.js';
 import type { SumByKeySignature } from '../signatures.js';
+import { LAYOUTS } from '../signatures.js';
 import { checkSparse, type SparseLayout, SparseTensor } from '../tensor.js';
-import { sumByKeyOnCpu, sumByKeyOnWebGpu } from '../to-dense/sum-by-key.js';
+import { sumByKeyOnCpu, sumByKeyOnGpu } from '../to-dense/sum-by-key.js';
 
 /** The operator behind `coalesce`, and `toCsr` of a sparse tensor. Its keys number the distinct places. */
 export const coalesceOperator: Operator<SumByKeySignature> = /* @__PURE__ */ new Operator({
   name: 'coalesce',
-  kernels: /* @__PURE__ */ kernelsFor(DTYPES, { webgpu: sumByKeyOnWebGpu, cpu: sumByKeyOnCpu }),
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, sumByKeyOnGpu, sumByKeyOnCpu, { layouts: LAYOUTS }),
   gradient: {
     uses: () => [maskAsOperator],
     saves: ['keys'],

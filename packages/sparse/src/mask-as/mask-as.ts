@@ -1,13 +1,13 @@
 import type { DType, OutOptions, Shape, Tensor } from '@wgops/core';
-import { checkOptions, DTYPES } from '@wgops/core/internal';
+import { checkOptions, DTYPES, kernelPair } from '@wgops/core/internal';
 import { checkTensor, Operator } from '@wgops/core/kernel';
-import { kernelsFor } from '../kernels.js';
 import type { Pattern } from '../pattern/pattern.js';
 import type { MaskAsSignature } from '../signatures.js';
+import { LAYOUTS } from '../signatures.js';
 import { checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
 import { spread, toDenseOperator } from '../to-dense/to-dense.js';
 import { gatherOnCpu } from './cpu.js';
-import { gatherOnWebGpu } from './webgpu.js';
+import { gatherOnGpu } from './webgpu.js';
 
 /** What the kernels need, which also serve `transpose`. */
 export type Gather = Omit<MaskAsSignature, 'attributes'> & { attributes: { readonly shape: Shape } };
@@ -15,7 +15,7 @@ export type Gather = Omit<MaskAsSignature, 'attributes'> & { attributes: { reado
 /** The operator behind `maskAs`. */
 export const maskAsOperator: Operator<MaskAsSignature> = /* @__PURE__ */ new Operator({
   name: 'maskAs',
-  kernels: /* @__PURE__ */ kernelsFor<MaskAsSignature>(DTYPES, { webgpu: gatherOnWebGpu, cpu: gatherOnCpu }),
+  kernels: /* @__PURE__ */ kernelPair<MaskAsSignature>(DTYPES, gatherOnGpu, gatherOnCpu, { layouts: LAYOUTS }),
   gradient: {
     uses: () => [toDenseOperator],
     // A handle on any of a pattern's tensors holds the whole pattern.

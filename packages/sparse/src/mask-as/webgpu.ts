@@ -121,7 +121,7 @@ function planGather({ inputs: { starts }, outputs: { out }, attributes: { shape 
 /** The last plan for each tensor of indices. The kernel is so short that planning it would be much of a call's time. */
 const plans = new WeakMap<Tensor, Plan>();
 
-export function gatherOnWebGpu(call: KernelCall<Gather>): void {
+export function gatherOnGpu(call: KernelCall<Gather>): void {
   const { x, indices, starts } = call.inputs;
   const { out } = call.outputs;
   let plan = plans.get(indices);

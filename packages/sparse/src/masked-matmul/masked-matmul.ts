@@ -1,19 +1,19 @@
 import type { DType, FloatDType, OutOptions, Tensor } from '@wgops/core';
-import { checkBoolean, checkOptions, permuteAxes } from '@wgops/core/internal';
+import { checkBoolean, checkOptions, kernelPair, permuteAxes } from '@wgops/core/internal';
 import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
-import { kernelsFor } from '../kernels.js';
 import { matmulOperator, multiply } from '../matmul/matmul.js';
 import type { Pattern } from '../pattern/pattern.js';
 import { linesOf } from '../pattern/views.js';
 import type { MaskedMatmulSignature } from '../signatures.js';
+import { LAYOUTS } from '../signatures.js';
 import { checkMatrix, checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
 import { sampleOnCpu } from './cpu.js';
-import { sampleOnWebGpu } from './webgpu.js';
+import { sampleOnGpu } from './webgpu.js';
 
 /** The operator behind `maskedMatmul`. */
 export const maskedMatmulOperator: Operator<MaskedMatmulSignature> = /* @__PURE__ */ new Operator({
   name: 'maskedMatmul',
-  kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: sampleOnWebGpu, cpu: sampleOnCpu }),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, sampleOnGpu, sampleOnCpu, { layouts: LAYOUTS }),
   gradient: {
     uses: () => [matmulOperator],
     saves: ['left', 'right', 'rows'],

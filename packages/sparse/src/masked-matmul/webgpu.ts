@@ -111,12 +111,13 @@ const shader = /* @__PURE__ */ defineShader('maskedMatmul', (config: Config) => 
   };
 });
 
-export function sampleOnWebGpu({
-  context,
-  inputs,
-  outputs: { out },
-  attributes,
-}: KernelCall<MaskedMatmulSignature>): void {
+export function sampleOnGpu(call: KernelCall<MaskedMatmulSignature>): void {
+  const {
+    context,
+    inputs,
+    outputs: { out },
+    attributes,
+  } = call;
   const dtype = out.dtype as FloatDType;
   const perLoad = isHalf(dtype) ? 8 : 4;
   const isWide = attributes.depth % perLoad === 0;

@@ -1,19 +1,19 @@
 import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
-import { checkFits, checkOptions } from '@wgops/core/internal';
+import { checkFits, checkOptions, kernelPair } from '@wgops/core/internal';
 import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
-import { kernelsFor } from '../kernels.js';
 import { maskedMatmulOperator, sample } from '../masked-matmul/masked-matmul.js';
 import type { Pattern } from '../pattern/pattern.js';
 import { crossingsOf, groupsOf, type Side } from '../pattern/views.js';
 import type { MatmulSignature } from '../signatures.js';
+import { LAYOUTS } from '../signatures.js';
 import { checkMatrix, checkSparse, type SparseTensor } from '../tensor.js';
 import { multiplyOnCpu } from './cpu.js';
-import { multiplyOnWebGpu } from './webgpu.js';
+import { multiplyOnGpu } from './webgpu.js';
 
 /** The operator behind `matmul`. */
 export const matmulOperator: Operator<MatmulSignature> = /* @__PURE__ */ new Operator({
   name: 'matmul',
-  kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: multiplyOnWebGpu, cpu: multiplyOnCpu }),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, multiplyOnGpu, multiplyOnCpu, { layouts: LAYOUTS }),
   gradient: {
     uses: () => [matmulOperator, maskedMatmulOperator],
     saves: ['values', 'dense', 'offsets'],

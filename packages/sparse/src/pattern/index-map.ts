@@ -1,6 +1,8 @@
 // Work on indices runs once for a pattern. Each step of it is a formula, written here for both back ends side by side,
 // so that an operator on indices is one sequence of steps and of the kit's sorts and scans.
+
 import type { Context, ErrorCode, Tensor } from '@wgops/core';
+import { kernelPair } from '@wgops/core/internal';
 import {
   type Code,
   defineMap,
@@ -14,7 +16,6 @@ import {
   scratch,
   storeElements,
 } from '@wgops/core/kernel';
-import { kernelsFor } from '../kernels.js';
 import type { Indices } from './pattern.js';
 
 /** What is wrong with some indices. */
@@ -83,7 +84,7 @@ export function defineIndexMap<const I extends string, const U extends string>(
 
 /** The kernels of an operator on indices, whose steps each run on either back end. */
 export function indexKernels<S extends Signature>(layout: Layout, run: (call: KernelCall<S>) => void): Kernel<S>[] {
-  return kernelsFor(['i32'], { webgpu: run, cpu: run }, [layout]);
+  return kernelPair(['i32'], run, run, { layouts: [layout] });
 }
 
 /** What to ask an operator for, to get indices of this shape. */

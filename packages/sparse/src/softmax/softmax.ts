@@ -1,14 +1,14 @@
 import { cast, type FloatDType, type OutOptions, type Tensor } from '@wgops/core';
-import { checkBoolean, checkFits, checkOptions } from '@wgops/core/internal';
+import { checkBoolean, checkFits, checkOptions, kernelPair } from '@wgops/core/internal';
 import { FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
-import { kernelsFor } from '../kernels.js';
 import type { Pattern } from '../pattern/pattern.js';
 import { groupsOf, linesOf } from '../pattern/views.js';
 import type { RowInputs, SoftmaxGradientSignature, SoftmaxSignature } from '../signatures.js';
+import { LAYOUTS } from '../signatures.js';
 import { checkMatrix, checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
 import { centerOnCpu, softmaxOnCpu } from './cpu.js';
 import { sumRepeats } from './sum-repeats.js';
-import { centerOnWebGpu, softmaxOnWebGpu } from './webgpu.js';
+import { centerOnGpu, softmaxOnGpu } from './webgpu.js';
 
 /** Options of {@link softmax}. `out` receives the values. */
 export interface SoftmaxOptions<D extends FloatDType = FloatDType> extends OutOptions<Tensor<D>> {
@@ -24,7 +24,7 @@ function rowInputs(pattern: Pattern): RowInputs {
 /** The operator behind `softmax`. */
 export const softmaxOperator: Operator<SoftmaxSignature> = /* @__PURE__ */ new Operator({
   name: 'softmax',
-  kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: softmaxOnWebGpu, cpu: softmaxOnCpu }),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, softmaxOnGpu, softmaxOnCpu, { layouts: LAYOUTS }),
   gradient: {
     uses: () => [softmaxGradientOperator],
     saves: ['out', 'rows'],
@@ -37,7 +37,7 @@ export const softmaxOperator: Operator<SoftmaxSignature> = /* @__PURE__ */ new O
 /** Softmax's gradient. Each of its own gradients has the same form, which gives every order. */
 export const softmaxGradientOperator: Operator<SoftmaxGradientSignature> = /* @__PURE__ */ new Operator({
   name: 'softmaxGradient',
-  kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: centerOnWebGpu, cpu: centerOnCpu }),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, centerOnGpu, centerOnCpu, { layouts: LAYOUTS }),
   gradient: {
     uses: () => [softmaxGradientOperator],
     saves: ['scale', 'value', 'left', 'right', 'rows'],

@@ -1,6 +1,6 @@
 import { cast, type Tensor } from '@wgops/core';
+import { kernelPair } from '@wgops/core/internal';
 import { FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
-import { kernelsFor } from '../kernels.js';
 import { gather, maskAsOperator } from '../mask-as/mask-as.js';
 import { type Indices, Pattern } from '../pattern/pattern.js';
 import { project, take } from '../pattern/project.js';
@@ -9,7 +9,7 @@ import { findOffsets, findRuns, invert } from '../pattern/sort.js';
 import { placesOf } from '../pattern/views.js';
 import type { SumRepeatsSignature } from '../signatures.js';
 import { sumRepeatsOnCpu } from './cpu.js';
-import { sumRepeatsOnWebGpu } from './webgpu.js';
+import { sumRepeatsOnGpu } from './webgpu.js';
 
 const CALLER = 'softmax';
 
@@ -27,7 +27,7 @@ function firstsOf(pattern: Pattern): Pattern {
 /** The operator that gives `softmax` its logits, where entries may repeat. */
 export const sumRepeatsOperator: Operator<SumRepeatsSignature> = /* @__PURE__ */ new Operator({
   name: 'sumRepeats',
-  kernels: /* @__PURE__ */ kernelsFor(FLOAT_DTYPES, { webgpu: sumRepeatsOnWebGpu, cpu: sumRepeatsOnCpu }, ['coo']),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, sumRepeatsOnGpu, sumRepeatsOnCpu, { layouts: ['coo'] }),
   gradient: {
     uses: () => [maskAsOperator],
     saves: ['keys'],

@@ -27,7 +27,7 @@ const sumByFirst = /* @__PURE__ */ defineSegmentedReduce('sumRepeats', (dtype: D
   finish: 'return bitcast<f32>(select(0xff800000u, bitcast<u32>(total), count > 0u));',
 }));
 
-export function sumRepeatsOnWebGpu({ context, inputs, outputs: { out } }: KernelCall<SumRepeatsSignature>): void {
+export function sumRepeatsOnGpu({ context, inputs, outputs: { out } }: KernelCall<SumRepeatsSignature>): void {
   const { x, keys, order } = inputs;
   sumByFirst(context, x.dtype, { keys, segments: out.size, width: 1, output: out, inputs: { x, order } });
 }
@@ -64,7 +64,7 @@ const normalize = /* @__PURE__ */ defineMap('softmax', (dtype: DType) => ({
     return bitcast<f32>(select(bitcast<u32>(probability), 0x7fc00000u, (bitcast<u32>(shift) & 0x7f800000u) == 0x7f800000u));`,
 }));
 
-export function softmaxOnWebGpu({ context, inputs, outputs: { out } }: KernelCall<SoftmaxSignature>): void {
+export function softmaxOnGpu({ context, inputs, outputs: { out } }: KernelCall<SoftmaxSignature>): void {
   const { x, rows, order } = inputs;
   const config = [x.dtype, order !== undefined] as const;
   const greatest = overRows(inputs, { x });
@@ -91,7 +91,7 @@ const subtract = /* @__PURE__ */ defineMap(
   }),
 );
 
-export function centerOnWebGpu({ context, inputs, outputs: { out } }: KernelCall<SoftmaxGradientSignature>): void {
+export function centerOnGpu({ context, inputs, outputs: { out } }: KernelCall<SoftmaxGradientSignature>): void {
   const { scale, value, left, right, rows, order } = inputs;
   const sums = left && right && overRows(inputs, { left, right });
   if (sums) sumProducts(context, [out.dtype, order !== undefined], sums);

@@ -28,7 +28,7 @@ const reduce = /* @__PURE__ */ defineSegmentedReduce('sumByKey', ([dtype, hasOrd
   term: `return load_values(${entryAt(hasOrder)} * params.width + column);`,
 }));
 
-export function sumByKeyOnWebGpu(call: KernelCall<SumByKeySignature>): void {
+export function sumByKeyOnGpu(call: KernelCall<SumByKeySignature>): void {
   const { values, order } = call.inputs;
   reduce(call.context, [values.dtype, order !== undefined], {
     ...layoutOf(call),

@@ -1,18 +1,18 @@
 import type { DType, OutOptions, Tensor } from '@wgops/core';
-import { checkFits, checkOptions, DTYPES } from '@wgops/core/internal';
+import { checkFits, checkOptions, DTYPES, kernelPair } from '@wgops/core/internal';
 import { Operator } from '@wgops/core/kernel';
-import { kernelsFor } from '../kernels.js';
 import { gather, maskAsOperator } from '../mask-as/mask-as.js';
 import type { Pattern } from '../pattern/pattern.js';
 import { placesOf } from '../pattern/views.js';
 import type { SumByKeySignature } from '../signatures.js';
+import { LAYOUTS } from '../signatures.js';
 import { checkSparse, type SparseTensor } from '../tensor.js';
-import { sumByKeyOnCpu, sumByKeyOnWebGpu } from './sum-by-key.js';
+import { sumByKeyOnCpu, sumByKeyOnGpu } from './sum-by-key.js';
 
 /** The operator behind `toDense`, and the gradient of `maskAs`. */
 export const toDenseOperator: Operator<SumByKeySignature> = /* @__PURE__ */ new Operator({
   name: 'toDense',
-  kernels: /* @__PURE__ */ kernelsFor(DTYPES, { webgpu: sumByKeyOnWebGpu, cpu: sumByKeyOnCpu }),
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, sumByKeyOnGpu, sumByKeyOnCpu, { layouts: LAYOUTS }),
   gradient: {
     uses: () => [maskAsOperator],
     saves: ['keys'],

@@ -1,9 +1,8 @@
 import type { DType, Tensor } from '@wgops/core';
-import { argumentError, checkFits, DTYPES } from '@wgops/core/internal';
+import { argumentError, checkFits, DTYPES, kernelPair } from '@wgops/core/internal';
 import { Operator } from '@wgops/core/kernel';
-import { kernelsFor } from '../kernels.js';
 import { gatherOnCpu } from '../mask-as/cpu.js';
-import { gatherOnWebGpu } from '../mask-as/webgpu.js';
+import { gatherOnGpu } from '../mask-as/webgpu.js';
 import { type Indices, Pattern } from '../pattern/pattern.js';
 import { axesOf, axisWeights, project, take } from '../pattern/project.js';
 import { coordinatesOf, csrPattern } from '../pattern/rows.js';
@@ -15,9 +14,7 @@ import { borrow, checkSparse, type SparseLayout, SparseTensor } from '../tensor.
 /** The operator behind `transpose` in CSR. */
 export const transposeOperator: Operator<TransposeSignature> = /* @__PURE__ */ new Operator({
   name: 'transpose',
-  kernels: /* @__PURE__ */ kernelsFor<TransposeSignature>(DTYPES, { webgpu: gatherOnWebGpu, cpu: gatherOnCpu }, [
-    'csr',
-  ]),
+  kernels: /* @__PURE__ */ kernelPair<TransposeSignature>(DTYPES, gatherOnGpu, gatherOnCpu, { layouts: ['csr'] }),
   gradient: {
     uses: () => [transposeOperator],
     saves: ['indices'],

@@ -1,5 +1,4 @@
 import type { DType } from '../../dtype.js';
-import type { Kernel, Signature } from '../../operator-types.js';
 import { type Shape, sizeOf } from '../../shape.js';
 import { createMemo } from '../memo.js';
 import { runOnCpu } from './cpu.js';
@@ -41,14 +40,6 @@ export function defineBroadcast(source: BroadcastSource): Broadcast {
     const plan = plans(geometryOf(call, size), () => (call.outputs[0].size === size ? planMap(call) : planSum(call)));
     plan(context, call);
   };
-}
-
-/** The WebGPU and the CPU kernel of an operator whose `run` does all its work through `defineBroadcast`. */
-export function broadcastKernels<S extends Signature>(dtypes: readonly DType[], run: Kernel<S>['run']): Kernel<S>[] {
-  return [
-    { backend: 'wgsl', dtypes, variant: 'portable', inPlace: true, run },
-    { backend: 'cpu', dtypes, variant: 'reference', inPlace: true, run },
-  ];
 }
 
 const copies = /* @__PURE__ */ createMemo<Broadcast>();

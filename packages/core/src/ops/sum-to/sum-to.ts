@@ -1,20 +1,22 @@
 import { type DType, NUMERIC_DTYPES } from '../../dtype.js';
 import { argumentError, checkOptions } from '../../errors.js';
-import { broadcastKernels, copyOf } from '../../kernel/broadcast/broadcast.js';
+import { copyOf } from '../../kernel/broadcast/broadcast.js';
 import type { ElementwiseSignature } from '../../kernel/elementwise.js';
+import { kernelPair } from '../../kernel/pair.js';
 import { Operator } from '../../operator.js';
+import type { KernelCall } from '../../operator-types.js';
 import { broadcastsTo, checkShape, formatShape, type Shape, sameShape } from '../../shape.js';
 import { checkTensor, type OutOptions, type Tensor } from '../../tensor.js';
 import { broadcastTo, broadcastToOperator } from '../broadcast-to/broadcast-to.js';
 
+function run({ context, inputs: { x }, outputs: { out } }: KernelCall<ElementwiseSignature<'x'>>): void {
+  copyOf(x.dtype, x.dtype)(context, { shape: x.shape, inputs: [x], outputs: [out] });
+}
+
 /** The operator behind `sumTo`. */
 export const sumToOperator: Operator<ElementwiseSignature<'x'>> = /* @__PURE__ */ new Operator({
   name: 'sumTo',
-  kernels: /* @__PURE__ */ broadcastKernels<ElementwiseSignature<'x'>>(
-    NUMERIC_DTYPES,
-    ({ context, inputs: { x }, outputs: { out } }) =>
-      copyOf(x.dtype, x.dtype)(context, { shape: x.shape, inputs: [x], outputs: [out] }),
-  ),
+  kernels: /* @__PURE__ */ kernelPair(NUMERIC_DTYPES, run, run, { inPlace: true }),
   gradient: {
     uses: () => [broadcastToOperator],
     backward: ({ cotangents, wanted }) => ({ x: wanted.x && broadcastTo(cotangents.out as Tensor, wanted.x.shape) }),

@@ -1,13 +1,15 @@
+import { DTYPES } from '../../dtype.js';
+import { kernelPair } from '../../kernel/pair.js';
 import { Operator } from '../../operator.js';
 import type { Tensor } from '../../tensor.js';
 import { cpuTranspose } from './cpu.js';
 import type { TransposeSignature } from './signature.js';
-import { wgslTranspose } from './wgsl.js';
+import { gpuTranspose } from './wgsl.js';
 
 /** Copies a tensor with its axes in another order. */
 export const transposeOperator: Operator<TransposeSignature> = /* @__PURE__ */ new Operator({
   name: 'transpose',
-  kernels: [wgslTranspose, cpuTranspose],
+  kernels: /* @__PURE__ */ kernelPair(DTYPES, gpuTranspose, cpuTranspose),
   gradient: {
     uses: () => [transposeOperator],
     backward: ({ cotangents, attributes: axes }) => ({

@@ -1,12 +1,13 @@
 // Bits are moved and never converted. If the last axis stays last, runs are copied as they are. If not, square tiles
 // pass through workgroup memory, so that both the reads and the writes are of neighbours.
+
 import type { Context } from '../../context.js';
-import { DTYPES, isHalf } from '../../dtype.js';
+import { isHalf } from '../../dtype.js';
 import { dispatch } from '../../kernel/dispatch.js';
 import { defineShader, reads, writes } from '../../kernel/shader.js';
 import { type Axis, axesOf, offsetFunction, offsetUniforms, offsetValues } from '../../kernel/strides.js';
 import { unroll, wgsl } from '../../kernel/wgsl.js';
-import type { Kernel } from '../../operator-types.js';
+import type { KernelCall } from '../../operator-types.js';
 import type { Tensor } from '../../tensor.js';
 import { type TransposeSignature, walkOf } from './signature.js';
 
@@ -145,21 +146,16 @@ function turnTiles(
   });
 }
 
-export const wgslTranspose: Kernel<TransposeSignature> = {
-  backend: 'wgsl',
-  dtypes: DTYPES,
-  variant: 'portable',
-  run(call): void {
-    const [{ x }, { out }] = [call.inputs, call.outputs];
-    if (out.size === 0) return;
-    const perWord = isHalf(x.dtype) ? 2 : 1;
-    const walk = walkOf(call);
-    const columnAxis = walk.findIndex(({ stride }) => stride === 1);
-    const suitsTiles = ({ length }: Axis): boolean => length >= LEAST_SIDE && length % perWord === 0;
-    if (columnAxis < walk.length - 1 && suitsTiles(walk[columnAxis]) && suitsTiles(walk[walk.length - 1])) {
-      turnTiles(call.context, x, out, walk, columnAxis, perWord);
-    } else {
-      gather(call.context, x, out, walk, perWord);
-    }
-  },
-};
+export function gpuTranspose(call: KernelCall<TransposeSignature>): void {
+  const [{ x }, { out }] = [call.inputs, call.outputs];
+  if (out.size === 0) return;
+  const perWord = isHalf(x.dtype) ? 2 : 1;
+  const walk = walkOf(call);
+  const columnAxis = walk.findIndex(({ stride }) => stride === 1);
+  const suitsTiles = ({ length }: Axis): boolean => length >= LEAST_SIDE && length % perWord === 0;
+  if (columnAxis < walk.length - 1 && suitsTiles(walk[columnAxis]) && suitsTiles(walk[walk.length - 1])) {
+    turnTiles(call.context, x, out, walk, columnAxis, perWord);
+  } else {
+    gather(call.context, x, out, walk, perWord);
+  }
+}
