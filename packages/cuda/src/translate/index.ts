@@ -28,6 +28,8 @@ export const TRANSLATION_OPTIONS: readonly string[] = [
   '--prec-div=false',
   '--prec-sqrt=false',
   '--fmad=true',
+  // Generated code has unused variables, and compares unsigned numbers with zero.
+  '--diag-suppress=177,186,550',
 ];
 
 /**

@@ -1,6 +1,14 @@
 // The whole source. A shader's functions are the members of one struct, whose fields are its bindings and private
 // variables. Everything is inlined into the kernel, so the struct never exists in memory.
-import { type ArrayType, type FnElem, type FnParamElem, type GlobalVarElem, u32Type, vecType } from 'wesl/core';
+import {
+  type ArrayType,
+  type FnElem,
+  type FnParamElem,
+  type GlobalVarElem,
+  type Type,
+  u32Type,
+  vecType,
+} from 'wesl/core';
 import type { Translation } from './index.js';
 import { roundUp } from './layout.js';
 import type { Module, Variable } from './module.js';
@@ -52,65 +60,52 @@ function bindingsOf(module: Module): Variable[] {
   return (nodes as GlobalVarElem[]).toSorted((a, b) => numberOf(a) - numberOf(b)).map((node) => module.variable(node));
 }
 
-/** How a binding or a private variable gets from the kernel's arguments to the functions. */
+/** How a binding or a private variable gets from the kernel to the functions. */
 interface Field {
-  /** Its declaration in the struct. */
-  readonly member: string;
   /** Its declaration among the kernel's parameters. */
   readonly parameter?: string;
-  /** The parameters of `run` for it, and the kernel's arguments for those. */
-  readonly passed?: readonly [parameters: string, args: string];
-  /** A statement of `run` that it needs. */
-  readonly setUp?: string;
-  /** What `run` gives the struct. */
+  /** A variable that the kernel declares for it. */
+  readonly local?: string;
+  /** Its declaration in the struct, and what the kernel gives for that. */
+  readonly member: string;
   readonly initializer: string;
 }
 
-function fieldOf({ library, sharesStorage }: Module, { code, type, place, initial }: Variable): Field {
-  const typeName = library.nameOf(type, place.isWritable);
-  // A private variable is outside the struct, so that one which must be in memory does not take the rest along.
-  if (place.space === 'private') {
-    const setUp = `${typeName} ${code}${initial ? ` = ${initial}` : '{}'};`;
-    return { member: `${typeName}& ${code};`, setUp, initializer: code };
-  }
-  const argument = `wgsl_${code}_argument`;
-  if (place.space === 'uniform') {
-    const member = `const ${typeName}& ${code}`;
-    return {
-      member: `${member};`,
-      parameter: `const ${typeName} ${argument}`,
-      passed: [member, argument],
-      initializer: code,
-    };
-  }
-  const pointer = `${place.isWritable ? '' : 'const '}${library.nameOf((type as ArrayType).elem)}*`;
-  // `__restrict__` lets the compiler move an access across a barrier, so it is not for what threads share.
-  const isShared = place.isWritable && (sharesStorage || JSON.stringify(type, omitSyntax).includes('"atomic"'));
-  const bytes = `wgsl_${code}_bytes`;
-  const stride = library.strideOf(type as ArrayType);
-  const data =
-    stride <= LEAST_BINDING_BYTES
-      ? `${argument}.data`
-      : `(${argument}.bytes < ${stride} ? ${spare(stride)} : ${argument}.data)`;
-  return {
-    member: `const ${typeName} ${code};`,
-    parameter: `const wgsl_Binding ${argument}`,
-    passed: [
-      `${pointer}${isShared ? '' : ' __restrict__'} ${code}, unsigned long long ${bytes}`,
-      `(${pointer})${data}, ${argument}.bytes`,
-    ],
-    initializer: `{${code}, ${bytes}}`,
-  };
-
-  /** Where an index is clamped to, if a binding holds not even one of its large elements. */
-  function spare(size: number): string {
-    library.include(`alignas(16) __device__ char wgsl_spare${size}[${size}];`);
-    return `wgsl_spare${size}`;
-  }
+function hasAtomics(type: Type): boolean {
+  if (type.kind === 'struct') return type.members.some((member) => hasAtomics(member.type));
+  return type.kind === 'array' ? hasAtomics(type.elem) : type.kind === 'atomic';
 }
 
-function omitSyntax(key: string, value: unknown): unknown {
-  return key === 'structElem' ? undefined : value;
+function storageField({ library, sharesStorage }: Module, { code, type, place }: Variable): Field {
+  const pointer = `${place.isWritable ? '' : 'const '}${library.nameOf((type as ArrayType).elem)}*`;
+  const stride = library.strideOf(type as ArrayType);
+  let address = `${code}.data`;
+  if (stride > LEAST_BINDING_BYTES) {
+    // An index needs somewhere to be clamped to, even if the binding holds no whole element.
+    library.include(`alignas(16) __device__ char wgsl_spare${stride}[${stride}];`);
+    address = `(${code}.bytes < ${stride} ? wgsl_spare${stride} : ${address})`;
+  }
+  // `__restrict__` lets an access move across a barrier, so it is not for memory that threads share. NVRTC follows it
+  // into the struct only from a variable of the kernel itself.
+  const isShared = place.isWritable && (sharesStorage || hasAtomics(type));
+  return {
+    parameter: `const wgsl_Binding ${code}`,
+    local: `${pointer}${isShared ? '' : ' __restrict__'} wgsl_data_${code} = (${pointer})${address};`,
+    member: `const ${library.nameOf(type, place.isWritable)} ${code};`,
+    initializer: `{wgsl_data_${code}, ${code}.bytes}`,
+  };
+}
+
+function fieldOf(module: Module, variable: Variable): Field {
+  const { code, type, place, initial } = variable;
+  if (place.space === 'storage') return storageField(module, variable);
+  const name = module.library.nameOf(type);
+  if (place.space === 'uniform') {
+    return { parameter: `const ${name} ${code}`, member: `const ${name}& ${code};`, initializer: code };
+  }
+  // A private variable is outside the struct, so that one which must be in memory does not take the rest along.
+  const local = `${name} ${code}${initial ? ` = ${initial}` : '{}'};`;
+  return { local, member: `${name}& ${code};`, initializer: code };
 }
 
 /** A call or a declaration, with one item of its list on each line. */
@@ -136,44 +131,25 @@ export function writeKernel(module: Module, entry: string): Translation {
     throw source.unsupported(main, `${sharedBytes} bytes of workgroup memory, or any more than ${MOST_SHARED_BYTES}`);
   }
   if (shared.length > 0) library.include(ZERO);
-  const zeroing = shared.map(({ code }) => `wgsl_zero<${threads}>(${code}, wgsl_thread);`);
   const fields = [...bindings, ...inSpace('private')].map((variable) => fieldOf(module, variable));
-  const each = (pick: (field: Field) => string | undefined): string[] => fields.flatMap((field) => pick(field) ?? []);
+  const each = (part: keyof Field): string[] => fields.flatMap((field) => field[part] ?? []);
 
   const memory = [
     ...[...module.tables].map(([value, { code }]) => `__device__ const auto ${code} = ${value};`),
     ...shared.map(({ code, type }) => `alignas(16) __shared__ ${library.nameOf(type)} ${code};`),
   ];
   const functions = [...module.functions.values()].flatMap(({ lines }) => ['', ...lines]);
-  const run = [
-    ...listed(
-      '__forceinline__ void wgsl_run(',
-      each(({ passed }) => passed?.[0]),
-      ') {',
-    ),
-    ...indent([
-      'const u32 wgsl_thread = threadIdx.x;',
-      `__builtin_assume(wgsl_thread < ${threads}u);`,
-      ...zeroing,
-      ...(shared.length > 0 ? ['__syncthreads();'] : []),
-      ...each(({ setUp }) => setUp),
-      ...listed(`Shader{${each(({ initializer }) => initializer).join(', ')}}.${name}(`, inputs, ');'),
-    ]),
-    '}',
-  ];
   const kernel = [
-    ...listed(
-      `extern "C" __global__ void __launch_bounds__(${threads}) ${entry}(`,
-      each(({ parameter }) => parameter),
-      ') {',
-    ),
-    ...indent(
-      listed(
-        'wgsl_run(',
-        each(({ passed }) => passed?.[1]),
-        ');',
-      ),
-    ),
+    ...listed(`extern "C" __global__ void __launch_bounds__(${threads}) ${entry}(`, each('parameter'), ') {'),
+    ...indent([
+      // The remainder tells the compiler the range, and so removes clamps. `__builtin_assume` would undo `__restrict__`.
+      `const u32 wgsl_thread = threadIdx.x % ${threads}u;`,
+      ...shared.map(({ code }) => `wgsl_zero<${threads}>(${code}, wgsl_thread);`),
+      ...(shared.length > 0 ? ['__syncthreads();'] : []),
+      ...each('local'),
+      ...listed('Shader wgsl_shader{', each('initializer'), '};'),
+      ...listed(`wgsl_shader.${name}(`, inputs, ');'),
+    ]),
     '}',
   ];
   const sections = [
@@ -182,8 +158,7 @@ export function writeKernel(module: Module, entry: string): Translation {
     ["// Within this namespace, the shader's names hide CUDA's.", 'namespace shader {'],
     ...[...module.structs.values()].map(({ lines }) => lines),
     memory,
-    ['struct Shader {', ...indent([...each(({ member }) => member), ...functions]), '};'],
-    run,
+    ['struct Shader {', ...indent([...each('member'), ...functions]), '};'],
     kernel,
     ['}'],
   ];
