@@ -36,23 +36,20 @@ const fewRows: Scenario[] = [
 ];
 
 /** Too many rows for the decoding kernel, so the variant's own forward is split. The backward never is. */
-const manyRows: Scenario[] = [
-  {
-    name: 'a chunk of rows',
-    queryLength: 11,
-    keyLength: 1100,
-    queryHeads: 4,
-    keyHeads: 1,
-    hide: causal,
-    sink,
-    only: ['out', 'lse'],
-  },
-];
+const manyRows: Scenario = {
+  name: 'a chunk of rows',
+  queryLength: 11,
+  keyLength: 1100,
+  queryHeads: 4,
+  keyHeads: 1,
+  hide: causal,
+  sink,
+};
 
-/** More splits than the merge's threads take at once. */
+/** More splits than the combine's threads take at once. */
 const long: Scenario = { name: 'very many keys', queryLength: 1, keyLength: 40_000, only: ['out', 'lse'] };
 
-/** Each number of rows that has a tiling, and rows of every kind: of 8-byte items, and not filling a team. */
+/** Each number of rows that has a tiling, and rows of every kind: of 8-byte chunks, and not filling a thread row. */
 const SIZES: readonly [queryLength: number, headSize: number, valueSize: number, dtype: FloatDType][] = [
   [1, 128, 128, 'f16'],
   [4, 128, 128, 'f16'],
@@ -70,7 +67,10 @@ const sizes = SIZES.flatMap(([queryLength, headSize, valueSize, dtype]) => {
 });
 
 export const DECODING_CASES: readonly AttentionCase[] = [
-  ...casesOf('decoding', ALL, [...fewRows, ...manyRows]),
+  ...casesOf('decoding', ALL, fewRows),
+  ...casesOf('decoding', ['f32', 'bf16'], [manyRows]),
+  // The terms of dSink cancel here, which magnifies the rounding of an f16 `out`.
+  ...casesOf('decoding', ['f16'], [{ ...manyRows, only: ['out', 'lse', 'dq', 'dk', 'dv'] }]),
   ...casesOf('decoding', ['f32'], [long]),
   ...sizes,
 ];

@@ -2,7 +2,7 @@
 import { add, vjp } from '@wgops/core';
 import { flashmaskAttention, flashmaskBackward, flashmaskForward, masks, prepareMask } from '@wgops/flashmask';
 import { forwardOperator, planOperator } from '@wgops/flashmask/kernel';
-import { heldBytes, normals } from '@wgops/testing';
+import { heldBytes, normals, withSplitLaunches } from '@wgops/testing';
 import { contextForTests } from '@wgops/testing/vitest';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { problemOf, runAttention } from '../conformance/case.js';
@@ -65,6 +65,11 @@ describe.each(kernels)('the $variant variant', ({ backend, variant, dtypes }) =>
   });
 
   if (backend === 'webgpu') {
+    test('gives the same bits when its launches are cut up for a watchdog', async () => {
+      const run = () => step(operands(300), { mask: masks.causalDocument([100, 200]) });
+      expect(await bitsOf(() => withSplitLaunches(ctx, run))).toEqual(await bitsOf(run));
+    });
+
     test('compiles nothing for a new length, mask or scale', async () => {
       await bitsOf(() => step(operands(130), { mask: masks.causalDocument([100, 30]) }));
       const compile = vi.spyOn(ctx.device, 'createShaderModule');
@@ -87,6 +92,17 @@ describe.each(kernels)('the $variant variant', ({ backend, variant, dtypes }) =>
       return [q, dOut, dk, dv];
     });
     expect(written).toEqual(expected);
+  });
+
+  test('in bf16, gives the gradients of autodiff from explicit passes that keep outLow', async () => {
+    const options = { causal: true, variant };
+    const explicit = await bitsOf(() => {
+      const [q, k, v, dOut] = operands(37, 'bf16');
+      const outLow = ctx.zeros(q.shape, 'bf16');
+      const { out, lse } = flashmaskForward(q, k, v, { ...options, out: { outLow } });
+      return { out, ...flashmaskBackward({ q, k, v, out, lse, outLow, dOut }, options) };
+    });
+    expect(explicit).toEqual(await bitsOf(() => step(operands(37, 'bf16'), options)));
   });
 
   test('gives the same gradient when it is the only one wanted', async () => {

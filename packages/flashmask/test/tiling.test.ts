@@ -1,8 +1,10 @@
 // CI has no GPU, so a GPU's tilings are checked here as far as numbers go.
 import { expect, test } from 'vitest';
-import { arenaOf, matrixTile } from '../src/webgpu/matrix/arena.js';
-import { areUsable, canRun, matrixConfig, workgroupBytes } from '../src/webgpu/matrix/tiling.js';
-import { ROLES } from '../src/webgpu/sweep/roles.js';
+import { GEMMS } from '../src/webgpu/common/passes.js';
+import { matrixTile, smemLayout } from '../src/webgpu/matrix/smem.js';
+import { areUsable, canRun, matrixConfig, sharedBytes } from '../src/webgpu/matrix/tiling.js';
+import { threadLayouts } from '../src/webgpu/portable/thread-tiles.js';
+import { portableTiling } from '../src/webgpu/portable/tiling.js';
 
 const range = (count) => Array.from({ length: count }, (_, at) => at);
 const SIZES = range(16).map((at) => 16 * (at + 1));
@@ -28,20 +30,20 @@ test.each(UNITS.filter(areUsable))('every head size has a tiling in 32 KiB, with
 });
 
 test.each(['forward', 'dq', 'dkv'])('two workgroups of %s share 48 KiB, up to a head size of 128', (pass) => {
-  const bytes = SIZES.filter((size) => size <= 128).map((size) => workgroupBytes(configOf(pass, size, size)));
+  const bytes = SIZES.filter((size) => size <= 128).map((size) => sharedBytes(configOf(pass, size, size)));
   expect(Math.max(...bytes)).toBeLessThanOrEqual(24576);
 });
 
-test('bands do not overlap, and the rows that eight lanes weigh lie on different banks', () => {
+test('fragments do not overlap, and the rows of eight lanes lie on different banks', () => {
   for (const config of everyConfig(GPU).filter(({ headSize, valueSize }) => headSize === valueSize)) {
-    const { products, weights } = arenaOf(config);
-    const roles = ROLES[config.pass];
+    const { scores, probabilities } = smemLayout(config);
+    const gemms = GEMMS[config.pass];
     for (const [{ stride, density, toEven, toOdd }, count] of [
-      [products, roles.products.length],
-      [weights, roles.sums.length],
+      [scores, gemms.scores.length],
+      [probabilities, gemms.outputs.length],
     ]) {
-      const taken = range(matrixTile(config).rows / 16).flatMap((band) =>
-        range((count * config.step) / density).map((at) => (band >> 1) * toEven + (band % 2) * toOdd + at),
+      const taken = range(matrixTile(config).blockM / 16).flatMap((m) =>
+        range((count * config.blockN) / density).map((at) => (m >> 1) * toEven + (m % 2) * toOdd + at),
       );
       expect(new Set(taken).size).toBe(taken.length);
       expect(Math.max(...taken)).toBeLessThan(stride);
@@ -49,3 +51,15 @@ test('bands do not overlap, and the rows that eight lanes weigh lie on different
     }
   }
 });
+
+// At huge scores, one bit of difference between two passes would change P many times over.
+test.each([4, 16, 20, 32, 64, 100, 128, 256])(
+  'every portable backward pass adds up a score of %i in one order',
+  (size) => {
+    const threadsPerRow = ['stats', 'dq', 'dkv', 'dk', 'dv'].map((pass) => {
+      const config = { pass, headSize: size, valueSize: size };
+      return threadLayouts({ ...config, ...portableTiling(config) })[0].threadsPerRow;
+    });
+    expect(new Set(threadsPerRow).size).toBe(1);
+  },
+);

@@ -1,8 +1,8 @@
 import { Operator } from '@wgops/core/kernel';
 import { cpuBackward } from '../cpu/backward.js';
 import { cpuForward } from '../cpu/forward.js';
-import { webgpuBackward } from '../webgpu/backward.js';
-import { webgpuForward } from '../webgpu/forward.js';
+import { webgpuBackward } from '../webgpu/launch/backward.js';
+import { webgpuForward } from '../webgpu/launch/forward.js';
 import { matrixVariant } from '../webgpu/matrix/variant.js';
 import { portableVariant } from '../webgpu/portable/variant.js';
 import type { BackwardSignature, ForwardSignature } from './signatures.js';

@@ -13,19 +13,19 @@ export const cpuBackward: Kernel<BackwardSignature> = {
     const [dq, dk, dv, dSink] = [q.length, k.length, v.length, queryHeads].map((length) => new Float64Array(length));
     const dp = new Float64Array(keyLength);
     // The forward's `out` and `lse` were rounded, so this takes the softmax again.
-    forEachRow(inputs, attributes, ({ head, index, lseIndex, count, keys, weights, sinkWeight, lse, keep }) => {
+    forEachRow(inputs, attributes, ({ head, index, lseIndex, count, keys, probabilities, sinkWeight, lse, keep }) => {
       if (lse === Number.NEGATIVE_INFINITY) return;
       let delta = -(dLse?.[lseIndex] ?? 0);
       for (let at = 0; at < count; at++) {
         dp[at] = keep[at] * dot(dOut, index, v, keys[at], valueSize);
-        delta += weights[at] * dp[at];
+        delta += probabilities[at] * dp[at];
       }
       dSink[head] -= sinkWeight * delta;
       for (let at = 0; at < count; at++) {
-        const ds = attributes.scale * weights[at] * (dp[at] - delta);
+        const ds = attributes.scale * probabilities[at] * (dp[at] - delta);
         addRow(dq, index, ds, k, keys[at], headSize);
         addRow(dk, keys[at], ds, q, index, headSize);
-        addRow(dv, keys[at], weights[at] * keep[at], dOut, index, valueSize);
+        addRow(dv, keys[at], probabilities[at] * keep[at], dOut, index, valueSize);
       }
     });
     for (const [name, values] of Object.entries({ dq, dk, dv, dSink })) {

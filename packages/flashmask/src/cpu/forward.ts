@@ -11,9 +11,9 @@ export const cpuForward: Kernel<ForwardSignature> = {
     const v = loadElements(inputs.v);
     const out = new Float64Array(outputs.out.size);
     const lses = new Float64Array(outputs.lse.size);
-    forEachRow(inputs, attributes, ({ index, lseIndex, count, keys, weights, lse, keep }) => {
+    forEachRow(inputs, attributes, ({ index, lseIndex, count, keys, probabilities, lse, keep }) => {
       lses[lseIndex] = lse;
-      for (let at = 0; at < count; at++) addRow(out, index, keep[at] * weights[at], v, keys[at], valueSize);
+      for (let at = 0; at < count; at++) addRow(out, index, keep[at] * probabilities[at], v, keys[at], valueSize);
     });
     storeElements(outputs.out, out);
     storeElements(outputs.lse, lses);

@@ -3,7 +3,7 @@ import { TILE_KINDS } from '@wgops/mask/kernel';
 import { type AttentionAttributes, type AttentionInputs, dimensionsOf } from '../attention/signatures.js';
 import { isKept, keySalt, querySalt } from '../dropout.js';
 import { kindAt } from '../plan/cpu.js';
-import { LINE_HEADER, MIXED, type PlanLayout, planeFor, type SideLayout, TILE } from '../plan/layout.js';
+import { LIST_HEADER, MIXED, type PlanLayout, planeFor, type SideLayout, TILE } from '../plan/layout.js';
 
 /** One query row of one head, with the keys that it sees. The arrays are reused, and hold `count` entries. */
 export interface Row {
@@ -15,7 +15,7 @@ export interface Row {
   /** Each visible key's index among the rows of `k` and `v`. */
   readonly keys: Uint32Array;
   /** The softmax of their scores and the sink. */
-  readonly weights: Float64Array;
+  readonly probabilities: Float64Array;
   readonly sinkWeight: number;
   readonly lse: number;
   /** What dropout multiplies each weight by. */
@@ -49,16 +49,16 @@ function forEachKey(
   query: number,
   visit: (key: number) => void,
 ): void {
-  const { tiles, slots, lines } = layout.query;
+  const { tiles, slots, lists } = layout.query;
   const rowTile = Math.floor(query / TILE);
-  const line = lines + (slice * tiles + rowTile) * (LINE_HEADER + slots);
-  const plane = plan[line + 1];
+  const list = lists + (slice * tiles + rowTile) * (LIST_HEADER + slots);
+  const plane = plan[list + 1];
   const bounds = plan.subarray(layout.bounds);
   const hides = (at: number): boolean => plan[at] <= query && query < plan[at + 1];
   for (let slot = 0; slot < slots; slot++) {
-    const run = plan[line + LINE_HEADER + slot];
+    const run = plan[list + LIST_HEADER + slot];
     if ((run & 3) === TILE_KINDS.skipped) continue;
-    const end = slot + 1 < slots ? plan[line + LINE_HEADER + slot + 1] >> 2 : layout.key.tiles;
+    const end = slot + 1 < slots ? plan[list + LIST_HEADER + slot + 1] >> 2 : layout.key.tiles;
     for (let tile = run >> 2; tile < end; tile++) {
       const kind = (run & 3) === MIXED ? kindAt(bounds, layout, plane, rowTile, tile) : run & 3;
       if (kind === TILE_KINDS.skipped) continue;
@@ -70,25 +70,25 @@ function forEachKey(
   }
 }
 
-/** Turns scores into their weights, in place. With no logit above −∞, all are 0. */
+/** Turns scores into their probabilities, in place. With no logit above −∞, all are 0. */
 function softmax(scores: Float64Array, sink: number): Pick<Row, 'sinkWeight' | 'lse'> {
-  const top = scores.reduce((most, score) => Math.max(most, score), sink);
-  if (top === Number.NEGATIVE_INFINITY) {
+  const rowMax = scores.reduce((most, score) => Math.max(most, score), sink);
+  if (rowMax === Number.NEGATIVE_INFINITY) {
     scores.fill(0);
-    return { sinkWeight: 0, lse: top };
+    return { sinkWeight: 0, lse: rowMax };
   }
   // A sink of +∞ takes all the weight, where its difference from itself would be NaN.
-  const sinkTerm = sink === top ? 1 : Math.exp(sink - top);
+  const sinkTerm = sink === rowMax ? 1 : Math.exp(sink - rowMax);
   let sum = sinkTerm;
   for (let at = 0; at < scores.length; at++) {
-    scores[at] = Math.exp(scores[at] - top);
+    scores[at] = Math.exp(scores[at] - rowMax);
     sum += scores[at];
   }
   for (let at = 0; at < scores.length; at++) scores[at] /= sum;
-  return { sinkWeight: sinkTerm / sum, lse: top + Math.log(sum) };
+  return { sinkWeight: sinkTerm / sum, lse: rowMax + Math.log(sum) };
 }
 
-/** Calls `visit` for every query row of every head, with its weights. Memory is one row's worth. */
+/** Calls `visit` for every query row of every head, with its softmax. Memory is one row's worth. */
 export function forEachRow(inputs: AttentionInputs, attributes: AttentionAttributes, visit: (row: Row) => void): void {
   const { batch, queryLength, keyLength, queryHeads, keyHeads, headSize } = dimensionsOf(inputs);
   const { layout, scale, dropout } = attributes;
@@ -114,6 +114,6 @@ export function forEachRow(inputs: AttentionInputs, attributes: AttentionAttribu
       count++;
     });
     const { sinkWeight, lse } = softmax(scores.subarray(0, count), sinks?.[head] ?? Number.NEGATIVE_INFINITY);
-    visit({ head, index, lseIndex, count, keys, weights: scores, sinkWeight, lse, keep });
+    visit({ head, index, lseIndex, count, keys, probabilities: scores, sinkWeight, lse, keep });
   }
 }

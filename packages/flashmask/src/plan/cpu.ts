@@ -1,26 +1,26 @@
 import { type Elements, type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
 import { TILE_KINDS, tileKind } from '@wgops/mask/kernel';
 import {
-  LINE_HEADER,
+  LIST_HEADER,
   MIXED,
   otherSide,
   type PlanLayout,
   planeFor,
   type Side,
   type SideLayout,
-  STRIP,
-  STRIPS,
+  SUBTILE,
+  SUBTILES,
   TILE,
   WORK_UNIT,
 } from './layout.js';
 import type { PlanSignature } from './operator.js';
-import { type Summary, spanOf } from './spans.js';
 import { BoundsTree } from './tree.js';
+import { type Summary, visibleRangeOf } from './visible.js';
 
-/** The kind of the tile at `other` along a line, and the end of a range from it whose tiles all have that kind. */
+/** The kind of the tile at `other` along a list, and the end of a range from it whose tiles all have that kind. */
 type RangeAt = (other: number) => [kind: number, end: number];
 
-/** Writes a line's runs into `slots`, and gives the number of rows in the tiles that it visits. */
+/** Writes a list's runs into `slots`, and gives the number of rows in the tiles that it visits. */
 function writeRuns(slots: Uint32Array, across: SideLayout, rangeAt: RangeAt): number {
   const runs: number[] = [];
   let visited = 0;
@@ -43,7 +43,7 @@ function writeSide(
 ): void {
   const blocks = inputs.blockMask && loadElements(inputs.blockMask);
   const { query, key } = layout;
-  const { tiles, slots, lines, order } = layout[side];
+  const { tiles, slots, lists, order } = layout[side];
   for (let slice = 0; slice < layout.batch * layout.heads; slice++) {
     const planeIn = (shape: readonly number[] = [1, 1]): number =>
       planeFor(shape, Math.floor(slice / layout.heads), slice % layout.heads, layout.heads);
@@ -61,16 +61,16 @@ function writeSide(
       return [kind, tree.rowRangeEnd(keyTile, rowTile, query.tiles)];
     };
     const work = Array.from({ length: tiles }, (_, tile) => {
-      const line = plan.subarray(lines + (slice * tiles + tile) * (LINE_HEADER + slots));
-      const runs = line.subarray(LINE_HEADER, LINE_HEADER + slots);
-      line.set([
+      const list = plan.subarray(lists + (slice * tiles + tile) * (LIST_HEADER + slots));
+      const runs = list.subarray(LIST_HEADER, LIST_HEADER + slots);
+      list.set([
         writeRuns(runs, layout[otherSide(side)], (other) => rangeAt(tile, other)),
         plane,
-        ...Array.from({ length: STRIPS }, (_, strip) =>
-          spanOf(summary, layout, side, plane, tile * TILE + strip * STRIP),
+        ...Array.from({ length: SUBTILES }, (_, subtile) =>
+          visibleRangeOf(summary, layout, side, plane, tile * TILE + subtile * SUBTILE),
         ).flat(),
       ]);
-      return Math.ceil(line[0] / WORK_UNIT);
+      return Math.ceil(list[0] / WORK_UNIT);
     });
     plan.set(
       [...work.keys()].sort((a, b) => work[b] - work[a]),

@@ -3,28 +3,28 @@
 //
 //   records    [mask planes, keys, 4]          the canonical form
 //   bounds     [mask planes, key tiles, 8]     its extremes over each key tile
-//   lines      [slices, tiles, line words]     for each side: what one tile meets along the other side
+//   lists      [slices, tiles, list words]     for each side: a tile's block list, of what it meets on the other
 //   order      [slices, tiles]                 for each side: its tiles, the one with the most work first
 //   positions  [queries], [keys]               if given: where dropout takes the rows and keys to be
 //
-// A slice is one batch item and head of the mask and the block mask together. A line is the number of rows in the
-// tiles that it visits, its mask plane, the span of each of its strips (see `spans.ts`), and then runs of tiles of one
-// kind, each as `first tile << 2 | kind`. A run ends where the next begins, and unused slots hold the number of tiles,
-// shifted likewise.
+// A slice is one batch item and head of the mask and the block mask together. A block list is the number of rows
+// in the tiles that it visits, its mask plane, the visible range of each sub-tile (see `visible.ts`), and then runs of
+// tiles of one kind, each as `first tile << 2 | kind`. A run ends where the next begins, and unused slots hold the number
+// of tiles, shifted likewise.
 
 /** Rows and keys in a tile, and in a block of a block mask. */
 export const TILE = 128;
 
-/** Strips in a tile, and rows in a strip. */
-export const STRIPS = 4;
-export const STRIP = 32;
+/** Sub-tiles in a tile, and rows in a sub-tile. */
+export const SUBTILES = 4;
+export const SUBTILE = 32;
 
-/** Words in a line before its spans, and before its runs. */
-export const LINE_SPANS = 2;
-export const LINE_HEADER = 10;
+/** Words in a block list before its visible ranges, and before its runs. */
+export const LIST_RANGES = 2;
+export const LIST_HEADER = 10;
 
 /**
- * The kind of a line's last run when its runs do not fit. Its tiles are classified one by one as they come, from the
+ * The kind of a list's last run when its runs do not fit. Its tiles are classified one by one as they come, from the
  * bounds, so hidden ones are still not visited. This is what keeps a plan linear in the length for every mask.
  */
 export const MIXED = 3;
@@ -32,10 +32,10 @@ export const MIXED = 3;
 /** Tiles are ordered by their work in units of this many rows. Ties stay in order, so neighbours share cached rows. */
 export const WORK_UNIT = 1024;
 
-/** Runs in a line. A key tile has at most nine, and a row tile of any usual mask a handful. */
+/** Runs in a list. A key tile has at most nine, and a row tile of any usual mask a handful. */
 const RUN_SLOTS = 62;
 
-/** Whose rows a workgroup owns. The other side streams past. */
+/** Which rows are resident in a workgroup. The other side streams past. */
 export type Side = 'query' | 'key';
 
 /** One side of a plan. Offsets are in words. */
@@ -44,10 +44,10 @@ export interface SideLayout {
   readonly length: number;
   /** @internal Tiles on this side. */
   readonly tiles: number;
-  /** @internal Runs that each of its lines has room for. */
+  /** @internal Runs that each of its block lists has room for. */
   readonly slots: number;
-  /** @internal The start of its lines. */
-  readonly lines: number;
+  /** @internal The start of its block lists. */
+  readonly lists: number;
   /** @internal The start of its order. */
   readonly order: number;
   /** @internal The start of its positions, or 0 if each row's position is its index. */
@@ -107,13 +107,13 @@ export function planLayout({ lengths, records, blocks, hasPositions }: PlanShape
     const [tiles, across] = [tilesOf(side), tilesOf(otherSide(side))];
     // A block mask has a value for every tile already, so with one there may as well be room for every run.
     const slots = blocks ? across : Math.min(across, RUN_SLOTS);
-    const lines = section(batch * heads * tiles * (LINE_HEADER + slots));
+    const lists = section(batch * heads * tiles * (LIST_HEADER + slots));
     const order = section(batch * heads * tiles);
     return {
       length: lengths[side],
       tiles,
       slots,
-      lines,
+      lists,
       order,
       positions: hasPositions[side] ? section(lengths[side]) : 0,
     };

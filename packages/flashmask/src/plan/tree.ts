@@ -1,10 +1,10 @@
-// A line of a plan is walked by ranges of tiles of one kind, not tile by tile, or planning would be quadratic.
+// A block list is built by ranges of tiles of one kind, not tile by tile, or planning would be quadratic.
 //
-// Along a key tile's line, the kind changes only where a row tile meets one of that key tile's eight bounds.
+// Along a key tile's list, the kind changes only where a row tile meets one of that key tile's eight bounds.
 //
-// Along a row tile's line, a tree over the key tiles finds the ranges. A node holds two sets of bounds: those that hide
+// Along a row tile's list, a tree over the key tiles finds the ranges. A node holds two sets of bounds: those that hide
 // the most of any of its tiles', and those that hide the least. Kinds are ordered by how much they hide, so if the two
-// sets give the same kind, every tile between them has it. A line costs a descent for each change of kind.
+// sets give the same kind, every tile between them has it. A list costs a descent for each change of kind.
 import type { Context, Tensor } from '@wgops/core';
 import { defineShader, dispatch, type Elements, reads, scratch, wgsl, writes } from '@wgops/core/kernel';
 import { tileKind } from '@wgops/mask/kernel';
@@ -145,8 +145,8 @@ export interface DeviceTree {
 }
 
 /**
- * For a WebGPU kernel whose `threads` share each line. The tree stops where its nodes would leave some of them idle, and
- * few lines do not repay its dispatches. So it has no level until both sides have `4 * threads` tiles.
+ * For a WebGPU kernel whose `threads` share each list. The tree stops where its nodes would leave some of them idle, and
+ * few lists do not repay its dispatches. So it has no level until both sides have `4 * threads` tiles.
  */
 export function buildTree(context: Context, bounds: Tensor, { query, key }: PlanLayout, threads: number): DeviceTree {
   const levels = Math.max(0, Math.floor(Math.log2(Math.min(query.tiles, key.tiles) / threads) / LEVEL_BITS));

@@ -13,19 +13,19 @@ import {
 } from '@wgops/core/kernel';
 import { TILE_KIND_FUNCTION, TILE_KINDS } from '@wgops/mask/kernel';
 import {
-  LINE_HEADER,
-  LINE_SPANS,
+  LIST_HEADER,
+  LIST_RANGES,
   MIXED,
   otherSide,
   type PlanLayout,
   type Side,
-  STRIPS,
+  SUBTILES,
   TILE,
   WORK_UNIT,
 } from './layout.js';
 import type { PlanSignature } from './operator.js';
-import { spanDeclarations } from './spans.js';
 import { buildTree, RANGE_FUNCTIONS } from './tree.js';
+import { visibleDeclarations } from './visible.js';
 
 const THREADS = 64;
 
@@ -43,9 +43,9 @@ const RANGE_ENDS = {
   key: 'rowRangeEnd(plane, tile, other, params.across)',
 };
 
-/** One workgroup for each line. Each thread walks a share of it, and a scan tells it which slots its runs go to. */
-const linesShader = /* @__PURE__ */ defineShader(
-  'planLines',
+/** One workgroup for each block list. Each thread walks a share of it, and a scan tells it which slots its runs go to. */
+const listsShader = /* @__PURE__ */ defineShader(
+  'planLists',
   ({ side, hasBlocks }: { side: Side; hasBlocks: boolean }) => ({
     bindings: {
       canonical: reads('vec4u'),
@@ -64,7 +64,7 @@ const linesShader = /* @__PURE__ */ defineShader(
       levels: 'u32',
       share: 'u32',
       slots: 'u32',
-      lines: 'u32',
+      lists: 'u32',
       heads: 'u32',
       maskBatch: 'u32',
       maskHeads: 'u32',
@@ -76,13 +76,13 @@ const linesShader = /* @__PURE__ */ defineShader(
     ${TILE_KIND_FUNCTION}
     ${RANGE_FUNCTIONS}
     ${workgroupScan('scan', 'u32', THREADS)}
-    ${spanDeclarations(side, THREADS)}
+    ${visibleDeclarations(side, THREADS)}
     fn planeFor(slice: u32, batch: u32, heads: u32) -> u32 {
       return slice / params.heads % batch * heads + slice % params.heads / (params.heads / heads);
     }
-    fn kindAt(line: u32, other: u32) -> u32 {
-      let slice = line / params.tiles;
-      let tile = vec2u(line % params.tiles, other).${side === 'query' ? 'xy' : 'yx'};
+    fn kindAt(list: u32, other: u32) -> u32 {
+      let slice = list / params.tiles;
+      let tile = vec2u(list % params.tiles, other).${side === 'query' ? 'xy' : 'yx'};
       let tiles = vec2u(params.tiles, params.across).${side === 'query' ? 'xy' : 'yx'};
       ${
         hasBlocks &&
@@ -115,15 +115,15 @@ const linesShader = /* @__PURE__ */ defineShader(
     }
     let runs = scan(thread, starts);
     let work = scan(thread, visited).total;
-    let line = params.lines + group * (${LINE_HEADER}u + params.slots);
-    let spans = spansOf(thread, plane, tile, share);
+    let list = params.lists + group * (${LIST_HEADER}u + params.slots);
+    let visible = visibleRangesOf(thread, plane, tile, share);
     if (thread == 0u) {
-      plan[line] = work;
-      plan[line + 1u] = plane;
+      plan[list] = work;
+      plan[list + 1u] = plane;
     }
-    if (thread < ${STRIPS}u) {
-      plan[line + ${LINE_SPANS}u + 2u * thread] = spans.first[thread];
-      plan[line + ${LINE_SPANS + 1}u + 2u * thread] = spans.end[thread];
+    if (thread < ${SUBTILES}u) {
+      plan[list + ${LIST_RANGES}u + 2u * thread] = visible.first[thread];
+      plan[list + ${LIST_RANGES + 1}u + 2u * thread] = visible.end[thread];
     }
     var slot = runs.before;
     let endSlot = min(slot + starts, params.slots);
@@ -132,13 +132,13 @@ const linesShader = /* @__PURE__ */ defineShader(
       let kind = kindAt(group, other);
       if (kind != previous) {
         let overflows = slot + 1u == params.slots && runs.total > params.slots;
-        plan[line + ${LINE_HEADER}u + slot] = (other << 2u) | select(kind, ${MIXED}u, overflows);
+        plan[list + ${LIST_HEADER}u + slot] = (other << 2u) | select(kind, ${MIXED}u, overflows);
         slot++;
       }
       previous = kind;
     }
     for (var unused = runs.total + thread; unused < params.slots; unused += ${THREADS}u) {
-      plan[line + ${LINE_HEADER}u + unused] = params.across << 2u;
+      plan[list + ${LIST_HEADER}u + unused] = params.across << 2u;
     }`,
   }),
 );
@@ -146,15 +146,15 @@ const linesShader = /* @__PURE__ */ defineShader(
 /** Sorting by counting is quadratic, but one dispatch: the quicker way up to this many tiles. */
 const FEW_TILES = 2048;
 
-/** Sorts by counting: one workgroup for each line finds how many of its slice's lines go before it. */
+/** Sorts by counting: one workgroup for each list finds how many of its slice's lists go before it. */
 const orderShader = /* @__PURE__ */ defineShader('planOrder', () => ({
   bindings: { plan: writes('u32') },
-  uniforms: { tiles: 'u32', slots: 'u32', lines: 'u32', order: 'u32' },
+  uniforms: { tiles: 'u32', slots: 'u32', lists: 'u32', order: 'u32' },
   threads: THREADS,
   declarations: wgsl`
     ${workgroupScan('scan', 'u32', THREADS)}
-    fn workOf(line: u32) -> u32 {
-      return (plan[params.lines + line * (${LINE_HEADER}u + params.slots)] + ${WORK_UNIT - 1}u) / ${WORK_UNIT}u;
+    fn workOf(list: u32) -> u32 {
+      return (plan[params.lists + list * (${LIST_HEADER}u + params.slots)] + ${WORK_UNIT - 1}u) / ${WORK_UNIT}u;
     }`,
   main: wgsl`
     let tile = group % params.tiles;
@@ -169,13 +169,13 @@ const orderShader = /* @__PURE__ */ defineShader('planOrder', () => ({
     if (thread == 0u) { plan[params.order + first + rank] = tile; }`,
 }));
 
-/** Keys that sort the lines with the most work first. */
+/** Keys that sort the lists with the most work first. */
 const writeSortKeys = /* @__PURE__ */ defineMap('planSortKeys', () => ({
   inputs: { plan: 'u32' },
   output: 'u32',
-  uniforms: { lines: 'u32', slots: 'u32', maxKey: 'u32' },
+  uniforms: { lists: 'u32', slots: 'u32', maxKey: 'u32' },
   element: wgsl`
-    let work = load_plan(params.lines + index * (${LINE_HEADER}u + params.slots));
+    let work = load_plan(params.lists + index * (${LIST_HEADER}u + params.slots));
     return params.maxKey - (work + ${WORK_UNIT - 1}u) / ${WORK_UNIT}u;`,
 }));
 
@@ -190,7 +190,7 @@ function writeSection(context: Context, plan: Tensor, start: number, section: Te
 
 function writeOrder(context: Context, plan: Tensor, layout: PlanLayout, side: Side): void {
   const own = layout[side];
-  const { lines, slots, tiles } = own;
+  const { lists, slots, tiles } = own;
   const count = layout.batch * layout.heads * tiles;
   if (tiles <= FEW_TILES) {
     dispatch(context, orderShader(undefined), { bindings: { plan }, uniforms: own, groups: count });
@@ -198,7 +198,7 @@ function writeOrder(context: Context, plan: Tensor, layout: PlanLayout, side: Si
   }
   const keys = scratch(context, [count], 'u32');
   const maxKey = Math.ceil(layout[otherSide(side)].length / WORK_UNIT);
-  writeSortKeys(context, undefined, { inputs: { plan }, output: keys, uniforms: { lines, slots, maxKey } });
+  writeSortKeys(context, undefined, { inputs: { plan }, output: keys, uniforms: { lists, slots, maxKey } });
   writeSection(context, plan, own.order, radixSort(context, keys, { maxKey, rowLength: tiles }).order);
 }
 
@@ -213,7 +213,7 @@ export function gpuPlan({ context, inputs, outputs: { plan }, attributes: layout
     const own = layout[side];
     const groups = layout.batch * layout.heads * own.tiles;
     const { tiles: across, length: acrossLength } = layout[otherSide(side)];
-    dispatch(context, linesShader({ side, hasBlocks: blockMask !== undefined }), {
+    dispatch(context, listsShader({ side, hasBlocks: blockMask !== undefined }), {
       bindings: { canonical, bounds, tree, blockMask, plan },
       uniforms: {
         ...own,

@@ -1,46 +1,43 @@
 import type { Context, FloatDType } from '@wgops/core';
 import { defineShader, type Shader } from '@wgops/core/kernel';
 import type { Side } from '../plan/layout.js';
-import { type Pass, ROLES, type SweepConfig, type Tile, widthOf } from './sweep/roles.js';
-import type { SweepSource } from './sweep/shader.js';
-import type { SweepUniform } from './sweep/task.js';
+import { GEMMS, type Pass, type PassConfig, type TileShape, widthOf } from './common/passes.js';
+import type { Uniform } from './common/scheduler.js';
+import type { AttentionSource } from './common/shader.js';
 
-/** A sweep that is ready to launch. Its tile is known without generating its shader, which a warm-up does later. */
-export interface Sweep {
-  readonly shader: Shader<string, SweepUniform>;
-  readonly tile: Tile;
+/** A kernel that is ready to launch. Its tile is known without generating its shader, which a warm-up does later. */
+export interface AttentionKernel {
+  readonly shader: Shader<string, Uniform>;
+  readonly tile: TileShape;
+  /** The resident side. */
   readonly side: Side;
-  /** Floating-point operations for each streamed row of one task. */
+  /** Floating-point operations of one work tile, for each streamed row. */
   readonly flopsPerRow: number;
   readonly isRedo: boolean;
 }
 
-function describeSweep(shader: Sweep['shader'], config: SweepConfig & { isRedo?: boolean }, tile: Tile): Sweep {
-  const { side, products, sums } = ROLES[config.pass];
-  const width = [...products, ...sums].reduce((all, { streamed }) => all + widthOf(config, streamed), 0);
-  return { shader, tile, side, flopsPerRow: 2 * tile.rows * width, isRedo: config.isRedo ?? false };
-}
-
-/** A family of sweeps, one for each choice. As for `defineShader`, a choice is plain JSON. */
-export function defineSweep<Choice, Config extends SweepConfig>(
+/** A family of kernels, one for each choice. As for `defineShader`, a choice is plain JSON. */
+export function defineKernels<Choice, Config extends PassConfig & { isRedo?: boolean }>(
   name: string,
   configure: (choice: Choice) => Config,
-  tileOf: (config: Config) => Tile,
-  sourceOf: (config: Config) => SweepSource,
-): (choice: Choice) => Sweep {
+  tileOf: (config: Config) => TileShape,
+  sourceOf: (config: Config) => AttentionSource,
+): (choice: Choice) => AttentionKernel {
   const shaderFor = defineShader(name, (choice: Choice) => sourceOf(configure(choice)));
-  const sweeps = new Map<Shader, Sweep>();
+  const kernels = new Map<Shader, AttentionKernel>();
   return (choice) => {
     const shader = shaderFor(choice);
-    if (!sweeps.has(shader)) {
+    if (!kernels.has(shader)) {
       const config = configure(choice);
-      sweeps.set(shader, describeSweep(shader, config, tileOf(config)));
+      const [tile, { side, scores, outputs }] = [tileOf(config), GEMMS[config.pass]];
+      const width = [...scores, ...outputs].reduce((all, { streamed }) => all + widthOf(config, streamed), 0);
+      kernels.set(shader, { shader, tile, side, flopsPerRow: 2 * tile.blockM * width, isRedo: config.isRedo ?? false });
     }
-    return sweeps.get(shader) as Sweep;
+    return kernels.get(shader) as AttentionKernel;
   };
 }
 
-/** One way of multiplying. Everything else about the WebGPU kernels is shared. */
+/** One way of computing the GEMMs: on tensor cores, or in f32 FMAs. */
 export interface Variant {
   readonly name: string;
   readonly dtypes: readonly FloatDType[];
@@ -48,10 +45,10 @@ export interface Variant {
   obstacle?(context: Context): string | undefined;
   /** Head sizes are padded to a multiple of this. */
   readonly widthUnit: number;
-  /** If not, its operands are f16: it needs the data's ranges measured, and marks rows for an exact sweep to redo. */
+  /** If not, its operands are f16: it needs the data's magnitudes, and marks rows for an exact kernel to redo. */
   readonly isExact: boolean;
   /** The passes that give `dk` and `dv`. */
-  keyPasses(sizes: Pick<SweepConfig, 'headSize' | 'valueSize'>): readonly Pass[];
-  /** With `hasFewRows`, there are at most 16 rows to own, as in decoding, and a small tile streams fastest. */
-  sweep(context: Context, config: SweepConfig, hasFewRows: boolean): Sweep;
+  keyPasses(sizes: Pick<PassConfig, 'headSize' | 'valueSize'>): readonly Pass[];
+  /** With `hasFewRows`, there are at most 16 resident rows, as in decoding, and a small tile streams fastest. */
+  kernel(context: Context, config: PassConfig, hasFewRows: boolean): AttentionKernel;
 }

@@ -1,12 +1,24 @@
 import type { Context } from '@wgops/core';
 import { deviceInfoOf } from '@wgops/core/kernel';
-import type { Pass } from '../sweep/roles.js';
-import { defineSweep, type Sweep, type Variant } from '../variant.js';
-import { matrixTile } from './arena.js';
-import { matrixSource } from './shader.js';
-import { areUsable, type MatrixTarget, matrixConfig } from './tiling.js';
+import type { Pass } from '../common/passes.js';
+import type { AttentionSource } from '../common/shader.js';
+import { type AttentionKernel, defineKernels, type Variant } from '../variant.js';
+import { dkvSource } from './dkv.js';
+import { dqSource } from './dq.js';
+import { forwardSource } from './forward.js';
+import { type MatrixConfig, matrixTile } from './smem.js';
+import { areUsable, type MatrixTarget, matrixConfig, type TilingChoice } from './tiling.js';
 
-const matrixSweep = /* @__PURE__ */ defineSweep('attention matrix', matrixConfig, matrixTile, matrixSource);
+function sourceOf(config: MatrixConfig): AttentionSource {
+  return (config.pass === 'forward' ? forwardSource : config.pass === 'dq' ? dqSource : dkvSource)(config);
+}
+
+export const matrixKernel: (choice: TilingChoice) => AttentionKernel = /* @__PURE__ */ defineKernels(
+  'attention matrix',
+  matrixConfig,
+  matrixTile,
+  sourceOf,
+);
 
 /** What the smallest tiling needs at the largest head size, and what the backward binds. */
 const LEAST_SHARED_BYTES = 32768;
@@ -36,16 +48,16 @@ function obstacle(context: Context): string | undefined {
   return typeof target === 'string' ? target : undefined;
 }
 
-/** f16 operands and f32 sums, on the matrix units. */
+/** f16 operands and f32 accumulators, on tensor cores. */
 export const matrixVariant: Variant = {
   name: 'matrix',
   dtypes: ['f16', 'bf16'],
   widthUnit: 16,
   isExact: false,
   obstacle,
-  // Wider heads leave a subgroup no registers for both sums, and only equal ones can be shared out over a team.
+  // Wider heads leave a warp no registers for both accumulators, and a pair of warps can divide only equal ones.
   keyPasses: ({ headSize, valueSize }): Pass[] =>
     headSize + valueSize <= 256 || headSize === valueSize ? ['dkv'] : ['dk', 'dv'],
-  sweep: (context, config, hasFewRows): Sweep =>
-    matrixSweep({ config, target: targetOf(context) as MatrixTarget, hasFewRows }),
+  kernel: (context, config, hasFewRows): AttentionKernel =>
+    matrixKernel({ config, target: targetOf(context) as MatrixTarget, hasFewRows }),
 };

@@ -1,22 +1,22 @@
-import { ROLES, type SweepConfig, type Tile } from '../sweep/roles.js';
+import { GEMMS, type PassConfig, type TileShape } from '../common/passes.js';
 
-/** A tile, and how its threads share it. It needs a thread for each row, and in the backward for each four weights. */
-export interface PortableTiling extends Tile {
-  /** The rows in a thread's patch of the owned tensors, and of the sums. */
-  readonly productRows: number;
-  readonly sumRows: number;
+/** A tile, and how its threads share it. It needs a thread for each row, and in the backward for each vec4 of P. */
+export interface PortableTiling extends TileShape {
+  /** The rows of a thread's register tile in the score GEMMs, and in the output GEMMs. */
+  readonly scoreRows: number;
+  readonly outputRows: number;
 }
 
-export type PortableConfig = SweepConfig & PortableTiling & { readonly isRedo: boolean };
+export type PortableConfig = PassConfig & PortableTiling & { readonly isRedo: boolean };
 
-type Row = [threads: number, rows: number, step: number, productRows: number, sumRows: number];
+type Row = [threads: number, blockM: number, blockN: number, scoreRows: number, outputRows: number];
 
 /**
- * By the widest head that each is for, as timed on an H200. None gives a thread more than 128 registers of patches,
- * or needs more than WebGPU's default 16 KiB of workgroup memory. The `productRows` of `dkv` are even.
+ * By the widest head that each is for, as timed on an H200. None gives a thread more than 128 registers of tiles,
+ * or needs more than WebGPU's default 16 KiB of shared memory. The `scoreRows` of `dkv` are even.
  *
- * `dq` and `dkv` give each row's products to equally many threads, and `stats` takes the tiling of `dq`. So all three add
- * up a score in one order, and get the same bits for it. At huge scores, one bit would change a weight many times over.
+ * `dq` and `dkv` split each dot product over equally many threads, and `stats` takes the tiling of `dq`. So all three add
+ * up a score in one order, and get the same bits for it. At huge scores, one bit would change P many times over.
  */
 // biome-ignore format: a table
 const TILINGS: readonly Readonly<{ width: number } & Record<'forward' | 'dq' | 'dkv', Row>>[] = [
@@ -27,11 +27,11 @@ const TILINGS: readonly Readonly<{ width: number } & Record<'forward' | 'dq' | '
   { width: 256, forward: [128, 32, 4, 2, 8], dq: [128, 16, 4, 2, 8], dkv: [128, 16, 4, 2, 8] },
 ];
 
-export function portableTiling({ pass, headSize, valueSize }: SweepConfig): PortableTiling {
+export function portableTiling({ pass, headSize, valueSize }: PassConfig): PortableTiling {
   const tilings = TILINGS.find(({ width }) => width >= Math.max(headSize, valueSize)) as (typeof TILINGS)[number];
-  const [threads, rows, step, productRows, sumRows] =
-    tilings[pass === 'forward' ? pass : ROLES[pass].side === 'query' ? 'dq' : 'dkv'];
-  // `dv` alone has one product for all its threads. Halving their rows keeps their columns, and so the order of
+  const [threads, blockM, blockN, scoreRows, outputRows] =
+    tilings[pass === 'forward' ? pass : GEMMS[pass].side === 'query' ? 'dq' : 'dkv'];
+  // `dv` alone has one score GEMM for all its threads. Halving their rows keeps their columns, and so the order of
   // addition: a gradient has the same bits whichever others are wanted.
-  return { threads, rows, step, productRows: pass === 'dv' ? productRows / 2 : productRows, sumRows };
+  return { threads, blockM, blockN, scoreRows: pass === 'dv' ? scoreRows / 2 : scoreRows, outputRows };
 }

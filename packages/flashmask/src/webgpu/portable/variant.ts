@@ -1,18 +1,24 @@
 import { FLOAT_DTYPES } from '@wgops/core/kernel';
-import type { SweepConfig } from '../sweep/roles.js';
-import { defineSweep, type Sweep, type Variant } from '../variant.js';
-import { portableSource } from './shader.js';
+import type { PassConfig } from '../common/passes.js';
+import type { AttentionSource } from '../common/shader.js';
+import { type AttentionKernel, defineKernels, type Variant } from '../variant.js';
+import { backwardSource } from './backward.js';
+import { forwardSource, statsSource } from './forward.js';
 import { type PortableConfig, portableTiling } from './tiling.js';
 
-function portableFamily(name: string, isRedo: boolean): (config: SweepConfig) => Sweep {
-  const configure = (config: SweepConfig): PortableConfig => ({ ...config, ...portableTiling(config), isRedo });
-  return defineSweep(name, configure, (config) => config, portableSource);
+function sourceOf(config: PortableConfig): AttentionSource {
+  return (config.pass === 'forward' ? forwardSource : config.pass === 'stats' ? statsSource : backwardSource)(config);
 }
 
-const portableSweep = /* @__PURE__ */ portableFamily('attention portable', false);
+function family(name: string, isRedo: boolean): (config: PassConfig) => AttentionKernel {
+  const configure = (config: PassConfig): PortableConfig => ({ ...config, ...portableTiling(config), isRedo });
+  return defineKernels(name, configure, (config) => config, sourceOf);
+}
 
-/** The portable sweep of the marked rows alone. */
-export const redoSweep: (config: SweepConfig) => Sweep = /* @__PURE__ */ portableFamily('attention redo', true);
+const wholeKernel = /* @__PURE__ */ family('attention portable', false);
+
+/** The portable kernel for the marked rows alone. */
+export const redoKernel: (config: PassConfig) => AttentionKernel = /* @__PURE__ */ family('attention redo', true);
 
 /** f32 arithmetic in registers, within WebGPU's default limits. */
 export const portableVariant: Variant = {
@@ -21,5 +27,5 @@ export const portableVariant: Variant = {
   widthUnit: 4,
   isExact: true,
   keyPasses: () => ['dkv'],
-  sweep: (_context, config) => portableSweep(config),
+  kernel: (_context, config) => wholeKernel(config),
 };

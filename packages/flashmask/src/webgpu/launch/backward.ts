@@ -1,0 +1,64 @@
+// The backward's launches: a preprocess, dQ, dK and dV, and then the redo of any marked rows.
+import type { Context, FloatDType, Tensor } from '@wgops/core';
+import { type Kernel, type KernelCall, scaledToGpu } from '@wgops/core/kernel';
+import type { BackwardSignature } from '../../attention/signatures.js';
+import { GEMMS, type Pass, type PassConfig } from '../common/passes.js';
+import { measureMagnitudes } from '../magnitudes.js';
+import { redoKernel } from '../portable/variant.js';
+import { preprocess, sinkGradient } from '../preprocess.js';
+import { clearMarks } from '../redo.js';
+import type { AttentionKernel, Variant } from '../variant.js';
+import { type AttentionCall, callOf, launch } from './grid.js';
+import { copyRows, padded, paddedLike } from './padding.js';
+
+/** Tiles of keys that keep an H200 busy. It also bounds the scratch space of a split. */
+const TILES_TO_FILL = 256;
+/** With fewer queries than this, a split saves less than adding up the parts costs. */
+const LEAST_SPLIT_QUERIES = 1024;
+
+/** Where key heads are too few to fill a GPU, the workgroups among which each one's query heads are split. */
+function headSplits(context: Context, { batch, queryHeads, keyHeads, queryLength, layout }: AttentionCall): number {
+  const wanted = Math.floor(scaledToGpu(context, TILES_TO_FILL) / Math.max(1, batch * keyHeads * layout.key.tiles));
+  return queryLength < LEAST_SPLIT_QUERIES ? 1 : Math.max(1, Math.min(wanted, queryHeads / keyHeads));
+}
+
+function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<BackwardSignature>): void {
+  const { plan, sink, lse, dLse } = inputs;
+  const { widthUnit, isExact } = variant;
+  const [q, k, v, out, dOut] = [inputs.q, inputs.k, inputs.v, inputs.out, inputs.dOut].map((x) => padded(x, widthUnit));
+  const outLow = inputs.outLow && padded(inputs.outLow, widthUnit);
+  const call = callOf({ q, v }, attributes);
+  const { headSize, valueSize, keyHeads, layout, dropout } = call;
+  const visits = { plan, layout, keyHeads };
+  const magnitudes = isExact ? undefined : measureMagnitudes(context, visits, { q, k, v });
+  const redo = clearMarks(context, call, 'backward');
+  const stats = preprocess(context, visits, { out, outLow, dOut, lse, dLse, sink, magnitudes, redo });
+
+  const splits = { query: 1, key: headSplits(context, call) };
+  const wanted = (['dq', 'dk', 'dv'] as const).filter((gradient) => outputs[gradient]);
+  const targets: Record<string, Tensor> = {};
+  for (const name of wanted) targets[name] = paddedLike(outputs[name] as Tensor, widthUnit, splits[GEMMS[name].side]);
+  const bindings = { q, k, v, dOut, plan, sink, stats, magnitudes, redo, ...targets };
+  const launchPass = (pass: Pass, kernelOf: (config: PassConfig) => AttentionKernel): void => {
+    const { side, outputs: gemms } = GEMMS[pass];
+    const results = Object.fromEntries(gemms.map(({ result }) => [result, targets[result].dtype]));
+    const [dtype, hasDropout, hasSink] = [q.dtype as FloatDType, dropout !== undefined, pass === 'stats' && !!sink];
+    const kernel = kernelOf({ pass, dtype, results, headSize, valueSize, hasDropout, hasSink });
+    launch(context, call, kernel, bindings, splits[side]);
+  };
+  const launchWanted = (keyPasses: readonly Pass[], kernelOf: (config: PassConfig) => AttentionKernel): void => {
+    const passes = outputs.dk && outputs.dv ? [...wanted.slice(0, -2), ...keyPasses] : wanted;
+    for (const pass of passes) launchPass(pass, kernelOf);
+  };
+  launchPass('stats', redoKernel);
+  launchWanted(variant.keyPasses(call), (config) => variant.kernel(context, config, false));
+  if (!isExact) launchWanted(['dkv'], redoKernel);
+
+  if (outputs.dSink) sinkGradient(context, stats, outputs.dSink);
+  for (const name of wanted) copyRows(context, targets[name], outputs[name] as Tensor);
+}
+
+export function webgpuBackward(variant: Variant): Kernel<BackwardSignature> {
+  const { name, dtypes, obstacle } = variant;
+  return { backend: 'wgsl', dtypes, variant: name, obstacle, run: (call) => run(variant, call) };
+}
