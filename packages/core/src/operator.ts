@@ -34,6 +34,8 @@ export class Operator<S extends Signature> {
   /** The gradient. Without one, differentiating through the operator is an error. */
   readonly gradient?: OperatorGradient<S>;
   #kernels: readonly Kernel<S>[];
+  /** The last answer of `kernelsFor`, which every call asks. */
+  #latest: { backend: string; runsShaders: boolean; found: readonly Kernel<S>[] } | undefined;
 
   constructor(definition: { name: string; kernels: readonly Kernel<S>[]; gradient?: OperatorGradient<S> }) {
     this.name = definition.name;
@@ -54,17 +56,21 @@ export class Operator<S extends Signature> {
 
   /** The kernels that are keyed for the context's back end, in order of preference: its own, and then `'wgsl'`. */
   kernelsFor({ backend, runsShaders }: Context): readonly Kernel<S>[] {
-    const found: Kernel<S>[] = [];
-    for (const kernel of this.#kernels) if (kernel.backend === backend) found.push(kernel);
-    if (runsShaders) for (const kernel of this.#kernels) if (kernel.backend === 'wgsl') found.push(kernel);
+    const latest = this.#latest;
+    if (latest?.backend === backend && latest.runsShaders === runsShaders) return latest.found;
+    const keys = runsShaders ? [backend, 'wgsl'] : [backend];
+    const found = keys.flatMap((key) => this.#kernels.filter((kernel) => kernel.backend === key));
+    this.#latest = { backend, runsShaders, found };
     return found;
   }
 
   /** Adds a kernel, preferred to those with the same key. Returns the function that removes it. */
   register(kernel: Kernel<S>): () => void {
     this.#kernels = [kernel, ...this.#kernels];
+    this.#latest = undefined;
     return () => {
       this.#kernels = this.#kernels.filter((other) => other !== kernel);
+      this.#latest = undefined;
     };
   }
 

@@ -1,4 +1,5 @@
 import type { Backend } from './backend.js';
+import type { Context } from './context.js';
 import { argumentError, type ErrorInfo } from './errors.js';
 import type { MatrixUnits } from './kernel/matrix.js';
 import type { Shader } from './kernel/shader.js';
@@ -56,8 +57,8 @@ export function isShaderBackend(backend: Backend): backend is ShaderBackend {
   return 'launch' in backend && 'compile' in backend && 'info' in backend;
 }
 
-/** Throws unless `backend` runs shaders. */
-export function checkShaderBackend(operator: string, backend: Backend): asserts backend is ShaderBackend {
-  if (isShaderBackend(backend)) return;
+/** The context's back end. Throws unless it runs shaders. */
+export function shaderBackendOf(operator: string, { engine: backend, runsShaders }: Context): ShaderBackend {
+  if (runsShaders) return backend as ShaderBackend;
   throw argumentError('INVALID_ARGUMENT', operator, "the context's back end", 'one that runs shaders', backend.name);
 }

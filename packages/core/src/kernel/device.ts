@@ -1,14 +1,13 @@
 import type { Context } from '../context.js';
-import { checkShaderBackend, type DeviceInfo } from '../shader-backend.js';
+import { type DeviceInfo, shaderBackendOf } from '../shader-backend.js';
 import type { MatrixUnits } from './matrix.js';
 
 /** An H200's, where launches were tuned. It is assumed of a device that does not tell, as no WebGPU device does. */
 const TUNED_MULTIPROCESSORS = 132;
 
 /** The limits and size of the context's GPU. Throws on a back end that runs no shaders. */
-export function deviceInfoOf({ engine }: Context): DeviceInfo {
-  checkShaderBackend('deviceInfoOf', engine);
-  return engine.info;
+export function deviceInfoOf(context: Context): DeviceInfo {
+  return shaderBackendOf('deviceInfoOf', context).info;
 }
 
 /** The matrix units of the context's GPU, or a sentence that says why it has none that we can use. */

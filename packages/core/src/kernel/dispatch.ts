@@ -1,7 +1,7 @@
 import type { Context } from '../context.js';
 import { argumentError, checkInteger, WgopsError } from '../errors.js';
 import { nextTurn } from '../next-turn.js';
-import { type BoundMemory, checkShaderBackend, type Launch } from '../shader-backend.js';
+import { type BoundMemory, type Launch, shaderBackendOf } from '../shader-backend.js';
 import { checkTensor, memoryOf, type Tensor } from '../tensor.js';
 import { compileInWarmUp } from '../warm-up.js';
 import { ERROR_BINDING, type Shader } from './shader.js';
@@ -80,8 +80,8 @@ export function dispatch<B extends string, U extends string>(
     throw argumentError('INVALID_ARGUMENT', shader.label, 'flopsPerGroup', 'a finite number, 0 or more', flopsPerGroup);
   }
   if (groups === 0) return;
-  const { engine, executing: operator } = context;
-  checkShaderBackend('dispatch', engine);
+  const engine = shaderBackendOf('dispatch', context);
+  const operator = context.executing;
   if (context.dryRun) {
     compileInWarmUp(context, shader, async () => {
       // Generating a shader and parsing it are both slow, so the event loop gets a turn between them.

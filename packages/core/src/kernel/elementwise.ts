@@ -1,4 +1,4 @@
-import { DTYPES, type DType } from '../dtype.js';
+import type { DType } from '../dtype.js';
 import { kernelPair } from '../kernel/pair.js';
 import type { Kernel, KernelCall } from '../operator-types.js';
 import type { Tensor } from '../tensor.js';
@@ -60,16 +60,8 @@ export function elementwiseKernels<I extends string>(
   const known = createMemo<Broadcast>();
   const run = ({ context, inputs: named, outputs: { out } }: KernelCall<ElementwiseSignature<I>>): void => {
     const inputs = formula.inputs.map((name) => named[name]);
-    let key = 0;
-    for (const { dtype } of inputs) key = DTYPES.length * key + DTYPES.indexOf(dtype);
-    key = DTYPES.length * key + DTYPES.indexOf(out.dtype);
-    const broadcast = known(key, () =>
-      specialize(
-        formula,
-        inputs.map(({ dtype }) => dtype),
-        out.dtype,
-      ),
-    );
+    const dtypes = inputs.map(({ dtype }) => dtype);
+    const broadcast = known([dtypes, out.dtype], () => specialize(formula, dtypes, out.dtype));
     broadcast(context, { shape: out.shape, inputs, outputs: [out] });
   };
   return kernelPair(formula.dtypes, run, run, { inPlace: true });

@@ -1,5 +1,6 @@
 import type { ErrorInfo } from '../errors.js';
 import { MATRIX_DIRECTIVES } from './matrix.js';
+import { createMemo } from './memo.js';
 import { type Code, formatWgsl, wgsl } from './wgsl.js';
 
 /** A storage buffer that a shader sees as an array. */
@@ -149,13 +150,7 @@ export function defineShader<Config, B extends string, U extends string>(
   name: string,
   declare: (config: Config) => ShaderSource<B, U>,
 ): (config: Config) => Shader<B, U> {
-  const shaders = new Map<string, Shader<B, U>>();
-  return (config) => {
-    const key = JSON.stringify(config) ?? '';
-    const known = shaders.get(key);
-    if (known) return known;
-    const shader = new LazyShader(`${name} ${key}`, () => declare(config));
-    shaders.set(key, shader);
-    return shader;
-  };
+  const shaders = createMemo<Shader<B, U>>(Number.POSITIVE_INFINITY);
+  return (config) =>
+    shaders(config, () => new LazyShader(`${name} ${JSON.stringify(config) ?? ''}`, () => declare(config)));
 }

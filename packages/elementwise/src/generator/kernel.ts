@@ -1,8 +1,8 @@
 import { cast, type Tensor } from '@wgops/core';
 import { scalarType, sizeOf } from '@wgops/core/internal';
-import { type Broadcast, defineBroadcast, type KernelCall, memoryOf, scratch } from '@wgops/core/kernel';
+import { type Broadcast, createMemo, defineBroadcast, type KernelCall, memoryOf, scratch } from '@wgops/core/kernel';
 import { compile } from './compile.js';
-import { ProgramCache, type ProgramSignature } from './program.js';
+import type { ProgramSignature } from './program.js';
 import { type ScheduledStage, schedule } from './schedule.js';
 
 interface CompiledStage extends ScheduledStage {
@@ -11,7 +11,7 @@ interface CompiledStage extends ScheduledStage {
 
 type Operands = (Tensor | undefined)[];
 
-const compiled = /* @__PURE__ */ new ProgramCache<readonly CompiledStage[]>();
+const compiled = /* @__PURE__ */ createMemo<readonly CompiledStage[]>();
 
 function overwrittenBy(out: Tensor, inputs: Operands): number {
   const memory = memoryOf(out);
@@ -27,7 +27,7 @@ function stagesFor(
   const key: unknown[] = [dtype];
   for (const input of inputs) key.push(input?.dtype);
   for (const out of outputs) key.push(out.dtype, out.size === size && overwrittenBy(out, inputs));
-  return compiled.lookUp(program, key, () => {
+  const make = (): CompiledStage[] => {
     const dtypes = inputs.map((input) => input?.dtype);
     const wanted = outputs.map((out, at) => ({
       result: program.results[at],
@@ -39,7 +39,8 @@ function stagesFor(
       ...stage,
       run: defineBroadcast(compile(program, scalarType(dtype), stage)),
     }));
-  });
+  };
+  return compiled(key, make, program);
 }
 
 /** One stage may read what it overwrites, but a later one would find the new values, and so is given a copy. */

@@ -2,11 +2,11 @@
 
 import type { Tensor } from '@wgops/core';
 import { kernelPair, NUMERIC_DTYPES, sameShape } from '@wgops/core/internal';
-import { type GradientCall, Operator, type TensorSpec } from '@wgops/core/kernel';
+import { createMemo, type GradientCall, Operator, type TensorSpec } from '@wgops/core/kernel';
 import { derive } from './derive.js';
 import { inputsOf } from './expression.js';
 import { runProgram } from './kernel.js';
-import { inputNames, type Program, ProgramCache, type ProgramSignature } from './program.js';
+import { inputNames, type Program, type ProgramSignature } from './program.js';
 
 /** The gradient of a program. Its inputs are the program's, and then a cotangent for each result. */
 interface Derivative {
@@ -17,11 +17,11 @@ interface Derivative {
   readonly reads: readonly string[];
 }
 
-const derivatives = /* @__PURE__ */ new ProgramCache<Derivative>();
+const derivatives = /* @__PURE__ */ createMemo<Derivative>();
 
 /** `seeded` says which results have a cotangent, and `wanted` which inputs are to get a gradient. */
 function derivativeOf(forward: Program, seeded: readonly boolean[], wanted: readonly boolean[]): Derivative {
-  return derivatives.lookUp(forward, [...seeded, ...wanted], () => {
+  const make = (): Derivative => {
     const inputs = inputNames(wanted.length + seeded.length);
     const seeds = seeded.map((isSeeded, at) => (isSeeded ? wanted.length + at : undefined));
     const gradients = derive(forward.results, seeds, wanted);
@@ -29,7 +29,8 @@ function derivativeOf(forward: Program, seeded: readonly boolean[], wanted: read
     const results = [...gradients.values()];
     const program = { ...forward, inputs, outputs: of.map((name) => `d${name}`), results };
     return { program, of, reads: inputsOf(results).map((index) => inputs[index]) };
-  });
+  };
+  return derivatives([seeded, wanted], make, forward);
 }
 
 function saves({ program }: ProgramSignature['attributes'], differentiated: readonly string[]): readonly string[] {

@@ -41,29 +41,3 @@ export interface ProgramSignature {
 export function inputNames(count: number): string[] {
   return Array.from({ length: count }, (_, at) => `x${at}`);
 }
-
-/** A tree of maps, one level for each part of a key. A key of one program always has the same number of parts. */
-type Level = Map<unknown, unknown>;
-
-/** Remembers a value for each program and key. A program that is collected takes its entries along. */
-export class ProgramCache<Value> {
-  private readonly roots = new WeakMap<Program, Level>();
-
-  /** This is on the path of every call, where joining the key into a string would cost more than the walk. */
-  lookUp(program: Program, key: readonly unknown[], make: () => Value): Value {
-    let level = this.roots.get(program) as Level;
-    if (!level) {
-      level = new Map();
-      this.roots.set(program, level);
-    }
-    for (let at = 0; at < key.length; at++) {
-      let next = level.get(key[at]);
-      if (next === undefined) {
-        next = at + 1 < key.length ? new Map() : make();
-        level.set(key[at], next);
-      }
-      level = next as Level;
-    }
-    return level as Value;
-  }
-}

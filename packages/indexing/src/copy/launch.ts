@@ -4,7 +4,6 @@ import { isHalf } from '@wgops/core/internal';
 import { createMemo, dispatch, type Shader } from '@wgops/core/kernel';
 import type { Lookup } from '../keys/lookup.js';
 import { keysOnGpu } from '../keys/webgpu.js';
-import { createMemos, keyOf } from '../memo.js';
 import { select } from '../selection/numpy.js';
 import type { Selection } from '../selection/selection.js';
 import { type RouteConfig, routeOf } from './route.js';
@@ -17,8 +16,8 @@ interface Plan {
   readonly groups: number;
 }
 
-const gathersOf = /* @__PURE__ */ createMemos<Plan>();
-const scattersOf = /* @__PURE__ */ createMemos<Plan>();
+const gathers = /* @__PURE__ */ createMemo<Plan>();
+const scatters = /* @__PURE__ */ createMemo<Plan>();
 const vectors = /* @__PURE__ */ createMemo<Selection>();
 
 function lookupKind({ ids, keys }: Lookup): RouteConfig['lookup'] {
@@ -44,11 +43,12 @@ function run(context: Context, { shader, passes, groups }: Plan, bindings: Recor
 export function gatherOnGpu(context: Context, selection: Selection, lookup: Lookup, x: Tensor, out: Tensor): void {
   if (isEmpty(context, selection, lookup)) return;
   const [kind, bytes] = [lookupKind(lookup), elementBytes(x)];
-  const plan = gathersOf(selection)(kind + bytes, () => {
+  const make = (): Plan => {
     const { config, uniforms } = routeOf(selection, kind, bytes, { values: selection.shape, reads: true });
     const groups = groupsFor(config, uniforms.units / unitsPerStore(config));
     return { shader: gatherShader(config), passes: [uniforms], groups };
-  });
+  };
+  const plan = gathers([kind, bytes], make, selection);
   run(context, plan, { ids: lookup.keys ?? lookup.ids, x, out });
 }
 
@@ -56,14 +56,15 @@ export function gatherOnGpu(context: Context, selection: Selection, lookup: Look
 export function scatterOnGpu(context: Context, selection: Selection, lookup: Lookup, x: Tensor, values?: Tensor): void {
   if (isEmpty(context, selection, lookup)) return;
   const [kind, bytes] = [lookupKind(lookup), elementBytes(x)];
-  const plan = scattersOf(selection)(`${kind}${bytes} ${values ? keyOf(values.shape) : 'zeros'}`, () => {
+  const make = (): Plan => {
     const { config, uniforms } = routeOf(selection, kind, bytes, { values: values?.shape });
     return {
       shader: scatterShader({ ...config, zeros: !values }),
       passes: config.bytes === 2 ? [0, 1].map((side) => ({ ...uniforms, side })) : [uniforms],
       groups: groupsFor(config, uniforms.units),
     };
-  });
+  };
+  const plan = scatters([kind, bytes, values?.shape], make, selection);
   run(context, plan, { ids: lookup.keys ?? lookup.ids, x, values });
 }
 

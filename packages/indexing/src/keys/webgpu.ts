@@ -1,7 +1,16 @@
 import type { Context, Tensor } from '@wgops/core';
 import { unroll } from '@wgops/core/internal';
-import { type Binding, defineShader, dispatch, reads, type Shader, scratch, wgsl, writes } from '@wgops/core/kernel';
-import { createMemos } from '../memo.js';
+import {
+  type Binding,
+  createMemo,
+  defineShader,
+  dispatch,
+  reads,
+  type Shader,
+  scratch,
+  wgsl,
+  writes,
+} from '@wgops/core/kernel';
 import { countOf, lengthsOf, NO_KEY, type Selection, stridesOf } from '../selection/selection.js';
 import { walkOf, walkSource, walkValues } from '../selection/walk.js';
 import type { Lookup } from './lookup.js';
@@ -43,7 +52,7 @@ interface Pass {
   readonly uniforms: Readonly<Record<string, number>>;
 }
 
-const passesOf = /* @__PURE__ */ createMemos<Pass>();
+const passes = /* @__PURE__ */ createMemo<Pass>();
 
 function passFrom({ positions, terms: all }: Selection, first: number): Pass {
   const terms = all.slice(first, first + ARRAYS.length);
@@ -58,7 +67,7 @@ function passFrom({ positions, terms: all }: Selection, first: number): Pass {
 /** Sets the key of each position from `arrays`, which has the ids of each term. */
 export function combineOnGpu(context: Context, selection: Selection, arrays: readonly Tensor[], keys: Tensor): void {
   for (let first = 0; first < arrays.length; first += ARRAYS.length) {
-    const { shader, uniforms } = passesOf(selection)(first, () => passFrom(selection, first));
+    const { shader, uniforms } = passes(first, () => passFrom(selection, first), selection);
     const bindings: Record<string, Tensor> = { keys };
     for (let term = 0; term < ARRAYS.length; term++) bindings[ARRAYS[term]] = arrays[first + term];
     dispatch(context, shader, { bindings, uniforms, groups: Math.ceil(keys.size / THREADS) });

@@ -1,14 +1,13 @@
 import { type Shape, WgopsError } from '@wgops/core';
 import { axesOf, formatShape, sizeOf } from '@wgops/core/internal';
 import { createMemo } from '@wgops/core/kernel';
-import { keyOf } from '../memo.js';
 import { type Selection, stretchedAxes } from './selection.js';
 
 const remembered = /* @__PURE__ */ createMemo<Selection>();
 
 /** What `numpy.take_along_axis` selects from a tensor of shape `source`, with ids of shape `ids`. */
 export function selectAlongAxis(caller: string, source: Shape, ids: Shape, axis: number): Selection {
-  return remembered(`${keyOf(source)}@${axis} ${keyOf(ids)}`, () => {
+  return remembered([source, axis, ids], () => {
     checkShapes(caller, source, ids, axis);
     // Axes at either end along which the ids do not change need no keys: [B, m, 1] selects whole rows of [B, n, D].
     const varies = (length: number, at: number): boolean => at === axis || length !== 1;

@@ -3,7 +3,6 @@ import { type Shape, WgopsError } from '@wgops/core';
 import { axesOf, formatShape, sameShape, sizeOf } from '@wgops/core/internal';
 import { type Axis, broadcastShapes, createMemo } from '@wgops/core/kernel';
 import { ellipsis, Slice, slice } from '../items.js';
-import { keyOf } from '../memo.js';
 import { countOf, lengthsOf, outOfRange, type Selection, stretchedAxes } from './selection.js';
 
 /** An index array, by its shape. */
@@ -41,26 +40,16 @@ const remembered = /* @__PURE__ */ createMemo<Selection>();
 
 /** What `parts` select from a tensor of shape `source`. Throws where NumPy does. */
 export function select(caller: string, source: Shape, parts: readonly Part[]): Selection {
-  let key = keyOf(source);
-  for (const part of parts) key += `,${describe(part)}`;
-  return remembered(key, () => selectionOf(caller, source, layOut(caller, source, parts)));
+  return remembered([source, parts], () => selectionOf(caller, source, layOut(caller, source, parts)));
 }
 
 /** What one item at `axis` selects, with the axes before it whole. */
 export function selectAt(caller: string, source: Shape, axis: number, part: Part): Selection {
-  return remembered(`${keyOf(source)}@${axis} ${describe(part)}`, () =>
-    select(caller, source, [...new Array<Part>(axis).fill(slice()), part]),
-  );
+  return remembered([source, axis, part], () => select(caller, source, [...new Array<Part>(axis).fill(slice()), part]));
 }
 
 function isArray(part: Part): part is ArrayPart {
   return typeof part === 'object' && part !== null && !(part instanceof Slice);
-}
-
-function describe(part: Part): string {
-  if (!isArray(part)) return String(part);
-  const { shape, covers, isMask, wraps = true } = part;
-  return `(${keyOf(shape)}${covers ? `of ${keyOf(covers)}` : ''}${isMask ? 'mask' : ''}${wraps ? '' : '+'})`;
 }
 
 function axesTakenBy(part: Part): number {

@@ -1,4 +1,5 @@
 import { mergeAxes, sizeOf } from '@wgops/core/internal';
+import { createMemo } from '@wgops/core/kernel';
 import { countOf, lengthsOf, type Selection } from './selection.js';
 
 /** All that the keys of a selection could select, as a selection without arrays. */
@@ -8,18 +9,17 @@ export interface View {
   readonly isWhole: boolean;
 }
 
-const views = /* @__PURE__ */ new WeakMap<Selection, View>();
+const views = /* @__PURE__ */ createMemo<View>();
 
 export function viewOf(selection: Selection): View {
-  const known = views.get(selection);
-  if (known) return known;
-  const { source, start, outer, keyed, inner } = selection;
+  return views(undefined, () => makeView(selection), selection);
+}
+
+function makeView({ source, start, outer, keyed, inner }: Selection): View {
   const axes = [...outer, ...keyed, ...inner];
   const noArrays = { outer: [], keyed: [], positions: [], terms: [], distinct: true };
-  const view = {
+  return {
     selection: { source, shape: lengthsOf(axes), start, inner: axes, ...noArrays },
     isWhole: countOf(axes) === sizeOf(source) && mergeAxes(axes).every(({ stride }) => stride === 1),
   };
-  views.set(selection, view);
-  return view;
 }

@@ -21,7 +21,7 @@ export type MeanSignature = {
 const dividers = /* @__PURE__ */ createMemo<Broadcast>();
 
 function divider(from: DType, to: DType): Broadcast {
-  return dividers(`${from} ${to}`, () =>
+  return dividers([from, to], () =>
     defineBroadcast({
       name: 'mean',
       inputs: [from],

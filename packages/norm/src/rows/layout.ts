@@ -41,8 +41,3 @@ export function across({ outer, length, inner }: RowLayout): Rows {
   if (inner === 1) return { layout: { outer: 1, length: outer, inner: length } };
   return { layout: contiguous(outer * length, inner), blocks: { count: outer, rows: length } };
 }
-
-export function sameRows({ layout: a, blocks }: Rows, { layout: b, blocks: others }: Rows): boolean {
-  const sameBlocks = blocks?.count === others?.count && blocks?.rows === others?.rows;
-  return sameBlocks && a.outer === b.outer && a.length === b.length && a.inner === b.inner;
-}

@@ -1,7 +1,8 @@
 // One dispatch. A thread moves four units and takes each step for all four at once, so that their loads overlap.
-import type { Tensor } from '@wgops/core';
+
 import { unroll } from '@wgops/core/internal';
 import {
+  createMemo,
   defineShader,
   dispatch,
   type KernelCall,
@@ -97,8 +98,8 @@ const shader = /* @__PURE__ */ defineShader('maskAs', ({ axes, unit, isWide }: C
   };
 });
 
-/** A launch, for values of this dtype and size. */
-interface Plan extends Pick<Tensor, 'dtype' | 'size'> {
+/** A launch, but for its tensors. */
+interface Plan {
   readonly shader: Shader;
   readonly uniforms: Readonly<Record<string, number>>;
   readonly groups: number;
@@ -110,25 +111,19 @@ function planGather({ inputs: { starts }, outputs: { out }, attributes: { shape 
     ? { rows: starts.size - 1, columns: shape[shape.length - 1] }
     : Object.fromEntries(shape.map((length, axis) => [`length${axis}`, length]));
   return {
-    dtype: out.dtype,
-    size: out.size,
     shader: shader({ axes: starts ? 'csr' : shape.length, unit, isWide: width > 1 }),
     uniforms: { size, width, entries: out.shape[0], ...lengths },
     groups: Math.ceil(size / (4 * THREADS)),
   };
 }
 
-/** The last plan for each tensor of indices. The kernel is so short that planning it would be much of a call's time. */
-const plans = new WeakMap<Tensor, Plan>();
+/** The kernel is so short that planning it would be much of a call's time. */
+const plans = /* @__PURE__ */ createMemo<Plan>();
 
 export function gatherOnGpu(call: KernelCall<Gather>): void {
   const { x, indices, starts } = call.inputs;
   const { out } = call.outputs;
-  let plan = plans.get(indices);
-  if (plan?.dtype !== out.dtype || plan.size !== out.size) {
-    plan = planGather(call);
-    plans.set(indices, plan);
-  }
-  const { uniforms, groups } = plan;
-  dispatch(call.context, plan.shader, { bindings: { x, indices, starts, out }, uniforms, groups });
+  const key = [out.dtype, out.shape, starts?.size, call.attributes.shape];
+  const { shader, uniforms, groups } = plans(key, () => planGather(call));
+  dispatch(call.context, shader, { bindings: { x, indices, starts, out }, uniforms, groups });
 }

@@ -1,39 +1,22 @@
 import type { Context, FloatDType } from '@wgops/core';
-import {
-  createMemo,
-  defineMap,
-  dispatch,
-  type KernelCall,
-  type Shader,
-  scaledToGpu,
-  scratch,
-  wgsl,
-} from '@wgops/core/kernel';
+import { defineMap, dispatch, type KernelCall, type Shader, scaledToGpu, scratch, wgsl } from '@wgops/core/kernel';
 import type { MatmulSignature, Product } from '../product.js';
 import { findRanges } from './ranges.js';
 import { redoUnderflows } from './redo.js';
-import { type Form, operandKey, type ProductSource, type Tile } from './shader.js';
+import type { Form, ProductSource, Tile } from './shader.js';
 
 type ProductShader = Shader<keyof ProductSource['bindings'], keyof ProductSource['uniforms']>;
 
-/** Workgroups that keep a large GPU busy: two for each of an H200's multiprocessors. */
+/** Workgroups that keep an H200 busy: two for each multiprocessor. */
 const FULL_GRID = 264;
 
 /** One way to compute products, with its tile's shape fixed. */
-export class Tiling {
-  readonly #shaders = createMemo<ProductShader>();
-
-  constructor(
-    readonly tile: Tile,
-    readonly itemLength: number,
-    private readonly make: (form: Form) => ProductShader,
-    readonly fullGrid: number = FULL_GRID,
-  ) {}
-
-  shader(form: Form): ProductShader {
-    const key = `${operandKey(form)} ${form.resultDType} ${+form.hasWholeQuads}`;
-    return this.#shaders(key, () => this.make(form));
-  }
+export interface Tiling {
+  readonly tile: Tile;
+  readonly itemLength: number;
+  /** Workgroups that keep an H200 busy, if it takes more than usual. */
+  readonly fullGrid?: number;
+  shader(form: Form): ProductShader;
 }
 
 /** A part of the inner axis must be this long to pay for writing its sums and reading them again. */
@@ -44,7 +27,7 @@ function tileCount({ count, rows, columns }: Product, tile: Tile): number {
 }
 
 /** The most parts that still run in one wave. */
-function partCount(context: Context, product: Product, { tile, fullGrid }: Tiling): number {
+function partCount(context: Context, product: Product, { tile, fullGrid = FULL_GRID }: Tiling): number {
   const toFill = scaledToGpu(context, fullGrid) / tileCount(product, tile);
   return Math.max(1, Math.floor(Math.min(toFill, product.inner / LEAST_SPAN)));
 }

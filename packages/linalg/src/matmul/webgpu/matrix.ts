@@ -1,11 +1,11 @@
 import type { Context } from '@wgops/core';
-import { type DeviceInfo, defineShader, deviceInfoOf, type Kernel } from '@wgops/core/kernel';
+import { createMemo, type DeviceInfo, defineShader, deviceInfoOf, type Kernel } from '@wgops/core/kernel';
 import type { MatmulSignature } from '../product.js';
-import { Tiling } from './launch.js';
+import type { Tiling } from './launch.js';
 import { arenaOf, ITEM_LENGTH, type MatrixShape, matrixSource, threadsOf, tileOf } from './matrix-shader.js';
 import { multiply, type Tilings } from './multiply.js';
 import { scalingBytes } from './scaling.js';
-import { OPERANDS } from './shader.js';
+import { type Form, OPERANDS } from './shader.js';
 
 type Row = Omit<MatrixShape, 'fragment' | 'lanes'>;
 
@@ -20,10 +20,12 @@ const LEAST_GROUPS = 132;
 /** A software driver takes a quarter of a second to compile each multiplication, and gains nothing from large tiles. */
 const SOFTWARE: Row = { subgroups: [2, 1], fragments: [2, 2], step: 8 };
 
-const matrixShader = /* @__PURE__ */ defineShader('matmul matrix', matrixSource);
+const matrixShader = /* @__PURE__ */ defineShader('matmul matrix', ([form, shape]: [Form, MatrixShape]) =>
+  matrixSource({ ...form, ...shape }),
+);
 
 function matrixTiling(shape: MatrixShape): Tiling {
-  return new Tiling(tileOf(shape), ITEM_LENGTH, (form) => matrixShader({ ...form, ...shape }));
+  return { tile: tileOf(shape), itemLength: ITEM_LENGTH, shader: (form) => matrixShader([form, shape]) };
 }
 
 /** Whether the device has room for this shape, and its threads share out a step evenly, however operands are stored. */
@@ -51,12 +53,11 @@ function findTilings(context: Context): Tilings | string {
   return { large: matrixTiling(large), small: matrixTiling(small), leastGroups: LEAST_GROUPS };
 }
 
-const known = new WeakMap<Context, Tilings | string>();
+const known = /* @__PURE__ */ createMemo<Tilings | string>();
 
 /** The large and the small tiling for the context's device, or why it has none. */
 function tilingsOf(context: Context): Tilings | string {
-  if (!known.has(context)) known.set(context, findTilings(context));
-  return known.get(context) as Tilings | string;
+  return known(undefined, () => findTilings(context), context);
 }
 
 export const matrixMatmul: Kernel<MatmulSignature> = {

@@ -4,7 +4,7 @@
 import { isHalf, unroll } from '@wgops/core/internal';
 import { defineShader, FLOAT_DTYPES, type Kernel, quadFunctions, wgsl } from '@wgops/core/kernel';
 import type { MatmulSignature } from '../product.js';
-import { Tiling } from './launch.js';
+import type { Tiling } from './launch.js';
 import { multiply, type Tilings } from './multiply.js';
 import {
   type Form,
@@ -131,10 +131,12 @@ function portableSource(config: Config): ProductSource {
   });
 }
 
-const portableShader = /* @__PURE__ */ defineShader('matmul portable', portableSource);
+const portableShader = /* @__PURE__ */ defineShader('matmul portable', ([form, shape]: [Form, PortableShape]) =>
+  portableSource({ ...form, ...shape }),
+);
 
 function portableTiling(shape: PortableShape): Tiling {
-  return new Tiling(tileOf(shape), ITEM_LENGTH, (form) => portableShader({ ...form, ...shape }));
+  return { tile: tileOf(shape), itemLength: ITEM_LENGTH, shader: (form) => portableShader([form, shape]) };
 }
 
 /** The large takes all the workgroup memory that WebGPU promises. */

@@ -6,16 +6,8 @@
 //   least  The bits of the smallest magnitude but zero, times -2. It is 0 for a line of zeros.
 import type { Context, Tensor } from '@wgops/core';
 import { unroll } from '@wgops/core/internal';
-import { createMemo, defineShader, dispatch, type Shader, scratch, wgsl, writes } from '@wgops/core/kernel';
-import {
-  OPERANDS,
-  type Operand,
-  type OperandForm,
-  operandKey,
-  operandSource,
-  type ProductUniforms,
-  quadsOf,
-} from './shader.js';
+import { defineShader, dispatch, scratch, wgsl, writes } from '@wgops/core/kernel';
+import { OPERANDS, type Operand, type OperandForm, operandSource, type ProductUniforms, quadsOf } from './shader.js';
 
 const ITEM_LENGTH = 8;
 /** A workgroup reads squares of this side, with a thread for each item of half their stored rows. */
@@ -129,8 +121,6 @@ const rangesShader = /* @__PURE__ */ defineShader('matmul ranges', (form: Operan
   };
 });
 
-const shaders = /* @__PURE__ */ createMemo<Shader>();
-
 /** The range of every line of a product's operands. */
 export function findRanges(
   context: Context,
@@ -144,7 +134,7 @@ export function findRanges(
   const chunks = inner > span ? Math.ceil(inner / span) : 1;
   const shape = [count, rows + columns, 2];
   const ranges = chunks > 1 ? context.zeros(shape, 'u32') : scratch(context, shape, 'u32');
-  const shader = shaders(operandKey(form), () => rangesShader({ dtypes, alongInner, hasWholeItems }));
+  const shader = rangesShader({ dtypes, alongInner, hasWholeItems });
   const uniforms = { count, rows, columns, inner, span: Math.min(span, inner), aStride, bStride };
   dispatch(context, shader, { bindings: { a, b, ranges }, uniforms, groups: strips * chunks });
   return ranges;

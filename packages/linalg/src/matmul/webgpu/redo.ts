@@ -11,10 +11,10 @@
 // on its own row and column alone.
 import type { Context, Tensor } from '@wgops/core';
 import { isHalf, unroll } from '@wgops/core/internal';
-import { createMemo, defineShader, dispatch, reads, type Shader, wgsl, writes } from '@wgops/core/kernel';
+import { defineShader, dispatch, reads, wgsl, writes } from '@wgops/core/kernel';
 import { LINE_INDICES, PEAK_INDEX } from './ranges.js';
 import { rootExponent } from './scaling.js';
-import { type Form, OPERANDS, type Operand, operandKey, operandSource, type ProductUniforms } from './shader.js';
+import { type Form, OPERANDS, type Operand, operandSource, type ProductUniforms } from './shader.js';
 
 type Config = Omit<Form, 'hasWholeQuads'>;
 
@@ -212,8 +212,6 @@ const redoShader = /* @__PURE__ */ defineShader('matmul redo', (config: Config) 
   };
 });
 
-const shaders = /* @__PURE__ */ createMemo<Shader>();
-
 /** Replaces the results in `out` that the underflow of a scaled operand may have spoiled. */
 export function redoUnderflows(
   context: Context,
@@ -227,8 +225,7 @@ export function redoUnderflows(
   let side = TILE;
   while (side < mostSide && regionsOf(side) > REGIONS.mostGroups) side *= 2;
   const config = { dtypes, alongInner, hasWholeItems, resultDType: bindings.out.dtype } as Config;
-  const shader = shaders(`${operandKey(config)} ${config.resultDType}`, () => redoShader(config));
-  dispatch(context, shader, {
+  dispatch(context, redoShader(config), {
     bindings,
     uniforms: { ...uniforms, side },
     groups: regionsOf(side),

@@ -22,11 +22,6 @@ export interface Form {
 
 export type OperandForm = Omit<Form, 'resultDType' | 'hasWholeQuads'>;
 
-/** A key to remember shaders by. That of `defineShader` costs more than the rest of a launch. */
-export function operandKey({ dtypes, alongInner, hasWholeItems }: OperandForm): string {
-  return `${dtypes.a} ${dtypes.b} ${+alongInner.a}${+alongInner.b}${+hasWholeItems}`;
-}
-
 /** A workgroup's share of the result, and how far it goes along the inner axis between barriers. */
 export interface Tile {
   readonly rows: number;

@@ -3,7 +3,7 @@
 import { unroll } from '@wgops/core/internal';
 import { defineShader, quadFunctions, wgsl } from '@wgops/core/kernel';
 import type { Product } from '../product.js';
-import { Tiling } from './launch.js';
+import type { Tiling } from './launch.js';
 import { type Form, itemType, type Operand, type ProductSource, productSource, type Tile } from './shader.js';
 
 interface ThinShape {
@@ -82,22 +82,15 @@ function thinSource(config: Config): ProductSource {
   });
 }
 
-const thinShader = /* @__PURE__ */ defineShader('matmul thin', thinSource);
-
-function tilingsOf(rows: number): Record<keyof typeof LANES, Tiling> {
-  const [along, across] = [LANES.along, LANES.across].map(
-    (lanes) =>
-      new Tiling(tileOf({ rows, lanes }), ITEM_LENGTH, (form) => thinShader({ ...form, rows, lanes }), FULL_GRID),
-  );
-  return { along, across };
-}
-
-const ONE_ROW = /* @__PURE__ */ tilingsOf(1);
-const FEW_ROWS = /* @__PURE__ */ tilingsOf(MOST_ROWS);
+const thinShader = /* @__PURE__ */ defineShader('matmul thin', ([form, shape]: [Form, ThinShape]) =>
+  thinSource({ ...form, ...shape }),
+);
 
 /** The tiling for a product of so few rows, if it is one. Each row of `a` must be stored in one piece. */
 export function thinTiling({ rows, inner, columns, a, b }: Product): Tiling | undefined {
   if (rows > (a.transposed ? 1 : MOST_ROWS)) return undefined;
-  const { along, across } = rows === 1 ? ONE_ROW : FEW_ROWS;
-  return (b.transposed || columns === 1) && inner >= along.tile.step ? along : across;
+  const isAlong = (b.transposed || columns === 1) && inner >= ITEM_LENGTH * LANES.along;
+  const shape = { rows: rows === 1 ? 1 : MOST_ROWS, lanes: isAlong ? LANES.along : LANES.across };
+  const shader: Tiling['shader'] = (form) => thinShader([form, shape]);
+  return { tile: tileOf(shape), itemLength: ITEM_LENGTH, fullGrid: FULL_GRID, shader };
 }

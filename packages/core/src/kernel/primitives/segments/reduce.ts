@@ -30,16 +30,10 @@ export function defineSegmentedReduce<Config>(
 ): (context: Context, config: Config, args: SegmentArguments) => void {
   const launchesFor = defineLaunches(name, declare);
   const known = createMemo<Launches>();
-  const recall = (config: Config, geometry: Geometry): Launches => {
-    const { outer, segments, width, positions, longest, byKeys, scalar } = geometry;
-    const key = `${JSON.stringify(config)} ${outer} ${segments} ${width} ${positions} ${longest} ${byKeys} ${scalar} ${geometry.busyThreads}`;
-    return known(key, () => launchesFor(config, geometry));
-  };
-
   return (context, config, args) => {
     if (args.output.size === 0) return;
     const geometry = geometryOf(context, args);
-    const { launches, pieceWords, offsets } = recall(config, geometry);
+    const { launches, pieceWords, offsets } = known([config, geometry], () => launchesFor(config, geometry));
     // A shader binds only what it needs of these. Where there are no pieces, any tensor will do for their totals.
     const segmentKeys = 'keys' in args ? args.keys : args.offsets;
     const segmentStarts = offsets === 'unneeded' ? segmentKeys : scratch(context, [geometry.segments + 1], 'u32');
