@@ -3,7 +3,7 @@
 import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { runCase } from '@wgops/testing';
-import { openTarget, openTargets, TARGET_NAMES, type Target, type TargetName } from '@wgops/testing/targets';
+import { BACKEND_NAMES, openTarget, openTargets, pickTargets, TARGET_NAMES, type Target } from '@wgops/testing/targets';
 import { DEFAULT_JOBS, jobOf, OWN_JOB, type Receiver, runJobs, sendToParent } from './conformance/jobs.js';
 import { reportProgress } from './conformance/progress.js';
 import { pickCases, SELECTION_OPTIONS, SELECTION_USAGE } from './conformance/selection.js';
@@ -12,6 +12,7 @@ import { SUPPORT_FILE, supportPage } from './conformance/support.js';
 const USAGE = `Usage: npm run conformance -- [OPTION...]
 
 ${SELECTION_USAGE}
+  --backend NAME   only this back end's targets, which may be repeated: ${BACKEND_NAMES.join(', ')}; by default all but cuda
   --target NAME    only this target, which may be repeated: ${TARGET_NAMES.join(', ')}
   --variant NAME   only this variant, such as matrix or portable
   --jobs N         run in N processes; here ${DEFAULT_JOBS} by default
@@ -19,6 +20,7 @@ ${SELECTION_USAGE}
 
 const OPTIONS = {
   ...SELECTION_OPTIONS,
+  backend: { type: 'string', multiple: true },
   target: { type: 'string', multiple: true },
   variant: { type: 'string' },
   jobs: { type: 'string' },
@@ -26,12 +28,6 @@ const OPTIONS = {
 } as const;
 
 type Options = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>['values'];
-
-function pickTargets({ target }: Options): TargetName[] {
-  const stranger = target?.find((name) => !TARGET_NAMES.some((known) => known === name));
-  if (stranger !== undefined) throw new Error(`there is no target "${stranger}"; they are ${TARGET_NAMES.join(', ')}`);
-  return TARGET_NAMES.filter((name) => target?.includes(name) ?? true);
-}
 
 function countJobs({ jobs }: Options): number {
   if (jobs === undefined || /^[1-9]\d?$/.test(jobs)) return Number(jobs ?? DEFAULT_JOBS);

@@ -24,5 +24,8 @@ exitWith(() => {
   else if (!standardAbi) say(`the standard MPI ABI was not tested. ${STANDARD_ABI_REMEDY}`);
   if (!chromium) say(`the tests in a browser, and those of running out of memory, were left out. ${CHROMIUM_REMEDY}`);
   if (!deno) say(`the cases did not run in Deno. ${DENO_REMEDY}`);
+  say(
+    'nothing ran on a real CUDA driver. On an NVIDIA GPU, run `npm run test:cuda` and the conformance cases on cuda.',
+  );
   return tests || variants || (inCi && !(standardAbi && chromium && deno) ? 1 : 0);
 });

@@ -1,6 +1,6 @@
 // Runs the random calls of operators.test.ts for longer, and from a wider choice of shapes and options.
 import { parseArgs } from 'node:util';
-import { openTarget, TARGET_NAMES, type TargetName } from '@wgops/testing/targets';
+import { BACKEND_NAMES, openTarget } from '@wgops/testing/targets';
 import { pollGently } from '../gentle-polling.js';
 import { OPERATORS } from './entries.js';
 import { Judge } from './trial.js';
@@ -8,14 +8,16 @@ import { Judge } from './trial.js';
 const USAGE = `Usage: npm run fuzz -- [OPTION...]
 
   --operator PATTERN   only the operators whose name, such as norm/softmax, matches this regular expression
-  --target NAME        ${TARGET_NAMES.join(', ')}; webgpu by default
+  --backend NAME       ${BACKEND_NAMES.join(', ')}; webgpu by default
+  --default-limits     on WebGPU, a device with no optional feature and the default limits
   --seed N             the first seed, 0 by default. An even one makes a valid call, and an odd one spoils it.
   --count N            the number of seeds for each operator, 100 by default`;
 
 const { values: options } = parseArgs({
   options: {
     operator: { type: 'string', default: '' },
-    target: { type: 'string', default: 'webgpu' },
+    backend: { type: 'string', default: 'webgpu' },
+    'default-limits': { type: 'boolean' },
     seed: { type: 'string', default: '0' },
     count: { type: 'string', default: '100' },
     help: { type: 'boolean' },
@@ -23,14 +25,15 @@ const { values: options } = parseArgs({
 });
 const [first, count] = [options.seed, options.count].map(Number);
 const chosen = OPERATORS.filter(({ name }) => new RegExp(options.operator).test(name));
-const isSound = [first, count].every(Number.isInteger) && TARGET_NAMES.includes(options.target as TargetName);
-if (options.help || !isSound || chosen.length === 0) {
+const backend = BACKEND_NAMES.find((name) => name === options.backend);
+const isSound = [first, count].every(Number.isInteger) && (backend === 'webgpu' || !options['default-limits']);
+if (options.help || !backend || !isSound || chosen.length === 0) {
   console.log(USAGE);
   process.exit(options.help ? 0 : 2);
 }
 
-pollGently(0.2);
-const target = await openTarget(options.target as TargetName);
+if (backend === 'webgpu') pollGently(0.2);
+const target = await openTarget(options['default-limits'] ? 'default-limits' : backend);
 const judge = await Judge.open(target.context);
 for (const entry of chosen) {
   const tally: Record<string, number> = {};

@@ -25,6 +25,8 @@ const imports = [
   ['packages/flashmask/src/N.ts', '@wgops/cp-balance'],
   ['packages/flashmask/src/N.ts', '@wgops/norm', NAME],
   ['packages/future/src/N.ts', '@wgops/core'],
+  ['packages/future/src/N.ts', '@wgops/cuda'],
+  ['packages/mask/src/N.ts', '@wgops/cuda', NAME],
   ['packages/future/src/N.ts', '@wgops/mask', NAME],
 
   ['packages/mask/src/N.ts', '@wgops/core/src/errors.js', NAME],

@@ -26,7 +26,16 @@ export function manualFiles(repository: string): string[] {
   return ['README.md', 'CONTRIBUTING.md', ...inFolder('docs'), ...readmes, ...inFolder('rfcs')];
 }
 
-const GUIDES = ['masks', 'gradients-and-memory', 'training', 'balancing', 'context-parallel', 'interop', 'migrating'];
+const GUIDES = [
+  'cuda',
+  'masks',
+  'gradients-and-memory',
+  'training',
+  'balancing',
+  'context-parallel',
+  'interop',
+  'migrating',
+];
 const FACTS = ['support', 'limits', 'performance'];
 const INTERNALS = ['architecture', 'extending', 'attention-kernels'];
 

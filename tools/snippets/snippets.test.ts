@@ -1,7 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as core from '@wgops/core';
+import { temporaryFolder } from '@wgops/testing/vitest';
 import { afterAll, describe, expect, test } from 'vitest';
+import { buildMock } from '../../packages/cuda/test/mock/index.js';
 import { capture } from '../host/process.js';
 import { manualFiles } from '../site/contents.js';
 import { root, toolScript } from '../workspace.js';
@@ -16,6 +18,9 @@ const blocks = manualFiles(root)
   .filter(({ file, section }) => !/^rfcs\/\d/.test(file) || section === 'Guide');
 const inLanguage = (wanted) => blocks.filter(({ language }) => language === wanted);
 const named = (snippets) => snippets.map((snippet) => [`${snippet.file}:${snippet.line}`, snippet]);
+
+// Snippets for CUDA run on a mock of its libraries.
+Object.assign(process.env, buildMock(temporaryFolder()).env);
 
 // A device with the default limits, as a page has. A software driver compiles its kernels much sooner than matrix ones.
 const device = await (await navigator.gpu.requestAdapter()).requestDevice();
@@ -57,7 +62,7 @@ describe('the code of the docs, the READMEs and the guides of the RFCs', () => {
   test.each(named(inLanguage('ts')))('%s runs, and gives what it states', async (_, snippet) => {
     const givens = /^declare /m.test(snippet.code) ? await GIVENS[snippet.section](gpu) : undefined;
     expect(await run(snippet, { device }, givens)).toEqual([]);
-    if (!givens && !/ctx\.device|webgpu'/.test(snippet.code)) expect(await run(snippet)).toEqual([]);
+    if (!givens && !/ctx\.device|webgpu'|openCuda/.test(snippet.code)) expect(await run(snippet)).toEqual([]);
   });
 
   test.each(named(inLanguage('console')))('%s prints what it shows', (_, { code }) => {

@@ -13,8 +13,8 @@ import { broadcastShapes, checkTensor, FLOAT_DTYPES } from '@wgops/core/kernel';
 import { matmulOperator } from './operator.js';
 import type { Product } from './product.js';
 
-/** A kernel of {@link matmul}: on the matrix units, within default limits, on the CPU, or one that you registered. */
-export type MatmulVariant = 'matrix' | 'portable' | 'reference' | (string & {});
+/** A kernel of {@link matmul}: cuBLASLt, on WebGPU's matrix units, within default limits, on the CPU, or one of yours. */
+export type MatmulVariant = 'cublas' | 'matrix' | 'portable' | 'reference' | (string & {});
 
 /** Options of {@link matmul}, whose result has the dtype `R`. */
 export interface MatmulOptions<R extends FloatDType = FloatDType> {

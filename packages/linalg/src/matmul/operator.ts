@@ -1,6 +1,7 @@
 import { reshape, type Tensor } from '@wgops/core';
 import { permuteAxes } from '@wgops/core/internal';
 import { Operator, type TensorSpec, transposeOperator } from '@wgops/core/kernel';
+import { cudaMatmuls } from '#cuda-matmul';
 import { cpuMatmul } from './cpu.js';
 import { type Factor, gradientProducts, type MatmulSignature, type Product, transposeOf } from './product.js';
 import { matrixMatmul } from './webgpu/matrix.js';
@@ -46,7 +47,7 @@ function gradientOf(out: TensorSpec, factor: Factor, product: Product, [a, b]: T
 /** The operator behind `matmul`. Its gradients are products too, so it has every order. */
 export const matmulOperator: Operator<MatmulSignature> = /* @__PURE__ */ new Operator({
   name: 'matmul',
-  kernels: [matrixMatmul, portableMatmul, cpuMatmul],
+  kernels: /* @__PURE__ */ cudaMatmuls.concat(matrixMatmul, portableMatmul, cpuMatmul),
   gradient: {
     uses: () => [matmulOperator, transposeOperator],
     saves: ['a', 'b'],
