@@ -25,7 +25,8 @@ function start(args, env = {}) {
 
 describe('the command', () => {
   test("runs the repository's Markdown on WebGPU", () => {
-    const { status, stdout } = start([]);
+    const { status, stdout } = start(['--backend', 'webgpu']);
+    expect(stdout).toMatch(/^adapter .*on the WebGPU back end$/m);
     expect(stdout).toMatch(/^variant +(matrix|portable)$/m);
     expect(stdout).toMatch(/tokens in \d\d+ documents.*% skipped.*ms backward.*MiB at the peak.*check +passed/s);
     expect(status).toBe(0);
@@ -35,7 +36,11 @@ describe('the command', () => {
   test.runIf(process.platform === 'linux')('with no adapter, runs the files given on the CPU and says so', () => {
     const files = [file('a.txt', 'to be or not to.'.repeat(16)), file('b.txt', 'that is it'.repeat(10))];
     const none = join(folder, 'none.json');
-    const { status, stdout, stderr } = start(files, { VK_DRIVER_FILES: none, VK_ICD_FILENAMES: none });
+    const { status, stdout, stderr } = start(files, {
+      VK_DRIVER_FILES: none,
+      VK_ICD_FILENAMES: none,
+      WGOPS_CUDA_DRIVER: none,
+    });
     expect(stderr).toContain('using the CPU back end');
     expect(stdout).toMatch(/CPU back end.*356 byte tokens in 2 documents\n.*55.6% skipped \(5 of 9\).*check +passed/s);
     expect(status).toBe(0);
@@ -43,6 +48,7 @@ describe('the command', () => {
 
   test.each([
     [['missing.txt'], 'wgops: cannot read missing.txt: there is no such file\n'],
+    [['--backend', 'metal'], 'wgops: --backend must be one of cuda, webgpu, cpu, got "metal"\n'],
     [['--tokens', '1e9'], 'wgops: --tokens must be a whole number from 1 to 65536, got "1e9"\n'],
   ])('refuses %j in one line', (args, stderr) => {
     expect(start(args)).toMatchObject({ status: 2, stdout: '', stderr });

@@ -1,9 +1,10 @@
 // `npm start`: attention, forward and backward, over real text packed into one sequence of documents.
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
-import { type Context, createContext } from '@wgops/core';
+import type { Context } from '@wgops/core';
 import { attentionVariant, classifyTiles, maskToText } from '@wgops/flashmask';
 import { SAMPLES, TOLERANCE } from './sampled-check.js';
+import { BACKEND_OPTIONS, describeBackend, openContext, parseBackend } from './start/backend.js';
 import { checkStep } from './start/check.js';
 import { count, mebibytes, print, runCommand } from './start/console.js';
 import { layerFor, tokensFor } from './start/sizing.js';
@@ -12,14 +13,15 @@ import { countTokens, MAX_TOKENS, ownMarkdown, pack, readDocuments } from './sta
 
 const WARM_MS = 500;
 
-const USAGE = `Usage: npm start -- [--cpu] [--tokens N] [FILE...]
+const USAGE = `Usage: npm start -- [OPTION...] [FILE...]
 
 Each text file is one document. With no files, the documents are this repository's Markdown.
 
-  --cpu        use the CPU back end, even if there is a WebGPU adapter
-  --tokens N   pack at most N tokens, up to ${MAX_TOKENS}; by default, as many as this machine runs quickly`;
+  --backend NAME   cuda, webgpu or cpu; by default, the first of them that works here
+  --cpu            short for --backend cpu
+  --tokens N       pack at most N tokens, up to ${MAX_TOKENS}; by default, as many as this machine runs quickly`;
 
-const OPTIONS = { cpu: { type: 'boolean' }, tokens: { type: 'string' }, help: { type: 'boolean' } } as const;
+const OPTIONS = { ...BACKEND_OPTIONS, tokens: { type: 'string' }, help: { type: 'boolean' } } as const;
 
 function parseTokens(text: string | undefined): number | undefined {
   if (text === undefined) return undefined;
@@ -45,7 +47,7 @@ function printStep(step: Step, available: number, queryHeads: number): void {
 
 async function demonstrate(context: Context, documents: readonly Uint8Array[], limit?: number): Promise<void> {
   const layer = layerFor(context);
-  print('adapter', context.backend === 'cpu' ? 'none: this runs on the CPU back end' : context.description);
+  print('adapter', describeBackend(context));
   print('variant', attentionVariant(context, 'f16'));
   print('layer', `${layer.queryHeads} query heads over ${layer.keyHeads} for keys, of size ${layer.headSize}, in f16`);
 
@@ -66,11 +68,11 @@ async function demonstrate(context: Context, documents: readonly Uint8Array[], l
 async function main(): Promise<void> {
   const { values: options, positionals: files } = parseArgs({ options: OPTIONS, allowPositionals: true });
   if (options.help) return console.log(USAGE);
-  const limit = parseTokens(options.tokens);
+  const [backend, limit] = [parseBackend(options), parseTokens(options.tokens)];
   const documents = await readDocuments(
     files.length > 0 ? files : ownMarkdown(fileURLToPath(new URL('..', import.meta.url))),
   );
-  const context = await createContext(options.cpu ? { backend: 'cpu' } : {});
+  const context = await openContext(backend);
   await demonstrate(context, documents, limit).finally(() => context.dispose());
 }
 

@@ -2,8 +2,9 @@
 import { writeFile } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { type Context, createContext, tensorsOf } from '@wgops/core';
+import { type Context, tensorsOf } from '@wgops/core';
 import { pollGently } from '../tools/gentle-polling.js';
+import { describeBackend, openContext } from './start/backend.js';
 import { count, mebibytes, print, runCommand } from './start/console.js';
 import { countTokens, ownMarkdown, readDocuments } from './start/text.js';
 import { type Batch, batchesOf } from './train/batches.js';
@@ -50,7 +51,7 @@ async function demonstrate(context: Context, documents: readonly Uint8Array[], o
   const trainer = new Trainer(context, config);
   const parameters = tensorsOf(trainer.weights).reduce((sum, { size }) => sum + size, 0);
   const model = `${count(parameters)} parameters in ${config.layers} layers of width ${config.width}`;
-  print('adapter', context.backend === 'cpu' ? 'none: this runs on the CPU back end' : context.description);
+  print('adapter', describeBackend(context));
   print('text', `${count(countTokens(documents))} byte tokens in ${count(documents.length, 'document')}`);
   print('model', `${model}, in ${trainer.scaler ? 'f16 with loss scaling' : 'f32'}`);
   print('batch', `${config.windows} windows of ${count(config.window)} tokens, packed into one sequence\n`);
@@ -76,7 +77,7 @@ await runCommand(async () => {
   checkWritable(options.curve);
   const files = options.files.length > 0 ? options.files : ownMarkdown(fileURLToPath(new URL('..', import.meta.url)));
   const documents = await readDocuments(files, { maxMiB: MAX_FILE_MIB });
-  const context = await createContext(options.cpu ? { backend: 'cpu' } : {});
+  const context = await openContext(options.backend);
   if (context.backend === 'webgpu') pollGently(0.2);
   await demonstrate(context, documents, options).finally(() => context.dispose());
 });

@@ -9,7 +9,7 @@ const LONG_ENOUGH_MS = 250;
 
 /** A layer like a real model's on a GPU, and a toy on a processor. */
 export function layerFor(context: Context): Layer {
-  const isGpu = context.backend === 'webgpu' && !isSoftware(context);
+  const isGpu = context.backend !== 'cpu' && !isSoftware(context);
   return isGpu ? { queryHeads: 8, keyHeads: 2, headSize: 128 } : { queryHeads: 2, keyHeads: 1, headSize: 16 };
 }
 
