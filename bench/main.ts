@@ -3,11 +3,13 @@ import { accessSync, constants, existsSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { dirname } from 'node:path';
 import { parseArgs } from 'node:util';
+import { listGpus } from '@wgops/cuda';
 import { allCases, chooseCases } from './catalogue.js';
+import { BACKENDS, type BackendName } from './harness/backends.js';
 import { describeRun } from './harness/machine.js';
 import { NO_RESULTS, type Results, type Row, type Run, readResults, withRun, writeResults } from './harness/results.js';
 import { Rig } from './harness/rig.js';
-import { runCases } from './harness/run.js';
+import { runCases, sidesOf } from './harness/run.js';
 import { reportOf } from './page/blocks.js';
 
 const USAGE = `Usage: npm run bench -- [OPTION...] [FILTER...]
@@ -16,6 +18,7 @@ A filter is a regular expression for the start of a row's name, such as norm, at
 With none, every row runs.
 
   --list            print the rows' names, and run nothing
+  --backend NAME    webgpu or cuda, which may be repeated; by default WebGPU, and CUDA beside it on an NVIDIA GPU
   --out FILE        the results, bench-results.json by default; rows that it has, and that do not run now, are kept
   --jobs N          the most processes in which PyTorch compiles; each takes up to 5 GB of the GPU's memory
   --limit SECONDS   start no row after this long
@@ -26,6 +29,7 @@ The exit status is 1 if a row failed or had no time. A missed target does not ch
 
 const OPTIONS = {
   list: { type: 'boolean' },
+  backend: { type: 'string', multiple: true },
   out: { type: 'string' },
   jobs: { type: 'string' },
   limit: { type: 'string' },
@@ -40,6 +44,12 @@ function positive(option: string, text: string | undefined, otherwise: number): 
   if (!/^[1-9]\d{0,5}$/.test(text))
     throw new Error(`--${option} must be a whole number from 1 to 999999, got "${text}"`);
   return Number(text);
+}
+
+function pickBackends(names: readonly string[] | undefined): BackendName[] {
+  const stranger = names?.find((name) => !BACKENDS.some((known) => known === name));
+  if (stranger !== undefined) throw new Error(`--backend must be ${BACKENDS.join(' or ')}, got "${stranger}"`);
+  return BACKENDS.filter((name) => names?.includes(name) ?? (name === 'webgpu' || listGpus().length > 0));
 }
 
 function log(line: string): void {
@@ -71,7 +81,8 @@ async function measure(
     rows.push(row);
     writeResults(path, addedTo(old));
   };
-  const left = await runCases(rig, chooseCases(filters, rig.quick), { deadline, log, record });
+  const cases = chooseCases(filters, rig.quick).filter((one) => sidesOf(one, rig.backends).length > 0);
+  const left = await runCases(rig, cases, { deadline, log, record });
   const failed = rows.filter(({ sides }) => Object.values(sides).some((side) => side.failed));
   console.log(`\n${reportOf(addedTo(NO_RESULTS))}\n`);
   log(`${rows.length} rows are in ${path}. ${failed.length} failed, and ${left.length} more had no time.`);
@@ -90,10 +101,11 @@ async function main(): Promise<void> {
   const deadline = 1000 * positive('limit', options.limit, Number.POSITIVE_INFINITY);
   const jobs = positive('jobs', options.jobs, JOBS);
   const needsGpu = chooseCases(filters, false).some(({ isOnHost }) => !isOnHost);
-  const run = await describeRun(options.quick ?? false, needsGpu);
+  const backends = pickBackends(options.backend);
+  const run = await describeRun(options.quick ?? false, needsGpu ? backends : []);
   log([run.gpu, run.driver, run.cpu].filter(Boolean).join('; '));
   if (run.smoke) log('This is a smoke test at tiny sizes: the timings mean nothing, and no target is judged.');
-  const rig = new Rig(run.smoke, jobs);
+  const rig = new Rig(run.smoke, jobs, backends);
   const isWhole = await measure(rig, run, filters, options.out, deadline).finally(() => rig.dispose());
   process.exitCode = isWhole ? 0 : 1;
 }

@@ -19,7 +19,8 @@ for await (const line of createInterface({ input: process.stdin })) {
   const [module, member] = name.split('.');
   const answer = await MODULES[module]()
     .then(async (functions) => ({ result: await Reflect.get(functions, member)(args) }))
-    .catch((error) => ({ failed: `${error}` }));
+    // CUDA gives a process no second context.
+    .catch((error) => ({ failed: `${error}`, isLast: error?.code === 'DEVICE_LOST' }));
   // JSON has neither NaN nor infinity, and as null an error would pass for none.
   const finite = (_: string, value: unknown): unknown =>
     typeof value === 'number' && !Number.isFinite(value) ? Number.MAX_VALUE : value;

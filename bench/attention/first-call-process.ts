@@ -1,6 +1,7 @@
 // The process of `first-call.ts`, which `worker.ts` serves.
-import { type Context, createContext } from '@wgops/core';
+import type { Context } from '@wgops/core';
 import { masks } from '@wgops/flashmask';
+import { openContext } from '../harness/devices.js';
 import type { Figures } from '../harness/results.js';
 import { errorOf } from './check.js';
 import { type Layer, openWorkload, type Workload } from './workload.js';
@@ -11,7 +12,7 @@ interface Args {
 }
 
 async function open({ layer, length }: Args): Promise<[Context, Workload]> {
-  const context = await createContext({ backend: 'webgpu' });
+  const context = await openContext('best');
   const mask = masks.causalDocument([length / 4, (3 * length) / 4]);
   const workload = await openWorkload({ context, scope: context.createScope() }, { ...layer, mask });
   await context.sync();

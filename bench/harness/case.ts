@@ -1,4 +1,5 @@
 // What a section of the benchmark is made of.
+import type { BackendName } from './backends.js';
 import type { Facts, Figures } from './results.js';
 import type { Rig } from './rig.js';
 import type { Pacer } from './timing.js';
@@ -11,6 +12,8 @@ export interface Accuracy {
 
 /** One library's part in a case. */
 export interface Side {
+  /** If it is ours, and runs only when this back end is asked for. */
+  readonly backend?: BackendName;
   /** Compiles, runs and checks. All sides start this at once, and queue for what they share. */
   check?(rig: Rig): Promise<Accuracy>;
   /** Measures, with the GPU to itself. */
@@ -20,6 +23,8 @@ export interface Side {
 /** Our side, where it uses `onDevice`. Its functions are called in another process, which finds it by the case's name. */
 export interface DeviceSide {
   readonly isOnDevice: true;
+  /** The one back end that it runs on. By default it runs on each that is asked for, as that one's side. */
+  readonly backend?: BackendName;
   check?(): Promise<Accuracy>;
   time(pacer: Pacer): Promise<Figures>;
 }
@@ -30,7 +35,7 @@ export interface Case {
   readonly name: string;
   /** The sizes, and whatever else is known without a timing. */
   facts(): Facts;
-  /** Ours is `wgops`. */
+  /** Ours is `wgops`. On CUDA its results are recorded as `cuda`. */
   readonly sides: Readonly<Record<string, Side | DeviceSide>>;
   /** It needs no GPU and counts CPU time in another process, so the next cases need not wait for it. */
   readonly isOnHost?: boolean;

@@ -88,3 +88,13 @@ export function pythonChild(): Child {
 export function nodeChild(env?: Readonly<Record<string, string>>): Child {
   return new Child([process.execPath, ...process.execArgv, WORKER_SCRIPT], env);
 }
+
+/** Calls a function of `worker.ts` in a process that does nothing else. */
+export function callInNewProcess<Result>(
+  env: Readonly<Record<string, string>>,
+  name: string,
+  args: object,
+): Promise<Result> {
+  const child = nodeChild(env);
+  return child.call<Result>(name, args).finally(() => child.stop());
+}

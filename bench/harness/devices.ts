@@ -1,7 +1,9 @@
 import { type Context, createContext, type Scope } from '@wgops/core';
+import { openCuda } from '@wgops/cuda';
 import { requestDefaultDevice } from '@wgops/testing/targets';
+import { OWN_BACKEND } from './backends.js';
 
-/** `plain` has WebGPU's default limits and no optional feature, as in a browser. */
+/** `best` is on this process's back end. `plain` has WebGPU's default limits and no optional feature, as in a browser. */
 export type DeviceKind = 'best' | 'plain';
 
 /** Where a case keeps its tensors. */
@@ -13,11 +15,14 @@ export interface Bench {
 /** They last from case to case, and so do the shaders that they compiled. */
 const contexts = new Map<DeviceKind, Context>();
 
+export async function openContext(kind: DeviceKind): Promise<Context> {
+  if (kind === 'plain') return createContext({ device: await requestDefaultDevice() });
+  return OWN_BACKEND === 'cuda' ? createContext({ backend: await openCuda() }) : createContext({ backend: 'webgpu' });
+}
+
 /** Lends `use` this process's context, and then frees what is in the scope. */
 export async function onDevice<T>(kind: DeviceKind, use: (bench: Bench) => Promise<T>): Promise<T> {
-  const context =
-    contexts.get(kind) ??
-    (await createContext(kind === 'best' ? { backend: 'webgpu' } : { device: await requestDefaultDevice() }));
+  const context = contexts.get(kind) ?? (await openContext(kind));
   contexts.set(kind, context);
   const scope = context.createScope();
   try {

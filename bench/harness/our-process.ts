@@ -1,6 +1,7 @@
 // Our sides of the cases, which `worker.ts` serves. In processes they compile in parallel, and a crash loses one row.
 import { pollGently } from '../../tools/gentle-polling.js';
 import { allCases } from '../catalogue.js';
+import { OWN_BACKEND } from './backends.js';
 import type { Accuracy, Case, DeviceSide } from './case.js';
 import type { Figures } from './results.js';
 import { Pacer } from './timing.js';
@@ -11,7 +12,7 @@ interface Args {
   readonly quick: boolean;
 }
 
-pollGently(0.05);
+if (OWN_BACKEND === 'webgpu') pollGently(0.05);
 
 /** Kept, with the masks and matrices that they have built. */
 let cases: Case[] | undefined;

@@ -40,9 +40,13 @@ test('a file is read as it was written, and no draft is left', () => {
   expect(readdirSync(folder)).toEqual(['results.json']);
 });
 
+test('a file of version 1 opens', () => {
+  expect(parseResults(JSON.stringify({ format: 'wgops-benchmark', version: 1, ...FIRST }))).toEqual(FIRST);
+});
+
 test.each([
   [{ format: 'other' }, '"format"'],
-  [{ version: 2 }, 'version 2'],
+  [{ version: 3 }, 'version 3'],
   [{ runs: [{}] }, '"runs"'],
   [{ rows: null }, '"rows"'],
   [{ rows: [FIRST.rows[0], { ...FIRST.rows[0], run: 1 }] }, 'row 2'],

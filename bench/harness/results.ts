@@ -2,7 +2,9 @@
 import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 
 const FORMAT = 'wgops-benchmark';
-const VERSION = 1;
+/** Version 2 added the sides whose names start with `cuda`, which a reader of version 1 would take for peers. */
+const VERSION = 2;
+const KNOWN_VERSIONS: readonly unknown[] = [1, 2];
 
 export type Facts = Readonly<Record<string, string | number>>;
 /** Times are in milliseconds, and sizes in bytes. */
@@ -75,8 +77,10 @@ function isRow(row: unknown, runs: readonly unknown[]): boolean {
 export function parseResults(text: string): Results {
   const file: unknown = JSON.parse(text.replace(/^\uFEFF/, ''));
   if (!isObject(file) || file.format !== FORMAT) throw new Error(`its "format" is not "${FORMAT}"`);
-  if (file.version !== VERSION)
-    throw new Error(`it has version ${JSON.stringify(file.version)}, and only ${VERSION} is known`);
+  if (!KNOWN_VERSIONS.includes(file.version))
+    throw new Error(
+      `it has version ${JSON.stringify(file.version)}, and only ${KNOWN_VERSIONS.join(' and ')} are known`,
+    );
   const { runs, rows } = file;
   if (!Array.isArray(runs) || !runs.every(isRun)) throw new Error('its "runs" are malformed');
   if (!Array.isArray(rows)) throw new Error('it has no "rows"');

@@ -1,3 +1,4 @@
+import { type BackendName, environmentFor } from './backends.js';
 import { type Child, nodeChild, pythonChild } from './child.js';
 import { Pool } from './pool.js';
 import { Pacer } from './timing.js';
@@ -17,12 +18,13 @@ export class Rig {
   constructor(
     readonly quick: boolean,
     jobs: number,
+    readonly backends: readonly BackendName[],
   ) {
     this.pacer = new Pacer(quick);
-    this.pools = {
-      python: new Pool(jobs, pythonChild),
-      ours: new Pool(Math.ceil(OUR_PROCESSES * jobs), nodeChild),
-    };
+    this.pools = { python: new Pool(jobs, pythonChild) };
+    for (const backend of backends) {
+      this.pools[backend] = new Pool(Math.ceil(OUR_PROCESSES * jobs), () => nodeChild(environmentFor(backend)));
+    }
   }
 
   /** Lends `use` a process that serves `peers/*.py`. */
@@ -35,8 +37,8 @@ export class Rig {
   }
 
   /** Calls a function of `worker.ts` in a process that has our contexts. */
-  onDevice<T>(group: string, name: string, args: object): Promise<T> {
-    return this.pools.ours.run(group, (child) => child.call(name, args));
+  onDevice<T>(backend: BackendName, group: string, name: string, args: object): Promise<T> {
+    return this.pools[backend].run(group, (child) => child.call(name, args));
   }
 
   /** Calls a function of `worker.ts` in a process that only its group uses. By default that is its module. */

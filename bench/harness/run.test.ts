@@ -4,11 +4,11 @@ import { Child } from './child.js';
 import { Pool } from './pool.js';
 import { runCases } from './run.js';
 
-async function run(sidesByName, deadline = Number.POSITIVE_INFINITY) {
+async function run(sidesByName, deadline = Number.POSITIVE_INFINITY, rig = {}) {
   const cases = Object.entries(sidesByName).map(([name, sides]) => ({ name, facts: () => ({}), sides }));
   const rows = {};
   const record = ({ name, sides }) => Object.assign(rows, { [name]: sides });
-  const left = await runCases({ interrupt() {} }, cases, { deadline, log() {}, record });
+  const left = await runCases({ interrupt() {}, ...rig }, cases, { deadline, log() {}, record });
   return { rows, left: left.map(({ name }) => name) };
 }
 
@@ -42,6 +42,20 @@ test('nothing is timed until every check has ended', async () => {
   const wgops = { check: noted('check', { error: 0, tolerance: 0 }), time: noted('time', {}) };
   await run({ first: { wgops }, second: { wgops } });
   expect(events).toEqual(['check', 'check', 'time', 'time']);
+});
+
+test('our side runs on each back end that is asked for, unless it is for another', async () => {
+  const rig = { pacer: {}, onDevice: async (backend) => ({ call: backend === 'cuda' ? 1 : 3 }) };
+  const cases = {
+    both: { wgops: { isOnDevice: true } },
+    plain: { wgops: { isOnDevice: true, backend: 'webgpu' }, peer: side(0) },
+    own: { cudaCached: { ...side(0), backend: 'cuda' } },
+  };
+  const { rows } = await run(cases, undefined, { ...rig, backends: ['webgpu', 'cuda'] });
+  expect(rows.both).toEqual({ wgops: { figures: { call: 3 } }, cuda: { figures: { call: 1 } } });
+  expect(Object.keys(rows.plain)).toEqual(['wgops', 'peer']);
+  const alone = await run(cases, undefined, { ...rig, backends: ['cuda'] });
+  expect(Object.values(alone.rows).map(Object.keys)).toEqual([['cuda'], ['peer'], ['cudaCached']]);
 });
 
 test('a row that has no time is not recorded', async () => {

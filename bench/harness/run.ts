@@ -1,5 +1,6 @@
 // A run has two phases. First every side compiles and is checked, all at once. Then each is timed alone, with no pause
 // in which the GPU would cool, and no compiler to disturb the host.
+import { type BackendName, OUR_SIDES } from './backends.js';
 import { Absent, type Case, type Side } from './case.js';
 import type { Facts, Figures, Outcome, Row } from './results.js';
 import type { Rig } from './rig.js';
@@ -24,19 +25,27 @@ function outcomeOf(error: unknown): Outcome {
 const rounded = (value: number, digits: number): number =>
   Number.isInteger(value) ? value : Number(value.toPrecision(digits));
 
-/** The case's sides by name, with ours reached through its process. A layer's or a section's rows share their shaders. */
-function sidesOf({ name, sides }: Case): [string, Side][] {
+/** Our side of a case, reached through a process of `backend`. A layer's or a section's rows share their shaders. */
+function onDevice(name: string, backend: BackendName, hasCheck: boolean): Side {
   const group = name.split('/', name.startsWith('attention/') ? 3 : 1).join('/');
-  return Object.entries(sides).map(([library, side]) => {
-    if (!('isOnDevice' in side)) return [library, side];
-    const check: Side['check'] = (rig) => rig.onDevice(group, 'ours.check', { name, quick: rig.quick });
-    const time: Side['time'] = async (rig) => {
-      const { quick, pacer } = rig;
-      const figures = await rig.onDevice<Figures>(group, 'ours.time', { name, quick, lastBusy: pacer.lastBusy });
-      pacer.lastBusy = Date.now();
+  return {
+    check: hasCheck ? (rig) => rig.onDevice(backend, group, 'ours.check', { name, quick: rig.quick }) : undefined,
+    async time(rig): Promise<Figures> {
+      const args = { name, quick: rig.quick, lastBusy: rig.pacer.lastBusy };
+      const figures = await rig.onDevice<Figures>(backend, group, 'ours.time', args);
+      rig.pacer.lastBusy = Date.now();
       return figures;
-    };
-    return [library, { check: side.check && check, time }];
+    },
+  };
+}
+
+/** The sides of a case that run on these back ends, by name. */
+export function sidesOf({ name, sides }: Case, backends: readonly BackendName[]): [string, Side][] {
+  return Object.entries(sides).flatMap(([library, side]): [string, Side][] => {
+    if (side.backend && !backends.includes(side.backend)) return [];
+    if (!('isOnDevice' in side)) return [[library, side]];
+    const own = side.backend ? [side.backend] : backends;
+    return own.map((backend) => [OUR_SIDES[backend], onDevice(name, backend, side.check !== undefined)]);
   });
 }
 
@@ -69,7 +78,7 @@ function summaryOf([name, { figures = {}, failed, absent }]: [string, Outcome]):
 
 /** Checks a case. Gives the function that times it. */
 async function prepare(rig: Rig, one: Case, { log, record }: RunOptions): Promise<() => Promise<void>> {
-  const sides = sidesOf(one);
+  const sides = sidesOf(one, rig.backends);
   const checked = await Promise.all(sides.map(([, side]) => check(rig, side).catch(outcomeOf)));
   let facts: Facts = {};
   try {

@@ -25,6 +25,7 @@ export function ours(open: (bench: Bench) => Promise<Job>, options: OurOptions):
   const { tolerance, pace = SHORT_CALLS, device = 'best' } = options;
   return {
     isOnDevice: true,
+    backend: device === 'plain' ? 'webgpu' : undefined,
     check: () => onDevice(device, async (bench) => ({ error: await (await open(bench)).error(), tolerance })),
     time: (pacer) =>
       onDevice(device, async (bench) => {

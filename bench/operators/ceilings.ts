@@ -1,4 +1,4 @@
-// The most that a WebGPU kernel gets from the GPU's memory, and from its multiply-add units.
+// The most that a WGSL kernel gets from the GPU's memory, and from its multiply-add units.
 import { add } from '@wgops/core';
 import { defineShader, dispatch, reads, wgsl, writes } from '@wgops/core/kernel';
 import { integers, relativeError } from '@wgops/testing';

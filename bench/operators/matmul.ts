@@ -33,6 +33,8 @@ const PRODUCTS: Readonly<Record<string, Product>> = {
   'one-row':         { dtype: 'f16', rows: 1, columns: 16384, inner: 4096, transposeB: true },
   'f32':             { ...CUBE, dtype: 'f32' },
   'bf16':            { ...CUBE, dtype: 'bf16' },
+  'bf16-layer':      { dtype: 'bf16', rows: 16384, columns: 3072, inner: 768, transposeB: true },
+  'bf16-weight-gradient': { dtype: 'bf16', rows: 768, columns: 768, inner: 16384, transposeA: true },
 };
 
 function shrink(product: Product): Product {

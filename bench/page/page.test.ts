@@ -59,6 +59,14 @@ test("an operator is held to the faster of PyTorch's ways", () => {
   );
 });
 
+test('our CUDA side is no peer, and is set beside WebGPU and the fastest one', () => {
+  const sides = { wgops: { figures: { call: 4 } }, cuda: { figures: { call: 1 } }, pytorch: { figures: { call: 2 } } };
+  const report = reportOf(resultsOf({ name: 'elementwise/small/f32/forward', sides }));
+  expect(report).toContain('| 4,000 | 2,000 | 0.500 |');
+  expect(report).toContain('| elementwise/small/f32/forward | 1,000 | 4,000 | 2,000 | 4.00 | 2.00 |');
+  expect(report).toContain('| a small call, against PyTorch | ≥ 0.8× | 2.00× | met |');
+});
+
 test('text from the results stays text', () => {
   const text = '<script>[x](y)|<!-- /machines -->';
   const { rows } = resultsOf(maskRow(text, [1, 1]), maskRow('full', [1, 1], { failed: text }));

@@ -22,7 +22,7 @@ export class Line {
 
   /** The sides other than ours. */
   get peers(): string[] {
-    return Object.keys(this.row?.sides ?? {}).filter((side) => side !== 'wgops');
+    return Object.keys(this.row?.sides ?? {}).filter((side) => !/^(wgops$|warmed$|cuda)/.test(side));
   }
 
   fact(name: string): number {

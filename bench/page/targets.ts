@@ -1,5 +1,6 @@
 // What the project aims for, on an H100 or H200. Attention is in f16 with D = 128 unless a target says otherwise.
 import { gainsOf } from './balancing.js';
+import { overPeers, overWebGpu } from './cuda.js';
 import { type Format, figure, percent, table, times, whole, withUnit } from './format.js';
 import { DIRECTIONS, type Direction, geometricMean, type Line, type Sheet } from './sheet.js';
 
@@ -133,6 +134,25 @@ const OPERATORS: readonly Target[] = [
   atLeast(0.4, times, '`matmul`, 4,096³ in f16', speedUps('matmul/square', 1)),
 ];
 
+const translatedRows = (sheet: Sheet): number[] =>
+  sheet.all('(norm|indexing|sparse|elementwise)/', 73, (line) => overWebGpu(line));
+
+const CUDA: readonly Target[] = [
+  atLeast(1, times, 'norm, indexing, sparse and elementwise rows, against WebGPU: the geometric mean', (sheet) =>
+    geometricMean(translatedRows(sheet)),
+  ),
+  atLeast(0.85, times, 'the same: the worst row', translatedRows),
+  atLeast(0.97, times, "`matmul` in f16 and bf16, square and at a layer's shapes, against PyTorch", (sheet) =>
+    sheet.all('matmul/(square|bf16|layer|weight-gradient)', 6, (line) => overPeers(line)),
+  ),
+  atLeast(0.8, times, 'a small call, against PyTorch', (sheet) =>
+    overPeers(sheet.line('elementwise/small/f32/forward')),
+  ),
+  atMost(0, whole, "kernels compiled for a second process's first training step", (sheet) =>
+    sheet.line('first-step').figure('warmCompiled', 'cuda'),
+  ),
+];
+
 const BALANCING: readonly Target[] = [
   atMost(0, whole, 'plans in which `refined` is worse than `greedy`', figures('balance/quality', 7, 'worseThanGreedy')),
   atMost(
@@ -160,7 +180,12 @@ const BALANCING: readonly Target[] = [
   ),
 ];
 
-const GROUPS = { attention: ATTENTION, 'operators, against PyTorch': OPERATORS, balancing: BALANCING };
+const GROUPS = {
+  attention: ATTENTION,
+  'operators, against PyTorch': OPERATORS,
+  'the CUDA back end': CUDA,
+  balancing: BALANCING,
+};
 
 function rowOf(sheet: Sheet, { what, sign, bound, format, values }: Target): string[] {
   const all = [values(sheet)].flat();

@@ -1,11 +1,14 @@
 // Our side of `cases.ts`.
 import { tensorsOf } from '@wgops/core';
+import { backendOf } from '@wgops/core/kernel';
+import type { CudaBackend } from '@wgops/cuda';
 import type { Batch } from '../../examples/train/batches.js';
 import type { Config } from '../../examples/train/config.js';
 import { Trainer } from '../../examples/train/trainer.js';
 import type { DeviceSide } from '../harness/case.js';
 import { onDevice } from '../harness/devices.js';
 import { sum } from '../harness/numbers.js';
+import type { Figures } from '../harness/results.js';
 import { type Pace, timeCalls } from '../harness/timing.js';
 import { benchBatches, checkedBatches, PACE } from './job.js';
 
@@ -24,6 +27,20 @@ export function firstLosses(config: Config): Promise<number[]> {
     const losses: number[] = [];
     for (const batch of await checkedBatches(config)) losses.push(await lossOn(trainer, batch));
     return losses;
+  });
+}
+
+/** On CUDA: a new trainer's first step, with the making of its weights, and how it came by its kernels. */
+export function firstStep(config: Config): Promise<Figures> {
+  return onDevice('best', async ({ context, scope }) => {
+    const [batch] = await checkedBatches(config);
+    const start = performance.now();
+    const loss = await lossOn(
+      scope.run(() => new Trainer(context, config)),
+      batch,
+    );
+    await context.sync();
+    return { loss, step: performance.now() - start, ...backendOf<CudaBackend>(context).compilations };
   });
 }
 
