@@ -196,7 +196,7 @@ function bodyOf(name: string): Body | undefined {
 }
 
 /** The barriers, each of which orders both workgroup and storage memory within a block. */
-export const BARRIERS: readonly string[] = ['workgroupBarrier', 'storageBarrier'];
+const BARRIERS: readonly string[] = ['workgroupBarrier', 'storageBarrier'];
 
 /** Whether `builtin` knows a name. */
 export function isBuiltin(name: string): boolean {
@@ -205,7 +205,12 @@ export function isBuiltin(name: string): boolean {
 
 /** Whether a builtin changes memory, or sees another thread's changes, so that its place among other calls matters. */
 export function isOrdered(name: string): boolean {
-  return name in ATOMICS || BARRIERS.includes(name) || name === 'workgroupUniformLoad';
+  return name in ATOMICS || isBarrier(name);
+}
+
+/** Whether a builtin waits for the other threads of its workgroup. */
+export function isBarrier(name: string): boolean {
+  return BARRIERS.includes(name) || name === 'workgroupUniformLoad';
 }
 
 /** The scalar that an abstract argument becomes, where that is not the scalar of the result. */

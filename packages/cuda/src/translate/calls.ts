@@ -15,7 +15,7 @@ import {
   u32Type,
   vecType,
 } from 'wesl/core';
-import { builtin, isBuiltin, isOrdered, parameterScalar } from './builtins.js';
+import { builtin, isBarrier, isBuiltin, isOrdered, parameterScalar } from './builtins.js';
 import { type Expressions, type Term, withScalar } from './expressions.js';
 import { type Formula, partOf, times } from './library.js';
 import { bitcast, convert } from './operators.js';
@@ -74,7 +74,7 @@ class Call {
       const scalar = fixed ? scalarType(fixed) : (atomic ?? elemScalar(result));
       return scalar && (isAbstract(type) || atomic) ? withScalar(type, scalar) : concretize(type);
     });
-    if (name === 'storageBarrier') module.sharesStorage = true;
+    if (isBarrier(name)) module.hasBarriers = true;
     const value = expressions.combine(operands, result, (...each) => builtin(module.library, name, each, result));
     return isOrdered(name) ? expressions.effectful(value) : value;
   }

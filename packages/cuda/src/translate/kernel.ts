@@ -76,7 +76,7 @@ function hasAtomics(type: Type): boolean {
   return type.kind === 'array' ? hasAtomics(type.elem) : type.kind === 'atomic';
 }
 
-function storageField({ library, sharesStorage }: Module, { code, type, place }: Variable): Field {
+function storageField({ library, hasBarriers }: Module, { code, type, place }: Variable): Field {
   const pointer = `${place.isWritable ? '' : 'const '}${library.nameOf((type as ArrayType).elem)}*`;
   const stride = library.strideOf(type as ArrayType);
   let address = `${code}.data`;
@@ -87,7 +87,7 @@ function storageField({ library, sharesStorage }: Module, { code, type, place }:
   }
   // `__restrict__` lets an access move across a barrier, so it is not for memory that threads share. NVRTC follows it
   // into the struct only from a variable of the kernel itself.
-  const isShared = place.isWritable && (sharesStorage || hasAtomics(type));
+  const isShared = place.isWritable && (hasBarriers || hasAtomics(type));
   return {
     parameter: `const wgsl_Binding ${code}`,
     local: `${pointer}${isShared ? '' : ' __restrict__'} wgsl_data_${code} = (${pointer})${address};`,

@@ -45,8 +45,8 @@ export class Module {
   readonly functions = new Map<FnElem, Routine>();
   /** Constant arrays: the declaration and the name of each, by its value. */
   readonly tables = new Map<string, Value>();
-  /** Whether threads may pass values to each other through storage, which takes a `storageBarrier`. */
-  sharesStorage = false;
+  /** Whether threads wait for each other, and so may pass values through storage. */
+  hasBarriers = false;
   private readonly names = new Map<object, string>();
   private readonly unfinished = new Set<object>();
 

@@ -1,5 +1,14 @@
-// Two corrections to the syntax tree that `wesl` gives, made before anything reads it.
-import type { BinaryExpression, BinaryOperator, ExpressionElem, Literal } from 'wesl/core';
+// Corrections to what `wesl` 0.7 parses, made before anything reads it.
+import type {
+  BinaryExpression,
+  BinaryOperator,
+  ExpressionElem,
+  LetElem,
+  Literal,
+  Scope,
+  ScopeItem,
+  WeslAST,
+} from 'wesl/core';
 
 /** Loosest first, as in C++, so that the translation needs no parentheses but the shader's own. */
 const PRECEDENCE = ['||', '&&', '|', '^', '&', '== !=', '< <= > >=', '<< >>', '+ -', '* / %'].map((level) =>
@@ -11,7 +20,7 @@ function precedenceOf({ value }: BinaryOperator): number {
 }
 
 /**
- * `wesl` 0.7 ends a right operand too early when its operators get looser, and so reads `a && b * c < d` as
+ * `wesl` ends a right operand too early when its operators get looser, and so reads `a && b * c < d` as
  * `(a && b * c) < d`. This lists the chain's operands again, and groups them by operator precedence.
  */
 function regroup(root: BinaryExpression): void {
@@ -26,7 +35,7 @@ function regroup(root: BinaryExpression): void {
   };
   const read = (node: ExpressionElem): void => {
     if (node.kind !== 'binary-expression') {
-      repair(node);
+      repairNode(node);
       operands.push(node);
       return;
     }
@@ -49,15 +58,35 @@ function toDecimal(literal: Literal): void {
   literal.value = value.toExponential() + suffix;
 }
 
-/** Corrects a node and all below it, in place. */
-export function repair(node: object): void {
+function repairNode(node: object): void {
   const { kind } = node as { kind?: string };
   if (kind === 'binary-expression') regroup(node as BinaryExpression);
   else if (kind === 'literal') toDecimal(node as Literal);
   else {
     // Identifiers and scopes, which lead back up the tree, have no position.
     for (const [key, child] of Object.entries(node)) {
-      if (Array.isArray(child) || child?.start !== undefined || key === 'attribute') repair(child);
+      if (Array.isArray(child) || child?.start !== undefined || key === 'attribute') repairNode(child);
     }
   }
+}
+
+/** `wesl` lists a local name before its type and initializer, and so binds the second `x` of `let x = x + 1` to the first. */
+function repairScope({ contents }: Scope): void {
+  for (const item of contents) if ('contents' in item) repairScope(item);
+  for (let at = contents.length - 1; at >= 0; at--) {
+    const item = contents[at];
+    if (item.kind !== 'decl' || item.isGlobal) continue;
+    const { name, end } = item.declElem as LetElem;
+    const isWithin = (next?: ScopeItem): boolean =>
+      next?.kind === 'ref' ? next.refIdentElem.start < end : next !== undefined && next === name.typeScope;
+    let to = at;
+    for (; isWithin(contents[to + 1]); to++) contents[to] = contents[to + 1];
+    contents[to] = item;
+  }
+}
+
+/** Corrects a shader in place, before its names are bound. */
+export function repair({ moduleElem, rootScope }: WeslAST): void {
+  repairNode(moduleElem);
+  repairScope(rootScope);
 }

@@ -30,7 +30,7 @@ export class Source {
     const rootAst = parseSrcModule({ modulePath: 'package::main', debugFilePath: label, src: text });
     const syntaxError = rootAst.diagnostics.find(({ severity }) => severity === 'error');
     if (syntaxError) throw this.invalid(syntaxError, syntaxError.message);
-    repair(rootAst.moduleElem);
+    repair(rootAst);
     this.declarations = rootAst.moduleElem.decls as GrammarElem[];
     for (const declaration of this.declarations) this.checkSupported(declaration);
 
