@@ -110,8 +110,8 @@ const SPIN = {
     }`,
 } as const satisfies CudaKernel;
 
-/** Those that the mock cannot build. */
-export const HARDWARE_KERNELS: readonly CudaKernel[] = [sharedKernel(0), TMA, SPIN];
+/** For a test that NVRTC takes them. */
+export const KERNELS: readonly CudaKernel[] = [AFFINE, sharedKernel(0), TMA, SPIN];
 
 export const KERNEL_CHECKS: readonly Check[] = [
   {

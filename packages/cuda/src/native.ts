@@ -9,8 +9,8 @@ export type Functions<Symbols> = {
   readonly [S in keyof Symbols as S extends `${infer Name}_v2` ? Name : S]: NativeFunction;
 };
 
-/** NVRTC recurses deeply, and koffi gives a call on another thread 128 KiB unless it is told otherwise. */
-const BACKGROUND_STACK_BYTES = 8 * 2 ** 20;
+/** NVRTC recurses deeply, and koffi runs a call on a stack of its own: by default 2 MiB, or 128 KiB on another thread. */
+const STACK_BYTES = 8 * 2 ** 20;
 
 /** koffi unloads a library that nothing refers to, and CUDA's have threads and exit handlers that would outlive it. */
 const loaded = new Map<string, LibraryHandle>();
@@ -18,7 +18,7 @@ const loaded = new Map<string, LibraryHandle>();
 /** Loads a shared library for the life of the process. Throws the loader's error. */
 export function loadShared(path: string): LibraryHandle {
   try {
-    koffi.config({ async_stack_size: BACKGROUND_STACK_BYTES });
+    koffi.config({ sync_stack_size: STACK_BYTES, async_stack_size: STACK_BYTES });
   } catch {
     // koffi's settings are fixed once anyone has loaded a library.
   }
@@ -29,7 +29,7 @@ export function loadShared(path: string): LibraryHandle {
 
 /** Whether a call on another thread gets a stack that a compiler can run on. */
 export function hasBackgroundStack(): boolean {
-  return (koffi.config().async_stack_size ?? 0) >= BACKGROUND_STACK_BYTES;
+  return (koffi.config().async_stack_size ?? 0) >= STACK_BYTES;
 }
 
 /** Looks up each symbol, given the types of its parameters. Every pointer and handle is a `void*`. */

@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { onTestFinished } from 'vitest';
 import { loadShared } from '../../src/native.js';
 
 const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
@@ -15,6 +16,8 @@ export interface Mock {
   /** A setting, a counter, or the number of calls of one of the driver's functions, in this process. */
   get(name: string): number;
   set(name: string, value: number): void;
+  /** Sets it until the running test ends. */
+  setForTest(name: string, value: number): void;
 }
 
 export function buildMock(folder: string): Mock {
@@ -28,10 +31,16 @@ export function buildMock(folder: string): Mock {
   execFileSync(compiler, [...flags, ...definitions, ...sources, '-ldl', '-o', path], { stdio: 'pipe' });
   for (const name of ['libnvrtc.so.13', 'libcublasLt.so.13']) symlinkSync(path, join(folder, name));
   const library = loadShared(path);
+  const [get, set] = ['int64 mockGet(str)', 'void mockSet(str, int64)'].map((prototype) => library.func(prototype));
   return {
     env: { WGOPS_CUDA_DRIVER: path, WGOPS_CUDA_PATH: folder, WGOPS_CACHE_DIR: join(folder, 'cache') },
     path,
-    get: library.func('int64 mockGet(str)'),
-    set: library.func('void mockSet(str, int64)'),
+    get,
+    set,
+    setForTest(name, value): void {
+      const usual = get(name);
+      set(name, value);
+      onTestFinished(() => void set(name, usual));
+    },
   };
 }
