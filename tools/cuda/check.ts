@@ -1,4 +1,4 @@
-// What the checks of `main.ts` share.
+// What the checks of `test-cuda.ts` share.
 import assert from 'node:assert/strict';
 import type { Context, DType, ErrorCode, Tensor } from '@wgops/core';
 import { backendOf, Operator, type TensorSpec } from '@wgops/core/kernel';
