@@ -106,6 +106,6 @@ export function headline(sheet: Sheet): string {
   return paragraphs(
     `On one ${gpuOf(run)}, beside PyTorch ${escaped(run.versions.PyTorch.split('+')[0])} in the same run:`,
     table(['work', 'wgops', 'PyTorch'], rows),
-    `On a device with WebGPU's default limits and no matrix units, as in a browser, attention in f32 runs at ${rates(plain)} TFLOP/s.`,
+    `On a device with WebGPU's default limits and no tensor cores, as in a browser, attention in f32 runs at ${rates(plain)} TFLOP/s.`,
   );
 }

@@ -37,7 +37,7 @@ const GUIDES = [
   'migrating',
 ];
 const FACTS = ['support', 'limits', 'performance'];
-const INTERNALS = ['architecture', 'extending', 'attention-kernels'];
+const INTERNALS = ['architecture', 'extending', 'attention-kernels', 'glossary'];
 
 /** Orders the pages. A page of `docs` that no list above names goes last among the guides. */
 export function contentsOf(pages: readonly Page[]): Contents {

@@ -10,7 +10,7 @@ function times(factor: number): Edit {
   return (value) => value * factor;
 }
 
-// The large factor is in q. In k it would multiply the rounding of ds into dq, in any kernel on matrix units.
+// The large factor is in q. In k it would multiply the rounding of dS into dq, in any kernel on tensor cores.
 const scores: Scenario[] = [
   {
     name: 'all near −500',

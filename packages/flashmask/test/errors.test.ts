@@ -78,6 +78,7 @@ describe.each(['cpu', 'default-limits'])('on %s', async (target) => {
     ['INVALID_SHAPE', /shape of dOut/, backward({ dOut: k })],
     ['INVALID_ARGUMENT', /lse must be a tensor/, backward({ lse: undefined })],
     ['INVALID_DTYPE', /dtype of dLse must be f32/, backward({ dLse: ctx.zeros(lse.shape, 'f16') })],
+    ['INVALID_ARGUMENT', /outLow must be absent but for bf16/, backward({ outLow: q })],
     ['INVALID_SHAPE', /shape of dk/, backward({}, { out: { dk: q } })],
     ['INVALID_ARGUMENT', /out must be an object with any of dq, dk, dv/, backward({}, { out: { dSink: q } })],
     ['INVALID_ARGUMENT', /dk, dv must not share memory/, backward({}, { mask: records(1, 1, 8, 2), out: { dk: k, dv: k } })],
