@@ -48,6 +48,14 @@ const ONE: Term = {
   type: scalarType('abstract-int'),
 };
 
+/** Whether control surely gets past a statement on some path. Whether it leaves a loop is not looked into. */
+function fallsThrough(node: Statement): boolean {
+  if (node.kind === 'block') return node.body.every(fallsThrough);
+  if (node.kind === 'if') return !node.else || fallsThrough(node.body) || fallsThrough(node.else);
+  if (node.kind === 'switch') return node.clauses.some(({ body }) => fallsThrough(body));
+  return node.kind === 'for' ? node.condition !== undefined : node.kind !== 'return' && node.kind !== 'loop';
+}
+
 /** Translates a function. Every one is inlined, as WGSL has no recursion. */
 export function translateFunction(module: Module, node: FnElem, name: string): Routine {
   return new Statements(module, node.returnType).function(node, name);
@@ -73,6 +81,8 @@ class Statements {
   function(node: FnElem, name: string): Routine {
     const { expressions, result } = this;
     const { library, source } = this.module;
+    // C++ would only warn, and then return anything.
+    if (result.kind !== 'void' && fallsThrough(node.body)) throw source.invalid(node, `${name} must return a value`);
     const parameters = node.params.map(({ name: { decl, typeRef } }) => {
       if (!typeRef) throw source.invalid(decl, `${decl.ident.originalName} needs a type`);
       const value = {

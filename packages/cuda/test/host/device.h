@@ -4,7 +4,6 @@
 #define __forceinline__ inline
 #define __launch_bounds__(threads)
 #define __shared__ static
-#define __builtin_assume(condition) ((condition) ? (void)0 : __builtin_trap())
 
 struct Index { unsigned x, y, z; };
 extern Index threadIdx, blockIdx, gridDim;

@@ -40,8 +40,9 @@ const PROGRAMS = {
   ],
   'branches, and switches of both signs': [
     `const TWO = 2;
+    fn parity(n: u32) -> u32 { switch n % 2 { case 0 { if n > 9 { return 1; } else { return 2; } } default { loop { return 3; } } } }
     fn kind(n: i32) -> u32 { switch n { case -1, TWO { return 5; } case 0, default { } } return 9; }`,
-    `emit(kind(i32(x % 5) - 2));
+    `emit(kind(i32(x % 5) - 2)); emit(parity(x));
     switch (x % 4) { case 1u, 2: { emit(1); } default: { emit(2); } case 3: { } }
     if (x % 3 == 0) { emit(3); } else if (x % 3 == 1) { emit(4); } else { emit(5); return; }
     emit(6);`,

@@ -70,6 +70,7 @@ test.for([
   ['cannot be assigned to', 4, '', 'x++;'],
   ['depends on itself', 1, 'fn again() { again(); }', 'again();'],
   ['depends on itself', 1, 'const a = b; const b = a;', 'let y = a;'],
+  ['some must return a value', 1, 'fn some(a: u32) -> u32 { if (a > 1) { return a; } }', 'let y = some(x);'],
   ['the assertion fails', 1, 'const_assert 1 > 2;', ''],
   ['@if is not WGSL', 4, '', '@if(false) { return; }'],
 ])('what is not valid WGSL is a device error, as on WebGPU: %s', ([problem, line, declarations, statements]) => {
