@@ -16,7 +16,7 @@ export class TensorCache {
 
   /** The cache's own handle on the tensor for `key`. */
   lookUp(key: string, make: () => Tensor): Tensor {
-    const tensor = this.entries.get(key) ?? this.admit(key, make());
+    const tensor = this.entries.get(key) ?? this.insert(key, make());
     if (tensor === this.latest) return tensor;
     this.entries.delete(key);
     this.entries.set(key, tensor);
@@ -24,13 +24,13 @@ export class TensorCache {
     return tensor;
   }
 
-  private admit(key: string, tensor: Tensor): Tensor {
+  private insert(key: string, tensor: Tensor): Tensor {
     for (const oldest of this.entries.keys()) {
       if (this.entries.size < MAX_ENTRIES && this.bytes + tensor.byteLength <= MAX_BYTES) break;
       this.evict(oldest);
     }
     // One failed allocation must not fail every later call with the same key.
-    tensor.storage.verdict?.then((fault) => fault && this.entries.get(key) === tensor && this.evict(key));
+    tensor.storage.pendingError?.then((fault) => fault && this.entries.get(key) === tensor && this.evict(key));
     return tensor;
   }
 
@@ -49,5 +49,6 @@ export function cachedTensor<T extends Tensor>(context: Context, key: string, ma
   context.checkOutsideKernel('cachedTensor');
   // What a warm-up makes has no values. It makes even what is cached, which may be gone by the real call.
   if (context.dryRun) return context.scope(make);
+  context.cache ??= new TensorCache();
   return context.cache.lookUp(key, () => context.keep(context.scope(make))).alias() as T;
 }

@@ -1,6 +1,6 @@
 import { runAsyncIn } from './async-scope.js';
 import { type Backend, firstError, type PendingError } from './backend.js';
-import { TensorCache } from './cache.js';
+import type { TensorCache } from './cache.js';
 import { type BitsOf, checkDType, type DType, isHalf, wordCount } from './dtype.js';
 import { checkValues, encode, type TensorData } from './encoding.js';
 import { argumentError, checkFunction, checkList, WgopsError } from './errors.js';
@@ -44,8 +44,8 @@ export class Context<Name extends string = string> {
   readonly heap: Heap;
   /** @internal */
   readonly scopes: ScopeStack = new ScopeStack(this);
-  /** @internal */
-  readonly cache: TensorCache = new TensorCache();
+  /** @internal Made by the first call of `cachedTensor`. */
+  cache: TensorCache | undefined;
   /** @internal */
   disposed = false;
   /** @internal The operator whose call is being queued. */
@@ -53,7 +53,7 @@ export class Context<Name extends string = string> {
   /** @internal There while the callback of `warmUp` runs. */
   dryRun: DryRun | undefined;
   private unreported: PendingError;
-  /** The last verdict merged into that. A run of calls often shares one. */
+  /** The last pending error merged into that. A run of calls often shares one. */
   private latest: PendingError;
 
   /** @internal */
@@ -191,9 +191,9 @@ export class Context<Name extends string = string> {
   async sync(): Promise<void> {
     checkContext('sync', this);
     this.checkOutsideKernel('sync');
-    const verdict = this.unreported;
+    const pendingError = this.unreported;
     this.unreported = this.latest = undefined;
-    const [fault, done] = await Promise.allSettled([verdict, this.engine.sync()]);
+    const [fault, done] = await Promise.allSettled([pendingError, this.engine.sync()]);
     if (fault.status === 'fulfilled' && fault.value) throw fault.value;
     if (done.status === 'rejected') throw done.reason;
   }
@@ -204,7 +204,7 @@ export class Context<Name extends string = string> {
     if (this.disposed) return { liveBytes: 0, cachedBytes: 0, peakBytes, reservedBytes: 0, reclaimedBytes };
     return {
       liveBytes,
-      cachedBytes: this.cache.bytes,
+      cachedBytes: this.cache?.bytes ?? 0,
       peakBytes,
       reservedBytes: this.engine.reservedBytes ?? liveBytes,
       reclaimedBytes,
@@ -234,10 +234,10 @@ export class Context<Name extends string = string> {
     if (this.executing) return void work();
     this.executing = operator;
     try {
-      const verdict = this.engine.execute(operator, work);
-      if (verdict !== this.latest) this.unreported = firstError(this.unreported, verdict);
-      this.latest = verdict;
-      return verdict;
+      const pendingError = this.engine.execute(operator, work);
+      if (pendingError !== this.latest) this.unreported = firstError(this.unreported, pendingError);
+      this.latest = pendingError;
+      return pendingError;
     } finally {
       this.executing = undefined;
     }
@@ -280,12 +280,12 @@ export class Context<Name extends string = string> {
     fill: () => object,
   ): Tensor<D, R> {
     let memory!: object;
-    const verdict = this.execute(operator, () => {
+    const pendingError = this.execute(operator, () => {
       memory = fill();
     });
     const storage = this.heap.adopt(memory, 4 * wordCount(spec.dtype, sizeOf(spec.shape)));
-    storage.verdict = verdict;
-    if (spec.dtype === 'bool') storage.census = { size: sizeOf(spec.shape), trueCount };
+    storage.pendingError = pendingError;
+    if (spec.dtype === 'bool') storage.boolCounts = { size: sizeOf(spec.shape), trueCount };
     return Tensor.on(this, storage, spec);
   }
 

@@ -42,8 +42,8 @@ export async function createContext(
 
   const found = await requestDevice();
   if ('device' in found) return new Context(await WebGpuBackend.open(found.device, { owned: true }));
-  if (backend === 'webgpu') throw new WgopsError('BACKEND_UNAVAILABLE', 'createContext', found.problem);
-  if (!hasWarned) console.warn(`wgops: using the CPU back end, which is slow: ${found.problem}`);
+  if (backend === 'webgpu') throw new WgopsError('BACKEND_UNAVAILABLE', 'createContext', found.reason);
+  if (!hasWarned) console.warn(`wgops: using the CPU back end, which is slow: ${found.reason}`);
   hasWarned = true;
   return new Context(new CpuBackend());
 }

@@ -16,6 +16,7 @@ export {
 } from './errors.js';
 export { nearestHalf } from './half.js';
 export { scalarType, vec4Type } from './kernel/access.js';
+export { copyOf } from './kernel/broadcast/broadcast.js';
 export { kernelPair } from './kernel/pair.js';
 export { axesOf, mergeAxes, offsetAt, offsetFunction, offsetUniforms, offsetValues } from './kernel/strides.js';
 export { unroll } from './kernel/wgsl.js';

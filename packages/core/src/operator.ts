@@ -1,4 +1,3 @@
-import { recordCall } from './autodiff/operator-call.js';
 import { isTraced } from './autodiff/trace.js';
 import { firstError, type PendingError } from './backend.js';
 import { type Context, checkFits } from './context.js';
@@ -18,7 +17,7 @@ import { checkTensor, memoryOf, Tensor, type TensorSpec } from './tensor.js';
 import { present } from './tree.js';
 
 /** A call that has passed its checks. */
-interface AdmittedCall<S extends Signature> {
+interface CheckedCall<S extends Signature> {
   readonly kernel: Kernel<S>;
   /** The inputs that are there. */
   readonly sources: readonly Tensor[];
@@ -80,19 +79,19 @@ export class Operator<S extends Signature> {
     if (variant !== undefined && typeof variant !== 'string') {
       throw argumentError('INVALID_ARGUMENT', caller, 'variant', 'the name of a kernel', variant);
     }
-    let refusal: readonly [who: string, why: string] | undefined;
+    let rejection: readonly [who: string, why: string] | undefined;
     for (const kernel of this.kernelsFor(context)) {
       if ((kernel.layout ?? 'dense') !== layout || !kernel.dtypes.includes(dtype)) continue;
       if (variant !== undefined && variant !== kernel.variant) continue;
       const obstacle = kernel.obstacle?.(context);
       const why = obstacle ?? (kernel.declines && 'attributes' in call ? kernel.declines(call, context) : undefined);
       if (why === undefined) return kernel;
-      refusal ??= [obstacle === undefined ? 'call' : 'device', why];
+      rejection ??= [obstacle === undefined ? 'call' : 'device', why];
     }
     const wanted = `${context.backend}/${dtype}/${layout}${variant === undefined ? '' : ` (${variant})`}`;
     const keys = this.#kernels.map((k) => `${k.backend}/${k.dtypes.join('|')}/${k.layout ?? 'dense'} (${k.variant})`);
-    const detail = refusal
-      ? `this ${refusal[0]} cannot run the kernel for ${wanted}: ${refusal[1]}`
+    const detail = rejection
+      ? `this ${rejection[0]} cannot run the kernel for ${wanted}: ${rejection[1]}`
       : `there is no kernel for ${wanted}`;
     throw new WgopsError('NO_KERNEL', caller, `${detail}; the kernels are ${keys.join(', ')}`);
   }
@@ -102,7 +101,7 @@ export class Operator<S extends Signature> {
    * make some of the inputs, which it leaves out here. Without `attributes`, no kernel is asked whether it `declines`.
    */
   check(context: Context, call: ProposedCall<S> | Omit<ProposedCall<S>, 'attributes'>): void {
-    this.admit(context, call);
+    this.validate(context, call);
     for (const [, { shape, dtype }] of present(call.outputs as Specs)) {
       checkFits(call.caller ?? this.name, context, shape, dtype);
     }
@@ -110,15 +109,15 @@ export class Operator<S extends Signature> {
 
   /** Queues one call, and records it if it is being differentiated. */
   run(context: Context, call: OperatorCall<S>): S['outputs'] {
-    const { kernel, sources, isDifferentiated } = this.admit(context, call);
+    const { kernel, sources, isDifferentiated } = this.validate(context, call);
     const into = call.into as Tensors | undefined;
     const results: Record<string, Tensor> = {};
     const { dryRun } = context;
     // Only a kernel that dispatches shaders can run on tensors that have no memory.
     const runs = !dryRun || context.runsShaders;
-    let verdict: PendingError;
+    let pendingError: PendingError;
     try {
-      verdict = context.execute(call.caller ?? this.name, () => {
+      pendingError = context.execute(call.caller ?? this.name, () => {
         const specs = call.outputs as Specs;
         for (const name in specs) {
           const [spec, target] = [specs[name], into?.[name]];
@@ -127,18 +126,18 @@ export class Operator<S extends Signature> {
           results[name] = target && (!runs || canWrite(kernel, target, sources)) ? target : context.allocate(spec);
         }
         if (runs) runKernel(kernel, { context, inputs: call.inputs, outputs: results, attributes: call.attributes });
-        if (into) deliver(results, into);
+        if (into) copyToTargets(results, into);
       });
     } catch (error) {
       for (const name in results) if (results[name] !== into?.[name]) results[name].dispose();
       throw error;
     }
-    if (!dryRun) markWritten(results, into, sources, verdict);
-    if (isDifferentiated) recordCall(this, call, results);
+    if (!dryRun) markWritten(results, into, sources, pendingError);
+    if (isDifferentiated) sources.find(isTraced)?.history[0].trace.recordCall(this, call, results);
     return results;
   }
 
-  private admit(context: Context, call: Parameters<Operator<S>['check']>[1]): AdmittedCall<S> {
+  private validate(context: Context, call: Parameters<Operator<S>['check']>[1]): CheckedCall<S> {
     const kernel = this.select(context, call);
     const { caller = this.name } = call;
     const inputs = call.inputs as Tensors;
@@ -191,7 +190,7 @@ function runKernel<S extends Signature>(kernel: Kernel<S>, call: KernelCall<Sign
   }
 }
 
-/** Gives the results the verdicts of the call and of its inputs, and those that were overwritten a new version. */
+/** Gives the results the pending errors of the call and of its inputs. Those that were overwritten get a new version. */
 function markWritten(
   results: Record<string, Tensor>,
   into: Tensors | undefined,
@@ -199,16 +198,16 @@ function markWritten(
   own: PendingError,
 ): void {
   let inherited: PendingError;
-  for (const { storage } of sources) inherited = firstError(inherited, storage.verdict);
-  const verdict = firstError(inherited, own);
+  for (const { storage } of sources) inherited = firstError(inherited, storage.pendingError);
+  const pendingError = firstError(inherited, own);
   for (const name in results) {
-    results[name].storage.verdict = verdict;
+    results[name].storage.pendingError = pendingError;
     if (into?.[name]) results[name].markOverwritten();
   }
 }
 
 /** Moves the results that the kernel could not write in place to the caller's tensors. */
-function deliver(results: Record<string, Tensor>, into: Tensors): void {
+function copyToTargets(results: Record<string, Tensor>, into: Tensors): void {
   for (const [name, target] of present(into)) {
     const result = results[name];
     if (result === target) continue;

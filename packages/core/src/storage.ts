@@ -9,12 +9,12 @@ export interface Storage {
   handles: number;
   /** Raised by every write after the first, so that a pullback can tell that what it saved is gone. */
   version: number;
-  /** The verdict of the call that wrote the block and of all that call's ancestors. */
-  verdict: PendingError;
+  /** The first error of the call that wrote the block, or of any call that its inputs came from. */
+  pendingError: PendingError;
   /** Absent once other code may hold the block's buffer, and use it when no tensor is left. */
   sentinel: Sentinel | undefined;
   /** For bools that came from the host: how many there were, and how many of them true. */
-  census?: { readonly size: number; readonly trueCount: number };
+  boolCounts?: { readonly size: number; readonly trueCount: number };
 }
 
 /** Stands for the block of a tensor that a warm-up makes. */
@@ -55,12 +55,12 @@ export class Heap {
     sentinel.block.bytes = bytes;
     this.liveBytes += bytes;
     this.peakBytes = Math.max(this.peakBytes, this.liveBytes);
-    return { memory, bytes, handles: 0, version: 0, verdict: undefined, sentinel };
+    return { memory, bytes, handles: 0, version: 0, pendingError: undefined, sentinel };
   }
 
   /** The storage of a buffer to be wrapped. A buffer that is wrapped twice has one storage, and so one version. */
   borrow(memory: object): Storage {
-    const fresh = { memory, bytes: 0, handles: 0, version: 0, verdict: undefined, sentinel: undefined };
+    const fresh = { memory, bytes: 0, handles: 0, version: 0, pendingError: undefined, sentinel: undefined };
     const storage = this.shared.get(memory) ?? fresh;
     this.share(storage);
     return storage;

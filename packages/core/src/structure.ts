@@ -62,10 +62,10 @@ export class Structure {
     // What a warm-up makes has no values.
     this.context.dryRun?.made.add({ dispose: forget });
     // One failed allocation must not fail every later call.
-    const verdicts = [...tensors, ...structures.flatMap((other) => other.#tensors)].map(
-      ({ storage }) => storage.verdict,
+    const errors = [...tensors, ...structures.flatMap((other) => other.#tensors)].map(
+      ({ storage }) => storage.pendingError,
     );
-    verdicts.reduce<PendingError>(firstError, undefined)?.then((fault) => fault && forget());
+    errors.reduce<PendingError>(firstError, undefined)?.then((fault) => fault && forget());
     return value;
   }
 

@@ -150,11 +150,11 @@ export class Tensor<D extends DType = DType, R extends number = number> {
   clone(): Tensor<D, R> {
     const { context, storage } = this;
     let copy!: Tensor;
-    const verdict = context.execute('copy', () => {
+    const pendingError = context.execute('copy', () => {
       copy = context.allocate(this);
       context.engine.copy(storage.memory, copy.storage.memory, this.byteLength);
     });
-    copy.storage.verdict = firstError(storage.verdict, verdict);
+    copy.storage.pendingError = firstError(storage.pendingError, pendingError);
     copy.history = this.history;
     return copy as Tensor<D, R>;
   }
@@ -163,11 +163,11 @@ export class Tensor<D extends DType = DType, R extends number = number> {
     checkTensor('read', 'the tensor', this);
     this.context.checkOutsideKernel('read');
     checkOutsideWarmUp('read', this.context);
-    const { memory, verdict } = this.storage;
+    const { memory, pendingError } = this.storage;
     const words = this.context.engine.read(memory, this.byteLength);
-    // When the tensor itself is faulty the read fails too, but the verdict knows why.
+    // When the tensor itself is faulty the read fails too, but its pending error gives the cause.
     words.catch(() => {});
-    const fault = await verdict;
+    const fault = await pendingError;
     if (fault) throw fault;
     return words;
   }
@@ -216,7 +216,7 @@ export function memoryOf<Memory extends object>(tensor: Tensor): Memory {
  */
 export function knownTrueCount(tensor: Tensor<'bool'>): number | undefined {
   const { storage, size } = tensor;
-  return storage.version === 0 && storage.census?.size === size ? storage.census.trueCount : undefined;
+  return storage.version === 0 && storage.boolCounts?.size === size ? storage.boolCounts.trueCount : undefined;
 }
 
 function fits(shape: Shape, pattern: readonly (number | string)[]): boolean {

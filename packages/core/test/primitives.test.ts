@@ -170,11 +170,11 @@ describe.each(Object.entries(contexts))('on %s', (_, context) => {
   test.each<[string, Accumulation]>([
     ['no positions', { ids: [], segments: 3, width: 1 }],
     ['single elements, with five levels of pieces', { ids: skewedIds(270_001, 40_000), segments: 40_000, width: 1 }],
-    ['teams on long segments', { ids: skewedIds(70_001, 200), segments: 200, width: 1 }],
-    ['teams on odd rows, with an outer axis', { ids: skewedIds(900, 50), segments: 50, width: 3, outer: 2 }],
-    ['quads', { ids: skewedIds(2100, 700), segments: 700, width: 12, outer: 2, dtype: 'f16' }],
-    ['four quads a thread', { ids: skewedIds(1100, 4100), segments: 4100, width: 260 }],
-    ['two quads a thread', { ids: skewedIds(200, 8000), segments: 8000, width: 132 }],
+    ['several lanes on long segments', { ids: skewedIds(70_001, 200), segments: 200, width: 1 }],
+    ['several lanes on odd rows, with an outer axis', { ids: skewedIds(900, 50), segments: 50, width: 3, outer: 2 }],
+    ['vec4s', { ids: skewedIds(2100, 700), segments: 700, width: 12, outer: 2, dtype: 'f16' }],
+    ['four vec4s a thread', { ids: skewedIds(1100, 4100), segments: 4100, width: 260 }],
+    ['two vec4s a thread', { ids: skewedIds(200, 8000), segments: 8000, width: 132 }],
     [
       'several outer slices a thread',
       { ids: skewedIds(300, 30_000), segments: 30_000, width: 1, outer: 9, dtype: 'u32' },

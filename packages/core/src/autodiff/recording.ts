@@ -5,7 +5,7 @@ import { isKept, reachable, type Scope } from '../scope.js';
 import { checkTensor, nextSerial, Tensor } from '../tensor.js';
 import { Tree } from '../tree.js';
 import { backpropagate, Cotangents, nodesToRun } from './backpropagate.js';
-import { enrol, type Node, type Origin, type Partials, Trace, tracedAlias } from './trace.js';
+import { addToTraces, type Node, type Origin, type Partials, Trace, tracedAlias } from './trace.js';
 
 /** The inputs become the arguments of a call, and those must fit on the stack. */
 const MAX_INPUTS = 2 ** 15;
@@ -69,7 +69,7 @@ export class Recording {
     // A sparse input's gradient needs its indices, though the input may be gone by then.
     for (const { structure } of this.inputs.tensors) structure?.hold(this);
     return this.inputs.map((tensor) => {
-      const traced = isFloat(tensor.dtype) ? enrol(tracedAlias(tensor)) : undefined;
+      const traced = isFloat(tensor.dtype) ? addToTraces(tracedAlias(tensor)) : undefined;
       this.sources.push(traced && this.trace.admit(traced));
       return traced ?? tensor;
     });
@@ -120,7 +120,7 @@ export class Recording {
   /** A gradient shares no memory, so that updating one in place changes neither another nor the caller's cotangent. */
   private gradientFrom(sum: Tensor | undefined, { shape, dtype }: Tensor): Tensor {
     if (!sum) return this.context.zeros(shape, dtype);
-    return enrol(sum.storage.handles > 1 ? sum.clone() : sum);
+    return addToTraces(sum.storage.handles > 1 ? sum.clone() : sum);
   }
 
   private close(results: ReadonlySet<Tensor>): void {

@@ -2,6 +2,7 @@ import { isFloat } from '../dtype.js';
 import { WgopsError } from '../errors.js';
 import { Scope } from '../scope.js';
 import type { Tensor, TensorSpec } from '../tensor.js';
+import { recordCall } from './operator-call.js';
 
 /** Cotangents or gradients by position. An absent one is zero. */
 export type Partials = readonly (Tensor | undefined)[];
@@ -52,6 +53,8 @@ export class Trace {
   nodes: Node[] = [];
   /** The handles that have been given a place in this trace, while it is open. */
   members: Tensor[] = [];
+  /** Operators reach it through a trace, so that a bundle without `vjp` or `grad` leaves it out. */
+  readonly recordCall: typeof recordCall = recordCall;
 
   /** Makes `tensor` a new value of this trace. */
   admit(tensor: Tensor): Origin {
@@ -90,7 +93,7 @@ export function tracedAlias<T extends Tensor>(tensor: T): T {
 }
 
 /** Has the open traces that `tensor` is a value of free it with their other intermediates. Returns `tensor`. */
-export function enrol(tensor: Tensor): Tensor {
+export function addToTraces(tensor: Tensor): Tensor {
   for (const { trace } of historyOf(tensor)) trace.members.push(tensor);
   return tensor;
 }

@@ -8,15 +8,15 @@ export function scalarType(dtype: DType): 'f32' | 'i32' | 'u32' {
 }
 
 /**
- * Declares what the other functions of this file call, and `isNan(x)`. Rounding is done on the bits, because
- * `pack2x16float` may truncate, and overflows to NaN on some drivers.
+ * Declares what the other functions of this file call, and `isNan(x)`, since compilers assume that `x != x` is false.
+ * `pack_f16` rounds on the bits, because `pack2x16float` may truncate, and overflows to NaN on some drivers. It rounds a
+ * subnormal by adding 0.5, beside which the last bit of an f32 is worth 2^-24.
  *
- * `stored_f16` and `stored_bf16` round in the same way, but use the device's own conversion if it passes a trial of
- * ties, subnormals, overflow and NaN, which saves a dozen instructions an element. Only store their result: a
- * compiler may cancel that conversion against an unpacking. The trial's zero is one that no compiler can know.
+ * `stored_f16` and `stored_bf16` round in the same way, but use the device's own conversion if it passes a test of
+ * ties, subnormals, overflow and NaN, which saves a dozen instructions an element. Only store their result: a compiler
+ * may cancel that conversion against an unpacking. The test ORs in a zero from a uniform, to prevent constant folding.
  */
 export const FLOAT_FUNCTIONS: string = /* @__PURE__ */ wgsl`
-  // Compilers assume that x != x is false.
   fn isNan(x: f32) -> bool {
     return (bitcast<u32>(x) & 0x7fffffffu) > 0x7f800000u;
   }
@@ -30,7 +30,6 @@ export const FLOAT_FUNCTIONS: string = /* @__PURE__ */ wgsl`
     let bits = bitcast<vec2u>(pair);
     let magnitude = bits & vec2u(0x7fffffffu);
     let normal = min((magnitude - 0x37fff001u + ((magnitude >> vec2u(13u)) & vec2u(1u))) >> vec2u(13u), vec2u(0x7c00u));
-    // Beside 0.5 the last bit of an f32 is worth 2^-24, so the addition itself rounds a subnormal.
     let subnormal = bitcast<vec2u>(abs(pair) + 0.5) - 0x3f000000u;
     let finite = select(normal, subnormal, magnitude < vec2u(0x38800000u));
     let halves = select(finite, vec2u(0x7e00u), magnitude > vec2u(0x7f800000u)) | ((bits >> vec2u(16u)) & vec2u(0x8000u));
@@ -42,14 +41,14 @@ export const FLOAT_FUNCTIONS: string = /* @__PURE__ */ wgsl`
     let halves = select(rounded, vec2u(0x7fc0u), (bits & vec2u(0x7fffffffu)) > vec2u(0x7f800000u));
     return halves.x | (halves.y << 16u);
   }
-  fn packTrial(a: u32, b: u32) -> u32 {
+  fn packTest(a: u32, b: u32) -> u32 {
     return pack2x16float(bitcast<vec2f>(vec2u(a, b) | vec2u(params.groups >> 31u)));
   }
   fn packsToEven() -> bool {
-    let ties = packTrial(0x3f801000u, 0xbf803000u);
-    let subnormals = packTrial(0x33c00000u, 0x34200000u);
-    let ends = packTrial(0x477ff000u, 0xc9742400u);
-    let nan = packTrial(0x7fc00000u, 0u) & 0x7fffu;
+    let ties = packTest(0x3f801000u, 0xbf803000u);
+    let subnormals = packTest(0x33c00000u, 0x34200000u);
+    let ends = packTest(0x477ff000u, 0xc9742400u);
+    let nan = packTest(0x7fc00000u, 0u) & 0x7fffu;
     return ties == 0xbc023c00u && subnormals == 0x00020002u && ends == 0xfc007c00u && nan > 0x7c00u;
   }
   fn stored_f16(pair: vec2f) -> u32 {
@@ -78,12 +77,12 @@ export function vec4Type(dtype: FloatDType): 'vec4f' | 'vec2u' {
   return dtype === 'f32' ? 'vec4f' : 'vec2u';
 }
 
-/** Declares `unpackQuad` and `packQuad`, between `vec4Type(dtype)` and `vec4f`. Needs `FLOAT_FUNCTIONS`. */
+/** Declares `unpackQuad` and `packQuad`, between four stored elements and a `vec4f`. Needs `FLOAT_FUNCTIONS`. */
 export function quadFunctions(dtype: FloatDType): string {
   const type = vec4Type(dtype);
   return wgsl`
-    fn unpackQuad(quad: ${type}) -> vec4f {
-      return ${isHalf(dtype) ? `vec4f(unpack_${dtype}(quad.x), unpack_${dtype}(quad.y))` : 'quad'};
+    fn unpackQuad(words: ${type}) -> vec4f {
+      return ${isHalf(dtype) ? `vec4f(unpack_${dtype}(words.x), unpack_${dtype}(words.y))` : 'words'};
     }
     fn packQuad(values: vec4f) -> ${type} {
       return ${isHalf(dtype) ? `vec2u(pack_${dtype}(values.xy), pack_${dtype}(values.zw))` : 'values'};

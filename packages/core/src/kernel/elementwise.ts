@@ -53,7 +53,7 @@ function specialize<I extends string>(formula: ElementwiseFormula<I>, inputs: re
   });
 }
 
-/** The WebGPU and CPU kernels of a formula, with broadcasting and every dtype's loads and stores supplied. */
+/** The GPU and CPU kernels of a formula, with broadcasting and every dtype's loads and stores supplied. */
 export function elementwiseKernels<I extends string>(
   formula: ElementwiseFormula<I>,
 ): Kernel<ElementwiseSignature<I>>[] {

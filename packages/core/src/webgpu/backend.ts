@@ -10,9 +10,9 @@ import { COPY_DST, COPY_SRC, MAP_READ, STORAGE } from './flags.js';
 import { findMatrixUnits } from './matrix-units.js';
 import { PipelineCache } from './pipelines.js';
 import { BufferPool, type GpuMemory } from './pool.js';
-import { Proof, prove, watch } from './proof.js';
-import { Call, CallQueue, type Outcome } from './queue.js';
+import { Call, CallQueue, type Status } from './queue.js';
 import { LossProbe, lossOf, readMapped } from './staging.js';
+import { captureError, createValidated, Validation } from './validation.js';
 import { GRID_WIDTH, groupsPerRange, maxSubmissionFlops } from './watchdog.js';
 
 /** Runs kernels as WebGPU compute shaders. */
@@ -31,11 +31,11 @@ export class WebGpuBackend implements ShaderBackend<GpuMemory, 'webgpu'>, WebGpu
   /** The call being recorded. */
   private call = new Call();
   private operator = '';
-  /** The last call's outcome, and its verdict for each operator whose calls share it. */
-  private outcome: Outcome | undefined;
-  private readonly verdicts = new Map<string, PendingError>();
-  /** Set once nothing more can run. */
-  private end: ErrorInfo | undefined;
+  /** The last call's status. Merged calls share one, and so share a pending error for each operator. */
+  private status: Status | undefined;
+  private readonly pendingErrors = new Map<string, PendingError>();
+  /** Set once the device is lost or the context disposed. */
+  private fatal: ErrorInfo | undefined;
 
   private constructor(
     readonly device: GPUDevice,
@@ -60,17 +60,17 @@ export class WebGpuBackend implements ShaderBackend<GpuMemory, 'webgpu'>, WebGpu
     this.pipelines = new PipelineCache(device);
     this.lossProbe = new LossProbe(device);
     device.lost.then((info) => {
-      this.end ??= lossOf(info);
+      this.fatal ??= lossOf(info);
     });
   }
 
   static async open(device: GPUDevice, { owned }: { owned: boolean }): Promise<WebGpuBackend> {
     const matrixUnits = await findMatrixUnits(device);
-    const { value: backend, proof } = prove(device, () => new WebGpuBackend(device, matrixUnits, owned));
-    await proof.settled;
-    if (!proof.problem) return backend;
+    const { value: backend, validation } = createValidated(device, () => new WebGpuBackend(device, matrixUnits, owned));
+    await validation.settled;
+    if (!validation.error) return backend;
     backend?.dispose();
-    throw new WgopsError(proof.problem.code, 'createContext', proof.problem.detail);
+    throw new WgopsError(validation.error.code, 'createContext', validation.error.detail);
   }
 
   get reservedBytes(): number {
@@ -82,19 +82,19 @@ export class WebGpuBackend implements ShaderBackend<GpuMemory, 'webgpu'>, WebGpu
     this.call = call;
     this.operator = operator;
     work();
-    const fallible = call.steps.filter((step): step is GridLaunch => typeof step !== 'function' && !!step.fault);
-    const outcome = this.queue.push(call);
-    if (outcome !== this.outcome) this.verdicts.clear();
-    this.outcome = outcome;
-    let verdict = this.verdicts.get(operator);
-    if (!verdict) {
-      verdict = outcome.then((problem) => this.explain(operator, problem));
-      this.verdicts.set(operator, verdict);
+    const canFault = call.steps.filter((step): step is GridLaunch => typeof step !== 'function' && !!step.fault);
+    const status = this.queue.push(call);
+    if (status !== this.status) this.pendingErrors.clear();
+    this.status = status;
+    let pendingError = this.pendingErrors.get(operator);
+    if (!pendingError) {
+      pendingError = status.then((error) => this.toError(operator, error));
+      this.pendingErrors.set(operator, pendingError);
     }
-    for (const launch of fallible) {
-      verdict = verdict.then(async (error) => error ?? this.explain(operator, await launch.finding));
+    for (const launch of canFault) {
+      pendingError = pendingError.then(async (error) => error ?? this.toError(operator, await launch.raised));
     }
-    return verdict;
+    return pendingError;
   }
 
   allocate(bytes: number): GpuMemory {
@@ -102,12 +102,12 @@ export class WebGpuBackend implements ShaderBackend<GpuMemory, 'webgpu'>, WebGpu
   }
 
   upload(words: Uint32Array<ArrayBuffer>): GpuMemory {
-    // The write overtakes the batch being gathered, so it must not land in a buffer which that batch uses.
+    // The write runs before the batch being gathered, so it must not land in a buffer which that batch uses.
     const memory = this.use(this.pool.take(words.byteLength, true));
     // Deno panics on an empty write.
     if (words.length === 0) return memory;
-    const written = watch(this.device, () => this.device.queue.writeBuffer(memory.buffer, 0, words));
-    this.call.dependOn(new Proof(written));
+    const written = captureError(this.device, () => this.device.queue.writeBuffer(memory.buffer, 0, words));
+    this.call.dependOn(new Validation(written));
     return memory;
   }
 
@@ -128,23 +128,23 @@ export class WebGpuBackend implements ShaderBackend<GpuMemory, 'webgpu'>, WebGpu
   }
 
   release(memory: GpuMemory): void {
-    if (memory.proof) this.pool.give(memory);
+    if (memory.validation) this.pool.give(memory);
   }
 
   async read(memory: GpuMemory, bytes: number): Promise<Uint32Array> {
     const { device } = this;
     checkUsage(memory.buffer, 'COPY_SRC', 'read', 'to be read');
-    const { value: staging, proof } = prove(device, () =>
+    const { value: staging, validation } = createValidated(device, () =>
       device.createBuffer({ size: bytes, usage: MAP_READ | COPY_DST }),
     );
     try {
-      const refusal = await this.execute('read', () => {
-        this.call.dependOn(proof);
+      const failure = await this.execute('read', () => {
+        this.call.dependOn(validation);
         this.queueCopy(this.use(memory).buffer, staging, bytes);
       });
-      if (refusal) throw refusal;
+      if (failure) throw failure;
       const words = await readMapped(staging, bytes);
-      const error = this.explain('read', words instanceof Uint32Array ? undefined : words);
+      const error = this.toError('read', words instanceof Uint32Array ? undefined : words);
       if (error) throw error;
       return words as Uint32Array;
     } finally {
@@ -153,15 +153,15 @@ export class WebGpuBackend implements ShaderBackend<GpuMemory, 'webgpu'>, WebGpu
   }
 
   async compile(shader: Shader, operator: string): Promise<void> {
-    const { proof } = this.pipelines.get(shader);
-    await proof.settled;
-    const error = this.explain(this.end ? 'warmUp' : operator, proof.problem);
+    const { validation } = this.pipelines.get(shader);
+    await validation.settled;
+    const error = this.toError(this.fatal ? 'warmUp' : operator, validation.error);
     if (error) throw error;
   }
 
   launch(shader: Shader, { buffers, uniforms, groups, flopsPerGroup, fault }: Launch<GpuMemory>): void {
     const pipeline = this.pipelines.get(shader);
-    this.call.dependOn(pipeline.proof);
+    this.call.dependOn(pipeline.validation);
     for (const { memory, bytes } of buffers) {
       this.use(memory);
       this.call.boundBytes += bytes;
@@ -173,7 +173,7 @@ export class WebGpuBackend implements ShaderBackend<GpuMemory, 'webgpu'>, WebGpu
       const words = count === groups ? uniforms : uniforms.slice();
       words.push(groups, baseGroup);
       const [columns, load] = [Math.ceil(count / rows), (count * flopsPerGroup) / this.maxSubmissionFlops];
-      this.call.steps.push({ pipeline, uniforms: words, buffers, columns, rows, load, fault, finding: undefined });
+      this.call.steps.push({ pipeline, uniforms: words, buffers, columns, rows, load, fault, raised: undefined });
     }
   }
 
@@ -201,12 +201,12 @@ export class WebGpuBackend implements ShaderBackend<GpuMemory, 'webgpu'>, WebGpu
   async sync(): Promise<void> {
     await this.queue.drain();
     await this.device.queue.onSubmittedWorkDone().catch(() => {});
-    const error = this.explain('sync', await this.lossProbe.check());
+    const error = this.toError('sync', await this.lossProbe.check());
     if (error) throw error;
   }
 
   dispose(): void {
-    this.end = { code: 'DISPOSED', detail: 'the context was disposed before the work was done' };
+    this.fatal = { code: 'DISPOSED', detail: 'the context was disposed before the work was done' };
     this.pool.dispose();
     this.queue.dispose();
     this.lossProbe.dispose();
@@ -215,7 +215,7 @@ export class WebGpuBackend implements ShaderBackend<GpuMemory, 'webgpu'>, WebGpu
 
   private use(memory: GpuMemory): GpuMemory {
     memory.lastBatch = this.queue.batch;
-    if (memory.proof) this.call.dependOn(memory.proof);
+    if (memory.validation) this.call.dependOn(memory.validation);
     else this.call.borrows = true;
     return memory;
   }
@@ -224,8 +224,8 @@ export class WebGpuBackend implements ShaderBackend<GpuMemory, 'webgpu'>, WebGpu
     this.call.steps.push((encoder) => encoder.copyBufferToBuffer(from, 0, to, 0, bytes));
   }
 
-  private explain(operator: string, problem: ErrorInfo | undefined): Error | undefined {
-    const cause = this.end ?? problem;
+  private toError(operator: string, error: ErrorInfo | undefined): Error | undefined {
+    const cause = this.fatal ?? error;
     return cause && new WgopsError(cause.code, operator, cause.detail);
   }
 }

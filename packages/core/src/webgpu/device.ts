@@ -13,13 +13,13 @@ const LIMITS = [
 ] as const;
 
 /** A device with all that the adapter offers our kernels, or the reason there is none and its remedy. */
-export async function requestDevice(): Promise<{ device: GPUDevice } | { problem: string }> {
+export async function requestDevice(): Promise<{ device: GPUDevice } | { reason: string }> {
   const gpu = globalThis.navigator?.gpu ?? (await loadGpu());
-  if (typeof gpu === 'string') return { problem: gpu };
+  if (typeof gpu === 'string') return { reason: gpu };
   try {
     const adapter = await gpu.requestAdapter({ powerPreference: 'high-performance' });
     if (!adapter) {
-      return { problem: 'WebGPU found no adapter. Install or update a Vulkan, Metal or Direct3D 12 driver.' };
+      return { reason: 'WebGPU found no adapter. Install or update a Vulkan, Metal or Direct3D 12 driver.' };
     }
     const device = await adapter.requestDevice({
       requiredFeatures: MATRIX_FEATURES.filter((feature) => adapter.features.has(feature)) as GPUFeatureName[],
@@ -27,7 +27,7 @@ export async function requestDevice(): Promise<{ device: GPUDevice } | { problem
     });
     return { device };
   } catch (error) {
-    return { problem: `WebGPU gave no device (${(error as Error).message}). Update the GPU's driver.` };
+    return { reason: `WebGPU gave no device (${(error as Error).message}). Update the GPU's driver.` };
   }
 }
 

@@ -5,7 +5,7 @@ import { ErrorBuffer, RECORD_WORDS, type Records } from './error-buffer.js';
 import { COPY_DST, UNIFORM } from './flags.js';
 import type { Pipeline } from './pipelines.js';
 import type { GpuMemory } from './pool.js';
-import { watch } from './proof.js';
+import { captureError } from './validation.js';
 
 /** One launch of a shader. Binding 0 is its uniforms, `buffers` are the next, and the error buffer is the last. */
 export interface GridLaunch {
@@ -17,10 +17,10 @@ export interface GridLaunch {
   readonly rows: number;
   /** Its arithmetic, as a fraction of what one submission may hold. */
   readonly load: number;
-  /** For a shader that can fault: turns the arguments of `raiseFault` into the problem. */
+  /** For a shader that can fault: turns the arguments of `raiseFault` into the error. */
   readonly fault: ((a: number, b: number) => ErrorInfo) | undefined;
-  /** What such a shader found in its data. It is there once the launch has been submitted. */
-  finding: Promise<ErrorInfo | undefined> | undefined;
+  /** The fault that such a shader raised, if any. It is set once the launch has been submitted. */
+  raised: Promise<ErrorInfo | undefined> | undefined;
 }
 
 /** A launch, or a command that goes between passes, such as a copy. */
@@ -66,7 +66,7 @@ function cut(steps: readonly Step[], most: number): Step[][] {
 }
 
 /**
- * Turns steps into submissions. Its buffers never grow: a failed allocation would void the calls of a whole
+ * Turns steps into submissions. Its buffers never grow: a failed allocation would fail the calls of a whole
  * submission, so they are made with the context, and what does not fit is submitted in parts.
  */
 export class StepEncoder {
@@ -83,15 +83,15 @@ export class StepEncoder {
     this.faults = new ErrorBuffer(device, MAX_LAUNCHES);
   }
 
-  /** Submits `steps`. If there is a problem, it is that of them all. */
+  /** Submits `steps`. An error applies to all of them. */
   submit(steps: readonly Step[]): Promise<ErrorInfo | undefined> {
     let longest = 1;
     for (const step of steps) {
       if (typeof step !== 'function') longest = Math.max(longest, step.uniforms.length + (step.fault ? 1 : 0));
     }
     const stride = Math.ceil(longest / ALIGNMENT) * ALIGNMENT;
-    const outcomes = cut(steps, Math.floor(this.words.length / stride)).map((run) => this.submitRun(run, stride));
-    return outcomes.length === 1 ? outcomes[0] : Promise.all(outcomes).then((problems) => problems.find(Boolean));
+    const statuses = cut(steps, Math.floor(this.words.length / stride)).map((run) => this.submitRun(run, stride));
+    return statuses.length === 1 ? statuses[0] : Promise.all(statuses).then((errors) => errors.find(Boolean));
   }
 
   dispose(): void {
@@ -103,22 +103,22 @@ export class StepEncoder {
   /** One command buffer, with `stride` words from each launch's uniforms to the next one's. */
   private submitRun(steps: readonly Step[], stride: number): Promise<ErrorInfo | undefined> {
     const launches = steps.filter((step) => typeof step !== 'function');
-    const fallible = launches.filter(({ fault }) => fault);
+    const canFault = launches.filter(({ fault }) => fault);
     let readRecords: (() => Records) | undefined;
-    const outcome = watch(this.device, () => {
-      for (const [at, { uniforms }] of fallible.entries()) uniforms.push(at * RECORD_WORDS);
+    const status = captureError(this.device, () => {
+      for (const [at, { uniforms }] of canFault.entries()) uniforms.push(at * RECORD_WORDS);
       this.writeUniforms(launches, stride);
       const encoder = this.device.createCommandEncoder();
-      if (fallible.length > 0) this.faults.open(encoder, fallible.length);
+      if (canFault.length > 0) this.faults.open(encoder, canFault.length);
       this.encode(encoder, steps, stride);
-      if (fallible.length > 0) readRecords = this.faults.close(encoder, fallible.length);
+      if (canFault.length > 0) readRecords = this.faults.close(encoder, canFault.length);
       this.device.queue.submit([encoder.finish()]);
     });
-    if (readRecords) shareFindings(fallible, readRecords());
-    return outcome.then((problem) => {
+    if (readRecords) assignFaults(canFault, readRecords());
+    return status.then((error) => {
       // A bind group may be what failed.
-      if (problem) this.bindGroups.clear();
-      return problem;
+      if (error) this.bindGroups.clear();
+      return error;
     });
   }
 
@@ -166,10 +166,10 @@ export class StepEncoder {
   }
 }
 
-function shareFindings(launches: readonly GridLaunch[], records: Records): void {
+function assignFaults(launches: readonly GridLaunch[], records: Records): void {
   launches.forEach((launch, index) => {
     const at = index * RECORD_WORDS;
-    launch.finding = records.then((words) => {
+    launch.raised = records.then((words) => {
       if (!(words instanceof Uint32Array)) return words;
       return words[at] ? launch.fault?.(words[at + 1], words[at + 2]) : undefined;
     });

@@ -1,7 +1,7 @@
 import type { ErrorInfo } from '../errors.js';
 import { COPY_DST, COPY_SRC, MAP_READ, STORAGE } from './flags.js';
-import { watch } from './proof.js';
 import { readMapped } from './staging.js';
+import { captureError } from './validation.js';
 
 /** A launch's record: whether it raised a fault, and the two arguments of the first. */
 export const RECORD_WORDS = 3;
@@ -18,7 +18,7 @@ export type Records = Promise<Uint32Array | ErrorInfo>;
 export class ErrorBuffer {
   readonly buffer: GPUBuffer;
   private readonly bytes: number;
-  /** Buffers to read through, all known to be sound. */
+  /** Staging buffers, all known to be valid. */
   private readonly idle: GPUBuffer[] = [];
   private disposed = false;
 
@@ -53,13 +53,13 @@ export class ErrorBuffer {
   private async readThroughNew(bytes: number): Records {
     const { device } = this;
     let staging!: GPUBuffer;
-    const problem = await watch(device, () => {
+    const error = await captureError(device, () => {
       staging = device.createBuffer({ size: this.bytes, usage: MAP_READ | COPY_DST });
       const encoder = device.createCommandEncoder();
       encoder.copyBufferToBuffer(this.buffer, 0, staging, 0, bytes);
       device.queue.submit([encoder.finish()]);
     });
-    return problem ?? this.read(staging, bytes);
+    return error ?? this.read(staging, bytes);
   }
 
   private async read(staging: GPUBuffer, bytes: number): Records {

@@ -29,11 +29,11 @@ export async function findMatrixUnits(device: GPUDevice): Promise<MatrixUnits | 
   const { subgroupMinSize: least, subgroupMaxSize: lanes } = device.adapterInfo;
   if (lanes === undefined || lanes !== least) return `the device's subgroup size is not fixed (${least} to ${lanes})`;
   for (const fragment of [16, 8]) {
-    const { problem } = await compileInBackground(device, () => ({
+    const { error } = await compileInBackground(device, () => ({
       layout: 'auto',
       compute: { module: device.createShaderModule({ code: probeShader({ fragment, lanes }) }) },
     }));
-    if (!problem) return { fragment, lanes };
+    if (!error) return { fragment, lanes };
   }
   return 'the device compiles no product of square f16 fragments into f32';
 }

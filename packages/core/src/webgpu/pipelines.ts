@@ -2,7 +2,7 @@ import type { ErrorInfo } from '../errors.js';
 import type { Shader } from '../kernel/shader.js';
 import { compileInBackground } from './compile.js';
 import { COMPUTE_STAGE } from './flags.js';
-import { Proof, prove } from './proof.js';
+import { createValidated, Validation } from './validation.js';
 
 /** Parses a shader, and gives all that it takes to compile it. */
 function describe(
@@ -30,7 +30,7 @@ function describe(
 export class Pipeline {
   readonly layout: GPUBindGroupLayout;
   /** Settles when it has been compiled, or has failed to be. */
-  readonly proof: Proof;
+  readonly validation: Validation;
   private readonly descriptor: GPUComputePipelineDescriptor;
   private made: GPUComputePipeline | undefined;
   private settle!: (compiled: Promise<ErrorInfo | undefined>) => void;
@@ -41,29 +41,31 @@ export class Pipeline {
     shader: Shader,
     readonly id: number,
   ) {
-    const parsed = prove(device, () => describe(device, shader));
+    const parsed = createValidated(device, () => describe(device, shader));
     this.descriptor = parsed.value?.descriptor;
     this.layout = parsed.value?.layout;
     const compiled = new Promise<ErrorInfo | undefined>((resolve) => {
       this.settle = resolve;
     });
-    this.proof = new Proof(parsed.proof.settled.then(() => parsed.proof.problem ?? compiled));
+    this.validation = new Validation(parsed.validation.settled.then(() => parsed.validation.error ?? compiled));
     queueMicrotask(() => this.made ?? this.compileInBackground());
   }
 
   /** The compiled shader. If it is not ready, this thread compiles it. */
   get compiled(): GPUComputePipeline {
     if (this.made) return this.made;
-    const { value, proof } = prove(this.device, () => this.device.createComputePipeline(this.descriptor));
+    const { value, validation } = createValidated(this.device, () =>
+      this.device.createComputePipeline(this.descriptor),
+    );
     this.made = value;
-    this.settle(proof.settled.then(() => proof.problem));
+    this.settle(validation.settled.then(() => validation.error));
     return value;
   }
 
   private async compileInBackground(): Promise<void> {
-    const { pipeline, problem } = await compileInBackground(this.device, () => this.descriptor);
+    const { pipeline, error } = await compileInBackground(this.device, () => this.descriptor);
     this.made ??= pipeline;
-    this.settle(Promise.resolve(problem));
+    this.settle(Promise.resolve(error));
   }
 }
 
@@ -76,7 +78,7 @@ export class PipelineCache {
 
   get(shader: Shader): Pipeline {
     const found = this.pipelines.get(shader);
-    if (found && !found.proof.problem) return found;
+    if (found && !found.validation.error) return found;
     const pipeline = new Pipeline(this.device, shader, this.created++);
     this.pipelines.set(shader, pipeline);
     return pipeline;

@@ -1,6 +1,6 @@
 import { COPY_DST, COPY_SRC, STORAGE } from './flags.js';
 import { FreeList } from './free-list.js';
-import { type Proof, prove } from './proof.js';
+import { createValidated, type Validation } from './validation.js';
 
 /** A buffer that tensors can live in. */
 export interface GpuMemory {
@@ -10,7 +10,7 @@ export interface GpuMemory {
   /** The buffer's size, kept here because each property of a WebGPU object is a call into native code. */
   readonly size: number;
   /** Absent for a borrowed buffer, which the pool never holds. */
-  readonly proof?: Proof;
+  readonly validation?: Validation;
   /** The number of the last batch that uses the buffer. */
   lastBatch: number;
 }
@@ -94,7 +94,7 @@ export class BufferPool {
     this.usedBytes -= memory.size;
     bin.freedAt = ++this.freed;
     memory.idleSince = this.ticks;
-    if (memory.proof.problem) this.drop(memory);
+    if (memory.validation.error) this.drop(memory);
     else bin.idle.add(memory, this.queue.batch);
     this.armTimer();
   }
@@ -154,10 +154,10 @@ export class BufferPool {
 
     this.shrinkTo(HEADROOM * this.peakUsedBytes + SPARE_BYTES - size);
     const usage = STORAGE | COPY_SRC | COPY_DST;
-    const { value: buffer, proof } = prove(this.device, () => this.device.createBuffer({ size, usage }));
-    const memory = { buffer, id: this.created++, size, proof, lastBatch: 0, idleSince: 0 };
+    const { value: buffer, validation } = createValidated(this.device, () => this.device.createBuffer({ size, usage }));
+    const memory = { buffer, id: this.created++, size, validation, lastBatch: 0, idleSince: 0 };
     // After a failure, make room for the next attempt. That also drops this buffer, if it is idle by then.
-    proof.settled.then(() => proof.problem && this.shrinkTo(0));
+    validation.settled.then(() => validation.error && this.shrinkTo(0));
     this.all.add(memory);
     this.byBuffer.set(buffer, memory);
     this.reservedBytes += size;

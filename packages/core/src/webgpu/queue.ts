@@ -1,7 +1,7 @@
 import type { ErrorInfo } from '../errors.js';
 import { BindGroupCache } from './bind-groups.js';
 import { MAX_LAUNCHES, type Step, StepEncoder } from './encoder.js';
-import type { Proof } from './proof.js';
+import type { Validation } from './validation.js';
 
 /**
  * A batch is submitted without waiting for the caller to yield once it has this many calls, or binds this many
@@ -16,53 +16,54 @@ const MOST_BATCH_BYTES = 8 * 2 ** 30;
 /** The work of one call of an operator. It runs whole or not at all. */
 export class Call {
   readonly steps: Step[] = [];
-  /** Of the buffers and pipelines that the steps use, those not known to be sound. */
-  readonly proofs: Proof[] = [];
-  /** Whether the steps use someone else's buffer. Its owner may destroy or map it at any time, so it is never proven. */
+  /** Of the buffers and pipelines that the steps use, the validations that are pending or have failed. */
+  readonly validations: Validation[] = [];
+  /** Whether the steps use someone else's buffer. Its owner may destroy or map it at any time, so it is never known to be valid. */
   borrows = false;
   /** What its launches bind. */
   boundBytes = 0;
 
-  dependOn(proof: Proof): void {
-    if ((proof.pending || proof.problem) && !this.proofs.includes(proof)) this.proofs.push(proof);
+  dependOn(validation: Validation): void {
+    if ((validation.pending || validation.error) && !this.validations.includes(validation))
+      this.validations.push(validation);
   }
 
-  /** Whether nothing of its own can make it fail. */
-  get isProven(): boolean {
-    return !this.borrows && this.proofs.length === 0;
+  /** Whether all that it uses is known to be valid. */
+  get isValid(): boolean {
+    return !this.borrows && this.validations.length === 0;
   }
 
-  get unproven(): Proof[] {
-    return this.proofs.filter((proof) => proof.pending);
+  get pending(): Validation[] {
+    return this.validations.filter((validation) => validation.pending);
   }
 
-  /** Whether it could void a command buffer. An upload cannot: it has no steps. */
-  get awaitsProof(): boolean {
-    return this.steps.length > 0 && this.proofs.some((proof) => proof.pending);
+  /** Whether it could still invalidate a command buffer. An upload cannot: it has no steps. */
+  get awaitsValidation(): boolean {
+    return this.steps.length > 0 && this.validations.some((validation) => validation.pending);
   }
 
   get awaitsShader(): boolean {
-    return this.steps.some((step) => typeof step !== 'function' && step.pipeline.proof.pending);
+    return this.steps.some((step) => typeof step !== 'function' && step.pipeline.validation.pending);
   }
 
-  get problem(): ErrorInfo | undefined {
-    return this.proofs.find((proof) => proof.problem)?.problem;
+  get error(): ErrorInfo | undefined {
+    return this.validations.find((validation) => validation.error)?.error;
   }
 }
 
 /** Settles once a call has been submitted and accepted, or has failed. */
-export type Outcome = Promise<ErrorInfo | undefined>;
+export type Status = Promise<ErrorInfo | undefined>;
 
-/** A call in the queue. Proven calls that follow a proven one join it, and so need no promise of their own. */
+/** A call in the queue. Consecutive valid calls are merged into one, and so need no promise of their own. */
 interface Queued {
   readonly call: Call;
-  readonly outcome: Outcome;
-  settle(outcome: ErrorInfo | undefined | Outcome): void;
+  readonly status: Status;
+  settle(status: ErrorInfo | undefined | Status): void;
 }
 
 /**
- * Gathers calls into few submissions. One invalid object voids a whole command buffer, so a call shares one only
- * if all that it uses is proven: the queue waits for the proofs when it can, and isolates the call when it cannot.
+ * Gathers calls into few submissions. One invalid object invalidates a whole command buffer, so a call shares
+ * one only if all that it uses is known to be valid. The queue waits for that if it can, or else submits the call alone.
  */
 export class CallQueue {
   /** The number of the batch being gathered. All earlier ones have been submitted. */
@@ -71,7 +72,7 @@ export class CallQueue {
   private calls = 0;
   private boundBytes = 0;
   private fullBytes = BATCH_BYTES;
-  private awaitsProof = false;
+  private awaitsValidation = false;
   private retired: GPUBuffer[] = [];
   private readonly bindGroups: BindGroupCache;
   private readonly encoder: StepEncoder;
@@ -86,18 +87,18 @@ export class CallQueue {
     this.encoder = new StepEncoder(device, this.bindGroups);
   }
 
-  push(call: Call): Outcome {
-    const outcome = this.enqueue(call);
+  push(call: Call): Status {
+    const status = this.enqueue(call);
     this.calls++;
     this.boundBytes += call.boundBytes;
-    this.awaitsProof ||= call.awaitsProof;
-    const mustWait = this.awaitsProof || this.bindGroups.needsCollection;
+    this.awaitsValidation ||= call.awaitsValidation;
+    const mustWait = this.awaitsValidation || this.bindGroups.needsCollection;
     const isFull = (this.calls >= BATCH_CALLS || this.boundBytes >= this.fullBytes) && !mustWait;
     if (isFull) this.fullBytes = Math.min(2 * this.fullBytes, MOST_BATCH_BYTES);
     // Retired buffers hold memory that a new allocation is about to need.
     if (isFull || this.retired.length > 0) this.flush();
     this.drain();
-    return outcome;
+    return status;
   }
 
   /** Destroys `buffer` at the next flush, when no queued call can need it. */
@@ -106,15 +107,15 @@ export class CallQueue {
     this.drain();
   }
 
-  /** Flushes as soon as the caller yields and the proofs are in. */
+  /** Flushes as soon as the caller yields and the validations have settled. */
   drain(): Promise<void> {
     this.draining ??= Promise.resolve().then(async () => {
       do {
         if (this.bindGroups.needsCollection) await this.bindGroups.collect();
         // More calls may come meanwhile. Waiting for all their buffers might never end, but there are only so many shaders.
-        while (this.awaitsProof) {
-          await Promise.all(this.queued.flatMap(({ call }) => call.unproven.map((proof) => proof.settled)));
-          this.awaitsProof = this.queued.some(({ call }) => !call.isProven && call.awaitsShader);
+        while (this.awaitsValidation) {
+          await Promise.all(this.queued.flatMap(({ call }) => call.pending.map((validation) => validation.settled)));
+          this.awaitsValidation = this.queued.some(({ call }) => !call.isValid && call.awaitsShader);
         }
         this.submitUntil(() => this.bindGroups.needsCollection);
       } while (this.queued.length > 0);
@@ -131,7 +132,7 @@ export class CallQueue {
     this.batch++;
     this.calls = 0;
     this.boundBytes = 0;
-    this.awaitsProof = false;
+    this.awaitsValidation = false;
     for (const buffer of this.retired.splice(0)) buffer.destroy();
   }
 
@@ -140,18 +141,18 @@ export class CallQueue {
     this.encoder.dispose();
   }
 
-  private enqueue(call: Call): Outcome {
+  private enqueue(call: Call): Status {
     const last = this.queued.at(-1);
-    if (call.isProven && last?.call.isProven && last.call.steps.length < MAX_LAUNCHES) {
+    if (call.isValid && last?.call.isValid && last.call.steps.length < MAX_LAUNCHES) {
       for (const step of call.steps) last.call.steps.push(step);
-      return last.outcome;
+      return last.status;
     }
     let settle!: Queued['settle'];
-    const outcome: Outcome = new Promise((resolve) => {
+    const status: Status = new Promise((resolve) => {
       settle = resolve;
     });
-    this.queued.push({ call, outcome, settle });
-    return outcome;
+    this.queued.push({ call, status, settle });
+    return status;
   }
 
   /** Submits the queued calls in order, asking between submissions whether to leave the rest queued. */
@@ -162,11 +163,11 @@ export class CallQueue {
     while (taken < this.queued.length && (steps > 0 || !shouldStop())) {
       const queued = this.queued[taken++];
       const { call, settle } = queued;
-      if (call.problem) {
-        settle(call.problem);
+      if (call.error) {
+        settle(call.error);
         continue;
       }
-      const isAlone = call.borrows || call.awaitsProof;
+      const isAlone = call.borrows || call.awaitsValidation;
       if (isAlone) this.submit(together.splice(0));
       together.push(queued);
       steps += call.steps.length;
@@ -184,10 +185,10 @@ export class CallQueue {
     const steps = queued.flatMap(({ call }) => call.steps);
     const accepted = steps.length > 0 ? this.encoder.submit(steps) : undefined;
     for (const { call, settle } of queued) {
-      const outcome = call.steps.length > 0 ? accepted : undefined;
-      const proofs = call.unproven.map((proof) => proof.settled);
-      // A failed proof is the cause, and the refused submission only its effect.
-      settle(proofs.length > 0 ? Promise.all(proofs).then(() => call.problem ?? outcome) : outcome);
+      const status = call.steps.length > 0 ? accepted : undefined;
+      const validations = call.pending.map((validation) => validation.settled);
+      // A failed validation is the cause, and the refused submission only its effect.
+      settle(validations.length > 0 ? Promise.all(validations).then(() => call.error ?? status) : status);
     }
   }
 }

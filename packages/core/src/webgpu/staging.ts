@@ -1,7 +1,7 @@
 import type { ErrorInfo } from '../errors.js';
 import { COPY_DST, MAP_MODE_READ, MAP_READ } from './flags.js';
 
-/** The problem of a lost device. A valid buffer fails to map only on one, whose loss may not have been announced yet. */
+/** The error of a lost device. A valid buffer fails to map only on one, whose loss may not have been announced yet. */
 export function lossOf({ message }: { message: string }): ErrorInfo {
   return { code: 'DEVICE_LOST', detail: `the device was lost (${message}); make a new context` };
 }

@@ -1,6 +1,7 @@
 import { type FloatDType, Tensor } from '@wgops/core';
 import { argumentError, checkOptions, isHalf, nearestHalf } from '@wgops/core/internal';
 import type { TensorSpec } from '@wgops/core/kernel';
+import { checkDefinition } from './check-definition.js';
 import { Definition, type Given } from './definition.js';
 import { call, Expression, type Kind, type Node, type Primitive } from './expression.js';
 import { checkOperands } from './operands.js';
@@ -70,7 +71,7 @@ export function defineElementwise<
   const F extends Formula,
   A extends NumericDType = FloatDType,
 >(definition: ElementwiseDefinition<I, F, A>): ElementwiseFunction<I, F, NoInfer<A>> {
-  return functionOf(new Definition(definition as Given, false)) as ElementwiseFunction<I, F, A>;
+  return functionOf(new Definition(checkDefinition(definition as Given), false)) as ElementwiseFunction<I, F, A>;
 }
 
 /** An operator of this package. Its formula is written to survive fast math, so it runs without barriers. */

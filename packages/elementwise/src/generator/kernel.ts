@@ -1,5 +1,5 @@
-import { cast, type Tensor } from '@wgops/core';
-import { scalarType, sizeOf } from '@wgops/core/internal';
+import type { Tensor } from '@wgops/core';
+import { copyOf, scalarType, sizeOf } from '@wgops/core/internal';
 import { type Broadcast, createMemo, defineBroadcast, type KernelCall, memoryOf, scratch } from '@wgops/core/kernel';
 import { compile } from './compile.js';
 import type { ProgramSignature } from './program.js';
@@ -45,7 +45,11 @@ function stagesFor(
 
 /** One stage may read what it overwrites, but a later one would find the new values, and so is given a copy. */
 function protect(input: Tensor | undefined, outputs: readonly Tensor[]): Tensor | undefined {
-  return input && outputs.some((out) => memoryOf(out) === memoryOf(input)) ? cast(input, input.dtype) : input;
+  if (!input || !outputs.some((out) => memoryOf(out) === memoryOf(input))) return input;
+  const { context, shape, dtype } = input;
+  const copy = scratch(context, shape, dtype);
+  copyOf(dtype, dtype)(context, { shape, inputs: [input], outputs: [copy] });
+  return copy;
 }
 
 /** The kernel of every program, on both back ends. */

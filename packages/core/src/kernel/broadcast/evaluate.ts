@@ -31,7 +31,7 @@ function readerOf(at: number, dtype: DType, { lanes, inputs }: Layout): Reader {
   const { loads, rank, alias } = inputs[at];
   const buffer = alias === undefined ? `input${at}` : `output${alias}`;
   const loaded = `loaded${at}`;
-  // A compiler that saw two inputs load one address would take x − x for 0, even for NaN. It cannot know this 0.
+  // A compiler that saw two loads of one address would fold x − x to 0, even for NaN. So add a 0 that it cannot see.
   const isRepeat = alias !== undefined && inputs.findIndex((other) => other.alias === alias) < at;
   const shift = isRepeat ? ` + (params.groups >> 31u) * ${at * lanes}u` : '';
   const offset = (position: string): string =>

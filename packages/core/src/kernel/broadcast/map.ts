@@ -37,7 +37,7 @@ function mapShader(source: BroadcastSource, layout: Layout, { threads, vectors }
   const { lanes } = layout;
   const { bindings, uniforms, declarations } = evaluation(source, layout);
   for (const [at, dtype] of source.outputs.entries()) bindings[`output${at}`] = writes(vectorType(dtype, lanes));
-  const firstOf = (turn: number): string => `first + ${turn * threads * lanes}u`;
+  const firstOf = (at: number): string => `first + ${at * threads * lanes}u`;
   return {
     bindings,
     uniforms: { ...uniforms, start: 'u32', end: 'u32' },
@@ -48,11 +48,11 @@ function mapShader(source: BroadcastSource, layout: Layout, { threads, vectors }
         if (first >= params.end) { return; }
         ${source.outputs.map((dtype, at) => store(at, dtype, lanes))}
       }`,
-    // A vector past the end is evaluated and dropped: WebGPU keeps its loads in bounds, and a branch would delay them.
+    // A vector past the end is evaluated and dropped: the back end keeps its loads in bounds, and a branch would delay them.
     main: wgsl`
       let first = params.start + (group * ${threads * vectors}u + thread) * ${lanes}u;
-      ${unroll(vectors, (turn) => `let vector${turn} = evaluate(${firstOf(turn)});`)}
-      ${unroll(vectors, (turn) => `store(${firstOf(turn)}, vector${turn});`)}`,
+      ${unroll(vectors, (at) => `let vector${at} = evaluate(${firstOf(at)});`)}
+      ${unroll(vectors, (at) => `store(${firstOf(at)}, vector${at});`)}`,
   };
 }
 
@@ -74,12 +74,12 @@ export function mapPlanner(source: BroadcastSource): (call: BroadcastCall) => Br
     const split = size < WIDE_FROM ? 0 : size - (size % lanes);
     const wide = split > 0 && cover(0, split, lanes, WIDE);
     const narrow = split < size && cover(split, size, source.outputs.some(isHalf) ? 2 : 1, NARROW);
-    return inTurn(wide, narrow);
+    return sequence(wide, narrow);
   };
 }
 
 /** Not a closure of the planner's: that would hold the first call's tensors for as long as the plan is remembered. */
-function inTurn(wide: Broadcast | false, narrow: Broadcast | false): Broadcast {
+function sequence(wide: Broadcast | false, narrow: Broadcast | false): Broadcast {
   return (context, call) => {
     if (wide) wide(context, call);
     if (narrow) narrow(context, call);

@@ -1,5 +1,5 @@
-// Sums of results, in a fixed order. A sum's terms are dealt to `pieces` teams. Each member of a team adds a few,
-// the team adds its members' as a tree, and if there are several pieces, a further pass adds those in the same way.
+// Sums of results, in a fixed order. A sum is cut into `splits`, each for `splitThreads` threads of one workgroup. Each
+// thread adds a few terms, a tree in shared memory adds the threads' sums, and a further pass adds the splits'.
 import { type DType, isHalf, wordCount } from '../../dtype.js';
 import { scratch } from '../../operator.js';
 import type { Shape } from '../../shape.js';
@@ -15,9 +15,9 @@ const THREADS = 256;
 /** The vectors that one thread adds, and how many of them it loads at once. */
 const FAN_IN = 16;
 const IN_FLIGHT = 4;
-/** A workgroup has at least two teams, so that its sums fill words. Down columns it has eight, to fill cache lines. */
-const MAX_TEAM = { row: 128, column: 32 };
-/** Along a row, so many neighbours read together that they fill a line of the cache. */
+/** A workgroup has at least two splits, so that it writes whole words. Down columns it has eight, to coalesce loads. */
+const MAX_SPLIT_THREADS = { row: 128, column: 32 };
+/** Along a row, at least this many threads share a sum, so that their loads cover a cache line. */
 const ROW_NEIGHBOURS = 8;
 
 interface Config extends Layout {
@@ -32,41 +32,41 @@ interface Config extends Layout {
 function locate(alongRows: boolean, width: number): string {
   return alongRows
     ? wgsl`
-      let member = thread & (params.team - 1u);
-      let slot = group * params.teams + (thread >> firstTrailingBit(params.team));
-      let base = kept(slot / params.pieces);
-      let firstTerm = slot % params.pieces * params.team + member;`
+      let threadInSplit = thread & (params.splitThreads - 1u);
+      let slot = group * params.groupSplits + (thread >> firstTrailingBit(params.splitThreads));
+      let base = kept(slot / params.splits);
+      let firstTerm = slot % params.splits * params.splitThreads + threadInSplit;`
     : wgsl`
-      let member = thread >> firstTrailingBit(params.teams);
-      let slot = group * params.teams + (thread & (params.teams - 1u));
+      let threadInSplit = thread >> firstTrailingBit(params.groupSplits);
+      let slot = group * params.groupSplits + (thread & (params.groupSplits - 1u));
       let base = kept(slot % params.columns * ${width}u);
-      let firstTerm = slot / params.columns * params.team + member;`;
+      let firstTerm = slot / params.columns * params.splitThreads + threadInSplit;`;
 }
 
 function addOwnTerms(lanes: number, type: string, width: number): string {
-  const termsOf = (turn: number, sum: number): string =>
-    Array.from({ length: lanes / width }, (_, lane) => `vector${turn}[${sum + lane}].y0`).join(' + ');
-  const termAt = (turn: number): string => `term + ${turn}u * step`;
+  const termsOf = (load: number, sum: number): string =>
+    Array.from({ length: lanes / width }, (_, lane) => `vector${load}[${sum + lane}].y0`).join(' + ');
+  const termAt = (load: number): string => `term + ${load}u * step`;
   return wgsl`
     ${unroll(width, (sum) => `var sum${sum} = ${type}();`)}
-    let step = params.pieces * params.team;
+    let step = params.splits * params.splitThreads;
     let terms = select(0u, params.terms, slot < params.slots);
     for (var term = firstTerm; term < terms; term += ${IN_FLIGHT}u * step) {
-      ${unroll(IN_FLIGHT, (turn) => `let vector${turn} = evaluate(base + summed(min(${termAt(turn)}, terms - 1u) * ${lanes / width}u));`)}
-      ${unroll(IN_FLIGHT, (turn) =>
-        unroll(width, (sum) => `sum${sum} += select(${type}(), ${termsOf(turn, sum)}, ${termAt(turn)} < terms);`),
+      ${unroll(IN_FLIGHT, (load) => `let vector${load} = evaluate(base + summed(min(${termAt(load)}, terms - 1u) * ${lanes / width}u));`)}
+      ${unroll(IN_FLIGHT, (load) =>
+        unroll(width, (sum) => `sum${sum} += select(${type}(), ${termsOf(load, sum)}, ${termAt(load)} < terms);`),
       )}
     }`;
 }
 
-/** Leaves each team's sums in the place of its first member. */
-function addMembers(alongRows: boolean, width: number): string {
+/** Reduces the sums of each split's threads in shared memory, into the place of its first thread. */
+function reduceThreads(alongRows: boolean, width: number): string {
   return wgsl`
     ${unroll(width, (sum) => `sums[${sum * THREADS}u + thread] = sum${sum};`)}
-    for (var span = params.team / 2u; span > 0u; span /= 2u) {
+    for (var span = params.splitThreads / 2u; span > 0u; span /= 2u) {
       workgroupBarrier();
-      if (member < span) {
-        let other = thread + span${!alongRows && ' * params.teams'};
+      if (threadInSplit < span) {
+        let other = thread + span${!alongRows && ' * params.groupSplits'};
         ${unroll(width, (sum) => `sums[${sum * THREADS}u + thread] += sums[${sum * THREADS}u + other];`)}
       }
     }
@@ -77,7 +77,7 @@ function addMembers(alongRows: boolean, width: number): string {
 function storeSums(to: DType, width: number): string {
   const word = isHalf(to) ? `pack_${to}(vec2f(total(2u * word), total(2u * word + 1u)))` : 'bitcast<u32>(total(word))';
   return wgsl`
-    let words = params.teams * ${width}u${isHalf(to) && ' / 2u'};
+    let words = params.groupSplits * ${width}u${isHalf(to) && ' / 2u'};
     for (var word = thread; word < words && group * words + word < params.words; word += ${THREADS}u) {
       output0[group * words + word] = ${word};
     }`;
@@ -95,7 +95,15 @@ function sumShader(source: BroadcastSource, config: Config): ShaderSource<string
       ...uniforms,
       ...offsetUniforms('kept', config.keptRank),
       ...offsetUniforms('summed', config.summedRank),
-      ...{ team: 'u32', teams: 'u32', pieces: 'u32', columns: 'u32', slots: 'u32', terms: 'u32', words: 'u32' },
+      ...{
+        splitThreads: 'u32',
+        groupSplits: 'u32',
+        splits: 'u32',
+        columns: 'u32',
+        slots: 'u32',
+        terms: 'u32',
+        words: 'u32',
+      },
     },
     threads: THREADS,
     declarations: wgsl`
@@ -104,12 +112,12 @@ function sumShader(source: BroadcastSource, config: Config): ShaderSource<string
       ${offsetFunction('summed', config.summedRank)}
       var<workgroup> sums: array<${type}, ${width * THREADS}>;
       fn total(at: u32) -> ${type} {
-        return sums[${alongRows ? 'at * params.team' : `at % ${width}u * ${THREADS}u + at / ${width}u`}];
+        return sums[${alongRows ? 'at * params.splitThreads' : `at % ${width}u * ${THREADS}u + at / ${width}u`}];
       }`,
     main: [
       locate(alongRows, width),
       addOwnTerms(lanes, type, width),
-      addMembers(alongRows, width),
+      reduceThreads(alongRows, width),
       storeSums(to, width),
     ],
   };
@@ -122,11 +130,14 @@ function splitAxes(from: Shape, to: Shape): { kept: Axis[]; summed: Axis[] } {
   return { kept: mergeAxes(axes.filter(isKept)), summed: mergeAxes(axes.filter((axis, at) => !isKept(axis, at))) };
 }
 
-/** The threads that share a sum of `terms` steps: `pieces` teams of `team`. */
-function shareOut(terms: number, alongRows: boolean): { team: number; pieces: number } {
+/** The threads that share a sum of `terms` steps: `splits` of `splitThreads` each. */
+function splitSum(terms: number, alongRows: boolean): { splitThreads: number; splits: number } {
   const threads = Math.max(Math.ceil(terms / FAN_IN), alongRows ? Math.min(terms, ROW_NEIGHBOURS) : 1, 1);
-  const team = Math.min(2 ** Math.ceil(Math.log2(threads)), alongRows ? MAX_TEAM.row : MAX_TEAM.column);
-  return { team, pieces: Math.ceil(threads / team) };
+  const splitThreads = Math.min(
+    2 ** Math.ceil(Math.log2(threads)),
+    alongRows ? MAX_SPLIT_THREADS.row : MAX_SPLIT_THREADS.column,
+  );
+  return { splitThreads, splits: Math.ceil(threads / splitThreads) };
 }
 
 /** Gives the function that plans a call whose one output is smaller than its shape. `copyOf` makes later passes. */
@@ -145,23 +156,23 @@ export function sumPlanner(
     const widest = size * count < WIDE_FROM ? 1 : wideLanes(call.inputs, walks, []);
     const lanes = row % widest === 0 ? widest : 1;
     const [terms, columns] = alongRows ? [count / lanes, size] : [count, size / lanes];
-    const { team, pieces } = shareOut(terms, alongRows);
-    const [teams, slots] = [THREADS / team, columns * pieces];
-    const to = pieces === 1 ? dtype : scalarType(dtype);
+    const { splitThreads, splits } = splitSum(terms, alongRows);
+    const [groupSplits, slots] = [THREADS / splitThreads, columns * splits];
+    const to = splits === 1 ? dtype : scalarType(dtype);
 
     const ranks = { keptRank: kept.length, summedRank: summed.length };
     const shader = shaderFor({ ...layoutOf(call, walks, lanes), ...ranks, alongRows, to });
-    const counts = { team, teams, pieces, columns, slots, terms, words: wordCount(to, size * pieces) };
+    const counts = { splitThreads, groupSplits, splits, columns, slots, terms, words: wordCount(to, size * splits) };
     const uniforms = { ...walkValues(walks), ...offsetValues('kept', kept), ...offsetValues('summed', summed) };
-    const pass = launchOf(source, shader, { ...uniforms, ...counts }, Math.ceil(slots / teams));
-    if (pieces === 1) return pass;
+    const pass = launchOf(source, shader, { ...uniforms, ...counts }, Math.ceil(slots / groupSplits));
+    if (splits === 1) return pass;
 
     const [partialShape, sumShape] = alongRows
       ? [
-          [size, pieces],
+          [size, splits],
           [size, 1],
         ]
-      : [[pieces, size], [size]];
+      : [[splits, size], [size]];
     const rest = copyOf(to, dtype);
     return (context, { inputs, numbers, outputs }) => {
       const partials = [scratch(context, partialShape, to)];

@@ -19,7 +19,7 @@ export interface BroadcastSource {
   readonly declarations?: Code;
   /** Statements that come before `results`. */
   readonly statements?: Code;
-  /** Each output's element in its `scalarType`, from the inputs' `x0`, `x1`, … and the numbers `n0`, `n1`, …. */
+  /** Each output's element as an f32, i32 or u32, from the inputs' `x0`, `x1`, … and the numbers `n0`, `n1`, …. */
   readonly results: readonly string[];
   /** The same on the CPU: sets `results` from `operands`, which are the inputs' elements and then the numbers. */
   cpu(operands: readonly number[], results: number[]): void;
@@ -40,5 +40,5 @@ export interface BroadcastCall {
   readonly outputs: readonly Tensor[];
 }
 
-/** For kernels: does the work of one call, on WebGPU or on the CPU back end. */
+/** For kernels: does the work of one call, on a GPU or on the CPU. */
 export type Broadcast = (context: Context, call: BroadcastCall) => void;

@@ -7,7 +7,7 @@ function leastOf(dtype: DType): number {
   return isFloat(dtype) ? Number.NEGATIVE_INFINITY : dtype === 'i32' ? -(2 ** 31) : 0;
 }
 
-/** For CPU kernels: what `defineSegmentedReduce` does on WebGPU. */
+/** For CPU kernels: what `defineSegmentedReduce` does on a GPU. */
 export function reduceSegmentsOnCpu(
   layout: SegmentLayout,
   { combine = 'sum', term, finish = (total) => total }: SegmentFormula,

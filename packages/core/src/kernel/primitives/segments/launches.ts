@@ -22,7 +22,7 @@ export interface Launches {
 }
 
 function groupsFor({ uniforms }: SegmentPlan, items: number): number {
-  return Math.ceil((items * uniforms.outerTeams * uniforms.rowTeams) / (THREADS >> uniforms.laneShift));
+  return Math.ceil((items * uniforms.outerWarps * uniforms.rowWarps) / (THREADS >> uniforms.laneShift));
 }
 
 function levelLaunches({ mapping, uniforms, levels }: SegmentPlan, source: SegmentSource): Launch[] {

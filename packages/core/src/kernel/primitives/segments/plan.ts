@@ -12,7 +12,7 @@ const MOST_PIECE_THREADS = 2 ** 20;
 const MEAN_PIECE = { terms: 128, threads: 2 ** 17 };
 /** A lane walks up to this many terms or pieces, sooner than wait for a dispatch that would shorten the walk. */
 const LONGEST_WALK = 64;
-/** A team has up to `most` lanes, each with at least `terms` of a segment of the mean length. */
+/** A warp has up to `most` lanes, each with at least `terms` of a segment of the mean length. */
 const LANES = { most: 32, terms: 8 };
 /** Neighbouring threads that it takes for a row's loads to be whole cache lines. */
 const COALESCED = 8;
@@ -43,9 +43,9 @@ export interface Mapping {
   /** The values that a thread holds, and the axis that they lie along. They share its loads of offsets and indices. */
   readonly slots: number;
   readonly spread: 'columns' | 'outer';
-  /** Whether several threads, the lanes of a team, share the terms of each value. */
-  readonly teams: boolean;
-  /** Whether a word of the output holds two values, which one team must then work out in turn. */
+  /** Whether several threads, the lanes of a warp, share the terms of each value. */
+  readonly hasLanes: boolean;
+  /** Whether a word of the output holds two values, which one warp must then work out in turn. */
   readonly pairs: boolean;
   /** Whether the output is first filled as if every segment were empty, and then only those with a key are visited. */
   readonly sparse: boolean;
@@ -62,12 +62,12 @@ export const PLAN_UNIFORMS = {
   positions: 'u32',
   segments: 'u32',
   width: 'u32',
-  /** The lengths of the outer axis and of a row, in values; and the teams along each. */
+  /** The lengths of the outer axis and of a row, in values; and the warps along each. */
   outerValues: 'u32',
   rowValues: 'u32',
-  outerTeams: 'u32',
-  rowTeams: 'u32',
-  /** A team has 2^laneShift lanes, which are 2^laneStrideShift threads apart. */
+  outerWarps: 'u32',
+  rowWarps: 'u32',
+  /** A warp has 2^laneShift lanes, which are 2^laneStrideShift threads apart. */
   laneShift: 'u32',
   laneStrideShift: 'u32',
   /** A piece of the bottom level has 2^pieceShift positions. */
@@ -75,7 +75,7 @@ export const PLAN_UNIFORMS = {
   pieceLevels: 'u32',
 } as const;
 
-/** Teams make up for rows that are too narrow to coalesce, or too few to fill the GPU, if segments are long enough. */
+/** Long segments get several lanes where rows are too narrow to coalesce, or too few to fill the GPU. */
 function laneShiftFor({ outer, segments, positions, busyThreads }: Geometry, rowValues: number): number {
   const toCoalesce = rowValues < COALESCED ? LANES.most / rowValues : 1;
   const toFill = busyThreads / (outer * segments * rowValues);
@@ -107,23 +107,23 @@ export function planSegments(geometry: Geometry): SegmentPlan {
   const isMostlyEmpty = segments >= Math.max(busyThreads, SPARSE.segmentsPerPosition * positions);
   const sparse = geometry.byKeys && isMostlyEmpty && outer * width < SPARSE.elementsPerSegment;
   const laneShift = laneShiftFor(geometry, rowValues);
-  const teams = laneShift > 0;
-  const { slots, spread } = teams || pairs || sparse ? ONE_SLOT : slotsFor(geometry, rowValues);
-  const outerTeams = Math.ceil(outer / (spread === 'outer' ? slots : 1));
-  const rowTeams = Math.ceil(rowValues / (spread === 'columns' ? slots : 1));
-  const laneStrideShift = Math.min(ceilLog2(rowTeams), floorLog2(THREADS) - laneShift);
+  const hasLanes = laneShift > 0;
+  const { slots, spread } = hasLanes || pairs || sparse ? ONE_SLOT : slotsFor(geometry, rowValues);
+  const outerWarps = Math.ceil(outer / (spread === 'outer' ? slots : 1));
+  const rowWarps = Math.ceil(rowValues / (spread === 'columns' ? slots : 1));
+  const laneStrideShift = Math.min(ceilLog2(rowWarps), floorLog2(THREADS) - laneShift);
 
-  const work = positions * outerTeams * rowTeams * 2 ** laneShift;
+  const work = positions * outerWarps * rowWarps * 2 ** laneShift;
   const meanPiece = Math.min(positions / segments, MEAN_PIECE.terms, work / MEAN_PIECE.threads);
   const leastPiece = Math.max(meanPiece, work / MOST_PIECE_THREADS);
   const pieceShift = Math.max(FAN_SHIFT + laneShift, ceilLog2(Math.min(leastPiece, positions)));
   const levels = levelsFor(geometry, pieceShift, 2 ** laneShift);
   return {
-    mapping: { vector, slots, spread, teams, pairs, sparse },
+    mapping: { vector, slots, spread, hasLanes, pairs, sparse },
     // biome-ignore format: as the declaration groups them
     uniforms: {
       positions, segments, width,
-      outerValues: outer, rowValues, outerTeams, rowTeams,
+      outerValues: outer, rowValues, outerWarps, rowWarps,
       laneShift, laneStrideShift,
       pieceShift, pieceLevels: levels.length,
     },

@@ -8,9 +8,9 @@ import { unroll, wgsl } from '../../wgsl.js';
 import { boundsFunctions, type Table } from './bounds.js';
 import { WRITE_OFFSETS } from './offsets.js';
 import { FAN_SHIFT, type Mapping, PLAN_UNIFORMS, THREADS } from './plan.js';
-import { eachSlot, runCombiner, teamFunctions } from './team.js';
 import type { SegmentSource } from './types.js';
 import { type Arithmetic, packValue, storedType, valueFunctions, valueLoader } from './values.js';
+import { eachSlot, runCombiner, warpFunctions } from './warp.js';
 
 type Stage = ShaderSource<string, string>;
 
@@ -37,7 +37,7 @@ function termFunctions(source: SegmentSource, mapping: Mapping): string {
     fn segmentTerm(outer: u32, segment: u32, position: u32, column: u32) -> Value {
       ${source.term}
     }
-    ${teamFunctions(mapping)}
+    ${warpFunctions(mapping)}
     ${runCombiner('combineTerms', mapping, (at, place) => `segmentTerm(${place}.outer, given, ${at}, ${place}.column * ${vector}u)`)}`;
 }
 
@@ -58,13 +58,13 @@ export function piecesStage(source: SegmentSource, mapping: Mapping, makesOffset
     declarations: [termFunctions(source, mapping), boundsFunctions(table), makesOffsets && WRITE_OFFSETS],
     main: wgsl`
       ${makesOffsets && 'if (group < params.offsetGroups) {\nwriteOffsets(group, thread);\nreturn;\n}'}
-      let piece = takeItem(joinTeam(group - params.offsetGroups, thread), params.positions >> params.pieceShift);
+      let piece = takeItem(warpOf(group - params.offsetGroups, thread), params.positions >> params.pieceShift);
       let run = wholeRun(piece << params.pieceShift, 1u << params.pieceShift);
       let segment = segmentHolding(run.first, run.first + run.count);
       let isWhole = slotPlace0.isInside && segment < params.segments;
       if (isWhole) { combineTerms(run, segment); }
-      ${mapping.teams && 'combineLanes(thread);'}
-      if (isWhole && teamLane == 0u) {
+      ${mapping.hasLanes && 'combineLanes(thread);'}
+      if (isWhole && warpLane == 0u) {
         ${eachSlot(mapping, store)}
       }`,
   };
@@ -103,47 +103,47 @@ function finisher({ finish = 'return total;' }: SegmentSource): string {
     }`;
 }
 
-function reduceSegment({ teams }: Mapping, team: string): string {
+function reduceSegment({ hasLanes }: Mapping, warp: string): string {
   return wgsl`
-    let segment = takeItem(${team}, params.segments);
+    let segment = takeItem(${warp}, params.segments);
     let count = combineSegment(segment);
-    ${teams && 'combineLanes(thread);'}`;
+    ${hasLanes && 'combineLanes(thread);'}`;
 }
 
 function reduceValues(output: DType, mapping: Mapping): string {
   const store = (total: string, place: string): string => wgsl`
-    if (${place}.isInside && teamLane == 0u) {
+    if (${place}.isInside && warpLane == 0u) {
       let result = finishAt(${total}, ${place}, segment, count);
       segmentResults[valueIndex(segment, ${place})] = ${packValue('result', output, mapping.vector)};
     }`;
   return wgsl`
-    ${reduceSegment(mapping, 'team')}
+    ${reduceSegment(mapping, 'warp')}
     ${eachSlot(mapping, store)}`;
 }
 
 function reducePair(output: DType, mapping: Mapping): string {
-  const { teams, sparse } = mapping;
+  const { hasLanes, sparse } = mapping;
   return wgsl`
-    let word = team${sparse && ' / 2u'};
+    let word = warp${sparse && ' / 2u'};
     var pair = vec2f();
     for (var side = 0u; side < 2u; side++) {
-      ${teams && 'workgroupBarrier();'}
+      ${hasLanes && 'workgroupBarrier();'}
       ${reduceSegment(mapping, '2u * word + side')}
-      ${sparse && '// If both halves have terms, the word belongs to the first.\nif (2u * word + side < team && count > 0u) { return; }'}
+      ${sparse && '// If both halves have terms, the word belongs to the first.\nif (2u * word + side < warp && count > 0u) { return; }'}
       pair = vec2f(pair.y, 0.0);
-      if (slotPlace0.isInside && teamLane == 0u) { pair.y = finishAt(slotTotal0, slotPlace0, segment, count); }
+      if (slotPlace0.isInside && warpLane == 0u) { pair.y = finishAt(slotTotal0, slotPlace0, segment, count); }
     }
-    if (2u * word < params.outerValues * params.segments * params.width && teamLane == 0u) {
+    if (2u * word < params.outerValues * params.segments * params.width && warpLane == 0u) {
       segmentResults[word] = pack_${output}(pair);
     }`;
 }
 
 /** Threads start as [outer, position, column]. Those at the head of a run take on its segment, and the rest are done. */
-const TEAM_OF_RUN = /* @__PURE__ */ wgsl`
-  let position = takeItem(joinTeam(group, thread), params.positions);
+const WARP_OF_RUN = /* @__PURE__ */ wgsl`
+  let position = takeItem(warpOf(group, thread), params.positions);
   let key = segmentKeys[position];
   if (!slotPlace0.isInside || key >= params.segments || (position > 0u && segmentKeys[position - 1u] == key)) { return; }
-  let team = valueIndex(key, slotPlace0);`;
+  let warp = valueIndex(key, slotPlace0);`;
 
 export function segmentsStage(source: SegmentSource, mapping: Mapping): Stage {
   const { vector, pairs, sparse } = mapping;
@@ -172,7 +172,7 @@ export function segmentsStage(source: SegmentSource, mapping: Mapping): Stage {
         return finishSegment(total, place.outer, segment, place.column * ${vector}u, index, count);
       }`,
     main: [
-      sparse ? TEAM_OF_RUN : 'let team = joinTeam(group, thread);',
+      sparse ? WARP_OF_RUN : 'let warp = warpOf(group, thread);',
       (pairs ? reducePair : reduceValues)(output, mapping),
     ],
   };

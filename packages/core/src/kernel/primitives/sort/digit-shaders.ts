@@ -46,19 +46,19 @@ export const countShader = /* @__PURE__ */ defineShader('countDigits', () => ({
   bindings: { keys: reads('u32'), counts: writes('u32'), nextCounts: writes('u32') },
   uniforms: UNIFORMS,
   threads: THREADS,
-  declarations: [`var<workgroup> tally: array<atomic<u32>, ${DIGITS}>;`, TILE_FUNCTIONS],
+  declarations: [`var<workgroup> histogram: array<atomic<u32>, ${DIGITS}>;`, TILE_FUNCTIONS],
   main: wgsl`
     let tile = tileOf(group);
     ${eachKey((key, slot) => `let key${key} = keys[indexOf(tile, ${slot})];`)}
-    ${eachKey((key, slot) => `if (${slot} < tile.size) { atomicAdd(&tally[digitOf(key${key})], 1u); }`)}
+    ${eachKey((key, slot) => `if (${slot} < tile.size) { atomicAdd(&histogram[digitOf(key${key})], 1u); }`)}
     workgroupBarrier();
-    counts[group * ${DIGITS}u + thread] = atomicLoad(&tally[thread]);
+    counts[group * ${DIGITS}u + thread] = atomicLoad(&histogram[thread]);
     if (params.countsNext != 0u) { nextCounts[group * ${DIGITS}u + thread] = 0u; }`,
 }));
 
-const TALLY_DIGIT = /* @__PURE__ */ wgsl`
+const COUNT_DIGIT = /* @__PURE__ */ wgsl`
   // How many keys have a digit: in the row's earlier tiles, in this tile, and in the whole row.
-  struct Tally {
+  struct DigitCount {
     earlier: u32,
     here: u32,
     total: u32,
@@ -66,47 +66,47 @@ const TALLY_DIGIT = /* @__PURE__ */ wgsl`
   fn countIn(first: u32, tile: u32) -> u32 {
     return select(0u, counts[first + min(tile, params.tiles - 1u) * ${DIGITS}u], tile < params.tiles);
   }
-  fn tallyDigit(group: u32, tile: u32, digit: u32) -> Tally {
+  fn countDigit(group: u32, tile: u32, digit: u32) -> DigitCount {
     let first = (group - tile) * ${DIGITS}u + digit;
-    var tally = Tally(0u, countIn(first, tile), 0u);
+    var counted = DigitCount(0u, countIn(first, tile), 0u);
     if (params.countsAreRunning != 0u) {
-      if (tile > 0u) { tally.earlier = countIn(first, tile - 1u); }
-      return Tally(tally.earlier, tally.here - tally.earlier, countIn(first, params.tiles - 1u));
+      if (tile > 0u) { counted.earlier = countIn(first, tile - 1u); }
+      return DigitCount(counted.earlier, counted.here - counted.earlier, countIn(first, params.tiles - 1u));
     }
     for (var other = 0u; other < params.tiles; other += 8u) {
       ${unroll(8, (at) => `let count${at} = countIn(first, other + ${at}u);`)}
-      ${unroll(8, (at) => `tally.earlier += select(0u, count${at}, other + ${at}u < tile);\ntally.total += count${at};`)}
+      ${unroll(8, (at) => `counted.earlier += select(0u, count${at}, other + ${at}u < tile);\ncounted.total += count${at};`)}
     }
-    return tally;
+    return counted;
   }`;
 
 /**
  * Gives each thread's key the next free slot of its digit, in the order of the threads. Threads with the same digit
- * find each other by setting their bits in that digit's mask, which stands in for a subgroup's ballot.
+ * find each other by setting their bits in that digit's match mask, which stands in for a subgroup's ballot.
  */
 const CLAIM_SLOT = /* @__PURE__ */ wgsl`
   // For each digit: its first free slot, and a byte for each word of its mask with the bits set in the words before.
   var<workgroup> freeSlots: array<u32, ${DIGITS}>;
   var<workgroup> bitsBefore: array<u32, ${(WORDS / 4) * DIGITS}>;
-  // The first free slot of the digit that this thread keeps the books for.
+  // The first free slot of the digit whose counters this thread updates.
   var<private> nextFree: u32;
   fn claimSlot(thread: u32, digit: u32, isInside: bool) -> u32 {
     let word = thread / 32u;
     let bit = 1u << (thread % 32u);
-    if (isInside) { atomicOr(&board[word * ${DIGITS}u + digit], bit); }
+    if (isInside) { atomicOr(&matchMasks[word * ${DIGITS}u + digit], bit); }
     workgroupBarrier();
-    let peers = atomicLoad(&board[word * ${DIGITS}u + digit]);
+    let peers = atomicLoad(&matchMasks[word * ${DIGITS}u + digit]);
     let bits0 = 0u;
-    ${unroll(WORDS, (word) => `let bits${word + 1} = bits${word} + countOneBits(atomicLoad(&board[${word * DIGITS}u + thread]));`)}
-    ${unroll(WORDS / 4, (quad) => {
-      const bytes = [0, 1, 2, 3].map((byte) => `(bits${4 * quad + byte} << ${8 * byte}u)`);
-      return `bitsBefore[${quad * DIGITS}u + thread] = ${bytes.join(' | ')};`;
+    ${unroll(WORDS, (word) => `let bits${word + 1} = bits${word} + countOneBits(atomicLoad(&matchMasks[${word * DIGITS}u + thread]));`)}
+    ${unroll(WORDS / 4, (packed) => {
+      const bytes = [0, 1, 2, 3].map((byte) => `(bits${4 * packed + byte} << ${8 * byte}u)`);
+      return `bitsBefore[${packed * DIGITS}u + thread] = ${bytes.join(' | ')};`;
     })}
     freeSlots[thread] = nextFree;
     nextFree += bits${WORDS};
     workgroupBarrier();
     // Each thread clears its own bit, so the next round's may be set before all have done so.
-    if (isInside) { atomicAnd(&board[word * ${DIGITS}u + digit], ~bit); }
+    if (isInside) { atomicAnd(&matchMasks[word * ${DIGITS}u + digit], ~bit); }
     let before = (bitsBefore[word / 4u * ${DIGITS}u + digit] >> (word % 4u * 8u)) & 0xffu;
     return freeSlots[digit] + before + countOneBits(peers & (bit - 1u));
   }`;
@@ -115,9 +115,9 @@ const CLAIM_SLOT = /* @__PURE__ */ wgsl`
 function storeInOrder(): string {
   const shuffle = (name: string): string => wgsl`
     workgroupBarrier();
-    ${eachKey((key, slot) => `if (${slot} < tile.size) { atomicStore(&board[slot${key}], ${name}${key}); }`)}
+    ${eachKey((key, slot) => `if (${slot} < tile.size) { atomicStore(&matchMasks[slot${key}], ${name}${key}); }`)}
     workgroupBarrier();
-    ${eachKey((key, slot) => `let ${name}InOrder${key} = atomicLoad(&board[${slot}]);`)}`;
+    ${eachKey((key, slot) => `let ${name}InOrder${key} = atomicLoad(&matchMasks[${slot}]);`)}`;
   return wgsl`
     ${shuffle('key')}
     ${shuffle('position')}
@@ -136,13 +136,13 @@ export const scatterShader = /* @__PURE__ */ defineShader('scatterDigits', () =>
   uniforms: { ...UNIFORMS, countsAreRunning: 'u32' },
   threads: THREADS,
   declarations: wgsl`
-    // The digits' masks, as [word, digit]; and afterwards the tile in order.
-    var<workgroup> board: array<atomic<u32>, ${TILE}>;
+    // The digits' match masks, as [word, digit]. Afterwards the same memory holds the sorted tile.
+    var<workgroup> matchMasks: array<atomic<u32>, ${TILE}>;
     // What to add to the slot of a key with each digit, for its index in the result.
     var<workgroup> destinations: array<u32, ${DIGITS}>;
     ${TILE_FUNCTIONS}
     ${workgroupScan('scanDigits', 'vec2u', THREADS)}
-    ${TALLY_DIGIT}
+    ${COUNT_DIGIT}
     ${CLAIM_SLOT}
     fn positionOf(tile: Tile, slot: u32) -> u32 {
       if (params.shift == 0u) { return tile.first - tile.row + slot; }
@@ -161,10 +161,10 @@ export const scatterShader = /* @__PURE__ */ defineShader('scatterDigits', () =>
     let tile = tileOf(group);
     ${eachKey((key, slot) => `let key${key} = keys[indexOf(tile, ${slot})];`)}
     ${eachKey((key, slot) => `let position${key} = positionOf(tile, ${slot});`)}
-    let tally = tallyDigit(group, tile.number, thread);
-    let smaller = scanDigits(thread, vec2u(tally.here, tally.total)).before;
+    let counted = countDigit(group, tile.number, thread);
+    let smaller = scanDigits(thread, vec2u(counted.here, counted.total)).before;
     nextFree = smaller.x;
-    destinations[thread] = tile.row + smaller.y + tally.earlier - smaller.x;
+    destinations[thread] = tile.row + smaller.y + counted.earlier - smaller.x;
     ${eachKey((key, slot) => `let slot${key} = claimSlot(thread, digitOf(key${key}), ${slot} < tile.size);`)}
     ${storeInOrder()}`,
 }));

@@ -1,7 +1,7 @@
 import type { ErrorInfo } from '../errors.js';
 
 /** Runs `work` and gives the error that WebGPU found in it, if any. WebGPU itself throws for almost nothing. */
-export function watch(device: GPUDevice, work: () => void): Promise<ErrorInfo | undefined> {
+export function captureError(device: GPUDevice, work: () => void): Promise<ErrorInfo | undefined> {
   const filters = ['validation', 'internal', 'out-of-memory'] as const;
   for (const filter of filters) device.pushErrorScope(filter);
   let thrown: Error | undefined;
@@ -15,34 +15,34 @@ export function watch(device: GPUDevice, work: () => void): Promise<ErrorInfo | 
   return Promise.all(errors).then(([memory, internal, validation]) => {
     if (memory) return { code: 'OUT_OF_MEMORY', detail: `the device is out of memory: ${memory.message}` };
     const error = thrown ?? internal ?? validation;
-    return error ? refusal(error) : undefined;
+    return error ? deviceError(error) : undefined;
   });
 }
 
-/** The problem of an error that WebGPU gave. */
-export function refusal({ message }: { message: string }): ErrorInfo {
+/** Our form of an error that WebGPU gave. */
+export function deviceError({ message }: { message: string }): ErrorInfo {
   return { code: 'DEVICE_ERROR', detail: `the device refused the work: ${message}` };
 }
 
-/** Whether a buffer or a pipeline was really made. WebGPU hands over the object at once and says so later. */
-export class Proof {
+/** The validation of a new buffer or pipeline. WebGPU returns the object at once, and reports an error later. */
+export class Validation {
   pending = true;
-  problem: ErrorInfo | undefined;
+  error: ErrorInfo | undefined;
   readonly settled: Promise<void>;
 
-  constructor(outcome: Promise<ErrorInfo | undefined>) {
-    this.settled = outcome.then((problem) => {
+  constructor(status: Promise<ErrorInfo | undefined>) {
+    this.settled = status.then((error) => {
       this.pending = false;
-      this.problem = problem;
+      this.error = error;
     });
   }
 }
 
-/** Makes a WebGPU object, with its proof. */
-export function prove<T>(device: GPUDevice, make: () => T): { value: T; proof: Proof } {
+/** Creates a WebGPU object, and starts its validation. */
+export function createValidated<T>(device: GPUDevice, make: () => T): { value: T; validation: Validation } {
   let value!: T;
-  const outcome = watch(device, () => {
+  const status = captureError(device, () => {
     value = make();
   });
-  return { value, proof: new Proof(outcome) };
+  return { value, validation: new Validation(status) };
 }

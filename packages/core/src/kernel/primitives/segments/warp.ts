@@ -1,19 +1,19 @@
-// The unit of work in a segmented reduction: a team of threads takes one item, a segment or a piece, at a few
-// places along the other two axes, and combines a run of terms or of smaller pieces there.
+// The unit of work in a segmented reduction is a logical warp: 1 to 32 threads of a workgroup, called its lanes. It takes
+// one segment or piece, at a few places along the other two axes, and combines a run of terms or of smaller pieces.
 import { type Code, unroll, wgsl } from '../../wgsl.js';
 import { type Mapping, THREADS } from './plan.js';
 
 /** The terms that a thread loads before it adds any. */
 const BATCH = 4;
 
-/** Leaves the team's total with its first lane. Threads in teams hold one value each. */
+/** Reduces a warp's totals into its first lane. In a warp of several lanes, each holds one value. */
 const COMBINE_LANES = /* @__PURE__ */ wgsl`
   var<workgroup> laneTotals: array<Value, ${THREADS}>;
   fn combineLanes(thread: u32) {
-    for (var span = teamLanes() / 2u; span > 0u; span /= 2u) {
-      if (teamLane >= span && teamLane < 2u * span) { laneTotals[thread] = slotTotal0; }
+    for (var span = warpLanes() / 2u; span > 0u; span /= 2u) {
+      if (warpLane >= span && warpLane < 2u * span) { laneTotals[thread] = slotTotal0; }
       workgroupBarrier();
-      if (teamLane < span) { slotTotal0 = combineValues(slotTotal0, laneTotals[thread + (span << params.laneStrideShift)]); }
+      if (warpLane < span) { slotTotal0 = combineValues(slotTotal0, laneTotals[thread + (span << params.laneStrideShift)]); }
     }
   }`;
 
@@ -22,15 +22,15 @@ export function eachSlot({ slots }: Mapping, body: (total: string, place: string
   return unroll(slots, (slot) => body(`slotTotal${slot}`, `slotPlace${slot}`));
 }
 
-/** Declares `joinTeam(group, thread)`, which gives the team's number, and `takeItem(team, items)`. */
-export function teamFunctions(mapping: Mapping): string {
-  const { slots, spread, teams } = mapping;
+/** Declares `warpOf(group, thread)`, which gives the warp's number, and `takeItem(warp, items)`. */
+export function warpFunctions(mapping: Mapping): string {
+  const { slots, spread, hasLanes } = mapping;
   const placeOf = (slot: number): string =>
-    spread === 'columns' ? `outer, column + ${slot}u * params.rowTeams` : `outer * ${slots}u + ${slot}u, column`;
+    spread === 'columns' ? `outer, column + ${slot}u * params.rowWarps` : `outer * ${slots}u + ${slot}u, column`;
   const join = wgsl`
     let beside = thread & ((1u << params.laneStrideShift) - 1u);
     let rest = thread >> params.laneStrideShift;
-    teamLane = rest & (teamLanes() - 1u);
+    warpLane = rest & (warpLanes() - 1u);
     return group * (${THREADS}u >> params.laneShift) + (((rest >> params.laneShift) << params.laneStrideShift) | beside);`;
   return wgsl`
     struct SlotPlace {
@@ -40,22 +40,22 @@ export function teamFunctions(mapping: Mapping): string {
       // One that is outside the output repeats the work of one inside, so loops need no test. It stores nothing.
       isInside: bool,
     }
-    var<private> teamLane: u32;
+    var<private> warpLane: u32;
     ${eachSlot(mapping, (total, place) => `var<private> ${total}: Value;\nvar<private> ${place}: SlotPlace;`)}
-    fn teamLanes() -> u32 {
-      return ${teams ? '1u << params.laneShift' : '1u'};
+    fn warpLanes() -> u32 {
+      return ${hasLanes ? '1u << params.laneShift' : '1u'};
     }
-    fn joinTeam(group: u32, thread: u32) -> u32 {
-      ${teams ? join : `return group * ${THREADS}u + thread;`}
+    fn warpOf(group: u32, thread: u32) -> u32 {
+      ${hasLanes ? join : `return group * ${THREADS}u + thread;`}
     }
     fn slotPlaceAt(outer: u32, column: u32) -> SlotPlace {
       let isInside = outer < params.outerValues && column < params.rowValues;
       return SlotPlace(min(outer, params.outerValues - 1u), min(column, params.rowValues - 1u), isInside);
     }
-    // Teams are numbered as [outer, item, column].
-    fn takeItem(team: u32, items: u32) -> u32 {
-      let row = team / params.rowTeams;
-      let column = team - row * params.rowTeams;
+    // Warps are numbered as [outer, item, column].
+    fn takeItem(warp: u32, items: u32) -> u32 {
+      let row = warp / params.rowWarps;
+      let column = warp - row * params.rowWarps;
       var outer = 0u;
       if (row >= items) { outer = row / items; }
       ${unroll(slots, (slot) => `slotPlace${slot} = slotPlaceAt(${placeOf(slot)});`)}
@@ -79,7 +79,7 @@ export function teamFunctions(mapping: Mapping): string {
     fn runAt(run: Run, step: u32) -> u32 {
       return run.first + step + select(0u, run.gap, step >= run.head);
     }
-    ${teams && COMBINE_LANES}`;
+    ${hasLanes && COMBINE_LANES}`;
 }
 
 /** Declares `name(run, given)`, which adds this lane's share of a run to its totals. `load` is in `given` too. */
@@ -92,8 +92,8 @@ export function runCombiner(name: string, mapping: Mapping, load: (at: string, p
     }`;
   return wgsl`
     fn ${name}(run: Run, given: u32) {
-      let lanes = teamLanes();
-      var step = teamLane;
+      let lanes = warpLanes();
+      var step = warpLane;
       ${loop(BATCH)}
       ${loop(1)}
     }`;
