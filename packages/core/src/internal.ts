@@ -18,9 +18,21 @@ export { nearestHalf } from './half.js';
 export { scalarType, vec4Type } from './kernel/access.js';
 export { copyOf } from './kernel/broadcast/broadcast.js';
 export { kernelPair } from './kernel/pair.js';
-export { axesOf, mergeAxes, offsetAt, offsetFunction, offsetUniforms, offsetValues } from './kernel/strides.js';
+export {
+  axesOf,
+  broadcastAxes,
+  expandAxes,
+  mergeAxes,
+  mergeWalks,
+  offsetAt,
+  offsetFunction,
+  offsetUniforms,
+  offsetValues,
+} from './kernel/strides.js';
+export { elementBytes, loadUnit, type UnitBytes, unitType, widestUnit } from './kernel/units.js';
 export { unroll } from './kernel/wgsl.js';
 export { broadcastTo } from './ops/broadcast-to/broadcast-to.js';
+export { countNonzero, locateNonzero } from './ops/nonzero/nonzero.js';
 export { sumToShape } from './ops/sum-to/sum-to.js';
 export { permuteAxes } from './ops/transpose/transpose.js';
 export { broadcastsTo, checkShape, formatShape, sameShape, sizeOf } from './shape.js';

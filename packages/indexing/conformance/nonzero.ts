@@ -1,8 +1,7 @@
 import type { Shape } from '@wgops/core';
 import { DTYPES, sizeOf } from '@wgops/core/internal';
-import { FLOAT_DTYPES } from '@wgops/core/kernel';
+import { countNonzeroOperator, FLOAT_DTYPES } from '@wgops/core/kernel';
 import { type Case, integers, type Results, type Suite, type Trial } from '@wgops/testing';
-import { countNonzeroOperator } from '../src/nonzero/count.js';
 import { nonzero } from '../src/nonzero/nonzero.js';
 import { fixtures, randomValues } from './ordering-inputs.js';
 

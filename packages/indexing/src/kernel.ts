@@ -14,8 +14,6 @@ export {
 } from './keys/keys.js';
 export type { Indexing, IndexingSignature, Lookup } from './keys/lookup.js';
 export { type MaskedFillSignature, maskedFillOperator } from './masked-fill/masked-fill.js';
-export { type CountNonzeroSignature, countNonzeroOperator } from './nonzero/count.js';
-export { type LocateNonzeroSignature, locateNonzeroOperator } from './nonzero/locate.js';
 export { indexPutOperator } from './put/operator.js';
 export { NO_KEY, type Selection, type Term } from './selection/selection.js';
 export { type ArgsortSignature, argsortOperator } from './sort/order.js';

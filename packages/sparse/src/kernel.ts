@@ -5,7 +5,6 @@
 export { coalesceOperator } from './coalesce/coalesce.js';
 export { checkCooOperator } from './construct/coo-tensor.js';
 export { checkCsrOperator } from './construct/csr-tensor.js';
-export { locateOperator, tallyOperator } from './convert/nonzeros.js';
 export { maskAsOperator } from './mask-as/mask-as.js';
 export { maskedMatmulOperator } from './masked-matmul/masked-matmul.js';
 export { matmulOperator } from './matmul/matmul.js';

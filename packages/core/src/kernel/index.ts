@@ -27,6 +27,12 @@ export type {
 export { addOperator } from '../ops/add/add.js';
 export { broadcastToOperator } from '../ops/broadcast-to/broadcast-to.js';
 export { castOperator } from '../ops/cast/cast.js';
+export {
+  type CountNonzeroSignature,
+  countNonzeroOperator,
+  type LocateNonzeroSignature,
+  locateNonzeroOperator,
+} from '../ops/nonzero/nonzero.js';
 export { sumToOperator } from '../ops/sum-to/sum-to.js';
 export type { TransposeSignature } from '../ops/transpose/signature.js';
 export { transposeOperator } from '../ops/transpose/transpose.js';

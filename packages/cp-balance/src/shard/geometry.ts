@@ -1,4 +1,5 @@
 import type { Tensor } from '@wgops/core';
+import { sizeOf } from '@wgops/core/internal';
 import type { Placement, Shards } from './operators.js';
 
 /** The name of a rank's shard among an operator's tensors, and so in its errors. */
@@ -14,5 +15,5 @@ export function shardsWithChunks(shards: Shards, { buckets }: Placement): [Tenso
 
 /** Kernels see a tensor as `[outer, tokens, row]`. This is the number of elements in a row. */
 export function rowLength({ shape }: Tensor, { axis }: Placement): number {
-  return shape.slice(axis + 1).reduce((size, length) => size * length, 1);
+  return sizeOf(shape.slice(axis + 1));
 }

@@ -1,5 +1,5 @@
 import type { Tensor } from '@wgops/core';
-import { isHalf } from '@wgops/core/internal';
+import { elementBytes, loadUnit, type UnitBytes, unitType, widestUnit } from '@wgops/core/internal';
 import { backendOf, defineShader, dispatch, type KernelCall, memoryOf, reads, wgsl, writes } from '@wgops/core/kernel';
 import { sum } from '../chunks.js';
 import { rowLength, shardsWithChunks } from './geometry.js';
@@ -7,9 +7,6 @@ import type { Placement, ShardSignature, Shards, UnshardSignature } from './oper
 
 const THREADS = 256;
 
-/** What a thread moves: the widest of these that divides a row. Bits are copied, so the dtype plays no other part. */
-const UNIT_BYTES = { vec4u: 16, u32: 4, half: 2 } as const;
-type Unit = keyof typeof UNIT_BYTES;
 type Direction = 'toShard' | 'toWhole';
 
 /** The thread of an even element writes that element's word of the shard. */
@@ -33,8 +30,8 @@ const SCATTER_HALVES = wgsl`
   }
   destination[place / 2u] |= word;`;
 
-function copyUnit(unit: Unit, direction: Direction): string {
-  if (unit === 'half') return direction === 'toShard' ? GATHER_HALVES : SCATTER_HALVES;
+function copyUnit(bytes: UnitBytes, direction: Direction): string {
+  if (bytes === 2) return direction === 'toShard' ? GATHER_HALVES : SCATTER_HALVES;
   return direction === 'toShard'
     ? 'destination[index] = source[wholeIndex(index)];'
     : 'destination[wholeIndex(index)] = source[index];';
@@ -43,8 +40,8 @@ function copyUnit(unit: Unit, direction: Direction): string {
 /** One thread for each unit of one shard. Only a bucket's last chunk can be short, so a division finds a token's chunk. */
 const copyShader = /* @__PURE__ */ defineShader(
   'shard',
-  ({ unit, direction }: { unit: Unit; direction: Direction }) => {
-    const stored = unit === 'half' ? 'u32' : unit;
+  ({ bytes, direction }: { bytes: UnitBytes; direction: Direction }) => {
+    const stored = unitType(bytes);
     return {
       bindings: { chunks: reads('u32'), source: reads(stored), destination: writes(stored) },
       uniforms: { size: 'u32', row: 'u32', tokens: 'u32', length: 'u32', chunkSize: 'u32', firstChunk: 'u32' },
@@ -56,11 +53,11 @@ const copyShader = /* @__PURE__ */ defineShader(
         let token = chunks[params.firstChunk + local / params.chunkSize] * params.chunkSize + local % params.chunkSize;
         return (line / params.tokens * params.length + token) * params.row + index % params.row;
       }
-      ${unit === 'half' && 'fn loadHalf(index: u32) -> u32 { return extractBits(source[index / 2u], 16u * (index % 2u), 16u); }'}`,
+      ${bytes === 2 && `fn loadHalf(index: u32) -> u32 { return ${loadUnit(2, 'source', 'index')}; }`}`,
       main: wgsl`
       let index = group * ${THREADS}u + thread;
       if (index >= params.size) { return; }
-      ${copyUnit(unit, direction)}`,
+      ${copyUnit(bytes, direction)}`,
     };
   },
 );
@@ -69,21 +66,21 @@ function copy(whole: Tensor, shards: Shards, placement: Placement, direction: Di
   const { context } = whole;
   const { length, axis } = placement;
   const parts = shardsWithChunks(shards, placement);
-  const elementBytes = isHalf(whole.dtype) ? 2 : 4;
-  const rowBytes = rowLength(whole, placement) * elementBytes;
-  const unit = rowBytes % 16 === 0 ? 'vec4u' : rowBytes % 4 === 0 ? 'u32' : 'half';
+  const row = rowLength(whole, placement);
+  const bytes = widestUnit(whole.dtype, [row]);
+  const perUnit = bytes / elementBytes(whole.dtype);
   const leavesGaps = sum(parts.map(([shard]) => shard.size)) < whole.size;
-  if (direction === 'toWhole' && (leavesGaps || unit === 'half'))
+  if (direction === 'toWhole' && (leavesGaps || bytes === 2))
     backendOf(context).zero(memoryOf(whole), whole.byteLength);
 
   const ids = parts.flatMap(([, bucket]) => bucket);
   const chunks = context.tensor(ids, [ids.length], 'u32');
-  const layout = { row: rowBytes / UNIT_BYTES[unit], length, chunkSize: Math.min(placement.chunkSize, length) };
+  const layout = { row: row / perUnit, length, chunkSize: Math.min(placement.chunkSize, length) };
   let firstChunk = 0;
   for (const [shard, bucket] of parts) {
     const [source, destination] = direction === 'toShard' ? [whole, shard] : [shard, whole];
-    const size = (shard.size * elementBytes) / UNIT_BYTES[unit];
-    dispatch(context, copyShader({ unit, direction }), {
+    const size = shard.size / perUnit;
+    dispatch(context, copyShader({ bytes, direction }), {
       bindings: { chunks, source, destination },
       uniforms: { ...layout, size, tokens: shard.shape[axis], firstChunk },
       groups: Math.ceil(size / THREADS),

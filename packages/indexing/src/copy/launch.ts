@@ -1,6 +1,7 @@
 // For WebGPU kernels: copies between selections and dense tensors.
+
 import type { Context, Tensor } from '@wgops/core';
-import { isHalf } from '@wgops/core/internal';
+import { elementBytes } from '@wgops/core/internal';
 import { createMemo, dispatch, type Shader } from '@wgops/core/kernel';
 import type { Lookup } from '../keys/lookup.js';
 import { keysOnGpu } from '../keys/webgpu.js';
@@ -24,10 +25,6 @@ function lookupKind({ ids, keys }: Lookup): RouteConfig['lookup'] {
   return keys ? 'keys' : ids ? 'ids' : 'none';
 }
 
-function elementBytes({ dtype }: Tensor): 2 | 4 {
-  return isHalf(dtype) ? 2 : 4;
-}
-
 /** Whether there is nothing to copy. The ids are checked all the same. */
 function isEmpty(context: Context, selection: Selection, lookup: Lookup): boolean {
   if (!selection.shape.includes(0)) return false;
@@ -42,9 +39,9 @@ function run(context: Context, { shader, passes, groups }: Plan, bindings: Recor
 /** Sets `out` to the selected elements of `x`, in one dispatch. */
 export function gatherOnGpu(context: Context, selection: Selection, lookup: Lookup, x: Tensor, out: Tensor): void {
   if (isEmpty(context, selection, lookup)) return;
-  const [kind, bytes] = [lookupKind(lookup), elementBytes(x)];
+  const [kind, bytes] = [lookupKind(lookup), elementBytes(x.dtype)];
   const make = (): Plan => {
-    const { config, uniforms } = routeOf(selection, kind, bytes, { values: selection.shape, reads: true });
+    const { config, uniforms } = routeOf(selection, kind, x.dtype, { values: selection.shape, reads: true });
     const groups = groupsFor(config, uniforms.units / unitsPerStore(config));
     return { shader: gatherShader(config), passes: [uniforms], groups };
   };
@@ -55,9 +52,9 @@ export function gatherOnGpu(context: Context, selection: Selection, lookup: Look
 /** Sets the selected elements of `x` to `values`, broadcast, or else to zeros. The lookup's keys must be distinct. */
 export function scatterOnGpu(context: Context, selection: Selection, lookup: Lookup, x: Tensor, values?: Tensor): void {
   if (isEmpty(context, selection, lookup)) return;
-  const [kind, bytes] = [lookupKind(lookup), elementBytes(x)];
+  const [kind, bytes] = [lookupKind(lookup), elementBytes(x.dtype)];
   const make = (): Plan => {
-    const { config, uniforms } = routeOf(selection, kind, bytes, { values: values?.shape });
+    const { config, uniforms } = routeOf(selection, kind, x.dtype, { values: values?.shape });
     return {
       shader: scatterShader({ ...config, zeros: !values }),
       passes: config.bytes === 2 ? [0, 1].map((side) => ({ ...uniforms, side })) : [uniforms],
@@ -71,7 +68,7 @@ export function scatterOnGpu(context: Context, selection: Selection, lookup: Loo
 /** Sets all of `out` to `x`, or else to zeros. Unlike a copy between buffers, this does not end the compute pass. */
 export function copyOnGpu(context: Context, x: Tensor | undefined, out: Tensor): void {
   // The spare half of a last word goes along, so that whole words are moved.
-  const length = out.byteLength / elementBytes(out);
+  const length = out.byteLength / elementBytes(out.dtype);
   const all = vectors(length, () => select('copy', [length], []));
   if (x) gatherOnGpu(context, all, {}, x, out);
   else scatterOnGpu(context, all, {}, out);

@@ -1,15 +1,24 @@
 // Plans a copy between a selection and a dense tensor. It moves bits, so a dtype matters only for its size.
-import type { Shape } from '@wgops/core';
-import { axesOf, mergeAxes, offsetValues, sizeOf } from '@wgops/core/internal';
+import type { DType, Shape } from '@wgops/core';
+import {
+  axesOf,
+  elementBytes,
+  expandAxes,
+  mergeAxes,
+  mergeWalks,
+  offsetValues,
+  sizeOf,
+  type UnitBytes,
+  widestUnit,
+} from '@wgops/core/internal';
 import type { Axis } from '@wgops/core/kernel';
 import { termValues } from '../keys/terms.js';
-import { countOf, lengthsOf, type Selection, stretchedAxes, stridesOf } from '../selection/selection.js';
-import { type WalkAxis, walkOf, walkValues } from '../selection/walk.js';
+import { countOf, lengthsOf, type Selection } from '../selection/selection.js';
 
 /** What tells a copy's shaders apart. */
 export interface RouteConfig {
   /** The size of the units that are moved. */
-  readonly bytes: 2 | 4 | 8 | 16;
+  readonly bytes: UnitBytes;
   /** What the shader reads to learn a position's key. */
   readonly lookup: 'none' | 'ids' | 'keys';
   /** The axes of the walk from a unit to its offsets, and of the walk from a key to its offset in `x`. */
@@ -22,22 +31,25 @@ export interface Route {
   readonly uniforms: Readonly<Record<string, number>>;
 }
 
-/** The walk from each selected element to its offsets in `x`, in the lookup, among the keys and in the values. */
-function elementWalk(selection: Selection, lookup: RouteConfig['lookup'], values: Shape = []): WalkAxis[] {
+/** The offsets of a selected element: in `x`, in the lookup, among the keys and in the dense tensor. */
+export const OFFSETS: readonly string[] = ['x', 'ids', 'key', 'values'];
+
+/** A walk for each of `OFFSETS`, with at least one axis. */
+function elementWalks(selection: Selection, lookup: RouteConfig['lookup'], values: Shape = []): Axis[][] {
   const { shape, outer, positions, inner, terms } = selection;
-  const still = (axes: readonly Axis[]): number[] => axes.map(() => 0);
-  const overPositions = (axes: readonly Axis[]): number[] => [...still(outer), ...stridesOf(axes)];
-  return walkOf(shape, {
-    x: [...stridesOf(outer), ...still(positions), ...stridesOf(inner)],
-    ids: overPositions(lookup === 'ids' ? terms[0].ids : axesOf(lengthsOf(positions))),
-    key: overPositions(lookup === 'ids' ? positions : []),
-    values: stridesOf(stretchedAxes(values, shape)),
-  });
+  const still = (axes: readonly Axis[]): Axis[] => expandAxes([], lengthsOf(axes));
+  const overPositions = (axes: readonly Axis[]): Axis[] => [...still(outer), ...axes, ...still(inner)];
+  return mergeWalks([
+    [...outer, ...still(positions), ...inner],
+    overPositions(lookup === 'ids' ? terms[0].ids : axesOf(lengthsOf(positions))),
+    overPositions(lookup === 'ids' ? positions : still(positions)),
+    expandAxes(values, shape),
+  ]).map(orOneStep);
 }
 
-/** The most elements, up to `most`, that divide each of `counts`. */
-function commonUnit(counts: readonly number[], most: number): number {
-  return counts.every((count) => count % most === 0) ? most : commonUnit(counts, most / 2);
+/** A lone element or key can then use the shader for one axis. */
+function orOneStep(walk: Axis[]): Axis[] {
+  return walk.length > 0 ? walk : [{ length: 1, stride: 0 }];
 }
 
 /**
@@ -46,56 +58,54 @@ function commonUnit(counts: readonly number[], most: number): number {
  */
 const SLABS = { units: 16, cacheBytes: 2 ** 25, positionsPerKey: 0.5 };
 
-/** The same units, slab by slab if that saves reading them from memory twice. */
-function inSlabs(walk: readonly WalkAxis[], { keyed, positions }: Selection): readonly WalkAxis[] {
-  const row = walk[walk.length - 1];
+/** The same walks, slab by slab if that saves reading `x` from memory twice. */
+function inSlabs(walks: Axis[][], { keyed, positions }: Selection): Axis[][] {
+  const { length } = walks[0].at(-1) as Axis;
   const keys = countOf(keyed);
   const isCached = (units: number): boolean => 16 * units * keys <= SLABS.cacheBytes;
   const repeats = countOf(positions) >= SLABS.positionsPerKey * keys;
-  if (!repeats || row.length % SLABS.units !== 0 || isCached(row.length) || !isCached(SLABS.units)) return walk;
-  const slabs = { length: row.length / SLABS.units, strides: { ...row.strides, x: SLABS.units, values: SLABS.units } };
-  return [slabs, ...walk.slice(0, -1), { ...row, length: SLABS.units }];
+  if (!repeats || length % SLABS.units !== 0 || isCached(length) || !isCached(SLABS.units)) return walks;
+  return walks.map((walk) => {
+    const { stride } = walk.at(-1) as Axis;
+    return [
+      { length: length / SLABS.units, stride: stride * SLABS.units },
+      ...walk.with(-1, { length: SLABS.units, stride }),
+    ];
+  });
 }
 
 /**
- * The route of a selection that is not empty. `values` is the shape of the dense tensor, which is broadcast to it, and
- * `reads` says that `x` is the source.
+ * The route of a selection that is not empty.
  */
 export function routeOf(
   selection: Selection,
   lookup: RouteConfig['lookup'],
-  elementBytes: 2 | 4,
+  dtype: DType,
   { values, reads = false }: { values?: Shape; reads?: boolean },
 ): Route {
   const { start, shape, terms } = selection;
-  const keyed = mergeAxes(selection.keyed);
-  const above = elementWalk(selection, lookup, values);
-  const row = above.pop() as WalkAxis;
+  const keyed = orOneStep(mergeAxes(selection.keyed));
+  const elements = elementWalks(selection, lookup, values);
+  const [x, ids, key, dense] = elements;
+  const rows = elements.map((walk) => walk.pop() as Axis);
 
-  // A unit is several elements if a row's lie side by side, and every row starts at a whole unit.
-  const { strides } = row;
-  const isDense = strides.x === 1 && strides.ids === 0 && strides.key === 0 && (!values || strides.values === 1);
-  const steps = [...above.flatMap(({ strides }) => [strides.x, strides.values]), ...stridesOf(keyed)];
-  const unit = isDense ? commonUnit([row.length, start, ...steps], 16 / elementBytes) : 1;
-  const inOrder = [
-    ...above.map(({ length, strides }) => ({
-      length,
-      strides: { ...strides, x: strides.x / unit, values: strides.values / unit },
-    })),
-    { length: row.length / unit, strides },
-  ];
-  const bytes = (unit * elementBytes) as RouteConfig['bytes'];
-  const walk = reads && bytes === 16 ? inSlabs(inOrder, selection) : inOrder;
-  // With a lone key, any shader for one keyed axis will do.
-  const keyWalk = keyed.length > 0 ? keyed : [{ length: 1, stride: 0 }];
+  // A unit is several elements if the last axis is contiguous, and every other stride is a whole number of units.
+  const isContiguous = [1, 0, 0, values ? 1 : 0].every((stride, at) => rows[at].stride === stride);
+  const strides = [...x, ...dense, ...keyed].map(({ stride }) => stride);
+  const bytes = widestUnit(dtype, isContiguous ? [rows[0].length, start, ...strides] : [1], [16, 8, 4]);
+  const unit = bytes / elementBytes(dtype);
+  const inUnits = (walk: Axis[]): Axis[] => walk.map(({ length, stride }) => ({ length, stride: stride / unit }));
+
+  const inOrder = [inUnits(x), ids, key, inUnits(dense)].map((walk, at) => [
+    ...walk,
+    { ...rows[at], length: rows[at].length / unit },
+  ]);
+  const walks = reads && bytes === 16 ? inSlabs(inOrder, selection) : inOrder;
   return {
-    config: { bytes, lookup, rank: walk.length, keyRank: keyWalk.length },
+    config: { bytes, lookup, rank: walks[0].length, keyRank: keyed.length },
     uniforms: {
-      ...walkValues('locate', walk),
-      ...offsetValues(
-        'follow',
-        keyWalk.map(({ length, stride }) => ({ length, stride: stride / unit })),
-      ),
+      ...Object.assign({}, ...walks.map((walk, at) => offsetValues('locate', walk, OFFSETS[at]))),
+      ...offsetValues('follow', inUnits(keyed)),
       ...termValues(terms),
       start: start / unit,
       keyCount: countOf(keyed),

@@ -1,10 +1,9 @@
 // The two shaders that copy between a selection of `x` and a dense tensor. A thread takes several units, a stage at a
 // time, so that all its loads of ids are in flight together, and then all its loads of data.
-import { offsetFunction, offsetUniforms, unroll } from '@wgops/core/internal';
+import { loadUnit, offsetFunction, offsetUniforms, unitType, unroll } from '@wgops/core/internal';
 import { defineShader, reads, type Shader, type ShaderSource, wgsl, writes } from '@wgops/core/kernel';
 import { termSource } from '../keys/terms.js';
-import { walkSource } from '../selection/walk.js';
-import type { RouteConfig } from './route.js';
+import { OFFSETS, type RouteConfig } from './route.js';
 
 const THREADS = 128;
 /** The stores that a thread makes, by the bytes in a unit: 32 bytes' worth, but for halves, which cost two loads each. */
@@ -15,17 +14,13 @@ export function groupsFor({ bytes }: RouteConfig, stores: number): number {
   return Math.ceil(stores / (THREADS * STORES[bytes]));
 }
 
-/** The element type of the bindings. Halves that do not fill words are picked out of them. */
-const STORED = { 2: 'u32', 4: 'u32', 8: 'vec2u', 16: 'vec4u' };
-
 /** All but the data: the bindings, uniforms and functions that lead from a unit to its place in `x`. */
 function routeSource({ lookup, rank, keyRank }: RouteConfig): Omit<ShaderSource<string, string>, 'main'> {
-  const locate = walkSource('locate', rank, ['x', 'ids', 'key', 'values']);
   const checks = lookup === 'ids' ? termSource(1) : undefined;
   return {
     bindings: { ids: lookup !== 'none' && reads('u32') },
     uniforms: {
-      ...locate.uniforms,
+      ...offsetUniforms('locate', rank, OFFSETS),
       ...offsetUniforms('follow', keyRank),
       ...checks?.uniforms,
       start: 'u32',
@@ -34,7 +29,7 @@ function routeSource({ lookup, rank, keyRank }: RouteConfig): Omit<ShaderSource<
     },
     threads: THREADS,
     fault: checks?.fault,
-    declarations: [locate.declarations, offsetFunction('follow', keyRank), checks?.declarations],
+    declarations: [offsetFunction('locate', rank, OFFSETS), offsetFunction('follow', keyRank), checks?.declarations],
   };
 }
 
@@ -60,10 +55,6 @@ function reportBadIds({ lookup }: RouteConfig, slots: number): string {
   return lookup === 'ids' ? unroll(slots, (slot) => `if (!isValid0(id${slot})) { raiseFault(id${slot}, 0u); }`) : '';
 }
 
-function loadUnit({ bytes }: RouteConfig, binding: string, offset: string): string {
-  return bytes === 2 ? `extractBits(${binding}[${offset} / 2u], ${offset} % 2u * 16u, 16u)` : `${binding}[${offset}]`;
-}
-
 /** Which of a launch's stores a thread makes at each turn. Neighbouring threads take neighbours. */
 function storeAt({ bytes }: RouteConfig, turn: number): string {
   return `(group * ${STORES[bytes]}u + ${turn}u) * ${THREADS}u + thread`;
@@ -79,14 +70,14 @@ export const gatherShader: (config: RouteConfig) => Shader = /* @__PURE__ */ def
   'gather',
   (config: RouteConfig) => {
     const source = routeSource(config);
-    const type = STORED[config.bytes];
+    const type = unitType(config.bytes);
     const together = unitsPerStore(config);
     const stores = STORES[config.bytes];
     const slots = stores * together;
     const unitOf = (slot: number): string =>
       together === 1 ? storeAt(config, slot) : `2u * (${storeAt(config, slot >> 1)}) + ${slot & 1}u`;
     const load = (slot: number): string =>
-      `let data${slot} = select(${type}(), ${loadUnit(config, 'x', `offset${slot}`)}, isFound${slot});`;
+      `let data${slot} = select(${type}(), ${loadUnit(config.bytes, 'x', `offset${slot}`)}, isFound${slot});`;
     const store = (slot: number): string =>
       together === 1
         ? `out[at${slot}.values] = data${slot};`
@@ -115,9 +106,9 @@ export const scatterShader: (config: ScatterConfig) => Shader = /* @__PURE__ */ 
   (config: ScatterConfig) => {
     const source = routeSource(config);
     const { bytes, zeros } = config;
-    const [type, slots] = [STORED[bytes], STORES[bytes]];
+    const [type, slots] = [unitType(bytes), STORES[bytes]];
     const load = (slot: number): string =>
-      `let data${slot} = ${zeros ? `${type}()` : loadUnit(config, 'values', `at${slot}.values`)};`;
+      `let data${slot} = ${zeros ? `${type}()` : loadUnit(bytes, 'values', `at${slot}.values`)};`;
     const storeHalf = (slot: number): string => wgsl`
       if (isFound${slot} && offset${slot} % 2u == params.side) {
         x[offset${slot} / 2u] = insertBits(x[offset${slot} / 2u], data${slot}, params.side * 16u, 16u);

@@ -1,5 +1,5 @@
 import type { Context, Tensor } from '@wgops/core';
-import { unroll } from '@wgops/core/internal';
+import { mergeWalks, offsetFunction, offsetUniforms, offsetValues, unroll } from '@wgops/core/internal';
 import {
   type Binding,
   createMemo,
@@ -11,8 +11,7 @@ import {
   wgsl,
   writes,
 } from '@wgops/core/kernel';
-import { countOf, lengthsOf, NO_KEY, type Selection, stridesOf } from '../selection/selection.js';
-import { walkOf, walkSource, walkValues } from '../selection/walk.js';
+import { countOf, lengthsOf, NO_KEY, type Selection } from '../selection/selection.js';
 import type { Lookup } from './lookup.js';
 import { sortKeys } from './sort-keys.js';
 import { termSource, termValues } from './terms.js';
@@ -25,15 +24,15 @@ const combineShader = /* @__PURE__ */ defineShader(
   'combineKeys',
   ({ terms, rank, continues }: { terms: number; rank: number; continues: boolean }) => {
     const arrays = ARRAYS.slice(0, terms);
-    const walk = walkSource('locate', rank, ['key', ...arrays]);
+    const fields = ['key', ...arrays];
     const checks = termSource(terms);
     const bindings = Object.fromEntries<Binding>(arrays.map((name) => [name, reads('u32')]));
     return {
       bindings: { ...bindings, keys: writes('u32') } as Record<string, Binding>,
-      uniforms: { ...walk.uniforms, ...checks.uniforms, positions: 'u32' } as const,
+      uniforms: { ...offsetUniforms('locate', rank, fields), ...checks.uniforms, positions: 'u32' } as const,
       threads: THREADS,
       fault: checks.fault,
-      declarations: [walk.declarations, checks.declarations],
+      declarations: [offsetFunction('locate', rank, fields), checks.declarations],
       main: wgsl`
         let position = group * ${THREADS}u + thread;
         if (position >= params.positions) { return; }
@@ -56,11 +55,13 @@ const passes = /* @__PURE__ */ createMemo<Pass>();
 
 function passFrom({ positions, terms: all }: Selection, first: number): Pass {
   const terms = all.slice(first, first + ARRAYS.length);
-  const idStrides = Object.fromEntries(terms.map(({ ids }, term) => [ARRAYS[term], stridesOf(ids)]));
-  const walk = walkOf(lengthsOf(positions), { key: stridesOf(positions), ...idStrides });
+  const [keyWalk, ...idWalks] = mergeWalks([positions, ...terms.map(({ ids }) => ids)]);
+  const strides = idWalks.map((walk, term) => offsetValues('locate', walk, ARRAYS[term]));
   return {
-    shader: combineShader({ terms: terms.length, rank: walk.length, continues: first > 0 }),
-    uniforms: { ...walkValues('locate', walk), ...termValues(terms), positions: countOf(positions) },
+    shader: combineShader({ terms: terms.length, rank: keyWalk.length, continues: first > 0 }),
+    uniforms: Object.assign(offsetValues('locate', keyWalk, 'key'), ...strides, termValues(terms), {
+      positions: countOf(positions),
+    }),
   };
 }
 

@@ -1,22 +1,12 @@
-import type { Shape, Tensor } from '@wgops/core';
+import type { Tensor } from '@wgops/core';
+import { countNonzero, locateNonzero } from '@wgops/core/internal';
 import { checkTensor } from '@wgops/core/kernel';
-import { type CountNonzeroSignature, countNonzeroOperator } from './count.js';
-import { locateNonzeroOperator } from './locate.js';
-
-function countNonzero(caller: string, x: Tensor): CountNonzeroSignature['outputs'] {
-  const outputs = { running: { shape: [x.size], dtype: 'u32' }, total: { shape: [], dtype: 'u32' } } as const;
-  return countNonzeroOperator.run(x.context, { dtype: x.dtype, caller, inputs: { x }, outputs, attributes: undefined });
-}
-
-function locate(caller: string, running: Tensor, count: number, shape: Shape): Tensor<'i32', 1>[] {
-  const outputs = Object.fromEntries(shape.map((_, axis) => [axis, { shape: [count], dtype: 'i32' as const }]));
-  const call = { dtype: 'u32' as const, caller, inputs: { running }, outputs, attributes: shape };
-  return Object.values(locateNonzeroOperator.run(running.context, call)) as Tensor<'i32', 1>[];
-}
 
 /** The flat indices of the true elements of `mask`, rising, where the host knows that there are `count`. */
 export function truePositions(caller: string, mask: Tensor<'bool'>, count: number): Tensor<'i32', 1> {
-  return mask.context.scope(() => locate(caller, countNonzero(caller, mask).running, count, [mask.size])[0]);
+  return mask.context.scope(
+    () => locateNonzero(caller, countNonzero(caller, mask).running, [mask.size], [[count]])[0],
+  ) as Tensor<'i32', 1>;
 }
 
 /**
@@ -30,7 +20,9 @@ export async function nonzero(x: Tensor): Promise<Tensor<'i32', 1>[]> {
   const { running, total } = x.context.keep(countNonzero('nonzero', x));
   try {
     const [count] = await total.read();
-    return locate('nonzero', running, count, x.shape.length > 0 ? x.shape : [1]);
+    const shape = x.shape.length > 0 ? x.shape : [1];
+    const vectors = shape.map(() => [count]);
+    return locateNonzero('nonzero', running, shape, vectors) as Tensor<'i32', 1>[];
   } finally {
     running.dispose();
     total.dispose();

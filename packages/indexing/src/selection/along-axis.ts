@@ -1,7 +1,7 @@
 import { type Shape, WgopsError } from '@wgops/core';
-import { axesOf, formatShape, sizeOf } from '@wgops/core/internal';
+import { axesOf, expandAxes, formatShape, sizeOf } from '@wgops/core/internal';
 import { createMemo } from '@wgops/core/kernel';
-import { type Selection, stretchedAxes } from './selection.js';
+import type { Selection } from './selection.js';
 
 const remembered = /* @__PURE__ */ createMemo<Selection>();
 
@@ -22,13 +22,11 @@ export function selectAlongAxis(caller: string, source: Shape, ids: Shape, axis:
       outer: whole.slice(0, first),
       keyed: whole.slice(first, end),
       inner: whole.slice(end),
-      positions: stretchedAxes(source.slice(first, end), positions).with(axis - first, {
+      positions: expandAxes(source.slice(first, end), positions).with(axis - first, {
         length: ids[axis],
         stride: 0,
       }),
-      terms: [
-        { ids: stretchedAxes(ids.slice(first, end), positions), axis, length: source[axis], wraps: true, weight },
-      ],
+      terms: [{ ids: expandAxes(ids.slice(first, end), positions), axis, length: source[axis], wraps: true, weight }],
       // With one id on each line, positions differ in the other axes, unless x is stretched along one of those.
       distinct: ids[axis] === 1 && shape.every((length, at) => at === axis || length === source[at]),
     };

@@ -1,9 +1,9 @@
 // NumPy's indexing rules, on shapes alone.
 import { type Shape, WgopsError } from '@wgops/core';
-import { axesOf, formatShape, sameShape, sizeOf } from '@wgops/core/internal';
+import { axesOf, expandAxes, formatShape, sameShape, sizeOf } from '@wgops/core/internal';
 import { type Axis, broadcastShapes, createMemo } from '@wgops/core/kernel';
 import { ellipsis, Slice, slice } from '../items.js';
-import { countOf, lengthsOf, outOfRange, type Selection, stretchedAxes } from './selection.js';
+import { countOf, lengthsOf, outOfRange, type Selection } from './selection.js';
 
 /** An index array, by its shape. */
 export interface ArrayPart {
@@ -135,9 +135,9 @@ function selectionOf(caller: string, source: Shape, { start, kept, arrays, leadi
     outer: kept.slice(0, leading),
     keyed: arrays.flatMap(({ axes }) => axes),
     inner: kept.slice(leading),
-    positions: stretchedAxes([], positions),
+    positions: expandAxes([], positions),
     terms: arrays.map(({ shape, axis, wraps = true }, at) => ({
-      ids: stretchedAxes(shape, positions),
+      ids: expandAxes(shape, positions),
       axis,
       length: digits[at].length,
       wraps,

@@ -1,6 +1,5 @@
 // What an index means, once the host has done all that it can without seeing the ids.
 import type { ErrorCode, Shape } from '@wgops/core';
-import { axesOf } from '@wgops/core/internal';
 import type { Axis } from '@wgops/core/kernel';
 
 /** What one index array adds to the key of each position. */
@@ -50,22 +49,9 @@ export function lengthsOf(axes: readonly Axis[]): number[] {
   return axes.map(({ length }) => length);
 }
 
-export function stridesOf(axes: readonly Axis[]): number[] {
-  return axes.map(({ stride }) => stride);
-}
-
 /** The number of steps in a walk along `axes`. */
 export function countOf(axes: readonly Axis[]): number {
   return axes.reduce((count, { length }) => count * length, 1);
-}
-
-/** The axes that visit a tensor of shape `from` as if it were broadcast to `to`: one for each of `to`'s. */
-export function stretchedAxes(from: Shape, to: Shape): Axis[] {
-  const own = axesOf(from);
-  return to.map((length, at) => {
-    const axis = own[at - to.length + from.length];
-    return axis?.length === length ? axis : { length, stride: 0 };
-  });
 }
 
 /** The error for an index outside its axis. */

@@ -1,5 +1,5 @@
 import { WgopsError } from '@wgops/core';
-import { argumentError, checkInteger, checkList } from '@wgops/core/internal';
+import { argumentError, checkInteger, checkList, sizeOf } from '@wgops/core/internal';
 
 /** Integers in an array or a typed array. 64-bit arrays are accepted, since tokenizers and PyTorch produce them. */
 export type IntegerList = ArrayLike<number> | BigInt64Array | BigUint64Array;
@@ -49,7 +49,7 @@ export function checkFills(
   shape: readonly number[],
 ): void {
   checkList(operator, argument, data);
-  const size = shape.reduce((product, length) => product * length, 1);
+  const size = sizeOf(shape);
   if (data.length === size) return;
   throw argumentError(
     'INVALID_SHAPE',

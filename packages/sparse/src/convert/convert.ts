@@ -1,14 +1,27 @@
-import type { DType, Tensor } from '@wgops/core';
-import { argumentError, checkFits, checkInteger, checkOptions } from '@wgops/core/internal';
+import { cast, type DType, stopGradient, sumTo, type Tensor } from '@wgops/core';
+import {
+  argumentError,
+  checkFits,
+  checkInteger,
+  checkOptions,
+  countNonzero,
+  locateNonzero,
+} from '@wgops/core/internal';
 import { checkTensor } from '@wgops/core/kernel';
 import { merge } from '../coalesce/coalesce.js';
 import { gather } from '../mask-as/mask-as.js';
 import { Pattern } from '../pattern/pattern.js';
-import { readLast } from '../pattern/project.js';
 import { coalescedPattern, coordinatesOf } from '../pattern/rows.js';
 import { type CooTensor, type CsrTensor, checkSparse, type SparseLayout, SparseTensor } from '../tensor.js';
 import { afterCount, relabel } from './after-count.js';
-import { locateNonzeros, tallyNonzeros } from './nonzeros.js';
+
+/** For each place of the first `axes` axes of `x`, whether it holds anything but zeros. */
+function occupied(x: Tensor, axes: number): Tensor<'bool'> {
+  const flags = cast(stopGradient(x), 'bool');
+  if (axes === x.shape.length) return flags;
+  const perPlace = x.shape.map((length, axis) => (axis < axes ? length : 1));
+  return cast(sumTo(cast(flags, 'u32'), perPlace), 'bool');
+}
 
 function fromDense(caller: string, dense: Tensor, axes: number, layout: SparseLayout): Promise<SparseTensor> {
   const shape = dense.shape.slice(0, axes);
@@ -17,11 +30,12 @@ function fromDense(caller: string, dense: Tensor, axes: number, layout: SparseLa
   return afterCount(
     dense,
     async () => {
-      const tally = tallyNonzeros(caller, dense, axes);
-      return { tally, count: await readLast(caller, tally, 0) };
+      const { running, total } = dense.context.scope(() => countNonzero(caller, occupied(dense, axes)));
+      return { running, count: (await total.read())[0] };
     },
-    (x, { tally, count }) => {
-      const pattern = coalescedPattern(caller, locateNonzeros(caller, tally, shape, count), shape, layout);
+    (x, { running, count }) => {
+      const [indices] = locateNonzero(caller, running, shape, [[axes, count]]);
+      const pattern = coalescedPattern(caller, indices, shape, layout);
       return new SparseTensor(pattern, gather(caller, pattern, x));
     },
   );

@@ -1,6 +1,6 @@
 // One dispatch. A thread moves four units and takes each step for all four at once, so that their loads overlap.
 
-import { unroll } from '@wgops/core/internal';
+import { elementBytes, loadUnit, sizeOf, type UnitBytes, unitType, unroll, widestUnit } from '@wgops/core/internal';
 import {
   createMemo,
   defineShader,
@@ -12,7 +12,6 @@ import {
   wgsl,
   writes,
 } from '@wgops/core/kernel';
-import { storedType, type Unit, unitLoader, unitsOf } from '../units.js';
 import type { Gather } from './mask-as.js';
 
 const THREADS = 128;
@@ -20,7 +19,7 @@ const THREADS = 128;
 interface Config {
   /** The number of sparse axes in COO. */
   readonly axes: number | 'csr';
-  readonly unit: Unit;
+  readonly bytes: UnitBytes;
   /** Whether an entry has several units. */
   readonly isWide: boolean;
 }
@@ -70,21 +69,23 @@ function moveUnits(): string {
     ${unroll(4, (at) => `if (units[${at}] < params.size) { out[units[${at}]] = unit${at}; }`)}`;
 }
 
-const shader = /* @__PURE__ */ defineShader('maskAs', ({ axes, unit, isWide }: Config) => {
+const shader = /* @__PURE__ */ defineShader('maskAs', ({ axes, bytes, isWide }: Config) => {
   const lengths = axes === 'csr' ? ['rows', 'columns'] : Array.from({ length: axes }, (_, axis) => `length${axis}`);
   const uniforms: Record<string, UniformType> = {};
   for (const name of ['size', 'width', 'entries', ...lengths]) uniforms[name] = 'u32';
   return {
     bindings: {
-      x: reads(storedType(unit)),
+      x: reads(unitType(bytes)),
       indices: reads('u32'),
       starts: axes === 'csr' && reads('u32'),
-      out: writes(storedType(unit)),
+      out: writes(unitType(bytes)),
     },
     uniforms,
     threads: THREADS,
     declarations: wgsl`
-      ${unitLoader('x', unit)}
+      fn unitAt(index: u32) -> ${unitType(bytes)} {
+        return ${loadUnit(bytes, 'x', 'index')};
+      }
       fn placesOf(entries: vec4u) -> vec4u {
         ${axes === 'csr' ? csrPlaces() : cooPlaces(axes)}
       }
@@ -94,7 +95,7 @@ const shader = /* @__PURE__ */ defineShader('maskAs', ({ axes, unit, isWide }: C
         ${isWide && 'let entries = inside / params.width;'}
         return ${isWide ? '(placesOf(entries) - entries) * params.width + inside' : 'placesOf(inside)'};
       }`,
-    main: unit === 'half' ? moveHalves() : moveUnits(),
+    main: bytes === 2 ? moveHalves() : moveUnits(),
   };
 });
 
@@ -106,12 +107,15 @@ interface Plan {
 }
 
 function planGather({ inputs: { starts }, outputs: { out }, attributes: { shape } }: Gather): Plan {
-  const { unit, width, size } = unitsOf(out);
+  const elements = sizeOf(out.shape.slice(1));
+  const bytes = widestUnit(out.dtype, [elements]);
+  const width = (elements * elementBytes(out.dtype)) / bytes;
+  const size = width * out.shape[0];
   const lengths = starts
     ? { rows: starts.size - 1, columns: shape[shape.length - 1] }
     : Object.fromEntries(shape.map((length, axis) => [`length${axis}`, length]));
   return {
-    shader: shader({ axes: starts ? 'csr' : shape.length, unit, isWide: width > 1 }),
+    shader: shader({ axes: starts ? 'csr' : shape.length, bytes, isWide: width > 1 }),
     uniforms: { size, width, entries: out.shape[0], ...lengths },
     groups: Math.ceil(size / (4 * THREADS)),
   };

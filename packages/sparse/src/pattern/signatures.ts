@@ -80,23 +80,3 @@ export interface FindRunsSignature {
   /** The lengths of the axes. */
   attributes: { shape: Shape };
 }
-
-/** `tally[at]` is the number of true flags up to and including `at`. */
-export interface TallySignature {
-  /** Read as if flat. */
-  inputs: { flags: Tensor<'bool'> };
-  /** Flat. */
-  outputs: { tally: Tensor<'i32'> };
-  /** There are none. */
-  attributes: undefined;
-}
-
-/** Gives the coordinates of the places where a tally rises. */
-export interface LocateSignature {
-  /** As `TallySignature` gives it. */
-  inputs: { tally: Tensor<'i32'> };
-  /** `[axes, nnz]`, in row-major order. */
-  outputs: { indices: Tensor<'i32'> };
-  /** The lengths of the axes. */
-  attributes: { shape: Shape };
-}

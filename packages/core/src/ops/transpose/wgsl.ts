@@ -6,6 +6,7 @@ import { isHalf } from '../../dtype.js';
 import { dispatch } from '../../kernel/dispatch.js';
 import { defineShader, reads, writes } from '../../kernel/shader.js';
 import { type Axis, axesOf, offsetFunction, offsetUniforms, offsetValues } from '../../kernel/strides.js';
+import { elementBytes, loadUnit, type UnitBytes, unitType, widestUnit } from '../../kernel/units.js';
 import { unroll, wgsl } from '../../kernel/wgsl.js';
 import type { KernelCall } from '../../operator-types.js';
 import type { Tensor } from '../../tensor.js';
@@ -18,43 +19,44 @@ const SIDE = 32;
 /** With a shorter side most of a tile's threads would idle, and the cache serves scattered reads well enough. */
 const LEAST_SIDE = 8;
 
-/** What the walk counts. Halves that do not pair up are gathered two to a word, so that each word has one writer. */
-type Unit = 'vec4u' | 'u32' | 'half';
-
-const gatherShader = /* @__PURE__ */ defineShader('transpose', ({ unit, rank }: { unit: Unit; rank: number }) => {
-  const element = unit === 'half' ? 'u32' : unit;
-  return {
-    bindings: { x: reads(element), out: writes(element) },
-    uniforms: { ...offsetUniforms('source', rank), units: 'u32', items: 'u32' },
-    threads: THREADS,
-    declarations: wgsl`
+/** Halves that do not pair up are gathered two to a word, so that each word has one writer. */
+const gatherShader = /* @__PURE__ */ defineShader(
+  'transpose',
+  ({ bytes, rank }: { bytes: UnitBytes; rank: number }) => {
+    const element = unitType(bytes);
+    return {
+      bindings: { x: reads(element), out: writes(element) },
+      uniforms: { ...offsetUniforms('source', rank), units: 'u32', items: 'u32' },
+      threads: THREADS,
+      declarations: wgsl`
       ${offsetFunction('source', rank)}
       ${
-        unit === 'half' &&
+        bytes === 2 &&
         `fn half(index: u32) -> u32 {
           let at = source(min(index, params.units - 1u));
-          return (x[at / 2u] >> (at % 2u * 16u)) & 0xffffu;
+          return ${loadUnit(2, 'x', 'at')};
         }`
       }
       fn gather(item: u32) {
         if (item >= params.items) { return; }
-        out[item] = ${unit === 'half' ? 'half(2u * item) | (half(2u * item + 1u) << 16u)' : 'x[source(item)]'};
+        out[item] = ${bytes === 2 ? 'half(2u * item) | (half(2u * item + 1u) << 16u)' : 'x[source(item)]'};
       }`,
-    main: unroll(ITEMS_PER_THREAD, (at) => `gather((group * ${ITEMS_PER_THREAD}u + ${at}u) * ${THREADS}u + thread);`),
-  };
-});
+      main: unroll(ITEMS_PER_THREAD, (at) => `gather((group * ${ITEMS_PER_THREAD}u + ${at}u) * ${THREADS}u + thread);`),
+    };
+  },
+);
 
-function gather(context: Context, x: Tensor, out: Tensor, walk: readonly Axis[], perWord: number): void {
+function gather(context: Context, x: Tensor, out: Tensor, walk: readonly Axis[]): void {
   const last = walk.at(-1) ?? { length: 1, stride: 1 };
   const run = last.stride === 1 ? last.length : 1;
-  const [unit, size]: [Unit, number] =
-    run % (4 * perWord) === 0 ? ['vec4u', 4 * perWord] : run % perWord === 0 ? ['u32', perWord] : ['half', 1];
+  const bytes = widestUnit(x.dtype, [run]);
+  const size = bytes / elementBytes(x.dtype);
   const inUnits = walk.map(({ length, stride }) =>
     stride === 1 ? { length: length / size, stride } : { length, stride: stride / size },
   );
   const units = out.size / size;
-  const items = unit === 'half' ? Math.ceil(units / 2) : units;
-  dispatch(context, gatherShader({ unit, rank: walk.length }), {
+  const items = bytes === 2 ? Math.ceil(units / 2) : units;
+  dispatch(context, gatherShader({ bytes, rank: walk.length }), {
     bindings: { x, out },
     uniforms: { ...offsetValues('source', inUnits), units, items },
     groups: Math.ceil(items / (THREADS * ITEMS_PER_THREAD)),
@@ -156,6 +158,6 @@ export function gpuTranspose(call: KernelCall<TransposeSignature>): void {
   if (columnAxis < walk.length - 1 && suitsTiles(walk[columnAxis]) && suitsTiles(walk[walk.length - 1])) {
     turnTiles(call.context, x, out, walk, columnAxis, perWord);
   } else {
-    gather(call.context, x, out, walk, perWord);
+    gather(call.context, x, out, walk);
   }
 }
