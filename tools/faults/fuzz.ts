@@ -36,7 +36,7 @@ if (backend === 'webgpu') pollGently(0.2);
 const target = await openTarget(options['default-limits'] ? 'default-limits' : backend);
 const judge = await Judge.open(target.context);
 for (const entry of chosen) {
-  const tally: Record<string, number> = {};
+  const counts: Record<string, number> = {};
   for (let seed = first; seed < first + count; seed++) {
     const {
       title,
@@ -44,13 +44,13 @@ for (const entry of chosen) {
       problems,
     } = await judge.try(entry, { seed, spoilage: seed % 2 ? 0 : undefined, isWide: true });
     const outcome = problems.length > 0 ? 'FAILED' : code;
-    tally[outcome] = (tally[outcome] ?? 0) + 1;
+    counts[outcome] = (counts[outcome] ?? 0) + 1;
     if (problems.length === 0) continue;
     console.log(`FAILED ${entry.name}, ${title}\n${problems.map((problem) => `  ${problem}`).join('\n')}`);
     process.exitCode = 1;
   }
   console.log(
-    `${entry.name}: ${Object.entries(tally)
+    `${entry.name}: ${Object.entries(counts)
       .map(([outcome, times]) => `${times} ${outcome}`)
       .join(', ')}`,
   );

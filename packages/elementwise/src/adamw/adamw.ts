@@ -90,9 +90,9 @@ function operandsOf(
     onlyIf: onlyIf ?? 1,
     learningRate,
     eps,
-    shrink: 1 - learningRate * weightDecay,
-    share1: 1 - betas[0],
-    share2: 1 - betas[1],
+    decayFactor: 1 - learningRate * weightDecay,
+    oneMinusBeta1: 1 - betas[0],
+    oneMinusBeta2: 1 - betas[1],
     rate1: -Math.log(betas[0]) / 2,
     rate2: -Math.log(betas[1]) / 2,
   };

@@ -18,10 +18,9 @@ export const OPERANDS = [
   'learningRate',
   'eps',
   /** `1 − learningRate · weightDecay` */
-  'shrink',
-  /** `1 − β` */
-  'share1',
-  'share2',
+  'decayFactor',
+  'oneMinusBeta1',
+  'oneMinusBeta2',
   /** `−log β / 2` */
   'rate1',
   'rate2',
@@ -38,15 +37,29 @@ function biasCorrection(rate: Expression, step: Expression): Expression {
 /** The new weight, the new moments, and the weight again if there is a tensor to copy it to. */
 export function adamWProgram(copies: boolean): Program {
   const named = Object.fromEntries(OPERANDS.map((name, at) => [name, input('number', at)]));
-  const { weight, gradient, m, v, step, lossScale, learningRate, eps, shrink, share1, share2, rate1, rate2 } = named;
+  const {
+    weight,
+    gradient,
+    m,
+    v,
+    step,
+    lossScale,
+    learningRate,
+    eps,
+    decayFactor,
+    oneMinusBeta1,
+    oneMinusBeta2,
+    rate1,
+    rate2,
+  } = named;
   const onlyIf = input('bool', OPERANDS.indexOf('onlyIf'));
 
   const g = div(gradient, lossScale);
-  const nextM = lerp(m, g, share1);
-  const nextV = add(mul(v, sub(1, share2)), mul(mul(share2, g), g));
-  const spread = add(div(sqrt(nextV), sqrt(biasCorrection(rate2, step))), eps);
-  const stride = div(learningRate, biasCorrection(rate1, step));
-  const nextWeight = where(onlyIf, sub(mul(weight, shrink), mul(stride, div(nextM, spread))), weight);
+  const nextM = lerp(m, g, oneMinusBeta1);
+  const nextV = add(mul(v, sub(1, oneMinusBeta2)), mul(mul(oneMinusBeta2, g), g));
+  const denominator = add(div(sqrt(nextV), sqrt(biasCorrection(rate2, step))), eps);
+  const stepSize = div(learningRate, biasCorrection(rate1, step));
+  const nextWeight = where(onlyIf, sub(mul(weight, decayFactor), mul(stepSize, div(nextM, denominator))), weight);
 
   const results = rewrite([nextWeight, where(onlyIf, nextM, m), where(onlyIf, nextV, v), nextWeight]);
   const outputs = ['weight', 'm', 'v', 'copyTo'].slice(0, copies ? 4 : 3);

@@ -20,8 +20,8 @@ export const allFiniteOperator: Operator<AllFiniteSignature> = /* @__PURE__ */ n
     FLOAT_DTYPES,
     ({ inputs, outputs }) => scanOnGpu(Object.values(inputs), outputs.out),
     ({ inputs, outputs }) => {
-      const isSound = (tensor: Tensor): boolean => loadElements(tensor).every(Number.isFinite);
-      storeElements(outputs.out, [Number(Object.values(inputs).every(isSound))]);
+      const allAreFinite = (tensor: Tensor): boolean => loadElements(tensor).every(Number.isFinite);
+      storeElements(outputs.out, [Number(Object.values(inputs).every(allAreFinite))]);
     },
   ),
 });

@@ -3,7 +3,7 @@ import type { FloatDType, Tensor } from '@wgops/core';
 import { isHalf, unroll } from '@wgops/core/internal';
 import { type Binding, defineShader, dispatch, reads, type UniformType, wgsl, writes } from '@wgops/core/kernel';
 
-/** With the answer, the eight buffers that every device gives a shader. */
+/** Tensors in one launch. With the answer, they take the eight storage buffers that WebGPU guarantees. */
 const TENSORS = 7;
 const THREADS = 128;
 const WORDS_PER_THREAD = 8;
@@ -17,14 +17,14 @@ function slotNames(at: number): { tensor: string; words: string; exponents: stri
 
 const SLOTS = /* @__PURE__ */ Array.from({ length: TENSORS }, (_, at) => slotNames(at));
 
-const assume = /* @__PURE__ */ defineShader('allFinite: assume', () => ({
+const setTrue = /* @__PURE__ */ defineShader('allFinite: setTrue', () => ({
   bindings: { answer: writes('u32') },
   uniforms: {},
   threads: 1,
   main: 'answer[0] = 1u;',
 }));
 
-const refute = /* @__PURE__ */ defineShader('allFinite: refute', () => ({
+const clearUnlessFinite = /* @__PURE__ */ defineShader('allFinite: clearUnlessFinite', () => ({
   bindings: {
     ...Object.fromEntries(SLOTS.map(({ tensor }) => [tensor, reads('u32')])),
     answer: writes('atomic<u32>'),
@@ -57,7 +57,7 @@ const refute = /* @__PURE__ */ defineShader('allFinite: refute', () => ({
 /** Sets `answer` to whether all of `tensors` are finite. */
 export function scanOnGpu(tensors: readonly Tensor[], answer: Tensor): void {
   const { context } = answer;
-  dispatch(context, assume(undefined), { bindings: { answer }, uniforms: {}, groups: 1 });
+  dispatch(context, setTrue(undefined), { bindings: { answer }, uniforms: {}, groups: 1 });
   for (let start = 0; start < tensors.length; start += TENSORS) {
     const bindings: Record<string, Tensor> = { answer };
     const uniforms: Record<string, number> = {};
@@ -72,7 +72,7 @@ export function scanOnGpu(tensors: readonly Tensor[], answer: Tensor): void {
       uniforms[slot.lastExponents] = isHalf(tensor.dtype) && tensor.size % 2 === 1 ? exponents & 0xffff : exponents;
       longest = Math.max(longest, uniforms[slot.words]);
     }
-    dispatch(context, refute(undefined), {
+    dispatch(context, clearUnlessFinite(undefined), {
       bindings,
       uniforms,
       groups: Math.ceil(longest / (THREADS * WORDS_PER_THREAD)),

@@ -19,7 +19,7 @@ const FROM_BITS = `
     return bitcast<f32>(bits);
   }`;
 
-/** An integer 0 for each place that an operand can have. They come from a uniform, so no compiler knows them. */
+/** An integer 0 for each operand position. They come from a uniform, so the compiler cannot fold them. */
 const ZEROS = `
   let zero0 = params.groups >> 31u;
   let zero1 = 2u * zero0;

@@ -35,7 +35,7 @@ export const EXP = `
     return select(scale(exp(rest), power), x, isNan(x));
   }`;
 
-/** `exp(−a)` for `a` of at least 0, in a third of the instructions. The tail pays with `a / 2` units of error. */
+/** `exp(−a)` for `a` of at least 0, in a third of the instructions of `EXP`. Its error grows as `a / 2` ulps. */
 export const DECAY = `
   fn decay(a: f32) -> f32 {
     return select(exp(-a), 0.0, a > 87.3);

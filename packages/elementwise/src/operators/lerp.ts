@@ -4,8 +4,8 @@ import type { ElementwiseFunction } from '../generator/types.js';
 import { mul, sub } from './arithmetic.js';
 
 /**
- * Steps from the nearer end. The step is chosen before it is multiplied, so at either end it is a zero that no
- * reassociation can undo, as one could by turning `end - d * (1 - weight)` into `start + d * weight`.
+ * Interpolates from the nearer end. The factor is selected before the multiply, so it is exactly 0 at either end, and
+ * fast math cannot turn `end - d * (1 - weight)` into `start + d * weight`.
  */
 const LERP = `
   fn lerp(start: f32, end: f32, weight: f32) -> f32 {

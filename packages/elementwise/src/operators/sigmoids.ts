@@ -84,7 +84,8 @@ function normalCdfFunction(): string {
 
 const PEAK_DENSITY = 0.3989422804014327;
 
-// GELU is bound by arithmetic, so these two share one exponential, and leave a NaN to the `x` that it multiplies by.
+// GELU is compute-bound, so these two use the same exponential, which the compiler computes once. They need not
+// propagate NaN: GELU multiplies them by `x`.
 
 /** The normal distribution's density. */
 export const normalDensity: Unary = /* @__PURE__ */ definePrimitive(['x'], {

@@ -29,11 +29,11 @@ export function angleOf(table: ArrayLike<number>, pair: number, position: number
 }
 
 /**
- * Declares `turnOf`, the cosine and sine of the same angle. WGSL's own `sin` may be off by 2⁻¹¹, so these are Taylor
+ * Declares `cosSinOf`, the cosine and sine of the same angle. WGSL's own `sin` may be off by 2⁻¹¹, so these are Taylor
  * series, within an eighth of a turn of the nearest axis.
  */
-export const TURN_OF = `
-  fn turnOf(position: i32, whole: i32, rest: i32) -> vec2f {
+export const COS_SIN_OF = `
+  fn cosSinOf(position: i32, whole: i32, rest: i32) -> vec2f {
     let units = position * whole + i32(f32(position) * (f32(rest) * 0x1p-31));
     let quarter = (units + 0x20000000) >> 30u;
     let a = f32(units - (quarter << 30u)) * 1.46291808e-9;

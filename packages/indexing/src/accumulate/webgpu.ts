@@ -22,7 +22,7 @@ const sumRuns = /* @__PURE__ */ defineSegmentedReduce(
     finish: hasBase
       ? wgsl`
         let old = load_base(index);
-        // Adding a zero would change a negative one.
+        // Adding +0 would turn a -0 into +0.
         return select(old, ${dtype === 'bool' ? 'max(old, total)' : 'old + total'}, count > 0u);`
       : 'return select(total, Value(), segment == params.padding);',
   }),
@@ -51,7 +51,7 @@ function sumByKey(
 }
 
 /** `values` with an element for each one that is selected. */
-function stretched(context: Context, values: Tensor, { shape }: Selection): Tensor {
+function broadcastValues(context: Context, values: Tensor, { shape }: Selection): Tensor {
   if (values.size === sizeOf(shape)) return values;
   const all = scratch(context, shape, values.dtype);
   scatterOnGpu(context, select('indexAdd', shape, []), {}, all, values);
@@ -67,7 +67,7 @@ export function gpuAccumulate({ context, inputs, outputs: { out }, attributes }:
     copyOnGpu(context, x, out);
     return;
   }
-  const values = stretched(context, inputs.values as Tensor, selection);
+  const values = broadcastValues(context, inputs.values as Tensor, selection);
   const { selection: view, isWhole } = viewOf(selection);
   if (isWhole) {
     sumByKey(context, attributes, inputs, { values, base: x, output: out });

@@ -1,4 +1,4 @@
-// For WebGPU kernels: copies between selections and dense tensors.
+// For GPU kernels: copies between selections and dense tensors.
 
 import type { Context, Tensor } from '@wgops/core';
 import { elementBytes } from '@wgops/core/internal';
@@ -7,7 +7,7 @@ import type { Lookup } from '../keys/lookup.js';
 import { keysOnGpu } from '../keys/webgpu.js';
 import { select } from '../selection/numpy.js';
 import type { Selection } from '../selection/selection.js';
-import { type RouteConfig, routeOf } from './route.js';
+import { type CopyConfig, planCopy } from './plan.js';
 import { gatherShader, groupsFor, scatterShader, unitsPerStore } from './shaders.js';
 
 interface Plan {
@@ -21,7 +21,7 @@ const gathers = /* @__PURE__ */ createMemo<Plan>();
 const scatters = /* @__PURE__ */ createMemo<Plan>();
 const vectors = /* @__PURE__ */ createMemo<Selection>();
 
-function lookupKind({ ids, keys }: Lookup): RouteConfig['lookup'] {
+function lookupKind({ ids, keys }: Lookup): CopyConfig['lookup'] {
   return keys ? 'keys' : ids ? 'ids' : 'none';
 }
 
@@ -41,7 +41,7 @@ export function gatherOnGpu(context: Context, selection: Selection, lookup: Look
   if (isEmpty(context, selection, lookup)) return;
   const [kind, bytes] = [lookupKind(lookup), elementBytes(x.dtype)];
   const make = (): Plan => {
-    const { config, uniforms } = routeOf(selection, kind, x.dtype, { values: selection.shape, reads: true });
+    const { config, uniforms } = planCopy(selection, kind, x.dtype, { values: selection.shape, reads: true });
     const groups = groupsFor(config, uniforms.units / unitsPerStore(config));
     return { shader: gatherShader(config), passes: [uniforms], groups };
   };
@@ -54,7 +54,7 @@ export function scatterOnGpu(context: Context, selection: Selection, lookup: Loo
   if (isEmpty(context, selection, lookup)) return;
   const [kind, bytes] = [lookupKind(lookup), elementBytes(x.dtype)];
   const make = (): Plan => {
-    const { config, uniforms } = routeOf(selection, kind, x.dtype, { values: values?.shape });
+    const { config, uniforms } = planCopy(selection, kind, x.dtype, { values: values?.shape });
     return {
       shader: scatterShader({ ...config, zeros: !values }),
       passes: config.bytes === 2 ? [0, 1].map((side) => ({ ...uniforms, side })) : [uniforms],

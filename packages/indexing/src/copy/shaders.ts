@@ -1,27 +1,27 @@
-// The two shaders that copy between a selection of `x` and a dense tensor. A thread takes several units, a stage at a
-// time, so that all its loads of ids are in flight together, and then all its loads of data.
+// The gather and the scatter between a selection of `x` and a dense tensor. A unit is what one load moves, 2 to 16
+// bytes. A thread takes several, and issues all their loads of ids together, then all their loads of data.
 import { loadUnit, offsetFunction, offsetUniforms, unitType, unroll } from '@wgops/core/internal';
 import { defineShader, reads, type Shader, type ShaderSource, wgsl, writes } from '@wgops/core/kernel';
 import { termSource } from '../keys/terms.js';
-import { OFFSETS, type RouteConfig } from './route.js';
+import { type CopyConfig, OFFSETS } from './plan.js';
 
 const THREADS = 128;
 /** The stores that a thread makes, by the bytes in a unit: 32 bytes' worth, but for halves, which cost two loads each. */
 const STORES = { 2: 2, 4: 8, 8: 4, 16: 2 };
 
 /** The workgroups that make this many stores. */
-export function groupsFor({ bytes }: RouteConfig, stores: number): number {
+export function groupsFor({ bytes }: CopyConfig, stores: number): number {
   return Math.ceil(stores / (THREADS * STORES[bytes]));
 }
 
 /** All but the data: the bindings, uniforms and functions that lead from a unit to its place in `x`. */
-function routeSource({ lookup, rank, keyRank }: RouteConfig): Omit<ShaderSource<string, string>, 'main'> {
+function addressSource({ lookup, rank, keyRank }: CopyConfig): Omit<ShaderSource<string, string>, 'main'> {
   const checks = lookup === 'ids' ? termSource(1) : undefined;
   return {
     bindings: { ids: lookup !== 'none' && reads('u32') },
     uniforms: {
       ...offsetUniforms('locate', rank, OFFSETS),
-      ...offsetUniforms('follow', keyRank),
+      ...offsetUniforms('keyOffset', keyRank),
       ...checks?.uniforms,
       start: 'u32',
       keyCount: 'u32',
@@ -29,47 +29,47 @@ function routeSource({ lookup, rank, keyRank }: RouteConfig): Omit<ShaderSource<
     },
     threads: THREADS,
     fault: checks?.fault,
-    declarations: [offsetFunction('locate', rank, OFFSETS), offsetFunction('follow', keyRank), checks?.declarations],
+    declarations: [offsetFunction('locate', rank, OFFSETS), offsetFunction('keyOffset', keyRank), checks?.declarations],
   };
 }
 
 /** Gives each slot its `unit`, and the `offset` in `x` of that if it `isFound`. A slot past the end repeats the last. */
-function findUnits({ lookup }: RouteConfig, slots: number, unitOf: (slot: number) => string): string {
+function findUnits({ lookup }: CopyConfig, slots: number, unitOf: (slot: number) => string): string {
   const key = (slot: number): string =>
     ({ none: '0u', ids: `addTerm0(at${slot}.key, id${slot})`, keys: `id${slot}` })[lookup];
   const locate = (slot: number): string => wgsl`
     let unit${slot} = ${unitOf(slot)};
     let at${slot} = locate(min(unit${slot}, params.units - 1u));
     ${lookup !== 'none' && `let id${slot} = ids[at${slot}.ids];`}`;
-  const follow = (slot: number): string => wgsl`
+  const keyOffset = (slot: number): string => wgsl`
     let key${slot} = ${key(slot)};
     let isFound${slot} = key${slot} < params.keyCount && unit${slot} < params.units;
-    let offset${slot} = select(0u, params.start + at${slot}.x + follow(key${slot}), isFound${slot});`;
+    let offset${slot} = select(0u, params.start + at${slot}.x + keyOffset(key${slot}), isFound${slot});`;
   return wgsl`
     ${unroll(slots, locate)}
-    ${unroll(slots, follow)}`;
+    ${unroll(slots, keyOffset)}`;
 }
 
 /** This comes last, so that no load waits behind its branches. */
-function reportBadIds({ lookup }: RouteConfig, slots: number): string {
+function reportBadIds({ lookup }: CopyConfig, slots: number): string {
   return lookup === 'ids' ? unroll(slots, (slot) => `if (!isValid0(id${slot})) { raiseFault(id${slot}, 0u); }`) : '';
 }
 
-/** Which of a launch's stores a thread makes at each turn. Neighbouring threads take neighbours. */
-function storeAt({ bytes }: RouteConfig, turn: number): string {
+/** The index of a thread's `turn`-th store. Adjacent threads store adjacent units, so that they coalesce. */
+function storeAt({ bytes }: CopyConfig, turn: number): string {
   return `(group * ${STORES[bytes]}u + ${turn}u) * ${THREADS}u + thread`;
 }
 
 /** The units in each of a gather's stores. A thread owns whole words of the result. */
-export function unitsPerStore({ bytes }: RouteConfig): number {
+export function unitsPerStore({ bytes }: CopyConfig): number {
   return bytes === 2 ? 2 : 1;
 }
 
 /** Writes every unit of `out`: that of `x` which it selects, or zero if its position has no key. */
-export const gatherShader: (config: RouteConfig) => Shader = /* @__PURE__ */ defineShader(
+export const gatherShader: (config: CopyConfig) => Shader = /* @__PURE__ */ defineShader(
   'gather',
-  (config: RouteConfig) => {
-    const source = routeSource(config);
+  (config: CopyConfig) => {
+    const source = addressSource(config);
     const type = unitType(config.bytes);
     const together = unitsPerStore(config);
     const stores = STORES[config.bytes];
@@ -95,7 +95,7 @@ export const gatherShader: (config: RouteConfig) => Shader = /* @__PURE__ */ def
   },
 );
 
-type ScatterConfig = RouteConfig & { readonly zeros: boolean };
+type ScatterConfig = CopyConfig & { readonly zeros: boolean };
 
 /**
  * Writes `values`, or zeros, to the units of `x` that are selected, whose keys must be distinct. A lone half is
@@ -104,7 +104,7 @@ type ScatterConfig = RouteConfig & { readonly zeros: boolean };
 export const scatterShader: (config: ScatterConfig) => Shader = /* @__PURE__ */ defineShader(
   'scatter',
   (config: ScatterConfig) => {
-    const source = routeSource(config);
+    const source = addressSource(config);
     const { bytes, zeros } = config;
     const [type, slots] = [unitType(bytes), STORES[bytes]];
     const load = (slot: number): string =>

@@ -78,7 +78,7 @@ export const lastKeysOperator: Operator<LastKeysSignature> = /* @__PURE__ */ new
   ),
 });
 
-/** The lookup that selects only what a put leaves standing. */
+/** The lookup with only the last of each run of duplicate keys, whose value a put keeps. */
 export function lastKeys(caller: string, context: Context, selection: Selection, lookup: Lookup): Lookup {
   const keys = { shape: lengthsOf(selection.positions), dtype: 'u32' } as const;
   return lastKeysOperator.run(context, {

@@ -22,8 +22,8 @@ function isArray(item: unknown): item is Tensor | PreparedIds {
 function boolPart(caller: string, name: string, mask: Tensor<'bool'>): Part {
   const count = knownTrueCount(mask);
   if (count !== undefined) return { shape: [count], covers: mask.shape, isMask: true };
-  const problem = `${name} is a ${mask} whose count of true values, and so the selection's shape, only the device knows`;
-  throw new WgopsError('INVALID_ARGUMENT', caller, `${problem}; await nonzero for its coordinates, or use maskedFill`);
+  const detail = `${name} is a ${mask} whose count of true values, and so the selection's shape, only the device knows`;
+  throw new WgopsError('INVALID_ARGUMENT', caller, `${detail}; await nonzero for its coordinates, or use maskedFill`);
 }
 
 function idsPart(caller: string, name: string, ids: unknown, context: Context): ArrayPart {

@@ -1,10 +1,10 @@
-// What an index means, once the host has done all that it can without seeing the ids.
+// An index as strides and offsets: all that the host can work out without reading the ids.
 import type { ErrorCode, Shape } from '@wgops/core';
 import type { Axis } from '@wgops/core/kernel';
 
 /** What one index array adds to the key of each position. */
 export interface Term {
-  /** The way through its ids, along the axes of the positions. */
+  /** The strides of its ids, along the axes of the positions. */
   readonly ids: readonly Axis[];
   /** The axis of `x` that it indexes, for errors. */
   readonly axis: number;

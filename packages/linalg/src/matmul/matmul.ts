@@ -13,7 +13,7 @@ import { broadcastShapes, checkTensor, FLOAT_DTYPES } from '@wgops/core/kernel';
 import { matmulOperator } from './operator.js';
 import type { Product } from './product.js';
 
-/** A kernel of {@link matmul}: cuBLASLt, on WebGPU's matrix units, within default limits, on the CPU, or one of yours. */
+/** A kernel of {@link matmul}: cuBLASLt, WGSL on tensor cores, within default limits, on the CPU, or your own. */
 export type MatmulVariant = 'cublas' | 'matrix' | 'portable' | 'reference' | (string & {});
 
 /** Options of {@link matmul}, whose result has the dtype `R`. */
@@ -95,14 +95,14 @@ export function matmul<D extends FloatDType, R extends D | 'f32' = D>(
     into: out === undefined ? undefined : { out },
     attributes: productOf(left, right, count, transposeA, transposeB),
   };
-  // Kernels take a matrix for each product, or one for all. An operand in between is repeated.
-  const isBetween = (axes: Axes): boolean => sizeOf(axes.batch) !== 1 && sizeOf(axes.batch) !== count;
-  if (!isBetween(left) && !isBetween(right)) return matmulOperator.run(context, call).out as Tensor<R>;
+  // Kernels take an operand with the full batch, or with one matrix. One that is partly broadcast is expanded.
+  const isPartlyBroadcast = (axes: Axes): boolean => sizeOf(axes.batch) !== 1 && sizeOf(axes.batch) !== count;
+  if (!isPartlyBroadcast(left) && !isPartlyBroadcast(right)) return matmulOperator.run(context, call).out as Tensor<R>;
   matmulOperator.check(context, call);
   const repeated = (x: Tensor): Shape => [...batch, ...x.shape.slice(-2)];
-  if (isBetween(left)) checkFits('matmul', context, repeated(a), a.dtype);
-  if (isBetween(right)) checkFits('matmul', context, repeated(b), b.dtype);
-  const whole = (x: Tensor, axes: Axes): Tensor => (isBetween(axes) ? broadcastTo(x, repeated(x)) : x);
+  if (isPartlyBroadcast(left)) checkFits('matmul', context, repeated(a), a.dtype);
+  if (isPartlyBroadcast(right)) checkFits('matmul', context, repeated(b), b.dtype);
+  const whole = (x: Tensor, axes: Axes): Tensor => (isPartlyBroadcast(axes) ? broadcastTo(x, repeated(x)) : x);
   return context.scope(() => {
     const inputs = { a: whole(a, left), b: whole(b, right) };
     return matmulOperator.run(context, { ...call, inputs }).out as Tensor<R>;

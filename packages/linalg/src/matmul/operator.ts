@@ -7,12 +7,12 @@ import { type Factor, gradientProducts, type MatmulSignature, type Product, tran
 import { matrixMatmul } from './webgpu/matrix.js';
 import { portableMatmul } from './webgpu/portable.js';
 
-/** A batch's matrices one under another, with the inner axis down their rows. */
+/** The batch as one `[count · inner, outer]` matrix, transposed first unless `isStacked`. */
 function stacked(x: Tensor, isStacked: boolean, count: number, outer: number, inner: number): Tensor {
   return isStacked ? x : permuteAxes(reshape(x, [count, outer, inner]), { caller: 'matmul' });
 }
 
-/** The one product that is the sum of a batch's: their inner axes join end to end. */
+/** The sum over a batch of products as one product, by concatenating them along K. */
 function summed({
   inputs,
   attributes,

@@ -1,6 +1,6 @@
 import { type KernelCall, loadElements, raiseFault, storeElements } from '@wgops/core/kernel';
 import { forEachRow, sumOver } from '../rows/cpu.js';
-import { exponentialsOf } from '../softmax/cpu.js';
+import { softmaxStats } from '../softmax/cpu.js';
 import { type CrossEntropyBackwardSignature, type CrossEntropySignature, labelFault } from './signatures.js';
 
 export function cpuForward({ context, inputs, outputs, attributes }: KernelCall<CrossEntropySignature>): void {
@@ -16,12 +16,12 @@ export function cpuForward({ context, inputs, outputs, attributes }: KernelCall<
       const { code, detail } = labelFault(label, row, places.length);
       raiseFault(context, code, detail);
     }
-    const { top, total } = exponentialsOf(logits, places);
-    const logTotal = Math.log(total);
-    const surprise = (at: number): number => top - logits[at] + logTotal;
-    const smoothed = labelSmoothing && (labelSmoothing * sumOver(places, surprise)) / places.length;
-    losses[row] = labelSmoothing === 1 ? smoothed : (1 - labelSmoothing) * surprise(places[label]) + smoothed;
-    offsets.set([top, logTotal], 2 * row);
+    const { rowMax, rowSum } = softmaxStats(logits, places);
+    const logSum = Math.log(rowSum);
+    const negLogProb = (at: number): number => rowMax - logits[at] + logSum;
+    const smoothed = labelSmoothing && (labelSmoothing * sumOver(places, negLogProb)) / places.length;
+    losses[row] = labelSmoothing === 1 ? smoothed : (1 - labelSmoothing) * negLogProb(places[label]) + smoothed;
+    offsets.set([rowMax, logSum], 2 * row);
     count++;
   });
   const sum = losses.reduce((total, loss) => total + loss, 0);
@@ -37,11 +37,11 @@ export function cpuBackward({ inputs, outputs, attributes }: KernelCall<CrossEnt
   const dLogits = new Float64Array(logits.length);
   forEachRow(layout, (places, row) => {
     if (labels[row] === ignoreIndex) return;
-    const [top, logTotal] = offsets.subarray(2 * row);
+    const [rowMax, logSum] = offsets.subarray(2 * row);
     const dLoss = dOut[reduction === 'none' ? row : 0] / count;
     places.forEach((at, column) => {
       const target = (column === labels[row] ? 1 - labelSmoothing : 0) + labelSmoothing / places.length;
-      dLogits[at] = (Math.exp(logits[at] - top - logTotal) - target) * dLoss;
+      dLogits[at] = (Math.exp(logits[at] - rowMax - logSum) - target) * dLoss;
     });
   });
   storeElements(outputs.dLogits, dLogits);

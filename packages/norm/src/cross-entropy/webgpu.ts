@@ -35,7 +35,7 @@ function uniformsOf({
   };
 }
 
-const measure = /* @__PURE__ */ defineRows('crossEntropyRows', ({ type, isSmoothed }: Config) => ({
+const rowStats = /* @__PURE__ */ defineRows('crossEntropyRows', ({ type, isSmoothed }: Config) => ({
   operands: { logits: { type, per: 'element' } },
   reduce: {
     by: exponentials({ withGaps: isSmoothed }),
@@ -44,7 +44,9 @@ const measure = /* @__PURE__ */ defineRows('crossEntropyRows', ({ type, isSmooth
   },
 }));
 
-/** Of `loss`, which has the finite part in `x`, whether it is infinite in `y`, and whether it counts in `z`. */
+/**
+ * Each reduces `loss`, which has its finite part in `x`, 1 in `y` if it is infinite, and 1 in `z` unless it is ignored.
+ */
 const REDUCTIONS: Readonly<Record<CrossEntropyAttributes['reduction'], Pick<RowProgram, 'reduce' | 'outputs'>>> = {
   none: { outputs: { out: { type: 'f32', value: 'infinityIf(loss.y > 0.0, loss.x)' } } },
   sum: {
@@ -66,7 +68,7 @@ const REDUCTIONS: Readonly<Record<CrossEntropyAttributes['reduction'], Pick<RowP
   },
 };
 
-/** Over a single row, which has a column for each label. */
+/** The losses from the rows' statistics. The labels are one row of the row engine. */
 const losses = /* @__PURE__ */ defineRows(
   'crossEntropyLosses',
   ({ type, isSmoothed, reduction }: Config & Pick<CrossEntropyAttributes, 'reduction'>) => ({
@@ -84,7 +86,7 @@ const losses = /* @__PURE__ */ defineRows(
         return (row / params.stride * params.classes + label) * params.stride + row % params.stride;
       }`,
     locals: wgsl`
-      // With no labels at all, a thread still looks at one.
+      // Loads are clamped into the row, so even with no labels a thread sees one.
       let isKept = labels != params.ignored && column < params.length;
       if (isKept && u32(labels) >= params.classes) { raiseFault(u32(labels), column); }
       // The loss is offsets.y plus a weighted mean of the logits' gaps below the maximum.
@@ -131,7 +133,7 @@ export function gpuForward({ context, inputs, outputs, attributes }: KernelCall<
   const [type, isSmoothed] = [logits.dtype, labelSmoothing > 0];
   const { offsets } = outputs;
   const meanGap = isSmoothed ? scratch(context, [labels.size], 'f32') : undefined;
-  measure({ type, isSmoothed }).run(context, { layout, inputs, outputs: { offsets, meanGap } });
+  rowStats({ type, isSmoothed }).run(context, { layout, inputs, outputs: { offsets, meanGap } });
   losses({ type, isSmoothed, reduction }).run(context, {
     layout: contiguous(1, labels.size),
     inputs: { logits, labels, offsets, meanGap },

@@ -4,7 +4,7 @@ import { defineRows } from '../rows/engine.js';
 import { squares, sum } from '../rows/reductions.js';
 import { HUGE, type L2NormalizeBackwardSignature, type L2NormalizeSignature, SHRINK } from './signatures.js';
 
-/** Of the row's summary by `squares`. */
+/** The norm as it is saved, from the summary of `squares`. */
 function normOf(): string {
   const factor = `select(total.y, -unitRatio(total.y, 0x1p${SHRINK}), total.y > 0x1p${HUGE})`;
   return `ifFinite(total.x, sqrt(total.x) * ${factor})`;

@@ -43,7 +43,7 @@ function operandsWhere({ program }: View, test: (operand: Operand) => boolean): 
   return entriesOf(program.operands).filter(([, operand]) => test(operand));
 }
 
-/** Declares `Row` and `openRow(row)`: where a row starts, and the operands that are the same all along it. */
+/** Declares `RowInfo` and `loadRowInfo(row)`: where a row starts, and the operands that are the same all along it. */
 function rowFunctions(view: View): Code {
   const operands = operandsWhere(view, ({ per }) => per === 'row');
   const start =
@@ -52,51 +52,51 @@ function rowFunctions(view: View): Code {
       : 'row * params.length';
   const values = operands.map(([name, operand]) => loadValue(name, operand.type, entryOf(operand)));
   return wgsl`
-    struct Row {
+    struct RowInfo {
       index: u32,
       start: u32,
       ${operands.map(([name, { type }]) => `${name}: ${formulaType(type)},`)}
     }
-    fn openRow(row: u32) -> Row {
-      return Row(${['row', start, ...values].join(', ')});
+    fn loadRowInfo(row: u32) -> RowInfo {
+      return RowInfo(${['row', start, ...values].join(', ')});
     }`;
 }
 
-/** Declares `loadElement(line, column, at)`, where `at` is the element's place in memory. */
+/** Declares `loadElement(rowInfo, column, at)`, where `at` is the element's place in memory. */
 export function elementLoad(view: View): Code {
   const values = entriesOf(view.program.operands).map(([name, operand]) =>
-    operand.per === 'row' ? `line.${name}` : loadValue(name, operand.type, entryOf(operand)),
+    operand.per === 'row' ? `rowInfo.${name}` : loadValue(name, operand.type, entryOf(operand)),
   );
   return wgsl`
-    fn loadElement(line: Row, column: u32, at: u32) -> Element {
-      let row = line.index;
+    fn loadElement(rowInfo: RowInfo, column: u32, at: u32) -> Element {
+      let row = rowInfo.index;
       let first = column;
       return Element(column, ${values.join(', ')});
     }`;
 }
 
 function placeOf({ access }: View, column: string): string {
-  return `line.start + ${access === 'strided' ? `(${column}) * params.inner` : column}`;
+  return `rowInfo.start + ${access === 'strided' ? `(${column}) * params.inner` : column}`;
 }
 
 function narrowLoads(view: View): Code {
   return wgsl`
     ${elementLoad(view)}
     alias Fetched = Vector;
-    fn fetch(line: Row, first: u32) -> Fetched {
+    fn fetch(rowInfo: RowInfo, first: u32) -> Fetched {
       ${unroll(view.width, (at) => `let column${at} = min(${columnAt(view, at)}, params.length - 1u);`)}
       return Vector(
-        ${unroll(view.width, (at) => `loadElement(line, column${at}, ${placeOf(view, `column${at}`)}),`)}
+        ${unroll(view.width, (at) => `loadElement(rowInfo, column${at}, ${placeOf(view, `column${at}`)}),`)}
       );
     }
-    fn unpack(fetched: Fetched, line: Row, first: u32) -> Vector {
+    fn unpack(fetched: Fetched, rowInfo: RowInfo, first: u32) -> Vector {
       return fetched;
     }`;
 }
 
 /**
- * `fetch` loads only what must come from afar, and leaves it packed: that takes half the registers, and nothing waits
- * for it. `unpack` adds the operands that all rows share, which the cache holds.
+ * `fetch` loads only the per-element operands, and leaves halves packed: that takes half the registers, and no
+ * instruction waits on the loads. `unpack` adds the per-column operands, which are in the cache.
  */
 function wideLoads(view: View): Code {
   const { program, width } = view;
@@ -108,7 +108,7 @@ function wideLoads(view: View): Code {
     );
   const valueAt = (name: string, operand: Operand, at: number): string => {
     const { per, type } = operand;
-    if (per === 'row') return `line.${name}`;
+    if (per === 'row') return `rowInfo.${name}`;
     if (per === 'lookup') return `lookUp_${name}(row, column + ${at}u, column)`;
     const part = `${per === 'element' ? 'fetched.' : ''}${name}${Math.floor(at / widthOf(type))}`;
     return isPacked(type) ? `unpack_${type}(${part}[${at >> 1}])[${at & 1}]` : `bitcast<f32>(${part}[${at % 4}])`;
@@ -126,13 +126,13 @@ function wideLoads(view: View): Code {
     struct Fetched {
       ${parts.map((part) => `${part}: vec4u,`)}
     }
-    fn fetch(line: Row, first: u32) -> Fetched {
-      let at = line.start + ${column};
+    fn fetch(rowInfo: RowInfo, first: u32) -> Fetched {
+      let at = rowInfo.start + ${column};
       ${elements.map(load)}
       return Fetched(${parts.join(', ')});
     }
-    fn unpack(fetched: Fetched, line: Row, first: u32) -> Vector {
-      let row = line.index;
+    fn unpack(fetched: Fetched, rowInfo: RowInfo, first: u32) -> Vector {
+      let row = rowInfo.index;
       let column = ${column};
       ${operandsWhere(view, ({ per }) => per === 'column').map(load)}
       return Vector(
@@ -144,7 +144,7 @@ function wideLoads(view: View): Code {
     }`;
 }
 
-/** Declares `Row`, and `Element`, which is the operands' values at one place. */
+/** Declares `RowInfo`, and `Element`, which is the operands' values at one place. */
 export function operandTypes(view: View): Code {
   return wgsl`
     ${FLOAT_FUNCTIONS}
@@ -161,7 +161,7 @@ export function operandTypes(view: View): Code {
 }
 
 /**
- * Declares `Vector`, which is `width` elements, and the way to load one: `unpack(fetch(line, first), line, first)`.
+ * Declares `Vector`, which is `width` elements, and the way to load one: `unpack(fetch(rowInfo, first), rowInfo, first)`.
  * Columns past the row's end repeat its last ones.
  */
 export function vectorLoads(view: View): Code {
@@ -179,7 +179,7 @@ export function formulaScope({ operands, locals }: RowProgram): Code {
   ];
 }
 
-/** Statements that store a vector's `values` at column `first` of `line`. Halves must fill their words. */
+/** Statements that store a vector's `values` at column `first` of `rowInfo`. Halves must fill their words. */
 export function storeVector(view: View, name: string, type: ValueType, values: readonly string[]): Code {
   const perWord = isPacked(type) ? 2 : 1;
   const words = Array.from({ length: view.width / perWord }, (_, word) =>
@@ -187,9 +187,9 @@ export function storeVector(view: View, name: string, type: ValueType, values: r
   );
   if (view.access === 'wide') {
     return unroll(words.length / 4, (part) => {
-      const quad = words.slice(4 * part, 4 * part + 4).join(', ');
-      const bits = isPacked(type) ? `vec4u(${quad})` : `bitcast<vec4u>(vec4f(${quad}))`;
-      return `${name}[(line.start + first) / ${widthOf(type)}u + ${part}u] = ${bits};`;
+      const four = words.slice(4 * part, 4 * part + 4).join(', ');
+      const bits = isPacked(type) ? `vec4u(${four})` : `bitcast<vec4u>(vec4f(${four}))`;
+      return `${name}[(rowInfo.start + first) / ${widthOf(type)}u + ${part}u] = ${bits};`;
     });
   }
   return words.map((word, at) => {

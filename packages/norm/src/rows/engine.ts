@@ -1,4 +1,4 @@
-// The row engine, as kernels use it. A program is planned once for each geometry, and its schedule run at each call.
+// The row engine: the generator behind every norm and softmax. It plans a program's launches once for each shape.
 
 import type { Context } from '@wgops/core';
 import type { Tensors } from '@wgops/core/kernel';

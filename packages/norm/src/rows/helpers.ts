@@ -1,5 +1,5 @@
 import { wgsl } from '@wgops/core/kernel';
-import { UNIT_FUNCTIONS } from './units.js';
+import { UNIT_FUNCTIONS } from './rescaling.js';
 
 /** WGSL leaves arithmetic and comparisons on NaN and the infinities indeterminate, so these work on the bits. */
 const SPECIAL_VALUES = /* @__PURE__ */ wgsl`
@@ -28,7 +28,7 @@ const SPECIAL_VALUES = /* @__PURE__ */ wgsl`
   }`;
 
 const BARRIERS = /* @__PURE__ */ wgsl`
-  // x itself, but no compiler can know that, and so none can reassociate across it.
+  // An optimisation barrier: adds a zero from a uniform to the bits, so that fast math cannot reassociate across it.
   fn opaque(x: f32) -> f32 {
     return bitcast<f32>(bitcast<u32>(x) + (params.groups >> 31u));
   }
@@ -38,15 +38,15 @@ const BARRIERS = /* @__PURE__ */ wgsl`
   }`;
 
 const EXPONENTIALS = /* @__PURE__ */ wgsl`
-  // exp(exponent), for an exponent of at most x - top and a finite top. Where x is minus infinity, or so low that
-  // x - top might overflow, the 0 is selected: below -128, or for a negative top below the least finite f32. The bits
-  // of negative floats rise as their values fall.
-  fn expUnlessMasked(exponent: f32, x: f32, top: f32) -> f32 {
-    let lowest = select(0xc3000000u, 0xff7fffffu, bitcast<i32>(top) < 0);
+  // exp(exponent), where exponent <= x - maximum and the maximum is finite. If x is minus infinity, or so low that the
+  // difference could overflow, it gives 0. That is below -128 for a positive maximum, and else below the least finite
+  // f32. As u32, the bits of negative floats rise as their values fall.
+  fn expUnlessMasked(exponent: f32, x: f32, maximum: f32) -> f32 {
+    let lowest = select(0xc3000000u, 0xff7fffffu, bitcast<i32>(maximum) < 0);
     return select(exp(exponent), opaque(0.0), bitcast<u32>(x) > lowest);
   }
-  fn expFrom(x: f32, top: f32) -> f32 {
-    return expUnlessMasked(x - top, x, top);
+  fn expFrom(x: f32, maximum: f32) -> f32 {
+    return expUnlessMasked(x - maximum, x, maximum);
   }`;
 
 /** The functions that every formula may call, beside `isNan`. */

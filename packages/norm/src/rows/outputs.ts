@@ -19,13 +19,13 @@ export function outputFormulas(program: RowProgram): Code {
     }`;
 }
 
-/** Declares `storeOutputs(vector, line, first)`, which also takes `results` if the program reduces. */
+/** Declares `storeOutputs(vector, rowInfo, first)`, which also takes `results` if the program reduces. */
 export function outputStores(view: View): Code {
   const { program, width } = view;
   const valuesOf = (name: string): string[] => Array.from({ length: width }, (_, at) => `values${at}.${name}`);
   return wgsl`
     ${outputFormulas(program)}
-    fn storeOutputs(vector: Vector, line: Row, first: u32${program.reduce && ', results: Results'}) {
+    fn storeOutputs(vector: Vector, rowInfo: RowInfo, first: u32${program.reduce && ', results: Results'}) {
       ${unroll(width, (at) => wgsl`let values${at} = outputsOf(vector[${at}]${program.reduce && ', results'});`)}
       ${entriesOf(program.outputs).map(([name, { type }]) => storeVector(view, name, type, valuesOf(name)))}
     }`;

@@ -26,12 +26,12 @@ function outputProgram(program: RowProgram): RowProgram {
   return { ...program, operands: { ...program.operands, ...results }, reduce: undefined };
 }
 
-/** The program that adds up the teams' shares of the column sums. */
-function shareProgram({ columnSums }: RowProgram): RowProgram {
-  const share: Operand = { type: 'f32', per: 'element' };
+/** The program that adds up the partial column sums. */
+function columnSumProgram({ columnSums }: RowProgram): RowProgram {
+  const partialSum: Operand = { type: 'f32', per: 'element' };
   return {
-    operands: Object.fromEntries(entriesOf(columnSums).map(([name]) => [`${name}Share`, share])),
-    reduce: sumsOf(mapEntries(columnSums, ({ type }, name) => ({ type, value: `${name}Share` }))),
+    operands: Object.fromEntries(entriesOf(columnSums).map(([name]) => [`${name}Partial`, partialSum])),
+    reduce: sumsOf(mapEntries(columnSums, ({ type }, name) => ({ type, value: `${name}Partial` }))),
   };
 }
 
@@ -62,7 +62,7 @@ export class Planner {
     else this.planStages(schedule, rows.layout);
   }
 
-  /** Whether one launch can write the outputs: a team holds a whole row, and shares no word of them with another. */
+  /** Whether one launch can write the outputs: a row fits its threads' registers, and shares no word with another. */
   isResident(layout: RowLayout): boolean {
     const hasHalves = entriesOf(this.program.outputs).some(([, { type }]) => isPacked(type));
     const ownsWords = !hasHalves || (layout.inner === 1 && layout.length % 2 === 0);
@@ -71,17 +71,17 @@ export class Planner {
 
   private planResident(schedule: Schedule, layout: RowLayout): void {
     const plan = planRows(layout, bestView(this.program, layout));
-    const teams = plan.groups * plan.teams;
-    const shares = Object.fromEntries(
+    const partialRows = plan.groups * plan.rowsPerGroup;
+    const partialSums = Object.fromEntries(
       entriesOf(this.program.columnSums).map(([name]) => [
-        `${name}Share`,
-        schedule.reserve(teams * layout.length, 'f32'),
+        `${name}Partial`,
+        schedule.reserve(partialRows * layout.length, 'f32'),
       ]),
     );
-    this.launch(schedule, layout, plan, 'outputs', shares);
-    if (Object.keys(shares).length === 0) return;
-    this.summer ??= new Planner(`${this.name} sums`, shareProgram(this.program));
-    this.summer.reduce(schedule, { layout: stacked(teams, layout.length) }, shares);
+    this.launch(schedule, layout, plan, 'outputs', partialSums);
+    if (Object.keys(partialSums).length === 0) return;
+    this.summer ??= new Planner(`${this.name} sums`, columnSumProgram(this.program));
+    this.summer.reduce(schedule, { layout: stacked(partialRows, layout.length) }, partialSums);
   }
 
   private planStages(schedule: Schedule, layout: RowLayout): void {
@@ -110,10 +110,15 @@ export class Planner {
   }
 
   private launch(schedule: Schedule, layout: RowLayout, plan: Plan, goal: Goal, slots: ScratchBindings): void {
-    const { tile, teams, lanes, batches, groups } = plan;
+    const { tile, rowsPerGroup, threadsPerRow, rowBlocks, groups } = plan;
     const { length, inner } = layout;
     const shader = this.reduceShaders([bestView(this.program, layout).access, goal, tile]);
-    schedule.add(shader, slots, { rows: rowCount(layout), length, inner, teams, lanes, batches }, groups);
+    schedule.add(
+      shader,
+      slots,
+      { rows: rowCount(layout), length, inner, rowsPerGroup, threadsPerRow, rowBlocks },
+      groups,
+    );
   }
 
   private write(schedule: Schedule, layout: RowLayout, slots: ScratchBindings): void {

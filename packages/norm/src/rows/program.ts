@@ -1,4 +1,6 @@
-// What an operator tells the row engine. Formulas are WGSL on scalars, and know nothing of tiles, threads or packing.
+// What an operator tells the row engine. Formulas are WGSL on scalars, and know nothing of tiles, threads or packing. A
+// row is reduced through *summaries*: partial states that merge associatively, such as the (max, sum) of online softmax
+// or Welford's (mean, M2, count).
 import type { FloatDType } from '@wgops/core';
 import type { Code, ShaderSource, UniformType } from '@wgops/core/kernel';
 
@@ -29,9 +31,9 @@ export interface Term {
   readonly present?: string;
 }
 
-/** What a reduction that squares its terms says of itself, so that they can be kept in range. See units.ts. */
+/** How a reduction that squares its terms keeps them in range. See rescaling.ts. */
 export interface Rescaling {
-  /** About the sum of the squares of the terms, as a formula in their summary `own`. */
+  /** About the sum of the squares of the terms, as a formula in their summary `partial`. */
   readonly size: string;
   /** `summary` in a new `unit`, to which its old one has the given `ratio`. */
   readonly converted: string;

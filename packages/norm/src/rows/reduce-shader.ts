@@ -1,4 +1,4 @@
-// The shader in which teams load rows, or chunks of them, into registers and reduce them.
+// The shader that loads rows, or chunks of them, into registers and reduces them.
 import { unroll } from '@wgops/core/internal';
 import { type Code, type ShaderSource, wgsl, writes } from '@wgops/core/kernel';
 import {
@@ -13,16 +13,16 @@ import {
 import { outputStores } from './outputs.js';
 import { entriesOf, type Reduce, type Reduction, type Result } from './program.js';
 import { merged } from './reductions.js';
-import { teamFunctions } from './team.js';
+import { mergeFunctions, rescalePartial, rescalingFunctions } from './rescaling.js';
+import { rowReduceFunctions } from './row-reduce.js';
 import type { Tile } from './tiling.js';
-import { mergeFunctions, rescaleOwn, rescalingFunctions } from './units.js';
 import { columnAt, isPacked, type View } from './view.js';
 
 /**
  * How far the shader takes a row.
- * - `summaries`: a team has a chunk of it, and stores the chunk's summary at `[chunk, row]`.
- * - `results`: a team has all of it, and stores every result.
- * - `outputs`: a team has all of it, and also stores the outputs and its share of the column sums.
+ * - `summaries`: its threads have one chunk of it, and store the chunk's summary at `[chunk, row]`.
+ * - `results`: they have all of it, and store every result.
+ * - `outputs`: they have all of it, and also store the outputs and their partial column sums.
  */
 export type Goal = 'summaries' | 'results' | 'outputs';
 
@@ -71,12 +71,12 @@ function resultFunctions({ declarations, results }: Reduce): Code {
     }`;
 }
 
-/** A word of halves is written by the even row's team. The odd row's is in the same workgroup. */
+/** Two rows' halves share a word, which the even row writes. The odd row is in the same workgroup. */
 function storeResult([name, { type }]: [string, Result]): Code {
   if (!isPacked(type)) return `${name}[row] = results.${name};`;
   return wgsl`
     if (row % 2u == 0u) {
-      let odd = select(0.0, finish(teamTotal(seat.team + 1u)).${name}, row + 1u < params.rows);
+      let odd = select(0.0, finish(rowTotal(id.localRow + 1u)).${name}, row + 1u < params.rows);
       ${name}[row / 2u] = pack_${type}(vec2f(results.${name}, odd));
     }`;
 }
@@ -98,14 +98,14 @@ function columnSumFunctions(view: View): Code {
         ${columns.map((at) => `sums[${at}] + columnTermOf(vector[${at}]),`)}
       );
     }
-    // Each team of the launch has a row of its own, in arrays that are contiguous whatever the layout.
-    fn storeSums(sums: Sums, team: u32, first: u32) {
-      var line: Row;
-      line.start = team * params.length;
+    // The partial sums are [groups * rowsPerGroup, length], contiguous whatever the layout.
+    fn storeSums(sums: Sums, partialRow: u32, first: u32) {
+      var rowInfo: RowInfo;
+      rowInfo.start = partialRow * params.length;
       ${sums.map(([name], sum) =>
         storeVector(
           { ...view, access: view.access === 'wide' ? 'wide' : 'narrow' },
-          `${name}Share`,
+          `${name}Partial`,
           'f32',
           valuesOf(sum),
         ),
@@ -116,14 +116,14 @@ function columnSumFunctions(view: View): Code {
 /** The parts of an entry point. A thread's vectors are `fetched0` and so on, at the columns from `first0`. */
 interface Stages {
   placeVectors(chunk: string): Code;
-  fetchRow(keyword: 'let' | 'var', line: string, fetched: string, row: string): Code;
-  readonly summarizeOwn: Code;
+  fetchRow(keyword: 'let' | 'var', rowInfo: string, fetched: string, row: string): Code;
+  readonly reduceInThread: Code;
   readonly storeResults: Code;
   readonly storeOutputs: Code;
 }
 
 function stagesOf({ program, width, run }: View, { loads }: Tile, stored: readonly [string, Result][]): Stages {
-  const vectors = Array.from({ length: loads }, (_, at) => `unpack(fetched${at}, line, first${at})`);
+  const vectors = Array.from({ length: loads }, (_, at) => `unpack(fetched${at}, rowInfo, first${at})`);
   const hasSums = entriesOf(program.columnSums).length > 0;
   const { by } = program.reduce as Reduce;
   const summaryOf = (terms: (at: number) => string): string =>
@@ -135,72 +135,73 @@ function stagesOf({ program, width, run }: View, { loads }: Tile, stored: readon
     placeVectors: (chunk) =>
       unroll(
         loads,
-        (at) => `let first${at} = (${chunk} * ${loads}u + ${at}u) * params.lanes * ${width}u + seat.lane * ${run}u;`,
+        (at) =>
+          `let first${at} = (${chunk} * ${loads}u + ${at}u) * params.threadsPerRow * ${width}u + id.lane * ${run}u;`,
       ),
-    fetchRow: (keyword, line, fetched, row) => [
-      `${keyword} ${line} = openRow(min(${row}, params.rows - 1u));`,
-      unroll(loads, (at) => `${keyword} ${fetched}${at} = fetch(${line}, first${at});`),
+    fetchRow: (keyword, rowInfo, fetched, row) => [
+      `${keyword} ${rowInfo} = loadRowInfo(min(${row}, params.rows - 1u));`,
+      unroll(loads, (at) => `${keyword} ${fetched}${at} = fetch(${rowInfo}, first${at});`),
     ],
-    summarizeOwn: [
+    reduceInThread: [
       vectors.map((vector, at) => `let terms${at} = termsOf(${vector});`),
-      `var own = ${summaryOf((at) => `terms${at}`)};`,
-      rescales(by) && rescaleOwn(by, loads, summaryOf),
+      `var partial = ${summaryOf((at) => `terms${at}`)};`,
+      rescales(by) && rescalePartial(by, loads, summaryOf),
     ],
     storeResults: wgsl`
-      let results = finish(teamTotal(seat.team));
-      ${stored.length > 0 && ['if (seat.lane == 0u) {', stored.map(storeResult), '}']}`,
+      let results = finish(rowTotal(id.localRow));
+      ${stored.length > 0 && ['if (id.lane == 0u) {', stored.map(storeResult), '}']}`,
     storeOutputs: vectors.map(
       (vector, at) => wgsl`
         if (first${at} < params.length) {
           let vector = ${vector};
-          storeOutputs(vector, line, first${at}, results);
+          storeOutputs(vector, rowInfo, first${at}, results);
           ${hasSums && `sums${at} = accumulate(sums${at}, vector);`}
         }`,
     ),
   };
 }
 
-/** A team takes one chunk of one row. Neighbouring workgroups take neighbouring rows. */
-function onceMain(stages: Stages, goal: Goal, isReversed = false): Code {
+/** Each thread works on one chunk of one row. Adjacent workgroups take adjacent rows. */
+function singleRowMain(stages: Stages, goal: Goal, isReversed = false): Code {
   const isChunked = goal === 'summaries';
   return wgsl`
-    let seat = seatOf(thread);
-    let turn = ${isReversed ? 'params.groups - 1u - group' : 'group'};
-    let chunk = ${isChunked ? 'turn / params.batches' : '0u'};
-    let row = (turn - chunk * params.batches) * params.teams + seat.team;
+    let id = threadIdOf(thread);
+    let block = ${isReversed ? 'params.groups - 1u - group' : 'group'};
+    let chunk = ${isChunked ? 'block / params.rowBlocks' : '0u'};
+    let row = (block - chunk * params.rowBlocks) * params.rowsPerGroup + id.localRow;
     ${stages.placeVectors('chunk')}
-    ${stages.fetchRow('let', 'line', 'fetched', 'row')}
-    ${stages.summarizeOwn}
-    reduceTeam(seat, own);
-    if (!seat.isTaken || row >= params.rows) { return; }
-    ${isChunked ? 'if (seat.lane == 0u) { partials[chunk * params.rows + row] = teamTotal(seat.team); }' : stages.storeResults}
+    ${stages.fetchRow('let', 'rowInfo', 'fetched', 'row')}
+    ${stages.reduceInThread}
+    reduceRow(id, partial);
+    if (!id.isActive || row >= params.rows) { return; }
+    ${isChunked ? 'if (id.lane == 0u) { partials[chunk * params.rows + row] = rowTotal(id.localRow); }' : stages.storeResults}
     ${goal === 'outputs' && stages.storeOutputs}`;
 }
 
-/** A team takes many rows in turn and keeps its column sums in registers. It loads the next row while on this one. */
-function summingMain(stages: Stages, { loads }: Tile): Code {
+/** A persistent workgroup loops over rows with its column sums in registers, and prefetches the next row. */
+function persistentMain(stages: Stages, { loads }: Tile): Code {
   return wgsl`
-    let seat = seatOf(thread);
-    let team = group * params.teams + seat.team;
+    let id = threadIdOf(thread);
+    let partialRow = group * params.rowsPerGroup + id.localRow;
     ${stages.placeVectors('0u')}
     ${unroll(loads, (at) => `var sums${at}: Sums;`)}
-    ${stages.fetchRow('var', 'line', 'fetched', 'team')}
-    for (var batch = group; batch < params.batches; batch += params.groups) {
-      let row = batch * params.teams + seat.team;
-      ${stages.fetchRow('let', 'nextLine', 'next', 'row + params.groups * params.teams')}
-      ${stages.summarizeOwn}
+    ${stages.fetchRow('var', 'rowInfo', 'fetched', 'partialRow')}
+    for (var rowBlock = group; rowBlock < params.rowBlocks; rowBlock += params.groups) {
+      let row = rowBlock * params.rowsPerGroup + id.localRow;
+      ${stages.fetchRow('let', 'nextRowInfo', 'next', 'row + params.groups * params.rowsPerGroup')}
+      ${stages.reduceInThread}
       // All must have read the last row's total before it is overwritten.
       workgroupBarrier();
-      reduceTeam(seat, own);
-      if (seat.isTaken && row < params.rows) {
+      reduceRow(id, partial);
+      if (id.isActive && row < params.rows) {
         ${stages.storeResults}
         ${stages.storeOutputs}
       }
-      line = nextLine;
+      rowInfo = nextRowInfo;
       ${unroll(loads, (at) => `fetched${at} = next${at};`)}
     }
-    if (!seat.isTaken) { return; }
-    ${unroll(loads, (at) => `if (first${at} < params.length) { storeSums(sums${at}, team, first${at}); }`)}`;
+    if (!id.isActive) { return; }
+    ${unroll(loads, (at) => `if (first${at} < params.length) { storeSums(sums${at}, partialRow, first${at}); }`)}`;
 }
 
 /** The shader that takes the rows of a program as far as `goal`. */
@@ -211,8 +212,8 @@ export function reduceShader(view: View, tile: Tile, goal: Goal): ShaderSource<s
   const hasSums = isWhole && entriesOf(program.columnSums).length > 0;
   const stored = entriesOf(reduce.results).filter(([, { isInternal }]) => !(isWhole && isInternal));
   const stages = stagesOf(view, tile, stored);
-  const shares = Object.fromEntries(
-    entriesOf(program.columnSums).map(([name]) => [`${name}Share`, { type: 'f32' as const }]),
+  const partialSums = Object.fromEntries(
+    entriesOf(program.columnSums).map(([name]) => [`${name}Partial`, { type: 'f32' as const }]),
   );
   return {
     bindings: {
@@ -220,16 +221,16 @@ export function reduceShader(view: View, tile: Tile, goal: Goal): ShaderSource<s
       ...(goal === 'summaries'
         ? { partials: writes(reduce.by.summaryType) }
         : writeBindings(Object.fromEntries(stored), 'narrow')),
-      ...(isWhole && writeBindings({ ...program.outputs, ...shares }, access)),
+      ...(isWhole && writeBindings({ ...program.outputs, ...partialSums }, access)),
     },
     uniforms: {
       ...program.uniforms,
       rows: 'u32',
       length: 'u32',
       inner: 'u32',
-      teams: 'u32',
-      lanes: 'u32',
-      batches: 'u32',
+      rowsPerGroup: 'u32',
+      threadsPerRow: 'u32',
+      rowBlocks: 'u32',
     },
     threads: tile.threads,
     fault: program.fault,
@@ -237,11 +238,11 @@ export function reduceShader(view: View, tile: Tile, goal: Goal): ShaderSource<s
       operandTypes(view),
       vectorLoads(view),
       summaryFunctions(view, reduce),
-      teamFunctions(reduce.by, access, tile.threads),
+      rowReduceFunctions(reduce.by, access, tile.threads),
       goal !== 'summaries' && resultFunctions(reduce),
       isWhole && outputStores(view),
       hasSums && columnSumFunctions(view),
     ],
-    main: hasSums ? summingMain(stages, tile) : onceMain(stages, goal, program.isReversed),
+    main: hasSums ? persistentMain(stages, tile) : singleRowMain(stages, goal, program.isReversed),
   };
 }

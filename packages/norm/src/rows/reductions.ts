@@ -59,7 +59,7 @@ export function squares(dtype: FloatDType): Reduction {
     empty: 'vec2f()',
     merge: 'return vec2f(a.x + b.x, a.y);',
     summarize: (terms) => `return vec2f(${total(masked(terms, '0.0', (value) => `${value} * ${value}`))}, 1.0);`,
-    rescaling: rescalingFor(dtype, { size: 'own.x', converted: 'vec2f(summary.x * ratio * ratio, unit)' }),
+    rescaling: rescalingFor(dtype, { size: 'partial.x', converted: 'vec2f(summary.x * ratio * ratio, unit)' }),
   };
 }
 
@@ -84,7 +84,7 @@ export function moments(dtype: FloatDType): Reduction {
       let mean = pivot + ${total(masked(terms.slice(1), '0.0', (value) => `(${value} - pivot)`))} / count;
       return vec4f(mean, ${total(masked(terms, '0.0', (value) => `(${value} - mean) * (${value} - mean)`))}, count, 1.0);`,
     rescaling: rescalingFor(dtype, {
-      size: 'own.y + own.x * own.x',
+      size: 'partial.y + partial.x * partial.x',
       converted: 'vec4f(summary.x * ratio, summary.y * ratio * ratio, summary.z, unit)',
     }),
   };
@@ -99,32 +99,32 @@ const LOWEST = '-0x1.fffffep+127f';
  */
 export const GAPS = { unit: '0x1p64', masked: '0x1p98', infinite: '0x1p66' } as const;
 
-/** How far `value` is below `top`. The barrier keeps a compiler from adding up the values first. */
+/** How far `value` is below `maximum`. The barrier keeps a compiler from adding up the values first. */
 function gap(value: string): string {
-  return `opaque(scaled(top, 1.0 / ${GAPS.unit}) - scaled(${value}, 1.0 / ${GAPS.unit}))`;
+  return `opaque(scaled(maximum, 1.0 / ${GAPS.unit}) - scaled(${value}, 1.0 / ${GAPS.unit}))`;
 }
 
-/** The sum of a summary's gaps, measured from the higher `top`. */
+/** The sum of a summary's gaps, measured from the higher `maximum`. */
 function gapsOf(summary: string): string {
   return `(${summary}.z + ${summary}.w * ${gap(`${summary}.x`)})`;
 }
 
 /**
- * The maximum in `x`, which is always finite, and the sum of `exp(term - maximum)` in `y`, which is NaN if a term is NaN
- * or +∞. If asked for, the sum of the gaps `maximum - term` is in `z` and their count in `w`. A sum of the terms
- * themselves would round the gaps away once the terms are large.
+ * Online softmax: rowMax in `x`, which is always finite, and rowSum, `Σ exp(term - rowMax)`, in `y`, which is NaN if a
+ * term is NaN or +∞. For label smoothing, the sum of the gaps `rowMax - term` is in `z` and their count in `w`. A sum
+ * of the terms themselves would round the gaps away once the terms are large.
  */
 export function exponentials({ withGaps = false } = {}): Reduction {
-  const summary = (top: string, powers: string, gaps: string, count: string): string =>
-    withGaps ? `vec4f(${top}, ${powers}, ${gaps}, ${count})` : `vec2f(${top}, ${powers})`;
+  const summary = (maximum: string, sumExp: string, gaps: string, count: string): string =>
+    withGaps ? `vec4f(${maximum}, ${sumExp}, ${gaps}, ${count})` : `vec2f(${maximum}, ${sumExp})`;
   return {
     termType: 'f32',
     summaryType: withGaps ? 'vec4f' : 'vec2f',
     empty: summary(LOWEST, '0.0', '0.0', '0.0'),
     merge: wgsl`
-      let top = max(a.x, b.x);
-      let powers = a.y * expFrom(a.x, top) + b.y * expFrom(b.x, top);
-      return ${summary('top', 'powers', `${gapsOf('a')} + ${gapsOf('b')}`, 'a.w + b.w')};`,
+      let maximum = max(a.x, b.x);
+      let sumExp = a.y * expFrom(a.x, maximum) + b.y * expFrom(b.x, maximum);
+      return ${summary('maximum', 'sumExp', `${gapsOf('a')} + ${gapsOf('b')}`, 'a.w + b.w')};`,
     summarize(terms): string {
       const extreme = (pick: 'min' | 'max', type: 'i32' | 'u32'): string =>
         tree(
@@ -137,10 +137,10 @@ export function exponentials({ withGaps = false } = {}): Reduction {
         let highest = ${extreme('max', 'i32')};
         let highestNegative = ${extreme('min', 'u32')};
         let lowest = ${extreme('max', 'u32')};
-        let top = bitcast<f32>(select(min(highestNegative, 0xff7fffffu), min(u32(highest), 0x7f7fffffu), highest >= 0));
-        let powers = ${total(masked(terms, '0.0', (value) => `expFrom(${value}, top)`))};
+        let maximum = bitcast<f32>(select(min(highestNegative, 0xff7fffffu), min(u32(highest), 0x7f7fffffu), highest >= 0));
+        let sumExp = ${total(masked(terms, '0.0', (value) => `expFrom(${value}, maximum)`))};
         let isUndefined = highest >= 0x7f800000 || lowest > 0xff800000u;
-        return ${summary('top', 'nanIf(isUndefined, powers)', gaps, countOf(terms))};`;
+        return ${summary('maximum', 'nanIf(isUndefined, sumExp)', gaps, countOf(terms))};`;
     },
   };
 }

@@ -1,4 +1,4 @@
-// A schedule is all that a run of a program does, worked out once for a geometry so that a call costs the host little.
+// A schedule is a program's launches and scratch tensors for one shape, kept so that a call costs the host little.
 import type { Context, Shape, Tensor } from '@wgops/core';
 import { dispatch, type Shader, scratch, type Tensors } from '@wgops/core/kernel';
 import type { ValueType } from './program.js';

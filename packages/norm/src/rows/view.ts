@@ -4,8 +4,8 @@ import { entriesOf, type Operand, type RowProgram, type ValueType } from './prog
 
 /**
  * - `wide`: a vector is 16 aligned bytes, all within the row.
- * - `narrow`: a row starts anywhere. A vector's words are loaded one by one, and lie a team's width apart so that
- *   neighbouring threads touch neighbouring words. Some may be past the row's end.
+ * - `narrow`: a row starts anywhere. A vector's words are loaded one by one, `threadsPerRow` apart so that the loads
+ *   coalesce. Some may be past the row's end.
  * - `strided`: like `narrow`, but the row's elements are `params.inner` apart.
  */
 export type Access = 'wide' | 'narrow' | 'strided';
@@ -59,5 +59,7 @@ export function bestView(program: RowProgram, { length, inner }: RowLayout): Vie
 /** The column of element `at` of the vector that starts at the column `first`. */
 export function columnAt({ run }: View, at: number): string {
   const within = at % run;
-  return ['first', at > within && `${at - within}u * params.lanes`, within && `${within}u`].filter(Boolean).join(' + ');
+  return ['first', at > within && `${at - within}u * params.threadsPerRow`, within && `${within}u`]
+    .filter(Boolean)
+    .join(' + ');
 }

@@ -7,18 +7,18 @@ import type {
   SoftmaxSignature,
 } from './signatures.js';
 
-/** A row's maximum, and the sum of the exponentials of its distances from that. */
-export function exponentialsOf(x: ArrayLike<number>, places: Uint32Array): { top: number; total: number } {
-  const top = places.reduce((most, at) => Math.max(most, x[at]), Number.NEGATIVE_INFINITY);
-  return { top, total: sumOver(places, (at) => Math.exp(x[at] - top)) };
+/** `rowSum` is `Σ exp(x − rowMax)`. */
+export function softmaxStats(x: ArrayLike<number>, places: Uint32Array): { rowMax: number; rowSum: number } {
+  const rowMax = places.reduce((most, at) => Math.max(most, x[at]), Number.NEGATIVE_INFINITY);
+  return { rowMax, rowSum: sumOver(places, (at) => Math.exp(x[at] - rowMax)) };
 }
 
 export function cpuSoftmax({ inputs, outputs, attributes: layout }: KernelCall<SoftmaxSignature>): void {
   const x = loadElements(inputs.x);
   const out = new Float64Array(x.length);
   forEachRow(layout, (places) => {
-    const { top, total } = exponentialsOf(x, places);
-    for (const at of places) out[at] = Math.exp(x[at] - top) / total;
+    const { rowMax, rowSum } = softmaxStats(x, places);
+    for (const at of places) out[at] = Math.exp(x[at] - rowMax) / rowSum;
   });
   storeElements(outputs.out, out);
 }
@@ -31,8 +31,8 @@ export function cpuSoftmaxBackward({
   const [out, dOut] = [inputs.out, inputs.dOut].map(loadElements);
   const dx = new Float64Array(out.length);
   forEachRow(layout, (places) => {
-    const expected = sumOver(places, (at) => dOut[at] * out[at]);
-    for (const at of places) dx[at] = out[at] * (dOut[at] - expected);
+    const delta = sumOver(places, (at) => dOut[at] * out[at]);
+    for (const at of places) dx[at] = out[at] * (dOut[at] - delta);
   });
   storeElements(outputs.dx, dx);
 }
@@ -42,10 +42,10 @@ export function cpuLogSoftmax({ inputs, outputs, attributes: layout }: KernelCal
   const out = new Float64Array(x.length);
   const offsets = new Float64Array(outputs.offsets.size);
   forEachRow(layout, (places, row) => {
-    const { top, total } = exponentialsOf(x, places);
-    const logTotal = Math.log(total);
-    offsets.set([top, logTotal], 2 * row);
-    for (const at of places) out[at] = x[at] - top - logTotal;
+    const { rowMax, rowSum } = softmaxStats(x, places);
+    const logSum = Math.log(rowSum);
+    offsets.set([rowMax, logSum], 2 * row);
+    for (const at of places) out[at] = x[at] - rowMax - logSum;
   });
   storeElements(outputs.out, out);
   storeElements(outputs.offsets, offsets);
@@ -59,9 +59,9 @@ export function cpuLogSoftmaxBackward({
   const [x, offsets, dOut] = [inputs.x, inputs.offsets, inputs.dOut].map(loadElements);
   const dx = new Float64Array(x.length);
   forEachRow(layout, (places, row) => {
-    const [top, logTotal] = offsets.subarray(2 * row);
-    const dTotal = sumOver(places, (at) => dOut[at]);
-    for (const at of places) dx[at] = dOut[at] - Math.exp(x[at] - top - logTotal) * dTotal;
+    const [rowMax, logSum] = offsets.subarray(2 * row);
+    const dSum = sumOver(places, (at) => dOut[at]);
+    for (const at of places) dx[at] = dOut[at] - Math.exp(x[at] - rowMax - logSum) * dSum;
   });
   storeElements(outputs.dx, dx);
 }

@@ -1,18 +1,18 @@
-// The WGSL that softmax and cross-entropy share. `total` is a row's summary by `exponentials`.
+// The WGSL that softmax and cross-entropy share. `total` is (rowMax, rowSum), the summary of `exponentials`.
 import type { Result } from '../rows/program.js';
 
 /** The sum of exponentials is at least 1, unless it is NaN or the whole row is −∞. */
 export const IS_UNDEFINED = 'isNan(total.y) || total.y < 0.5';
 
-/** A row's maximum and `log Σ exp(x − maximum)`. Their sum would lose the digits of the second. */
+/** rowMax and log(rowSum), kept apart: their sum, the LSE, would lose the second's digits when logits are large. */
 export const OFFSETS: Result = { type: 'vec2f', value: `vec2f(total.x, nanIf(${IS_UNDEFINED}, log(total.y)))` };
 
-/** Of a finite `logit`, given `offsets`. The `min` changes no value: it stops a compiler from adding the offsets first. */
+/** The log-probability of a finite `logit`. The `min` changes no value: it stops a compiler from forming the LSE. */
 function finiteLogProbability(logit: string): string {
   return `min(${logit} - offsets.x, 0.0) - offsets.y`;
 }
 
-/** Of `logit`, given `offsets`. */
+/** The log-probability of any `logit`, given `offsets`. */
 export function logProbability(logit: string): string {
   return `select(${finiteLogProbability(logit)}, keepNan(offsets.y, ${logit}), isMinusInfinity(${logit}))`;
 }

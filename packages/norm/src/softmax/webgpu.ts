@@ -16,16 +16,16 @@ const softmax = /* @__PURE__ */ defineRows('softmax', (type: FloatDType) => ({
     by: exponentials(),
     term: 'x',
     results: {
-      frame: { type: 'vec2f', value: `vec2f(total.x, nanIf(${IS_UNDEFINED}, 1.0 / total.y))`, isInternal: true },
+      stats: { type: 'vec2f', value: `vec2f(total.x, nanIf(${IS_UNDEFINED}, 1.0 / total.y))`, isInternal: true },
     },
   },
-  outputs: { out: { type, value: 'expFrom(x, frame.x) * frame.y' } },
+  outputs: { out: { type, value: 'expFrom(x, stats.x) * stats.y' } },
 }));
 
 const softmaxBackward = /* @__PURE__ */ defineRows('softmaxBackward', (type: FloatDType) => ({
   operands: { out: { type, per: 'element' }, dOut: { type, per: 'element' } },
-  reduce: { by: sum(), term: 'dOut * out', results: { expected: { type: 'f32', value: 'total', isInternal: true } } },
-  outputs: { dx: { type, value: 'out * (dOut - expected)' } },
+  reduce: { by: sum(), term: 'dOut * out', results: { delta: { type: 'f32', value: 'total', isInternal: true } } },
+  outputs: { dx: { type, value: 'out * (dOut - delta)' } },
 }));
 
 const logSoftmax = /* @__PURE__ */ defineRows('logSoftmax', (type: FloatDType) => ({
@@ -40,8 +40,8 @@ const logSoftmax = /* @__PURE__ */ defineRows('logSoftmax', (type: FloatDType) =
 
 const logSoftmaxBackward = /* @__PURE__ */ defineRows('logSoftmaxBackward', (type: FloatDType) => ({
   operands: { x: { type, per: 'element' }, dOut: { type, per: 'element' }, offsets: { type: 'vec2f', per: 'row' } },
-  reduce: { by: sum(), term: 'dOut', results: { dTotal: { type: 'f32', value: 'total', isInternal: true } } },
-  outputs: { dx: { type, value: `dOut - ${probability('x')} * keepNan(offsets.y, dTotal)` } },
+  reduce: { by: sum(), term: 'dOut', results: { dSum: { type: 'f32', value: 'total', isInternal: true } } },
+  outputs: { dx: { type, value: `dOut - ${probability('x')} * keepNan(offsets.y, dSum)` } },
 }));
 
 export function gpuSoftmax({ context, inputs, outputs, attributes }: KernelCall<SoftmaxSignature>): void {

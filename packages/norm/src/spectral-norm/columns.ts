@@ -1,5 +1,5 @@
-// A vector times the columns of a weight. The row engine would load those an element at a time. Here a thread has four
-// columns side by side, and a workgroup goes down a strip of them, so that a square weight takes one launch.
+// `Wᵀu`, a GEMV down the weight's columns. The row engine would load those an element at a time. Here a thread loads
+// four adjacent columns as a vec4, and a workgroup goes down a tile of columns, so a square weight takes one launch.
 import type { Context, FloatDType, Tensor } from '@wgops/core';
 import { unroll, vec4Type } from '@wgops/core/internal';
 import {
@@ -17,40 +17,40 @@ import type { RowLayout } from '../rows/layout.js';
 import { sum } from '../rows/reductions.js';
 
 const THREADS = 256;
-/** The quads that a thread has in flight. */
+/** The vec4 loads that a thread has in flight. */
 const LOADS = 16;
-/** A strip is at least this many quads wide, for whole cache lines, if the weight is. */
-const STRIP_QUADS = 8;
-/** Strips are cut into chunks until there are this many workgroups, and no thread takes more than so many turns. */
-const CHUNKING = { groups: 128, turns: 16 };
+/** In vec4s: one cache line of f32. A narrower weight gets a narrower tile. */
+const MIN_TILE_WIDTH = 8;
+/** The rows are split until there are this many workgroups, and no thread runs more than so many iterations. */
+const CHUNKING = { groups: 128, iterations: 16 };
 
 const shader = /* @__PURE__ */ defineShader('spectralNormColumns', (dtype: FloatDType) => ({
   bindings: { w: reads(vec4Type(dtype)), factor: reads('f32'), sums: writes('vec4f') },
-  uniforms: { length: 'u32', rowQuads: 'u32', quads: 'u32', stripShift: 'u32', strips: 'u32', span: 'u32' },
+  uniforms: { length: 'u32', rowVec4s: 'u32', vec4s: 'u32', log2Width: 'u32', columnTiles: 'u32', chunkRows: 'u32' },
   threads: THREADS,
   declarations: wgsl`
     ${FLOAT_FUNCTIONS}
     ${quadFunctions(dtype)}
-    fn sumDown(quad: u32, first: u32, end: u32) -> vec4f {
-      let top = quad / params.rowQuads * params.length * params.rowQuads + quad % params.rowQuads;
-      let lanes = ${THREADS}u >> params.stripShift;
+    fn sumDown(index: u32, first: u32, end: u32) -> vec4f {
+      let top = index / params.rowVec4s * params.length * params.rowVec4s + index % params.rowVec4s;
+      let lanes = ${THREADS}u >> params.log2Width;
       var total = vec4f();
-      ${unroll(LOADS, (at) => `var quad${at} = ${vec4Type(dtype)}();\nvar factor${at} = 0.0;`)}
-      // A turn adds what the one before loaded. Within one turn, a compiler would move each load down to its use.
+      ${unroll(LOADS, (at) => `var value${at} = ${vec4Type(dtype)}();\nvar factor${at} = 0.0;`)}
+      // Software pipelining: an iteration adds what the one before loaded. Else a compiler sinks each load to its use.
       for (var row = first; ; row += ${LOADS}u * lanes) {
-        ${unroll(LOADS, (at) => `total += unpackQuad(quad${at}) * factor${at};`)}
+        ${unroll(LOADS, (at) => `total += unpackQuad(value${at}) * factor${at};`)}
         if (row >= end) { break; }
         ${unroll(LOADS, (at) => `let row${at} = min(row + ${at}u * lanes, end - 1u);`)}
-        ${unroll(LOADS, (at) => `quad${at} = w[top + row${at} * params.rowQuads];`)}
+        ${unroll(LOADS, (at) => `value${at} = w[top + row${at} * params.rowVec4s];`)}
         ${unroll(LOADS, (at) => `factor${at} = factor[row${at}] * f32(row + ${at}u * lanes < end);`)}
       }
       return total;
     }
     var<workgroup> laneSums: array<vec4f, ${THREADS}>;
-    // Leaves the totals with the first thread of each quad.
-    fn sumLanes(thread: u32, own: vec4f) -> vec4f {
-      var total = own;
-      for (var half = ${THREADS / 2}u; half >= 1u << params.stripShift; half /= 2u) {
+    // Reduces over the lanes that share four columns, and leaves the total with lane 0.
+    fn sumLanes(thread: u32, partial: vec4f) -> vec4f {
+      var total = partial;
+      for (var half = ${THREADS / 2}u; half >= 1u << params.log2Width; half /= 2u) {
         if (thread >= half && thread < 2u * half) { laneSums[thread] = total; }
         workgroupBarrier();
         if (thread < half) { total += laneSums[thread + half]; }
@@ -58,13 +58,13 @@ const shader = /* @__PURE__ */ defineShader('spectralNormColumns', (dtype: Float
       return total;
     }`,
   main: wgsl`
-    let chunk = group / params.strips;
-    let lane = thread >> params.stripShift;
-    let quad = ((group % params.strips - lane) << params.stripShift) + thread;
-    let first = chunk * params.span;
-    let own = sumDown(min(quad, params.quads - 1u), first + lane, min(first + params.span, params.length));
-    let total = sumLanes(thread, own);
-    if (lane == 0u && quad < params.quads) { sums[chunk * params.quads + quad] = total; }`,
+    let chunk = group / params.columnTiles;
+    let lane = thread >> params.log2Width;
+    let index = ((group % params.columnTiles - lane) << params.log2Width) + thread;
+    let first = chunk * params.chunkRows;
+    let partial = sumDown(min(index, params.vec4s - 1u), first + lane, min(first + params.chunkRows, params.length));
+    let total = sumLanes(thread, partial);
+    if (lane == 0u && index < params.vec4s) { sums[chunk * params.vec4s + index] = total; }`,
 }));
 
 const addChunks = /* @__PURE__ */ defineRows('spectralNormChunks', () => ({
@@ -73,7 +73,7 @@ const addChunks = /* @__PURE__ */ defineRows('spectralNormChunks', () => ({
 }));
 
 /** Whether `multiplyColumns` takes this layout. */
-export function hasQuadColumns({ outer, length, inner }: RowLayout): boolean {
+export function hasVec4Columns({ outer, length, inner }: RowLayout): boolean {
   return inner % 4 === 0 && outer * length * inner > 0;
 }
 
@@ -83,19 +83,21 @@ export function multiplyColumns(
   { length, inner }: RowLayout,
   { w, factor, product }: { w: Tensor<FloatDType>; factor: Tensor; product: Tensor },
 ): void {
-  const quads = product.size / 4;
-  // Short columns leave threads over, which widen the strip.
-  const stripShift = Math.floor(Math.log2(Math.min(Math.max((THREADS * LOADS) / length, STRIP_QUADS), THREADS, quads)));
-  const strips = Math.ceil(quads / 2 ** stripShift);
-  const turnRows = (THREADS >> stripShift) * LOADS;
-  const turns = Math.ceil(length / turnRows / Math.ceil(CHUNKING.groups / strips));
-  const span = turnRows * Math.min(turns, CHUNKING.turns);
-  const chunks = Math.ceil(length / span);
+  const vec4s = product.size / 4;
+  // Short columns need fewer lanes, so the tile gets wider.
+  const log2Width = Math.floor(
+    Math.log2(Math.min(Math.max((THREADS * LOADS) / length, MIN_TILE_WIDTH), THREADS, vec4s)),
+  );
+  const columnTiles = Math.ceil(vec4s / 2 ** log2Width);
+  const iterationRows = (THREADS >> log2Width) * LOADS;
+  const iterations = Math.ceil(length / iterationRows / Math.ceil(CHUNKING.groups / columnTiles));
+  const chunkRows = iterationRows * Math.min(iterations, CHUNKING.iterations);
+  const chunks = Math.ceil(length / chunkRows);
   const sums = chunks === 1 ? product : scratch(context, [chunks, product.size], 'f32');
   dispatch(context, shader(w.dtype), {
     bindings: { w, factor, sums },
-    uniforms: { length, rowQuads: inner / 4, quads, stripShift, strips, span },
-    groups: chunks * strips,
+    uniforms: { length, rowVec4s: inner / 4, vec4s, log2Width, columnTiles, chunkRows },
+    groups: chunks * columnTiles,
   });
   if (chunks === 1) return;
   const layout = { outer: 1, length: chunks, inner: product.size };

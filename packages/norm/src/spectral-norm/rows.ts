@@ -1,5 +1,5 @@
-// Two steps in one launch, for a weight with long rows: `v` becomes the direction of `Wᵀu`, and `W` is multiplied by it.
-// A workgroup reads all of `Wᵀu` for its row anyway, so it finds the length too, and divides its product afterwards.
+// Two steps in one launch, for a weight with long rows: `v = normalize(Wᵀu)`, and `Wv`. A workgroup reads all of `Wᵀu`
+// for its row anyway, so it also computes the norm, and divides its product by that afterwards.
 import type { Context, FloatDType, Tensor } from '@wgops/core';
 import { unroll, vec4Type } from '@wgops/core/internal';
 import {
@@ -16,7 +16,7 @@ import { HELPERS } from '../rows/helpers.js';
 import type { RowLayout } from '../rows/layout.js';
 
 const THREADS = 128;
-/** The quads that a thread has in flight. */
+/** The vec4 loads that a thread has in flight. */
 const LOADS = 4;
 /** Shorter rows would leave most of a workgroup idle, and longer ones most of the GPU. */
 const WIDTHS = { least: 512, most: 2 ** 14 };
@@ -25,19 +25,19 @@ const WIDTHS = { least: 512, most: 2 ** 14 };
 function dotsWith(name: string): string {
   return wgsl`
     fn dots_${name}(row: u32, thread: u32, scales: vec2f) -> vec2f {
-      var own = vec2f();
-      for (var first = 0u; first < params.quads; first += ${LOADS * THREADS}u) {
-        ${unroll(LOADS, (at) => `let quad${at} = first + ${at * THREADS}u + thread;`)}
-        ${unroll(LOADS, (at) => `let w${at} = unpackQuad(w[row * params.quads + min(quad${at}, params.quads - 1u)]);`)}
-        ${unroll(LOADS, (at) => `let x${at} = rescaled(${name}[min(quad${at}, params.quads - 1u)], scales) * f32(quad${at} < params.quads);`)}
-        ${unroll(LOADS, (at) => `own += vec2f(dot(w${at}, x${at}), dot(x${at}, x${at}));`)}
+      var partial = vec2f();
+      for (var first = 0u; first < params.vec4s; first += ${LOADS * THREADS}u) {
+        ${unroll(LOADS, (at) => `let index${at} = first + ${at * THREADS}u + thread;`)}
+        ${unroll(LOADS, (at) => `let w${at} = unpackQuad(w[row * params.vec4s + min(index${at}, params.vec4s - 1u)]);`)}
+        ${unroll(LOADS, (at) => `let x${at} = rescaled(${name}[min(index${at}, params.vec4s - 1u)], scales) * f32(index${at} < params.vec4s);`)}
+        ${unroll(LOADS, (at) => `partial += vec2f(dot(w${at}, x${at}), dot(x${at}, x${at}));`)}
       }
-      return sumAll(thread, own);
+      return sumAll(thread, partial);
     }`;
 }
 
 /**
- * Declares `findScales(thread)` and `rescaled(quad, scales)`. The first scale brings the largest element of `vProduct`
+ * Declares `findScales(thread)` and `rescaled(values, scales)`. The first scale brings the largest element of `vProduct`
  * near 1. If it was large, the second takes the length below 1, so that no product with a row is larger than the row.
  */
 function rescaling(): string {
@@ -45,14 +45,14 @@ function rescaling(): string {
     ${workgroupReduce('maxAll', 'f32', THREADS, 'max(a, b)')}
     fn findScales(thread: u32) -> vec2f {
       var unit = 0.0;
-      for (var quad = thread; quad < params.quads; quad += ${THREADS}u) {
-        ${unroll(4, (at) => `unit = max(unit, unitOf(vProduct[quad][${at}]));`)}
+      for (var index = thread; index < params.vec4s; index += ${THREADS}u) {
+        ${unroll(4, (at) => `unit = max(unit, unitOf(vProduct[index][${at}]));`)}
       }
       unit = maxAll(thread, unit);
       return vec2f(unitRatio(1.0, unit), select(1.0, ${1 / (4 * Math.sqrt(WIDTHS.most))}, unit > 1.0));
     }
-    fn rescaled(quad: vec4f, scales: vec2f) -> vec4f {
-      return fma(quad, vec4f(scales.x), vec4f(opaque(0.0))) * scales.y;
+    fn rescaled(values: vec4f, scales: vec2f) -> vec4f {
+      return fma(values, vec4f(scales.x), vec4f(opaque(0.0))) * scales.y;
     }`;
 }
 
@@ -64,7 +64,7 @@ const shader = /* @__PURE__ */ defineShader('spectralNormRows', (dtype: FloatDTy
     nextV: writes('vec4f'),
     uProduct: writes('f32'),
   },
-  uniforms: { quads: 'u32', eps: 'f32' },
+  uniforms: { vec4s: 'u32', eps: 'f32' },
   threads: THREADS,
   declarations: [
     FLOAT_FUNCTIONS,
@@ -93,8 +93,8 @@ const shader = /* @__PURE__ */ defineShader('spectralNormRows', (dtype: FloatDTy
     }
     if (thread == 0u) { uProduct[row] = product; }
     if (group > 0u) { return; }
-    for (var quad = thread; quad < params.quads; quad += ${THREADS}u) {
-      nextV[quad] = select(lastV[quad], rescaled(vProduct[quad], scales) / divisor, hasDirection);
+    for (var index = thread; index < params.vec4s; index += ${THREADS}u) {
+      nextV[index] = select(lastV[index], rescaled(vProduct[index], scales) / divisor, hasDirection);
     }`,
 }));
 
@@ -110,6 +110,6 @@ export function normalizeAndMultiply(
   eps: number,
 ): void {
   const { w, vProduct, uProduct } = bindings;
-  const uniforms = { quads: vProduct.size / 4, eps };
+  const uniforms = { vec4s: vProduct.size / 4, eps };
   dispatch(context, shader(w.dtype as FloatDType), { bindings, uniforms, groups: uProduct.size });
 }

@@ -1,17 +1,17 @@
-// Every step reads the weight where it lies. Scalars stay on the device.
+// Every step reads the weight in its stored layout, with no transposed copy. Scalars stay on the device.
 import { cast, type FloatDType, type Tensor } from '@wgops/core';
 import { type KernelCall, scratch, wgsl } from '@wgops/core/kernel';
 import { defineRows } from '../rows/engine.js';
 import { across, contiguous, type Rows } from '../rows/layout.js';
 import type { Operand } from '../rows/program.js';
 import { squares, sum } from '../rows/reductions.js';
-import { hasQuadColumns, multiplyColumns } from './columns.js';
+import { hasVec4Columns, multiplyColumns } from './columns.js';
 import { hasLongRows, normalizeAndMultiply } from './rows.js';
 import type { SpectralNormBackwardSignature, SpectralNormSignature } from './signatures.js';
 
 const SCALAR: Operand = { type: 'f32', per: 'row', index: '0u' };
 
-/** Each row's dot product with a stretch of `factor`. After `period` rows, it is the next stretch. */
+/** Each row's dot product with a slice of `factor`. Every `period` rows, it moves on to the next slice. */
 const rowProducts = /* @__PURE__ */ defineRows('spectralNormProducts', (type: FloatDType) => ({
   operands: {
     w: { type, per: 'element' },
@@ -103,7 +103,7 @@ export function gpuForward(call: KernelCall<SpectralNormSignature>): void {
   const like = ({ shape }: Tensor): Tensor => scratch(context, shape, 'f32');
   const multiply = ({ layout, blocks }: Rows, factor: Tensor, product: Tensor): void => {
     const uniforms = { period: product.size };
-    if (hasQuadColumns(layout)) multiplyColumns(context, layout, { w, factor, product });
+    if (hasVec4Columns(layout)) multiplyColumns(context, layout, { w, factor, product });
     else rowProducts(w.dtype).run(context, { layout, blocks, inputs: { w, factor }, outputs: { product }, uniforms });
   };
   const update = (product: Tensor, previous: Tensor, next: Tensor): void => {
@@ -112,7 +112,7 @@ export function gpuForward(call: KernelCall<SpectralNormSignature>): void {
   };
 
   const [uProduct, vProduct] = [like(u), like(v)];
-  // Two pairs of vectors take turns, in such an order that the results are written last.
+  // Two pairs of vectors ping-pong, in such an order that the last iteration writes the outputs.
   const spare = powerIters > 1 ? [like(u), like(v)] : [];
   let [lastU, lastV]: Tensor[] = [u0, v0];
   for (let left = powerIters; left > 0; left--) {

@@ -39,13 +39,13 @@ export function cpuBackward({ inputs, outputs, attributes }: KernelCall<NormBack
   const dBias = new Float64Array(channels.length);
   forEachRow(rowsOf(attributes), (places, row) => {
     const [mean, scale] = readStatistics(statistics.subarray(2 * row));
-    const normal = (at: number): number => (x[at] - mean) * scale;
-    const dNormal = (at: number): number => dOut[at] * (weight?.[columnOf(channels, at)] ?? 1);
-    const slope = sumOver(places, (at) => dNormal(at) * normal(at)) / places.length;
-    const level = isCentered ? sumOver(places, dNormal) / places.length : 0;
+    const xHat = (at: number): number => (x[at] - mean) * scale;
+    const dXHat = (at: number): number => dOut[at] * (weight?.[columnOf(channels, at)] ?? 1);
+    const slope = sumOver(places, (at) => dXHat(at) * xHat(at)) / places.length;
+    const level = isCentered ? sumOver(places, dXHat) / places.length : 0;
     for (const at of places) {
-      dx[at] = (dNormal(at) - level - slope * normal(at)) * scale + (dSum?.[at] ?? 0);
-      dWeight[columnOf(channels, at)] += dOut[at] * normal(at);
+      dx[at] = (dXHat(at) - level - slope * xHat(at)) * scale + (dSum?.[at] ?? 0);
+      dWeight[columnOf(channels, at)] += dOut[at] * xHat(at);
       dBias[columnOf(channels, at)] += dOut[at];
     }
   });

@@ -1,6 +1,6 @@
-// A row's statistics are its mean and the reciprocal of its deviation, in f32. Where the deviation is extreme, that
-// reciprocal, or a distance from the mean, may not fit. They are then the statistics of the row times a scale, and the
-// reciprocal is negated to say so. It is below 1 after scaling down, and above 1 after scaling up.
+// A row's statistics are its mean and rstd, the reciprocal of its deviation, in f32. Where the deviation is extreme,
+// rstd or `x - mean` may not fit. They are then the statistics of the row times a scale, and rstd is negated to say so.
+// Its magnitude is below 1 after scaling down, and above 1 after scaling up.
 import type { FloatDType } from '@wgops/core';
 import { wgsl } from '@wgops/core/kernel';
 
@@ -31,7 +31,7 @@ export function statisticsFunction(): string {
       var scale = 1.0;
       if (spread * min(unit, 0x1p120) > 0x1p${EXTREME}) { scale = 0x1p-${SCALE}; }
       if (unit < 1.0 && spread * unit < 0x1p-${EXTREME} && isZero(params.eps)) { scale = 0x1p${SCALE}; }
-      // The deviation is the hypotenuse of these, whose squares are taken in a unit of their own.
+      // The deviation is hypot(legs), computed at a scale where neither square overflows.
       let factor = opaque(unit * scale);
       let legs = vec2f(spread * factor, sqrt(params.eps) * scale);
       let shrink = unitRatio(1.0, unitOf(max(legs.x, legs.y)));
@@ -41,8 +41,8 @@ export function statisticsFunction(): string {
     }`;
 }
 
-/** Declares `scaleOf(statistics)`, and `normalOf(x, statistics)`, which standardises an element. */
-export function normalFunctions(dtype: FloatDType, isCentered: boolean): string {
+/** Declares `scaleOf(statistics)`, and `xHatOf(x, statistics)`, which standardises an element. */
+export function xHatFunctions(dtype: FloatDType, isCentered: boolean): string {
   // No row of f16 is extreme.
   const isPlain = dtype === 'f16';
   const extreme = `select(0x1p${SCALE}f, 0x1p-${SCALE}, statistics.y > -1.0)`;
@@ -51,7 +51,7 @@ export function normalFunctions(dtype: FloatDType, isCentered: boolean): string 
     fn scaleOf(statistics: vec2f) -> f32 {
       return ${isPlain ? '1.0' : `select(1.0, ${extreme}, bitcast<i32>(statistics.y) < 0)`};
     }
-    fn normalOf(x: f32, statistics: vec2f) -> f32 {
+    fn xHatOf(x: f32, statistics: vec2f) -> f32 {
       return ${isPlain ? centered : 'fma(x, scaleOf(statistics), -statistics.x)'} * abs(statistics.y);
     }`;
 }

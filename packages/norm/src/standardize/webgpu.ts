@@ -5,9 +5,13 @@ import { across } from '../rows/layout.js';
 import { MAX_WIDTH, type Operand, type Output } from '../rows/program.js';
 import { moments, squares, sum, sumsOf } from '../rows/reductions.js';
 import { type NormAttributes, type NormBackwardSignature, type NormSignature, rowsOf } from './signatures.js';
-import { normalFunctions, statisticsFunction } from './statistics.js';
+import { statisticsFunction, xHatFunctions } from './statistics.js';
 
-/** Where a row finds its channels: one a column, one a column of its group, or one a run of columns or of vectors. */
+/**
+ * How a column maps to its channel. `columns` (layer and RMS norm): it is the channel. `groupColumns`: the same within
+ * the row's group. `runs`: `params.run` adjacent columns share one. `vectorRuns`: the same, and no vector straddles
+ * two.
+ */
 type Channels = 'columns' | 'groupColumns' | 'runs' | 'vectorRuns';
 
 interface Config {
@@ -46,7 +50,7 @@ function parameter(type: FloatDType | undefined, channels: Channels): Operand | 
 
 function parameterTerms({ dWeight, dBias }: Wanted): Record<string, Output | undefined> {
   return {
-    dWeight: dWeight && { type: dWeight, value: 'dOut * normal' },
+    dWeight: dWeight && { type: dWeight, value: 'dOut * xHat' },
     dBias: dBias && { type: dBias, value: 'dOut' },
   };
 }
@@ -65,7 +69,7 @@ const forward = /* @__PURE__ */ defineRows(
         bias: parameter(bias, channels),
       },
       uniforms: UNIFORMS,
-      declarations: normalFunctions(dtype, isCentered),
+      declarations: xHatFunctions(dtype, isCentered),
       locals: adds && `let x = ${rounded};`,
       reduce: {
         by: isCentered ? moments(dtype) : squares(dtype),
@@ -74,7 +78,7 @@ const forward = /* @__PURE__ */ defineRows(
         results: { statistics: { type: 'vec2f', value: `statisticsOf(${summary})` } },
       },
       outputs: {
-        out: { type: dtype, value: wgsl`normalOf(x, statistics)${weight && ' * weight'}${bias && ' + bias'}` },
+        out: { type: dtype, value: wgsl`xHatOf(x, statistics)${weight && ' * weight'}${bias && ' + bias'}` },
         sum: adds ? { type: dtype, value: 'branch + residual' } : undefined,
       },
     };
@@ -87,11 +91,9 @@ const backward = /* @__PURE__ */ defineRows(
   ({ dtype, isCentered, channels, weight, adds, sums }: Config & { adds: boolean; sums: Wanted }) => {
     const element: Operand = { type: dtype, per: 'element' };
     const type = isCentered ? 'vec2f' : 'f32';
-    // The part of the cotangent that standardising undoes: its line of best fit against the row. The row's scale goes
-    // into each term, where no compiler can merge it with the reciprocal deviation.
-    const fitted = isCentered
-      ? '(opaque(fit.x * scale) * normal + opaque(fit.y * scale))'
-      : 'opaque(fit * scale) * normal';
+    // dx = (dXHat - xHat · mean(dXHat · xHat) - mean(dXHat)) · rstd, and `fit` has the two means. The row's scale goes
+    // into each term, where no compiler can merge it with rstd.
+    const fitted = isCentered ? '(opaque(fit.x * scale) * xHat + opaque(fit.y * scale))' : 'opaque(fit * scale) * xHat';
     return {
       operands: {
         x: element,
@@ -101,18 +103,18 @@ const backward = /* @__PURE__ */ defineRows(
         statistics: { type: 'vec2f', per: 'row' },
       },
       uniforms: UNIFORMS,
-      declarations: normalFunctions(dtype, isCentered),
+      declarations: xHatFunctions(dtype, isCentered),
       locals: wgsl`
-        let normal = normalOf(x, statistics);
+        let xHat = xHatOf(x, statistics);
         let scale = scaleOf(statistics);
-        let dNormal = dOut${weight && ' * weight'};`,
+        let dXHat = dOut${weight && ' * weight'};`,
       reduce: {
         by: sum(type),
-        term: isCentered ? 'vec2f(dNormal * normal, dNormal)' : 'dNormal * normal',
+        term: isCentered ? 'vec2f(dXHat * xHat, dXHat)' : 'dXHat * xHat',
         results: { fit: { type, value: 'total / params.count', isInternal: true } },
       },
       outputs: {
-        dx: { type: dtype, value: wgsl`(dNormal * scale - ${fitted}) * abs(statistics.y)${adds && ' + dSum'}` },
+        dx: { type: dtype, value: wgsl`(dXHat * scale - ${fitted}) * abs(statistics.y)${adds && ' + dSum'}` },
       },
       columnSums: parameterTerms(sums),
     };
@@ -145,8 +147,8 @@ const parameterGradients = /* @__PURE__ */ defineRows(
         statistics: { type: 'vec2f', per: isGrouped && hasRuns ? 'row' : 'lookup', index },
       },
       uniforms: UNIFORMS,
-      declarations: normalFunctions(dtype, true),
-      locals: 'let normal = normalOf(x, statistics);',
+      declarations: xHatFunctions(dtype, true),
+      locals: 'let xHat = xHatOf(x, statistics);',
       reduce: sumsOf(parameterTerms(wanted)),
     };
   },

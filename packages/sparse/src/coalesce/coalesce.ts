@@ -4,7 +4,7 @@ import { Operator } from '@wgops/core/kernel';
 import { afterCount, relabel } from '../convert/after-count.js';
 import { gather, maskAsOperator } from '../mask-as/mask-as.js';
 import { Pattern } from '../pattern/pattern.js';
-import { axesOf, axisWeights, project, readLast, take } from '../pattern/project.js';
+import { allAxes, axisWeights, project, readLast, take } from '../pattern/project.js';
 import { coalescedPattern, coordinatesOf } from '../pattern/rows.js';
 import { findOffsets, invert } from '../pattern/sort.js';
 import { runsOf } from '../pattern/views.js';
@@ -41,7 +41,7 @@ function mergedOf(caller: string, pattern: Pattern, count: number, layout: Spars
     const { shape } = pattern;
     const { keys, order } = runsOf(caller, pattern);
     const firsts = take(caller, order, count, findOffsets(caller, keys, count));
-    const weights = axisWeights(shape, axesOf(shape));
+    const weights = axisWeights(shape, allAxes(shape));
     const indices = project(caller, coordinatesOf(caller, pattern), weights, [shape.length, count], firsts);
     return coalescedPattern(caller, indices, shape, layout);
   });

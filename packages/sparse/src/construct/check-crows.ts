@@ -1,16 +1,16 @@
 // Each batch item's `crows` must rise from 0, and the items' counts must add up to the number of entries.
 import type { Context, Shape } from '@wgops/core';
 import { prefixSum, scratch, wgsl } from '@wgops/core/kernel';
-import { defineIndexMap, type Problem } from '../pattern/index-map.js';
+import { defineIndexMap, type IndexError } from '../pattern/index-map.js';
 import type { Indices } from '../pattern/pattern.js';
 import { refuse } from './index-data.js';
 
-function badOffset(at: number, value: number, rowsPerItem: number, entries: number): Problem {
+function badOffset(at: number, value: number, rowsPerItem: number, entries: number): IndexError {
   const expected = at % (rowsPerItem + 1) === 0 ? '0' : `from crows[${at - 1}] to ${entries}, the number of entries`;
   return { code: 'INVALID_ARGUMENT', detail: `crows[${at}] must be ${expected}, got ${value}` };
 }
 
-function badTotal(total: number, entries: number): Problem {
+function badTotal(total: number, entries: number): IndexError {
   const got = total > entries ? 'more' : total;
   return { code: 'INVALID_ARGUMENT', detail: `crows must count ${entries} entries in all, as cols has, got ${got}` };
 }
@@ -53,7 +53,7 @@ const countItems = /* @__PURE__ */ defineIndexMap('countItems', {
   cpu: (item, { crows }, { rowsPerItem }) => crows[item * (rowsPerItem + 1) + rowsPerItem],
 });
 
-/** Every item's end is checked, not just the last, which may have wrapped around. */
+/** Every batch item's end is checked, since the last one's running sum may have wrapped around. */
 const joinItems = /* @__PURE__ */ defineIndexMap('joinItems', {
   inputs: ['crows', 'ends'],
   uniforms: ['rowsPerItem', 'items', 'entries'],

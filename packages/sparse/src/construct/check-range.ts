@@ -1,10 +1,10 @@
 import type { Context, Shape } from '@wgops/core';
 import { wgsl } from '@wgops/core/kernel';
-import { defineIndexMap, type Problem } from '../pattern/index-map.js';
+import { defineIndexMap, type IndexError } from '../pattern/index-map.js';
 import type { Indices } from '../pattern/pattern.js';
 import { refuse } from './index-data.js';
 
-function outOfRange(value: number, axis: number, length: number): Problem {
+function outOfRange(value: number, axis: number, length: number): IndexError {
   return { code: 'INDEX_OUT_OF_RANGE', detail: `index ${value} is out of range for axis ${axis}, of length ${length}` };
 }
 

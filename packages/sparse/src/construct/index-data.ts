@@ -1,7 +1,7 @@
 import { type Context, type Shape, Tensor, type TensorData, WgopsError } from '@wgops/core';
 import { argumentError, checkList, checkShape } from '@wgops/core/internal';
 import { checkTensor } from '@wgops/core/kernel';
-import type { Problem } from '../pattern/index-map.js';
+import type { IndexError } from '../pattern/index-map.js';
 import type { Indices } from '../pattern/pattern.js';
 
 /** Indices for a constructor: an i32 tensor, an array or a typed array, or an array of those for the rows of a matrix. */
@@ -63,6 +63,6 @@ export function checkSparseShape(operator: string, shape: unknown): asserts shap
   throw argumentError('TOO_LARGE', operator, 'each length of shape', `at most ${LONGEST}`, shape);
 }
 
-export function refuse(operator: string, { code, detail }: Problem): never {
+export function refuse(operator: string, { code, detail }: IndexError): never {
   throw new WgopsError(code, operator, detail);
 }

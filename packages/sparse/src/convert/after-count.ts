@@ -22,7 +22,7 @@ export async function afterCount<T>(
   }
 }
 
-/** `a`'s values on another pattern. There is nothing to wait for, but no synchronous scope may own a promised result. */
+/** `a`'s values on another pattern. It yields once, so that no synchronous scope frees a result that is promised. */
 export async function relabel(a: SparseTensor, patternFor: (pattern: Pattern) => Pattern): Promise<SparseTensor> {
   const scope = a.context.createScope();
   const result = scope.run(() => new SparseTensor(patternFor(a.pattern), borrow(a.values)));

@@ -5,7 +5,7 @@ import type { Pattern } from '../pattern/pattern.js';
 import type { MaskAsSignature } from '../signatures.js';
 import { LAYOUTS } from '../signatures.js';
 import { checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
-import { spread, toDenseOperator } from '../to-dense/to-dense.js';
+import { scatterAdd, toDenseOperator } from '../to-dense/to-dense.js';
 import { gatherOnCpu } from './cpu.js';
 import { gatherOnGpu } from './webgpu.js';
 
@@ -21,7 +21,7 @@ export const maskAsOperator: Operator<MaskAsSignature> = /* @__PURE__ */ new Ope
     // A handle on any of a pattern's tensors holds the whole pattern.
     saves: ['indices'],
     backward: ({ cotangents, attributes }) => ({
-      x: spread('maskAs', attributes as Pattern, cotangents.out as Tensor),
+      x: scatterAdd('maskAs', attributes as Pattern, cotangents.out as Tensor),
     }),
   },
 });

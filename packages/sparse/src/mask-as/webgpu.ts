@@ -39,7 +39,7 @@ function cooPlaces(axes: number): string {
     return places;`;
 }
 
-/** Neighbouring threads bisect along the same path, so these loads are broadcasts from the cache. */
+/** A binary search for each entry's row. Adjacent threads follow the same path, so the loads hit the cache. */
 function csrPlaces(): string {
   return wgsl`
     var rows = vec4u();

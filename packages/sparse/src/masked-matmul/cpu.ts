@@ -1,7 +1,7 @@
 import { type KernelCall, loadElements, storeElements } from '@wgops/core/kernel';
 import type { MaskedMatmulSignature } from '../signatures.js';
 
-export function sampleOnCpu({
+export function sddmmOnCpu({
   inputs,
   outputs: { out },
   attributes: { depth },

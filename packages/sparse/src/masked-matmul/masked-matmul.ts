@@ -1,31 +1,31 @@
 import type { DType, FloatDType, OutOptions, Tensor } from '@wgops/core';
 import { checkBoolean, checkOptions, kernelPair, permuteAxes } from '@wgops/core/internal';
 import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
-import { matmulOperator, multiply } from '../matmul/matmul.js';
+import { matmulOperator, spmm } from '../matmul/matmul.js';
 import type { Pattern } from '../pattern/pattern.js';
 import { linesOf } from '../pattern/views.js';
 import type { MaskedMatmulSignature } from '../signatures.js';
 import { LAYOUTS } from '../signatures.js';
 import { checkMatrix, checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
-import { sampleOnCpu } from './cpu.js';
-import { sampleOnGpu } from './webgpu.js';
+import { sddmmOnCpu } from './cpu.js';
+import { sddmmOnGpu } from './webgpu.js';
 
 /** The operator behind `maskedMatmul`. */
 export const maskedMatmulOperator: Operator<MaskedMatmulSignature> = /* @__PURE__ */ new Operator({
   name: 'maskedMatmul',
-  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, sampleOnGpu, sampleOnCpu, { layouts: LAYOUTS }),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, sddmmOnGpu, sddmmOnCpu, { layouts: LAYOUTS }),
   gradient: {
     uses: () => [matmulOperator],
     saves: ['left', 'right', 'rows'],
     backward: ({ cotangents: { out }, saved, wanted, attributes: { pattern } }) => ({
-      left: wanted.left && multiply('maskedMatmul', pattern as Pattern, 'row', out as Tensor, saved.right),
-      right: wanted.right && multiply('maskedMatmul', pattern as Pattern, 'column', out as Tensor, saved.left),
+      left: wanted.left && spmm('maskedMatmul', pattern as Pattern, 'row', out as Tensor, saved.right),
+      right: wanted.right && spmm('maskedMatmul', pattern as Pattern, 'column', out as Tensor, saved.left),
     }),
   },
 });
 
 /** `left` times the transpose of `right`, at the entries of `pattern`. Either may lack its last axis, if both do. */
-export function sample(caller: string, pattern: Pattern, left: Tensor, right: Tensor, out?: Tensor): Tensor {
+export function sddmm(caller: string, pattern: Pattern, left: Tensor, right: Tensor, out?: Tensor): Tensor {
   const { context, dtype } = left;
   return maskedMatmulOperator.run(context, {
     caller,
@@ -71,7 +71,7 @@ export function maskedMatmul<D extends FloatDType, L extends SparseLayout>(
     maskedMatmulOperator.check(context, { dtype, layout, inputs: { left: a, right: b }, outputs, into: { out } });
   }
   const values = transposeB
-    ? sample(caller, pattern, a, b, out)
-    : context.scope(() => sample(caller, pattern, a, permuteAxes(b, { caller }), out));
+    ? sddmm(caller, pattern, a, b, out)
+    : context.scope(() => sddmm(caller, pattern, a, permuteAxes(b, { caller }), out));
   return resultOn(pattern, values, out);
 }

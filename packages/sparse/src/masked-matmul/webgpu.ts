@@ -1,5 +1,5 @@
-// A team of neighbouring threads takes a few consecutive entries, and its lanes stride along their two vectors. Every
-// entry costs the same, so the lengths of the rows play no part.
+// SDDMM. `lanes` adjacent threads compute the dot products of a few consecutive entries, striding along K. Every entry
+// costs the same, so uneven rows cause no imbalance.
 
 import type { FloatDType } from '@wgops/core';
 import { isHalf, unroll } from '@wgops/core/internal';
@@ -17,13 +17,13 @@ import type { MaskedMatmulSignature } from '../signatures.js';
 
 interface Tile {
   readonly threads: number;
-  /** The threads in a team. */
+  /** Threads per dot product. */
   readonly lanes: number;
-  /** The entries of a team. */
+  /** The dot products that those threads have in flight. */
   readonly entries: number;
 }
 
-/** A call takes the first tile whose `loads` are no more than those that one vector takes. */
+/** A call takes the first tile whose `loads` is at most the number of loads along K. */
 const TILES: readonly { loads: number; tile: Tile }[] = [
   { loads: 256, tile: { threads: 128, lanes: 32, entries: 4 } },
   { loads: 8, tile: { threads: 128, lanes: 8, entries: 4 } },
@@ -50,15 +50,15 @@ function productFunction({ dtype, isWide }: Config): string {
     }`;
 }
 
-/** Leaves each lane's share of each entry in `parts`. Entries past the end repeat the last. */
-function multiplyShares({ lanes, entries }: Config): string {
+/** Leaves each lane's partial sum of each entry in `partials`. Entries past the end repeat the last. */
+function partialDots({ lanes, entries }: Config): string {
   return wgsl`
     let lane = thread % ${lanes}u;
-    let own = thread / ${lanes}u * ${entries}u;
+    let firstLocal = thread / ${lanes}u * ${entries}u;
     ${unroll(
       entries,
       (at) => wgsl`
-        let entry${at} = min(first + own + ${at}u, params.entries - 1u);
+        let entry${at} = min(first + firstLocal + ${at}u, params.entries - 1u);
         let left${at} = rows[entry${at}] * params.loads;
         let right${at} = columns[entry${at}] * params.loads;
         var sum${at} = 0.0;`,
@@ -66,10 +66,10 @@ function multiplyShares({ lanes, entries }: Config): string {
     for (var load = lane; load < params.loads; load += ${lanes}u) {
       ${unroll(entries, (at) => `sum${at} += product(left${at} + load, right${at} + load);`)}
     }
-    ${unroll(entries, (at) => `parts[(own + ${at}u) * PARTS_STRIDE + lane] = sum${at};`)}`;
+    ${unroll(entries, (at) => `partials[(firstLocal + ${at}u) * PARTIALS_STRIDE + lane] = sum${at};`)}`;
 }
 
-/** Adds the lanes' shares in a fixed order. One thread writes each word. */
+/** Adds the lanes' partial sums in a fixed order. One thread writes each word. */
 function storeTotals({ dtype, threads }: Config, perGroup: number): string {
   const perWord = isHalf(dtype) ? 2 : 1;
   return wgsl`
@@ -96,22 +96,22 @@ const shader = /* @__PURE__ */ defineShader('maskedMatmul', (config: Config) => 
       ${FLOAT_FUNCTIONS}
       ${productFunction(config)}
       // Odd, so that the threads that add up neighbouring entries read different banks.
-      const PARTS_STRIDE = ${lanes | 1}u;
-      var<workgroup> parts: array<f32, ${perGroup * (lanes | 1)}>;
+      const PARTIALS_STRIDE = ${lanes | 1}u;
+      var<workgroup> partials: array<f32, ${perGroup * (lanes | 1)}>;
       fn total(at: u32) -> f32 {
         var sum = 0.0;
-        for (var lane = 0u; lane < ${lanes}u; lane++) { sum += parts[at * PARTS_STRIDE + lane]; }
+        for (var lane = 0u; lane < ${lanes}u; lane++) { sum += partials[at * PARTIALS_STRIDE + lane]; }
         return sum;
       }`,
     main: wgsl`
       let first = group * ${perGroup}u;
-      ${multiplyShares(config)}
+      ${partialDots(config)}
       workgroupBarrier();
       ${storeTotals(config, perGroup)}`,
   };
 });
 
-export function sampleOnGpu(call: KernelCall<MaskedMatmulSignature>): void {
+export function sddmmOnGpu(call: KernelCall<MaskedMatmulSignature>): void {
   const {
     context,
     inputs,

@@ -2,7 +2,7 @@ import { type KernelCall, loadElements, reduceSegmentsOnCpu } from '@wgops/core/
 import { entryFinder } from '../pattern/order.js';
 import type { MatmulSignature } from '../signatures.js';
 
-export function multiplyOnCpu({ inputs, outputs: { out }, attributes: { width } }: KernelCall<MatmulSignature>): void {
+export function spmmOnCpu({ inputs, outputs: { out }, attributes: { width } }: KernelCall<MatmulSignature>): void {
   const [values, dense, crossings] = [inputs.values, inputs.dense, inputs.crossings].map(loadElements);
   const entryAt = entryFinder(inputs.order);
   reduceSegmentsOnCpu(

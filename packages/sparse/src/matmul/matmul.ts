@@ -1,19 +1,19 @@
 import type { FloatDType, OutOptions, Tensor } from '@wgops/core';
 import { checkFits, checkOptions, kernelPair } from '@wgops/core/internal';
 import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
-import { maskedMatmulOperator, sample } from '../masked-matmul/masked-matmul.js';
+import { maskedMatmulOperator, sddmm } from '../masked-matmul/masked-matmul.js';
 import type { Pattern } from '../pattern/pattern.js';
 import { crossingsOf, groupsOf, type Side } from '../pattern/views.js';
 import type { MatmulSignature } from '../signatures.js';
 import { LAYOUTS } from '../signatures.js';
 import { checkMatrix, checkSparse, type SparseTensor } from '../tensor.js';
-import { multiplyOnCpu } from './cpu.js';
-import { multiplyOnGpu } from './webgpu.js';
+import { spmmOnCpu } from './cpu.js';
+import { spmmOnGpu } from './webgpu.js';
 
 /** The operator behind `matmul`. */
 export const matmulOperator: Operator<MatmulSignature> = /* @__PURE__ */ new Operator({
   name: 'matmul',
-  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, multiplyOnGpu, multiplyOnCpu, { layouts: LAYOUTS }),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, spmmOnGpu, spmmOnCpu, { layouts: LAYOUTS }),
   gradient: {
     uses: () => [matmulOperator, maskedMatmulOperator],
     saves: ['values', 'dense', 'offsets'],
@@ -22,15 +22,15 @@ export const matmulOperator: Operator<MatmulSignature> = /* @__PURE__ */ new Ope
       const cotangent = cotangents.out as Tensor;
       const [left, right] = side === 'row' ? [cotangent, dense] : [dense, cotangent];
       return {
-        values: wanted.values && sample('matmul', pattern, left, right),
-        dense: wanted.dense && multiply('matmul', pattern, side === 'row' ? 'column' : 'row', values, cotangent),
+        values: wanted.values && sddmm('matmul', pattern, left, right),
+        dense: wanted.dense && spmm('matmul', pattern, side === 'row' ? 'column' : 'row', values, cotangent),
       };
     },
   },
 });
 
 /** The matrix of `values` on `pattern` times `dense`. By `'column'`, it is the matrix's transpose that multiplies. */
-export function multiply(
+export function spmm(
   caller: string,
   pattern: Pattern,
   side: Side,
@@ -65,5 +65,5 @@ export function matmul<D extends FloatDType>(
   const vectors = a.shape.toSpliced(-2, 1);
   checkTensor('matmul', 'b', b, { shape: b.shape.length === vectors.length ? vectors : [...vectors, 'N'] });
   checkOptions('matmul', options, ['out']);
-  return multiply('matmul', a.pattern, 'row', a.values, b, options.out) as Tensor<D>;
+  return spmm('matmul', a.pattern, 'row', a.values, b, options.out) as Tensor<D>;
 }

@@ -10,7 +10,7 @@ const reduce = /* @__PURE__ */ defineSegmentedReduce('sparseMatmul', ([dtype, ha
   term: wgsl`return load_values(${entryAt(hasOrder)}) * load_dense(load_crossings(position) * params.width + column);`,
 }));
 
-export function multiplyOnGpu({ context, inputs, outputs: { out }, attributes }: KernelCall<MatmulSignature>): void {
+export function spmmOnGpu({ context, inputs, outputs: { out }, attributes }: KernelCall<MatmulSignature>): void {
   const { values, dense, offsets, order, crossings } = inputs;
   reduce(context, [out.dtype, order !== undefined], {
     offsets,

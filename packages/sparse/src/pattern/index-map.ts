@@ -1,5 +1,5 @@
-// Work on indices runs once for a pattern. Each step of it is a formula, written here for both back ends side by side,
-// so that an operator on indices is one sequence of steps and of the kit's sorts and scans.
+// Index arithmetic, which runs once for a pattern. Each step is written in WGSL and in TypeScript side by side, so that
+// an operator on indices is one sequence of such steps, sorts and scans on every back end.
 
 import type { Context, ErrorCode, Tensor } from '@wgops/core';
 import { kernelPair } from '@wgops/core/internal';
@@ -19,7 +19,7 @@ import {
 import type { Indices } from './pattern.js';
 
 /** What is wrong with some indices. */
-export interface Problem {
+export interface IndexError {
   readonly code: ErrorCode;
   readonly detail: string;
 }
@@ -38,7 +38,7 @@ export interface IndexFormula<I extends string, U extends string> {
     raise: (a: number, b: number) => void,
   ): number;
   /** Explains a call of `raise`, or of `raiseFault` in the shader. It gets the arguments as i32, and all the launch's scalars. */
-  fault?(a: number, b: number, params: Readonly<Record<string, number>>): Problem;
+  fault?(a: number, b: number, params: Readonly<Record<string, number>>): IndexError;
 }
 
 /** Fills `output`, or else scratch of that length, and returns it. Only a running kernel may call it. */
@@ -71,8 +71,8 @@ export function defineIndexMap<const I extends string, const U extends string>(
     }
     const elements = each(formula.inputs, (input) => loadElements(inputs[input]));
     const raise = (a: number, b: number): void => {
-      const problem = fault?.(a, b, uniforms);
-      if (problem) raiseFault(context, problem.code, problem.detail);
+      const error = fault?.(a, b, uniforms);
+      if (error) raiseFault(context, error.code, error.detail);
     };
     storeElements(
       output,

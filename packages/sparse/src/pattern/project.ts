@@ -21,11 +21,11 @@ export function axisWeights(shape: Shape, axes: readonly number[]): Weights {
 }
 
 /** The numbers of all the axes of `shape`. */
-export function axesOf(shape: Shape): number[] {
+export function allAxes(shape: Shape): number[] {
   return shape.map((_, axis) => axis);
 }
 
-const weigh = /* @__PURE__ */ defineIndexMap('projectIndices', {
+const weightedSums = /* @__PURE__ */ defineIndexMap('projectIndices', {
   inputs: ['indices', 'weights', 'picks'],
   uniforms: ['axes', 'entries', 'count', 'hasPicks'],
   wgsl: /* @__PURE__ */ wgsl`
@@ -62,7 +62,7 @@ export function projectInto(
     count: typeof output === 'number' ? output : output.shape[output.shape.length - 1],
     hasPicks: Number(picks !== undefined),
   };
-  return weigh(context, inputs, uniforms, output);
+  return weightedSums(context, inputs, uniforms, output);
 }
 
 /** The operator that picks coordinates, and makes keys of them. */

@@ -6,7 +6,7 @@ import { type Elements, Operator, wgsl } from '@wgops/core/kernel';
 import type { SparseLayout } from '../tensor.js';
 import { defineIndexMap, indexKernels, indexSpec } from './index-map.js';
 import { type Indices, Pattern } from './pattern.js';
-import { axesOf, keyWeights, project } from './project.js';
+import { allAxes, keyWeights, project } from './project.js';
 import type { ExpandRowsSignature, RestartRowsSignature } from './signatures.js';
 import { findOffsets } from './sort.js';
 
@@ -97,7 +97,7 @@ export function csrPattern(
 /** The pattern of coordinates that are distinct and in row-major order. In COO it takes them over. */
 export function coalescedPattern(caller: string, indices: Indices, shape: Shape, layout: SparseLayout): Pattern {
   if (layout === 'coo') return new Pattern(shape, { indices }, true);
-  const axes = axesOf(shape);
+  const axes = allAxes(shape);
   const [rows, cols] = [axes.slice(0, -1), axes.slice(-1)].map((own) =>
     project(caller, indices, keyWeights(shape, own), [indices.shape[1]]),
   );

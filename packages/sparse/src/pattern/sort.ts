@@ -49,7 +49,7 @@ export function findOffsets(caller: string, keys: Indices, bound: number): Indic
   return findOffsetsOperator.run(keys.context, { caller, dtype: 'i32', layout: 'coo', ...call }).offsets;
 }
 
-/** The axes in sets whose places one key can number, the innermost set first. */
+/** The axes in groups whose flat index fits one i32 key, innermost first: the digits of a radix sort. */
 function digitsOf(shape: Shape): number[][] {
   const digits: number[][] = [[]];
   for (let axis = shape.length - 1; axis >= 0; axis--) {

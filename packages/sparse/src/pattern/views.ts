@@ -1,7 +1,7 @@
 // What kernels need to know of a pattern beyond its indices. Each view is built on first use, and the pattern keeps it.
 import { sizeOf } from '@wgops/core/internal';
 import type { Indices, Pattern } from './pattern.js';
-import { axesOf, keyWeights, project, take } from './project.js';
+import { allAxes, keyWeights, project, take } from './project.js';
 import { coordinatesOf } from './rows.js';
 import { findOffsets, findRuns, type Runs, type Sorted, sortKeys } from './sort.js';
 
@@ -13,7 +13,7 @@ export function linesOf(caller: string, pattern: Pattern, side: Side): Indices {
   const { shape, nnz, layout } = pattern;
   if (layout === 'csr' && side === 'column' && shape.length === 2) return pattern.indices;
   return pattern.derive(side === 'row' ? 'rows' : 'columns', () => {
-    const weights = keyWeights(shape, axesOf(shape).toSpliced(side === 'row' ? -1 : -2, 1));
+    const weights = keyWeights(shape, allAxes(shape).toSpliced(side === 'row' ? -1 : -2, 1));
     return { lines: project(caller, coordinatesOf(caller, pattern), weights, [nnz]) };
   }).lines;
 }
@@ -36,7 +36,7 @@ export function groupsOf(caller: string, pattern: Pattern, side: Side): Groups {
   });
 }
 
-/** For the entries in the order of `groupsOf(side)`, their lines on the other side. */
+/** For the entries in the order of `groupsOf(side)`, their other coordinate: the columns if by row, and vice versa. */
 export function crossingsOf(caller: string, pattern: Pattern, side: Side): Indices {
   const { order } = groupsOf(caller, pattern, side);
   const lines = linesOf(caller, pattern, side === 'row' ? 'column' : 'row');
@@ -50,7 +50,7 @@ export function crossingsOf(caller: string, pattern: Pattern, side: Side): Indic
 export function placesOf(caller: string, pattern: Pattern): Sorted {
   return pattern.derive('places', () => {
     const { shape, nnz } = pattern;
-    const keys = project(caller, coordinatesOf(caller, pattern), keyWeights(shape, axesOf(shape)), [nnz]);
+    const keys = project(caller, coordinatesOf(caller, pattern), keyWeights(shape, allAxes(shape)), [nnz]);
     return pattern.isCoalesced ? { keys } : sortKeys(caller, keys, sizeOf(shape));
   });
 }

@@ -14,24 +14,24 @@ export function sumRepeatsOnCpu({ inputs, outputs: { out } }: KernelCall<SumRepe
 
 export function softmaxOnCpu({ inputs, outputs: { out } }: KernelCall<SoftmaxSignature>): void {
   const [x, rows] = [inputs.x, inputs.rows].map(loadElements);
-  const greatest = new Float64Array(inputs.offsets.size - 1).fill(Number.NEGATIVE_INFINITY);
-  const sums = new Float64Array(greatest.length);
-  for (const [entry, row] of rows.entries()) greatest[row] = Math.max(greatest[row], x[entry]);
-  const weights = Float64Array.from(rows, (row, entry) => Math.exp(x[entry] - greatest[row]));
-  for (const [entry, row] of rows.entries()) sums[row] += weights[entry];
+  const rowMax = new Float64Array(inputs.offsets.size - 1).fill(Number.NEGATIVE_INFINITY);
+  const rowSum = new Float64Array(rowMax.length);
+  for (const [entry, row] of rows.entries()) rowMax[row] = Math.max(rowMax[row], x[entry]);
+  const exps = Float64Array.from(rows, (row, entry) => Math.exp(x[entry] - rowMax[row]));
+  for (const [entry, row] of rows.entries()) rowSum[row] += exps[entry];
   storeElements(
     out,
-    weights.map((weight, entry) => weight / sums[rows[entry]]),
+    exps.map((exp, entry) => exp / rowSum[rows[entry]]),
   );
 }
 
-export function centerOnCpu({ inputs, outputs: { out } }: KernelCall<SoftmaxGradientSignature>): void {
+export function backwardOnCpu({ inputs, outputs: { out } }: KernelCall<SoftmaxGradientSignature>): void {
   const [scale, rows] = [inputs.scale, inputs.rows].map(loadElements);
   const [value, left, right] = [inputs.value, inputs.left, inputs.right].map((term) => term && loadElements(term));
-  const sums = new Float64Array(inputs.offsets.size - 1);
-  if (left && right) for (const [entry, row] of rows.entries()) sums[row] += left[entry] * right[entry];
+  const delta = new Float64Array(inputs.offsets.size - 1);
+  if (left && right) for (const [entry, row] of rows.entries()) delta[row] += left[entry] * right[entry];
   storeElements(
     out,
-    Float64Array.from(rows, (row, entry) => scale[entry] * ((value?.[entry] ?? 0) - sums[row])),
+    Float64Array.from(rows, (row, entry) => scale[entry] * ((value?.[entry] ?? 0) - delta[row])),
   );
 }

@@ -6,9 +6,9 @@ import { groupsOf, linesOf } from '../pattern/views.js';
 import type { RowInputs, SoftmaxGradientSignature, SoftmaxSignature } from '../signatures.js';
 import { LAYOUTS } from '../signatures.js';
 import { checkMatrix, checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
-import { centerOnCpu, softmaxOnCpu } from './cpu.js';
+import { backwardOnCpu, softmaxOnCpu } from './cpu.js';
 import { sumRepeats } from './sum-repeats.js';
-import { centerOnGpu, softmaxOnGpu } from './webgpu.js';
+import { backwardOnGpu, softmaxOnGpu } from './webgpu.js';
 
 /** Options of {@link softmax}. `out` receives the values. */
 export interface SoftmaxOptions<D extends FloatDType = FloatDType> extends OutOptions<Tensor<D>> {
@@ -29,7 +29,7 @@ export const softmaxOperator: Operator<SoftmaxSignature> = /* @__PURE__ */ new O
     uses: () => [softmaxGradientOperator],
     saves: ['out', 'rows'],
     backward: ({ cotangents: { out }, saved, attributes }) => ({
-      x: center(attributes as Pattern, { scale: saved.out, value: out, left: saved.out, right: out }),
+      x: softmaxBackward(attributes as Pattern, { scale: saved.out, value: out, left: saved.out, right: out }),
     }),
   },
 });
@@ -37,7 +37,7 @@ export const softmaxOperator: Operator<SoftmaxSignature> = /* @__PURE__ */ new O
 /** Softmax's gradient. Each of its own gradients has the same form, which gives every order. */
 export const softmaxGradientOperator: Operator<SoftmaxGradientSignature> = /* @__PURE__ */ new Operator({
   name: 'softmaxGradient',
-  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, centerOnGpu, centerOnCpu, { layouts: LAYOUTS }),
+  kernels: /* @__PURE__ */ kernelPair(FLOAT_DTYPES, backwardOnGpu, backwardOnCpu, { layouts: LAYOUTS }),
   gradient: {
     uses: () => [softmaxGradientOperator],
     saves: ['scale', 'value', 'left', 'right', 'rows'],
@@ -45,16 +45,16 @@ export const softmaxGradientOperator: Operator<SoftmaxGradientSignature> = /* @_
       const pattern = attributes as Pattern;
       const cotangent = cotangents.out as Tensor;
       return {
-        scale: wanted.scale && center(pattern, { scale: cotangent, value, left, right }),
-        value: wanted.value && center(pattern, { scale: cotangent, value: scale }),
-        left: wanted.left && center(pattern, { scale: right as Tensor, left: cotangent, right: scale }),
-        right: wanted.right && center(pattern, { scale: left as Tensor, left: cotangent, right: scale }),
+        scale: wanted.scale && softmaxBackward(pattern, { scale: cotangent, value, left, right }),
+        value: wanted.value && softmaxBackward(pattern, { scale: cotangent, value: scale }),
+        left: wanted.left && softmaxBackward(pattern, { scale: right as Tensor, left: cotangent, right: scale }),
+        right: wanted.right && softmaxBackward(pattern, { scale: left as Tensor, left: cotangent, right: scale }),
       };
     },
   },
 });
 
-function center(pattern: Pattern, terms: Omit<SoftmaxGradientSignature['inputs'], keyof RowInputs>): Tensor {
+function softmaxBackward(pattern: Pattern, terms: Omit<SoftmaxGradientSignature['inputs'], keyof RowInputs>): Tensor {
   const { context, dtype, shape } = terms.scale;
   const call = { inputs: { ...terms, ...rowInputs(pattern) }, outputs: { out: { shape, dtype } }, attributes: pattern };
   return softmaxGradientOperator.run(context, { caller: 'softmax', dtype, layout: pattern.layout, ...call }).out;

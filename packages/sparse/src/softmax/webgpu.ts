@@ -33,45 +33,45 @@ export function sumRepeatsOnGpu({ context, inputs, outputs: { out } }: KernelCal
 }
 
 /** WGSL leaves `exp` of −∞ indeterminate, and so of a difference that overflows. `exp(−128)` is already 0 in f32. */
-const WEIGHT = /* @__PURE__ */ wgsl`
-  fn weightOf(x: f32, shift: f32) -> f32 {
-    return select(exp(x - shift), 0.0, (bitcast<u32>(x) == 0xff800000u) | (x < shift - 128.0));
+const EXP_FROM = /* @__PURE__ */ wgsl`
+  fn expFrom(x: f32, maximum: f32) -> f32 {
+    return select(exp(x - maximum), 0.0, (bitcast<u32>(x) == 0xff800000u) | (x < maximum - 128.0));
   }`;
 
-const findGreatest = /* @__PURE__ */ defineSegmentedReduce('softmaxGreatest', ([dtype, hasOrder]: Config) => ({
+const findRowMax = /* @__PURE__ */ defineSegmentedReduce('softmaxMax', ([dtype, hasOrder]: Config) => ({
   inputs: { x: dtype, ...orderInput(hasOrder) },
   output: 'f32',
   combine: 'max',
   term: `return load_x(${entryAt(hasOrder)});`,
 }));
 
-const sumWeights = /* @__PURE__ */ defineSegmentedReduce('softmaxSum', ([dtype, hasOrder]: Config) => ({
-  inputs: { x: dtype, greatest: 'f32', ...orderInput(hasOrder) },
+const sumExps = /* @__PURE__ */ defineSegmentedReduce('softmaxSum', ([dtype, hasOrder]: Config) => ({
+  inputs: { x: dtype, rowMax: 'f32', ...orderInput(hasOrder) },
   output: 'f32',
-  declarations: WEIGHT,
-  term: `return weightOf(load_x(${entryAt(hasOrder)}), load_greatest(segment));`,
+  declarations: EXP_FROM,
+  term: `return expFrom(load_x(${entryAt(hasOrder)}), load_rowMax(segment));`,
 }));
 
 const normalize = /* @__PURE__ */ defineMap('softmax', (dtype: DType) => ({
-  inputs: { x: dtype, rows: 'u32', greatest: 'f32', sums: 'f32' },
+  inputs: { x: dtype, rows: 'u32', rowMax: 'f32', rowSum: 'f32' },
   output: dtype,
-  declarations: WEIGHT,
+  declarations: EXP_FROM,
   element: wgsl`
     let row = load_rows(index);
-    let shift = load_greatest(row);
-    let probability = weightOf(load_x(index), shift) / load_sums(row);
+    let maximum = load_rowMax(row);
+    let probability = expFrom(load_x(index), maximum) / load_rowSum(row);
     // A row whose greatest entry is not finite is all NaN.
-    return bitcast<f32>(select(bitcast<u32>(probability), 0x7fc00000u, (bitcast<u32>(shift) & 0x7f800000u) == 0x7f800000u));`,
+    return bitcast<f32>(select(bitcast<u32>(probability), 0x7fc00000u, (bitcast<u32>(maximum) & 0x7f800000u) == 0x7f800000u));`,
 }));
 
 export function softmaxOnGpu({ context, inputs, outputs: { out } }: KernelCall<SoftmaxSignature>): void {
   const { x, rows, order } = inputs;
   const config = [x.dtype, order !== undefined] as const;
-  const greatest = overRows(inputs, { x });
-  findGreatest(context, config, greatest);
-  const sums = overRows(inputs, { x, greatest: greatest.output });
-  sumWeights(context, config, sums);
-  normalize(context, x.dtype, { inputs: { x, rows, greatest: greatest.output, sums: sums.output }, output: out });
+  const rowMax = overRows(inputs, { x });
+  findRowMax(context, config, rowMax);
+  const rowSum = overRows(inputs, { x, rowMax: rowMax.output });
+  sumExps(context, config, rowSum);
+  normalize(context, x.dtype, { inputs: { x, rows, rowMax: rowMax.output, rowSum: rowSum.output }, output: out });
 }
 
 const sumProducts = /* @__PURE__ */ defineSegmentedReduce('softmaxGradientSum', ([dtype, hasOrder]: Config) => ({
@@ -84,19 +84,19 @@ const sumProducts = /* @__PURE__ */ defineSegmentedReduce('softmaxGradientSum', 
 
 const subtract = /* @__PURE__ */ defineMap(
   'softmaxGradient',
-  ([dtype, hasValue, hasSums]: [DType, boolean, boolean]) => ({
-    inputs: { scale: dtype, ...(hasValue && { value: dtype }), ...(hasSums && { rows: 'u32', sums: 'f32' }) },
+  ([dtype, hasValue, hasDelta]: [DType, boolean, boolean]) => ({
+    inputs: { scale: dtype, ...(hasValue && { value: dtype }), ...(hasDelta && { rows: 'u32', delta: 'f32' }) },
     output: dtype,
-    element: wgsl`return load_scale(index) * (${hasValue && 'load_value(index)'} ${hasSums && '- load_sums(load_rows(index))'});`,
+    element: wgsl`return load_scale(index) * (${hasValue && 'load_value(index)'} ${hasDelta && '- load_delta(load_rows(index))'});`,
   }),
 );
 
-export function centerOnGpu({ context, inputs, outputs: { out } }: KernelCall<SoftmaxGradientSignature>): void {
+export function backwardOnGpu({ context, inputs, outputs: { out } }: KernelCall<SoftmaxGradientSignature>): void {
   const { scale, value, left, right, rows, order } = inputs;
-  const sums = left && right && overRows(inputs, { left, right });
-  if (sums) sumProducts(context, [out.dtype, order !== undefined], sums);
-  subtract(context, [out.dtype, value !== undefined, sums !== undefined], {
-    inputs: { scale, ...(value && { value }), ...(sums && { rows, sums: sums.output }) },
+  const delta = left && right && overRows(inputs, { left, right });
+  if (delta) sumProducts(context, [out.dtype, order !== undefined], delta);
+  subtract(context, [out.dtype, value !== undefined, delta !== undefined], {
+    inputs: { scale, ...(value && { value }), ...(delta && { rows, delta: delta.output }) },
     output: out,
   });
 }

@@ -23,7 +23,7 @@ export const toDenseOperator: Operator<SumByKeySignature> = /* @__PURE__ */ new 
 });
 
 /** Zeros, with each of `values` added at the place of its entry in `pattern`. */
-export function spread(caller: string, pattern: Pattern, values: Tensor, out?: Tensor): Tensor {
+export function scatterAdd(caller: string, pattern: Pattern, values: Tensor, out?: Tensor): Tensor {
   const { context, dtype } = values;
   const shape = [...pattern.shape, ...values.shape.slice(1)];
   const call = { caller, dtype, layout: pattern.layout, outputs: { out: { shape, dtype } }, into: { out } };
@@ -37,5 +37,5 @@ export function spread(caller: string, pattern: Pattern, values: Tensor, out?: T
 export function toDense<D extends DType>(a: SparseTensor<D>, options: OutOptions<Tensor<NoInfer<D>>> = {}): Tensor<D> {
   checkSparse('toDense', 'a', a);
   checkOptions('toDense', options, ['out']);
-  return spread('toDense', a.pattern, a.values, options.out) as Tensor<D>;
+  return scatterAdd('toDense', a.pattern, a.values, options.out) as Tensor<D>;
 }

@@ -4,7 +4,7 @@ import { Operator } from '@wgops/core/kernel';
 import { gatherOnCpu } from '../mask-as/cpu.js';
 import { gatherOnGpu } from '../mask-as/webgpu.js';
 import { type Indices, Pattern } from '../pattern/pattern.js';
-import { axesOf, axisWeights, project, take } from '../pattern/project.js';
+import { allAxes, axisWeights, project, take } from '../pattern/project.js';
 import { coordinatesOf, csrPattern } from '../pattern/rows.js';
 import { invert } from '../pattern/sort.js';
 import { groupsOf } from '../pattern/views.js';
@@ -42,7 +42,7 @@ function transposedOf(pattern: Pattern): Pattern {
     const { shape, nnz } = pattern;
     const coordinates = coordinatesOf(caller, pattern);
     if (pattern.layout === 'coo') {
-      const indices = project(caller, coordinates, axisWeights(shape, swapLastTwo(axesOf(shape))), coordinates.shape);
+      const indices = project(caller, coordinates, axisWeights(shape, swapLastTwo(allAxes(shape))), coordinates.shape);
       return new Pattern(swapLastTwo(shape), { indices }, false);
     }
     const { offsets, order } = groupsOf(caller, pattern, 'column');

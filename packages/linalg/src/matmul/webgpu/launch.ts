@@ -13,77 +13,77 @@ const FULL_GRID = 264;
 /** One way to compute products, with its tile's shape fixed. */
 export interface Tiling {
   readonly tile: Tile;
-  readonly itemLength: number;
+  readonly vectorLength: number;
   /** Workgroups that keep an H200 busy, if it takes more than usual. */
   readonly fullGrid?: number;
   shader(form: Form): ProductShader;
 }
 
-/** A part of the inner axis must be this long to pay for writing its sums and reading them again. */
-const LEAST_SPAN = 512;
+/** Split-K pays for writing its partial sums and reading them back only if each split is at least this long. */
+const MIN_SPLIT_LENGTH = 512;
 
 function tileCount({ count, rows, columns }: Product, tile: Tile): number {
   return count * Math.ceil(rows / tile.rows) * Math.ceil(columns / tile.columns);
 }
 
-/** The most parts that still run in one wave. */
-function partCount(context: Context, product: Product, { tile, fullGrid = FULL_GRID }: Tiling): number {
+/** The most K splits that still run in one wave. */
+function splitCount(context: Context, product: Product, { tile, fullGrid = FULL_GRID }: Tiling): number {
   const toFill = scaledToGpu(context, fullGrid) / tileCount(product, tile);
-  return Math.max(1, Math.floor(Math.min(toFill, product.inner / LEAST_SPAN)));
+  return Math.max(1, Math.floor(Math.min(toFill, product.inner / MIN_SPLIT_LENGTH)));
 }
 
 /** About how many workgroups a launch has. */
 export function groupCount(context: Context, product: Product, tiling: Tiling): number {
-  return tileCount(product, tiling.tile) * partCount(context, product, tiling);
+  return tileCount(product, tiling.tile) * splitCount(context, product, tiling);
 }
 
-const addParts = /* @__PURE__ */ defineMap('matmul parts', (dtype: FloatDType) => ({
-  inputs: { parts: 'f32' },
+const combineSplits = /* @__PURE__ */ defineMap('matmul splits', (dtype: FloatDType) => ({
+  inputs: { splits: 'f32' },
   output: dtype,
-  uniforms: { partCount: 'u32' },
+  uniforms: { splitCount: 'u32' },
   element: wgsl`
-    var sum = load_parts(index);
-    for (var part = 1u; part < params.partCount; part++) { sum += load_parts(part * params.size + index); }
+    var sum = load_splits(index);
+    for (var split = 1u; split < params.splitCount; split++) { sum += load_splits(split * params.size + index); }
     return sum;`,
 }));
 
 export function launch(call: KernelCall<MatmulSignature>, tiling: Tiling): void {
-  const { tile, itemLength } = tiling;
+  const { tile, vectorLength } = tiling;
   const { context, inputs, outputs, attributes: product } = call;
   const { count, rows, columns, inner } = product;
   const { out } = outputs;
   if (out.size === 0) return;
-  // A vector is the same in memory either way, and is best read as one row.
-  const alongInner = { a: !product.a.transposed || rows === 1, b: product.b.transposed || columns === 1 };
-  const hasWholeItems = [alongInner.a ? inner : rows, alongInner.b ? inner : columns].every(
-    (width) => width % itemLength === 0,
+  // A matrix of one row or column is the same in memory either way, and is best read K-major.
+  const isKMajor = { a: !product.a.transposed || rows === 1, b: product.b.transposed || columns === 1 };
+  const hasWholeVectors = [isKMajor.a ? inner : rows, isKMajor.b ? inner : columns].every(
+    (width) => width % vectorLength === 0,
   );
-  const hasWholeQuads = columns % 4 === 0;
+  const hasWholeVec4s = columns % 4 === 0;
 
-  const span = tile.step * Math.max(1, Math.ceil(inner / partCount(context, product, tiling) / tile.step));
-  const parts = Math.max(1, Math.ceil(inner / span));
-  // Two tiles could meet within a word of halves, so those are packed afterwards, when the parts are added.
-  const isDirect = parts === 1 && (hasWholeQuads || out.dtype === 'f32');
-  const sums = isDirect ? out : scratch(context, [parts, out.size], 'f32');
+  const splitLength = tile.blockK * Math.max(1, Math.ceil(inner / splitCount(context, product, tiling) / tile.blockK));
+  const splits = Math.max(1, Math.ceil(inner / splitLength));
+  // Two tiles could meet within a word of halves. Such results are written as f32, and `combineSplits` packs them.
+  const isDirect = splits === 1 && (hasWholeVec4s || out.dtype === 'f32');
+  const partials = isDirect ? out : scratch(context, [splits, out.size], 'f32');
   const { a, b } = inputs;
   const dtypes = { a: a.dtype, b: b.dtype };
-  const form = { dtypes, resultDType: sums.dtype, alongInner, hasWholeItems, hasWholeQuads } as Form;
-  const aStride = product.a.shared ? 0 : alongInner.a ? rows : inner;
-  const bStride = product.b.shared ? 0 : alongInner.b ? columns : inner;
-  const uniforms = { count, rows, columns, inner, span, aStride, bStride };
+  const form = { dtypes, resultDType: partials.dtype, isKMajor, hasWholeVectors, hasWholeVec4s } as Form;
+  const aStride = product.a.shared ? 0 : isKMajor.a ? rows : inner;
+  const bStride = product.b.shared ? 0 : isKMajor.b ? columns : inner;
+  const uniforms = { count, rows, columns, inner, splitLength, aStride, bStride };
   const shader = tiling.shader(form);
   const ranges = shader.source.bindings.ranges ? findRanges(context, form, inputs, uniforms) : undefined;
   dispatch(context, shader, {
-    bindings: { a, b, ranges, out: sums },
+    bindings: { a, b, ranges, out: partials },
     uniforms,
-    groups: parts * tileCount(product, tile),
-    flopsPerGroup: 2 * tile.rows * tile.columns * span,
+    groups: splits * tileCount(product, tile),
+    flopsPerGroup: 2 * tile.rows * tile.columns * splitLength,
   });
   if (!isDirect) {
-    addParts(context, out.dtype as FloatDType, {
-      inputs: { parts: sums },
+    combineSplits(context, out.dtype as FloatDType, {
+      inputs: { splits: partials },
       output: out,
-      uniforms: { partCount: parts },
+      uniforms: { splitCount: splits },
     });
   }
   if (ranges) redoUnderflows(context, form, { a, b, ranges, out }, uniforms);

@@ -2,42 +2,42 @@ import type { Context } from '@wgops/core';
 import { createMemo, type DeviceInfo, defineShader, deviceInfoOf, type Kernel } from '@wgops/core/kernel';
 import type { MatmulSignature } from '../product.js';
 import type { Tiling } from './launch.js';
-import { arenaOf, ITEM_LENGTH, type MatrixShape, matrixSource, threadsOf, tileOf } from './matrix-shader.js';
+import { type MatrixShape, matrixSource, smemLayoutOf, threadsOf, tileOf, VECTOR_LENGTH } from './matrix-shader.js';
 import { multiply, type Tilings } from './multiply.js';
 import { scalingBytes } from './scaling.js';
 import { type Form, OPERANDS } from './shader.js';
 
 type Row = Omit<MatrixShape, 'fragment' | 'lanes'>;
 
-/** Each list is in order of preference. The less workgroup memory a tile takes, the more of them run at once. */
-const LARGE: readonly Row[] = [{ subgroups: [2, 2], fragments: [4, 4], step: 32 }];
+/** Each list is in order of preference. Less shared memory gives higher occupancy. */
+const LARGE: readonly Row[] = [{ subgroups: [2, 2], fragments: [4, 4], blockK: 32 }];
 const SMALL: readonly Row[] = [
-  { subgroups: [2, 2], fragments: [2, 2], step: 64 },
-  { subgroups: [2, 2], fragments: [2, 2], step: 32 },
+  { subgroups: [2, 2], fragments: [2, 2], blockK: 64 },
+  { subgroups: [2, 2], fragments: [2, 2], blockK: 32 },
 ];
 /** One large tile for each of an H200's multiprocessors. */
 const LEAST_GROUPS = 132;
-/** A software driver takes a quarter of a second to compile each multiplication, and gains nothing from large tiles. */
-const SOFTWARE: Row = { subgroups: [2, 1], fragments: [2, 2], step: 8 };
+/** A software driver takes a quarter of a second to compile each MMA, and gains nothing from large tiles. */
+const SOFTWARE: Row = { subgroups: [2, 1], fragments: [2, 2], blockK: 8 };
 
 const matrixShader = /* @__PURE__ */ defineShader('matmul matrix', ([form, shape]: [Form, MatrixShape]) =>
   matrixSource({ ...form, ...shape }),
 );
 
 function matrixTiling(shape: MatrixShape): Tiling {
-  return { tile: tileOf(shape), itemLength: ITEM_LENGTH, shader: (form) => matrixShader([form, shape]) };
+  return { tile: tileOf(shape), vectorLength: VECTOR_LENGTH, shader: (form) => matrixShader([form, shape]) };
 }
 
-/** Whether the device has room for this shape, and its threads share out a step evenly, however operands are stored. */
+/** Whether the shape fits the device's limits, and a K tile divides evenly among its threads in every layout. */
 function fits(shape: MatrixShape, info: DeviceInfo): boolean {
   const threads = threadsOf(shape);
-  if (shape.step % shape.fragment !== 0) return false;
+  if (shape.blockK % shape.fragment !== 0) return false;
   if (threads > info.maxThreads) return false;
   return [0, 1, 2, 3].every((bits) => {
-    const arena = arenaOf({ ...shape, alongInner: { a: bits % 2 === 1, b: bits >= 2 } });
-    const panels = OPERANDS.map((name) => arena[name]);
-    const isEven = panels.every(({ rows, items }) => threads % items === 0 && (rows * items) % threads === 0);
-    return isEven && 16 * arena.length + scalingBytes(tileOf(shape)) <= info.maxSharedBytes;
+    const smem = smemLayoutOf({ ...shape, isKMajor: { a: bits % 2 === 1, b: bits >= 2 } });
+    const smemTiles = OPERANDS.map((name) => smem[name]);
+    const isEven = smemTiles.every(({ rows, vectors }) => threads % vectors === 0 && (rows * vectors) % threads === 0);
+    return isEven && 16 * smem.length + scalingBytes(tileOf(shape)) <= info.maxSharedBytes;
   });
 }
 

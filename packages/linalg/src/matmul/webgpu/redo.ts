@@ -1,33 +1,36 @@
-// The last launch of a scaled product. It computes again, in f32, each result that underflow in f16 may have spoiled.
+// The last launch of a scaled product. It recomputes in f32 each result that underflow in f16 may have corrupted.
 //
 // An element that underflows is off by at most 2^-25 of its line's scale, and its term by that times the other line's
-// largest element. An f32 accumulator may itself lose 2^-24 of S = Σ|a·b| with each term. So a result stands if neither
-// of its lines underflows, or if S is at least 2^24 times that error. S is not known, but it is no less than the result,
-// nor than any one term. Where the result is too small, as it is now and then by cancellation, two terms are tried:
-// those of the row's largest element and of the column's. All these sizes are compared as exponent fields.
+// amax. An f32 accumulator may itself lose 2^-24 of S = Σ|a·b| with each term. So a result is kept if neither of its
+// lines underflows, or if S is at least 2^24 times that error. S is not known, but it is no less than |result|, nor
+// than any one term. Where the result is too small, as it may be by cancellation, two terms are tried: those at the
+// row's amax and at the column's. All these magnitudes are compared as exponent fields.
 //
-// A workgroup takes a square region, and leaves at once if none of its lines underflows. Otherwise it goes through it
-// tile by tile, with a thread for each result. Only the results in doubt are replaced, so that the bits of each depend
+// A workgroup takes a square region, and exits at once if none of its lines underflows. Otherwise it goes through it
+// tile by tile, with a thread for each result. Only the suspect results are replaced, so that the bits of each depend
 // on its own row and column alone.
 import type { Context, Tensor } from '@wgops/core';
 import { isHalf, unroll } from '@wgops/core/internal';
 import { defineShader, dispatch, reads, wgsl, writes } from '@wgops/core/kernel';
-import { LINE_INDICES, PEAK_INDEX } from './ranges.js';
-import { rootExponent } from './scaling.js';
+import { AMAX_INDEX, LINE_INDICES } from './ranges.js';
+import { sqrtScaleExponent } from './scaling.js';
 import { type Form, OPERANDS, type Operand, operandSource, type ProductUniforms } from './shader.js';
 
-type Config = Omit<Form, 'hasWholeQuads'>;
+type Config = Omit<Form, 'hasWholeVec4s'>;
 
-const ITEM_LENGTH = 4;
+const VECTOR_LENGTH = 4;
 const TILE = 16;
 const THREADS = TILE * TILE;
-/** To redo a tile, this many threads share the inner axis for each of its 4 × 4 blocks. */
+/** To recompute a tile, this many threads split K for each of its 4 × 4 blocks. */
 const LANES = 16;
-/** Regions grow until there are so few that launching them costs nothing. A row of their tiles must fit a word's bits. */
+/** Regions grow until there are at most `mostGroups`. A row of a region's tiles must fit a 32-bit mask. */
 const REGIONS = { mostGroups: 1024, mostSide: 32 * TILE };
-/** No operand is staged in workgroup memory, so a flop takes longer here than in other kernels. */
+/** No operand is staged in shared memory, so a flop takes longer here than in other kernels. */
 const WATCHDOG_WEIGHT = 4;
-/** Large terms excuse a result this many bits too small, where a term's error is 2^-10 of it. Outliers cancel further. */
+/**
+ * A large term clears a result that is up to this many bits too small, where a term's error is 2^-10 of the result. One
+ * that has cancelled further is recomputed.
+ */
 const MOST_CANCELLED = 14;
 /** The least power of two at which f16 holds all of a bf16's bits, or an f32 to f16's own precision. */
 const LEAST_POWER = { bf16: -17, f32: -14 };
@@ -39,29 +42,29 @@ function declareLine(name: Operand, config: Config): string {
     fn line_${name}(task: Task, outer: u32) -> Line {
       let range = ranges[lineOf_${name}(task, outer)];
       if (range.y == 0u) { return Line(NOTHING, NOTHING, 0u); }
-      let scale = 2 * (i32(${rootExponent(name, config, 'range.x')}) - 127);
-      let least = i32((0u - range.y) >> 24u) - 127;
-      let underflows = ${dtype === 'f16' ? 'false' : `least - scale < ${LEAST_POWER[dtype]}`};
-      return Line(select(NOTHING, scale - 25, underflows), i32(range.x >> 23u), ~range.x & ${PEAK_INDEX});
+      let scale = 2 * (i32(${sqrtScaleExponent(name, config, 'range.x')}) - 127);
+      let amin = i32((0u - range.y) >> 24u) - 127;
+      let underflows = ${dtype === 'f16' ? 'false' : `amin - scale < ${LEAST_POWER[dtype]}`};
+      return Line(select(NOTHING, scale - 25, underflows), i32(range.x >> 23u), ~range.x & ${AMAX_INDEX});
     }`;
 }
 
 /** Declares `block_a(task, outer, inner)`, whose columns are four lines at one inner index each, and `element_a`. */
-function declareLoads(name: Operand, { alongInner }: Config): string {
-  const quadAt = (outer: string, inner: string): string => `unpack_${name}(fetch_${name}(task, ${outer}, ${inner}))`;
+function declareLoads(name: Operand, { isKMajor }: Config): string {
+  const vec4At = (outer: string, inner: string): string => `unpack_${name}(fetch_${name}(task, ${outer}, ${inner}))`;
   const stored = (at: number): string => {
-    const [outer, inner] = alongInner[name] ? [`outer + ${at}u`, 'inner'] : ['outer', `inner + ${at}u`];
-    return `select(vec4f(), ${quadAt(outer, inner)}, ${inner} < task.end),`;
+    const [outer, inner] = isKMajor[name] ? [`outer + ${at}u`, 'inner'] : ['outer', `inner + ${at}u`];
+    return `select(vec4f(), ${vec4At(outer, inner)}, ${inner} < task.end),`;
   };
   return wgsl`
     fn block_${name}(task: Task, outer: u32, inner: u32) -> mat4x4f {
       let stored = mat4x4f(
         ${unroll(4, stored)}
       );
-      return ${alongInner[name] ? 'transpose(stored)' : 'stored'};
+      return ${isKMajor[name] ? 'transpose(stored)' : 'stored'};
     }
     fn element_${name}(task: Task, outer: u32, inner: u32) -> f32 {
-      return ${alongInner[name] ? `${quadAt('outer', 'inner & ~3u')}[inner % 4u]` : `${quadAt('outer & ~3u', 'inner')}[outer % 4u]`};
+      return ${isKMajor[name] ? `${vec4At('outer', 'inner & ~3u')}[inner % 4u]` : `${vec4At('outer & ~3u', 'inner')}[outer % 4u]`};
     }`;
 }
 
@@ -87,9 +90,9 @@ function declareResults({ resultDType }: Config): string {
     }`;
 }
 
-/** Declares the two tests of the result at `own` in a tile: `isSmall(task, own)` and `hasCancelled(task, own)`. */
+/** Declares the two tests of the result at `coord` in a tile: `isSmall(task, coord)` and `hasCancelled(task, coord)`. */
 function declareTests({ resultDType }: Config): string {
-  // A sum this small cannot have lost a quarter of the least f16 in all its terms.
+  // If `sizeNeeded` is no more than this, all K terms together lose under a quarter of the least f16.
   const negligible = resultDType === 'f16' ? '124 - i32(firstLeadingBit(params.inner))' : '0';
   return wgsl`
     fn exponentOf(value: f32) -> i32 {
@@ -97,48 +100,48 @@ function declareTests({ resultDType }: Config): string {
     }
     // The least S at which underflow costs a term no more than the accumulator may.
     fn sizeNeeded(row: Line, column: Line) -> i32 {
-      return max(row.error + column.peak, column.error + row.peak) + 24;
+      return max(row.error + column.amax, column.error + row.amax) + 24;
     }
     // A NaN counts as tiny: it may be an infinity times an element that became zero.
-    fn resultSize(task: Task, own: vec2u) -> i32 {
-      let result = loadResult(indexOf(task, own));
+    fn resultSize(task: Task, coord: vec2u) -> i32 {
+      let result = loadResult(indexOf(task, coord));
       return select(max(exponentOf(result), ${negligible}), NOTHING / 2, isNan(result));
     }
-    fn isSmall(task: Task, own: vec2u) -> bool {
-      let isInside = (task.row + own.y < params.rows) & (task.column + own.x < params.columns);
-      return isInside & (resultSize(task, own) < sizeNeeded(line_a(task, own.y), line_b(task, own.x)));
+    fn isSmall(task: Task, coord: vec2u) -> bool {
+      let isInside = (task.row + coord.y < params.rows) & (task.column + coord.x < params.columns);
+      return isInside & (resultSize(task, coord) < sizeNeeded(line_a(task, coord.y), line_b(task, coord.x)));
     }
-    fn termSize(task: Task, own: vec2u, index: u32) -> i32 {
+    fn termSize(task: Task, coord: vec2u, index: u32) -> i32 {
       let inner = min(index, params.inner - 1u);
-      return exponentOf(element_a(task, own.y, inner) * element_b(task, own.x, inner));
+      return exponentOf(element_a(task, coord.y, inner) * element_b(task, coord.x, inner));
     }
-    fn hasCancelled(task: Task, own: vec2u) -> bool {
-      let row = line_a(task, own.y);
-      let column = line_b(task, own.x);
-      let size = max(termSize(task, own, row.peakIndex), termSize(task, own, column.peakIndex));
+    fn hasCancelled(task: Task, coord: vec2u) -> bool {
+      let row = line_a(task, coord.y);
+      let column = line_b(task, coord.x);
+      let size = max(termSize(task, coord, row.amaxIndex), termSize(task, coord, column.amaxIndex));
       let needed = sizeNeeded(row, column);
-      return size >= needed && resultSize(task, own) >= needed - ${MOST_CANCELLED};
+      return size >= needed && resultSize(task, coord) >= needed - ${MOST_CANCELLED};
     }`;
 }
 
-/** Declares `multiplyTile(task, thread, own)`, which all threads call, and which gives each its own result. */
+/** Declares `multiplyTile(task, thread, coord)`, which all threads call, and which gives each its own result. */
 const MULTIPLY_TILE = /* @__PURE__ */ wgsl`
   var<workgroup> laneSums: array<vec4f, ${THREADS}>;
-  fn multiplyTile(task: Task, thread: u32, own: vec2u) -> f32 {
+  fn multiplyTile(task: Task, thread: u32, coord: vec2u) -> f32 {
     let blocks = ${THREADS / LANES}u;
     let block = thread % blocks;
     // Each column of this is a row of the block.
-    var sums = mat4x4f();
+    var acc = mat4x4f();
     for (var inner = thread / blocks * 4u; inner < task.end; inner += ${4 * LANES}u) {
-      sums += block_b(task, block % 4u * 4u, inner) * transpose(block_a(task, block / 4u * 4u, inner));
+      acc += block_b(task, block % 4u * 4u, inner) * transpose(block_a(task, block / 4u * 4u, inner));
     }
     var total = 0.0;
     for (var row = 0u; row < 4u; row++) {
-      laneSums[thread] = sums[0];
-      sums = mat4x4f(sums[1], sums[2], sums[3], sums[0]);
+      laneSums[thread] = acc[0];
+      acc = mat4x4f(acc[1], acc[2], acc[3], acc[0]);
       workgroupBarrier();
-      if (own.y % 4u == row) {
-        for (var at = own.y / 4u * 4u + own.x / 4u; at < ${THREADS}u; at += blocks) { total += laneSums[at][own.x % 4u]; }
+      if (coord.y % 4u == row) {
+        for (var at = coord.y / 4u * 4u + coord.x / 4u; at < ${THREADS}u; at += blocks) { total += laneSums[at][coord.x % 4u]; }
       }
       workgroupBarrier();
     }
@@ -146,7 +149,7 @@ const MULTIPLY_TILE = /* @__PURE__ */ wgsl`
   }`;
 
 const redoShader = /* @__PURE__ */ defineShader('matmul redo', (config: Config) => {
-  const { bindings, uniforms, declarations } = operandSource(config, ITEM_LENGTH);
+  const { bindings, uniforms, declarations } = operandSource(config, VECTOR_LENGTH);
   return {
     bindings: { ...bindings, ranges: reads('vec2u'), out: writes('atomic<u32>') },
     uniforms: { ...uniforms, side: 'u32' } as const,
@@ -157,13 +160,13 @@ const redoShader = /* @__PURE__ */ defineShader('matmul redo', (config: Config) 
       // The exponent of zero.
       const NOTHING = -2000;
       struct Line {
-        // No element is off by more than 2^error, or as large as 2^(peak - 127).
+        // No element is off by more than 2^error, or as large as 2^(amax - 127).
         error: i32,
-        peak: i32,
-        peakIndex: u32,
+        amax: i32,
+        amaxIndex: u32,
       }
       var<workgroup> anyUnderflows: atomic<u32>;
-      // A bit for each tile of the row in which any result is in doubt.
+      // A bit for each tile of the row that has a suspect result.
       var<workgroup> pending: atomic<u32>;
       fn tileOf(region: Task, row: u32, across: u32) -> Task {
         var task = region;
@@ -171,9 +174,9 @@ const redoShader = /* @__PURE__ */ defineShader('matmul redo', (config: Config) 
         task.column += across * ${TILE}u;
         return task;
       }
-      fn indexOf(task: Task, own: vec2u) -> u32 {
-        let row = task.plane * params.rows + min(task.row + own.y, params.rows - 1u);
-        return row * params.columns + min(task.column + own.x, params.columns - 1u);
+      fn indexOf(task: Task, coord: vec2u) -> u32 {
+        let row = task.plane * params.rows + min(task.row + coord.y, params.rows - 1u);
+        return row * params.columns + min(task.column + coord.x, params.columns - 1u);
       }
       ${OPERANDS.map((name) => [declareLine(name, config), declareLoads(name, config)])}
       ${declareResults(config)}
@@ -182,31 +185,31 @@ const redoShader = /* @__PURE__ */ defineShader('matmul redo', (config: Config) 
     main: wgsl`
       let down = (params.rows + params.side - 1u) / params.side;
       let across = (params.columns + params.side - 1u) / params.side;
-      let item = group / (down * across);
+      let batch = group / (down * across);
       let region = Task(
-        item, group / across % down * params.side, group % across * params.side,
-        0u, params.inner, item * params.aStride, item * params.bStride);
+        batch, group / across % down * params.side, group % across * params.side,
+        0u, params.inner, batch * params.aStride, batch * params.bStride);
       for (var outer = thread; outer < params.side; outer += ${THREADS}u) {
         if (max(line_a(region, outer).error, line_b(region, outer).error) > NOTHING) { atomicStore(&anyUnderflows, 1u); }
       }
       if (workgroupUniformLoad(&anyUnderflows) == 0u) { return; }
 
-      let own = vec2u(thread % ${TILE}u, thread / ${TILE}u);
+      let coord = vec2u(thread % ${TILE}u, thread / ${TILE}u);
       let tiles = (min(params.side, params.columns - region.column) + ${TILE - 1}u) / ${TILE}u;
       for (var row = region.row; row < min(region.row + params.side, params.rows); row += ${TILE}u) {
-        var doubts = 0u;
-        for (var tile = 0u; tile < tiles; tile++) { doubts |= u32(isSmall(tileOf(region, row, tile), own)) << tile; }
-        for (var left = doubts; left != 0u; left &= left - 1u) {
+        var suspects = 0u;
+        for (var tile = 0u; tile < tiles; tile++) { suspects |= u32(isSmall(tileOf(region, row, tile), coord)) << tile; }
+        for (var left = suspects; left != 0u; left &= left - 1u) {
           let tile = firstTrailingBit(left);
-          if (hasCancelled(tileOf(region, row, tile), own)) { doubts ^= 1u << tile; }
+          if (hasCancelled(tileOf(region, row, tile), coord)) { suspects ^= 1u << tile; }
         }
-        if (doubts != 0u) { atomicOr(&pending, doubts); }
+        if (suspects != 0u) { atomicOr(&pending, suspects); }
         for (var left = workgroupUniformLoad(&pending); left != 0u; left &= left - 1u) {
           if (thread == 0u) { atomicStore(&pending, 0u); }
           let tile = firstTrailingBit(left);
           let task = tileOf(region, row, tile);
-          let result = multiplyTile(task, thread, own);
-          if (extractBits(doubts, tile, 1u) == 1u) { storeResult(indexOf(task, own), result); }
+          let result = multiplyTile(task, thread, coord);
+          if (extractBits(suspects, tile, 1u) == 1u) { storeResult(indexOf(task, coord), result); }
         }
       }`,
   };
@@ -215,7 +218,7 @@ const redoShader = /* @__PURE__ */ defineShader('matmul redo', (config: Config) 
 /** Replaces the results in `out` that the underflow of a scaled operand may have spoiled. */
 export function redoUnderflows(
   context: Context,
-  { dtypes, alongInner, hasWholeItems }: Form,
+  { dtypes, isKMajor, hasWholeVectors }: Form,
   bindings: Record<Operand | 'ranges' | 'out', Tensor>,
   uniforms: ProductUniforms,
 ): void {
@@ -224,7 +227,7 @@ export function redoUnderflows(
   const mostSide = Math.min(REGIONS.mostSide, Math.max(rows, columns));
   let side = TILE;
   while (side < mostSide && regionsOf(side) > REGIONS.mostGroups) side *= 2;
-  const config = { dtypes, alongInner, hasWholeItems, resultDType: bindings.out.dtype } as Config;
+  const config = { dtypes, isKMajor, hasWholeVectors, resultDType: bindings.out.dtype } as Config;
   dispatch(context, redoShader(config), {
     bindings,
     uniforms: { ...uniforms, side },

@@ -16,7 +16,7 @@ import { termValues } from '../keys/terms.js';
 import { countOf, lengthsOf, type Selection } from '../selection/selection.js';
 
 /** What tells a copy's shaders apart. */
-export interface RouteConfig {
+export interface CopyConfig {
   /** The size of the units that are moved. */
   readonly bytes: UnitBytes;
   /** What the shader reads to learn a position's key. */
@@ -26,8 +26,8 @@ export interface RouteConfig {
   readonly keyRank: number;
 }
 
-export interface Route {
-  readonly config: RouteConfig;
+export interface CopyPlan {
+  readonly config: CopyConfig;
   readonly uniforms: Readonly<Record<string, number>>;
 }
 
@@ -35,7 +35,7 @@ export interface Route {
 export const OFFSETS: readonly string[] = ['x', 'ids', 'key', 'values'];
 
 /** A walk for each of `OFFSETS`, with at least one axis. */
-function elementWalks(selection: Selection, lookup: RouteConfig['lookup'], values: Shape = []): Axis[][] {
+function elementWalks(selection: Selection, lookup: CopyConfig['lookup'], values: Shape = []): Axis[][] {
   const { shape, outer, positions, inner, terms } = selection;
   const still = (axes: readonly Axis[]): Axis[] => expandAxes([], lengthsOf(axes));
   const overPositions = (axes: readonly Axis[]): Axis[] => [...still(outer), ...axes, ...still(inner)];
@@ -53,8 +53,8 @@ function orOneStep(walk: Axis[]): Axis[] {
 }
 
 /**
- * Ids that repeat read a row again, but from a large table only after the cache has dropped it. So such a table is read
- * a slab of its columns at a time: this many 16-byte units, if one slab and not the whole fits `cacheBytes`.
+ * Repeated ids read a row again, but a large table's row has left L2 by then. So such a table is read one slab of
+ * columns at a time: this many 16-byte units, if one slab fits `cacheBytes` and the whole table does not.
  */
 const SLABS = { units: 16, cacheBytes: 2 ** 25, positionsPerKey: 0.5 };
 
@@ -75,14 +75,15 @@ function inSlabs(walks: Axis[][], { keyed, positions }: Selection): Axis[][] {
 }
 
 /**
- * The route of a selection that is not empty.
+ * Plans the copy of a selection that is not empty. `values` is the shape of the dense tensor, which is broadcast to it,
+ * and `reads` says that `x` is the source.
  */
-export function routeOf(
+export function planCopy(
   selection: Selection,
-  lookup: RouteConfig['lookup'],
+  lookup: CopyConfig['lookup'],
   dtype: DType,
   { values, reads = false }: { values?: Shape; reads?: boolean },
-): Route {
+): CopyPlan {
   const { start, shape, terms } = selection;
   const keyed = orOneStep(mergeAxes(selection.keyed));
   const elements = elementWalks(selection, lookup, values);
@@ -105,7 +106,7 @@ export function routeOf(
     config: { bytes, lookup, rank: walks[0].length, keyRank: keyed.length },
     uniforms: {
       ...Object.assign({}, ...walks.map((walk, at) => offsetValues('locate', walk, OFFSETS[at]))),
-      ...offsetValues('follow', inUnits(keyed)),
+      ...offsetValues('keyOffset', inUnits(keyed)),
       ...termValues(terms),
       start: start / unit,
       keyCount: countOf(keyed),

@@ -61,13 +61,17 @@ export function rescalingFunctions(width: number): Code {
     }`;
 }
 
-/** Statements that check `own`, the summary of `terms0` and so on, and replace it if it is out of range. */
-export function rescaleOwn(by: Reduction, loads: number, summaryOf: (terms: (at: number) => string) => string): Code {
+/** Statements that check `partial`, the summary of `terms0` and so on, and replace it if it is out of range. */
+export function rescalePartial(
+  by: Reduction,
+  loads: number,
+  summaryOf: (terms: (at: number) => string) => string,
+): Code {
   return wgsl`
     if (!isModerate(${(by.rescaling as Rescaling).size})) {
       var unit = 0.0;
       ${unroll(loads, (at) => `unit = max(unit, unitFor(terms${at}));`)}
-      own = ${summaryOf((at) => `divided(terms${at}, unit)`)};
-      own.${unitIn(by)} = unit;
+      partial = ${summaryOf((at) => `divided(terms${at}, unit)`)};
+      partial.${unitIn(by)} = unit;
     }`;
 }
