@@ -26,6 +26,17 @@ export const sum = (values: readonly number[]): number => values.reduce((total, 
 export const max = (values: readonly number[]): number => values.reduce((most, value) => Math.max(most, value), 0);
 export const ascending = (a: number, b: number): number => a - b;
 
+/** The first index of a sorted list at which `isBefore` fails, by binary search. */
+export function partitionPoint<T>(items: readonly T[], isBefore: (item: T) => boolean): number {
+  let low = 0;
+  for (let high = items.length; low < high; ) {
+    const middle = (low + high) >> 1;
+    if (isBefore(items[middle])) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
 export function chunkCount({ length, chunkSize }: Chunking): number {
   return Math.ceil(length / chunkSize);
 }

@@ -1,4 +1,4 @@
-import { ascending, type Buckets, type Chunking, range, sum, tokensIn } from './chunks.js';
+import { ascending, type Buckets, type Chunking, partitionPoint, range, sum, tokensIn } from './chunks.js';
 import { needsOfBucket, type Runs } from './needs.js';
 import type { Workload } from './workload.js';
 
@@ -14,23 +14,13 @@ export interface Traffic {
   readonly allGather: number;
 }
 
-/** How many of the ascending `chunks` come before `limit`. */
-function countBefore(chunks: readonly number[], limit: number): number {
-  let low = 0;
-  for (let high = chunks.length; low < high; ) {
-    const middle = (low + high) >> 1;
-    if (chunks[middle] < limit) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
 /** The tokens of `runs` that are not in the ascending chunks `held`, which may be a whole machine's. */
 function tokensMissing(chunking: Chunking, runs: Runs, held: readonly number[]): number {
+  const countBefore = (limit: number): number => partitionPoint(held, (chunk) => chunk < limit);
   let tokens = 0;
   for (let at = 0; at < runs.length; at += 2) {
     tokens += tokensIn(chunking, runs[at], runs[at + 1]);
-    const [first, end] = [countBefore(held, runs[at]), countBefore(held, runs[at + 1])];
+    const [first, end] = [countBefore(runs[at]), countBefore(runs[at + 1])];
     // Only the last of them can be short.
     if (first < end) tokens -= (end - first - 1) * chunking.chunkSize + tokensIn(chunking, held[end - 1]);
   }

@@ -43,12 +43,10 @@ const deltaShader = /* @__PURE__ */ defineShader('scoreChunks.deltas', () => ({
 }));
 
 export function gpuScoreChunks(call: KernelCall<ScoreChunksSignature>): void {
-  const {
-    context,
-    inputs: { bounds },
-    outputs: { scores },
-    attributes: tiling,
-  } = call;
+  const { context } = call;
+  const { bounds } = call.inputs;
+  const { scores } = call.outputs;
+  const tiling = call.attributes;
   if (scores.size === 0) return;
   const { length } = tiling;
   const keyTiles = bounds.size / 8;

@@ -1,4 +1,4 @@
-import type { Buckets } from '../chunks.js';
+import { type Buckets, partitionPoint } from '../chunks.js';
 import { contiguous, greedy, headTail, snake } from './baselines.js';
 import { largestLoad, loadOf, lowerBoundOf } from './loads.js';
 import { resplit } from './resplit.js';
@@ -103,13 +103,7 @@ const compare = (a: Holding, b: Holding): number => a.load - b.load || b.rank - 
 
 /** Where `holding` stands, or belongs, in `byLoad`. */
 function placeOf(byLoad: readonly Holding[], holding: Holding): number {
-  let low = 0;
-  for (let high = byLoad.length; low < high; ) {
-    const middle = (low + high) >> 1;
-    if (compare(byLoad[middle], holding) < 0) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  return partitionPoint(byLoad, (other) => compare(other, holding) < 0);
 }
 
 const budgetFor = (scores: readonly number[]): Budget => ({ steps: BASE_STEPS + STEPS_PER_CHUNK * scores.length });

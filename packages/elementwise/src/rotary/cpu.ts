@@ -3,11 +3,9 @@ import type { RotarySignature } from './signature.js';
 import { angleOf } from './turns.js';
 
 export function cpuRotary(call: KernelCall<RotarySignature>): void {
-  const {
-    inputs,
-    outputs: { out },
-    attributes: { interleaved, direction },
-  } = call;
+  const { inputs } = call;
+  const { out } = call.outputs;
+  const { interleaved, direction } = call.attributes;
   const [x, positions, table] = [inputs.x, inputs.positions, inputs.frequencies].map(loadElements);
   const [heads, size] = out.shape.slice(-2);
   const pairs = size / 2;

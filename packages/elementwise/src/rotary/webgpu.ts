@@ -91,12 +91,9 @@ const byElements = /* @__PURE__ */ defineMap('rotary by elements', ({ dtype, int
 }));
 
 export function gpuRotary(call: KernelCall<RotarySignature>): void {
-  const {
-    context,
-    inputs,
-    outputs: { out },
-    attributes: { interleaved, direction },
-  } = call;
+  const { context, inputs } = call;
+  const { out } = call.outputs;
+  const { interleaved, direction } = call.attributes;
   if (out.size === 0) return;
   const [heads, size] = out.shape.slice(-2);
   const config = { dtype: out.dtype as FloatDType, interleaved };

@@ -14,12 +14,9 @@ function apartFrom(out: Tensor, input: Tensor | undefined): Tensor | undefined {
 }
 
 export function gpuPut(call: KernelCall<IndexingSignature>): void {
-  const {
-    context,
-    inputs,
-    outputs: { out },
-    attributes: { selection, distinct },
-  } = call;
+  const { context, inputs } = call;
+  const { out } = call.outputs;
+  const { selection, distinct } = call.attributes;
   const { x, ids, keys } = inputs;
   const values = apartFrom(out, inputs.values);
   let winners: Lookup;

@@ -40,12 +40,10 @@ const rowsToLines = /* @__PURE__ */ defineMap('rowsToLines', () => ({
 }));
 
 function gpu(call: KernelCall<ArgsortSignature>): void {
-  const {
-    context,
-    inputs: { x },
-    outputs: { out },
-    attributes: { axis, descending },
-  } = call;
+  const { context } = call;
+  const { x } = call.inputs;
+  const { out } = call.outputs;
+  const { axis, descending } = call.attributes;
   const lines = linesOf(x.shape, axis);
   const maxKey = maxKeyOf(x.dtype);
   const keys = scratch(context, [x.size], 'u32');
@@ -60,11 +58,9 @@ function compare(a: number, b: number): number {
 }
 
 function cpu(call: KernelCall<ArgsortSignature>): void {
-  const {
-    inputs: { x },
-    outputs: { out },
-    attributes: { axis, descending },
-  } = call;
+  const { x } = call.inputs;
+  const { out } = call.outputs;
+  const { axis, descending } = call.attributes;
   const { length, inner } = linesOf(x.shape, axis);
   const values = loadElements(x);
   const order = new Int32Array(x.size);

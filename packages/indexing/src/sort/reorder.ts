@@ -63,11 +63,9 @@ function gpu({ context, inputs: { x, order }, outputs: { out }, attributes }: Ke
 }
 
 function cpu(call: KernelCall<ReorderSignature>): void {
-  const {
-    inputs: { x, order },
-    outputs: { out },
-    attributes: { axis, inverse },
-  } = call;
+  const { x, order } = call.inputs;
+  const { out } = call.outputs;
+  const { axis, inverse } = call.attributes;
   const lines = linesOf(x.shape, axis);
   const values = loadElements(x);
   const result = values.slice();

@@ -36,12 +36,10 @@ function divider(from: DType, to: DType): Broadcast {
 }
 
 function run(call: KernelCall<MeanSignature>): void {
-  const {
-    context,
-    inputs: { x },
-    outputs: { out },
-    attributes: { terms, sums },
-  } = call;
+  const { context } = call;
+  const { x } = call.inputs;
+  const { out } = call.outputs;
+  const { terms, sums } = call.attributes;
   // The division comes after the sum, which then rounds no term, and before the result is rounded to a half.
   const source = sums ? scratch(context, out.shape, 'f32') : x;
   if (sums) divider(x.dtype, 'f32')(context, { shape: x.shape, inputs: [x], numbers: [1], outputs: [source] });

@@ -6,12 +6,8 @@ import { negativeRecord } from './records.js';
 import type { SummarizeMaskSignature } from './summary.js';
 
 export function cpuSummary(call: KernelCall<SummarizeMaskSignature>): void {
-  const {
-    context,
-    inputs,
-    outputs,
-    attributes: { causal, queryLength, tileKeys },
-  } = call;
+  const { context, inputs, outputs } = call;
+  const { causal, queryLength, tileKeys } = call.attributes;
   const values = loadElements(inputs.records) as Int32Array;
   const negative = values.findIndex((value) => value < 0);
   if (negative >= 0) {

@@ -53,12 +53,8 @@ const summaryShader = /* @__PURE__ */ defineShader(
 );
 
 export function gpuSummary(call: KernelCall<SummarizeMaskSignature>): void {
-  const {
-    context,
-    inputs,
-    outputs,
-    attributes: { causal, queryLength, tileKeys },
-  } = call;
+  const { context, inputs, outputs } = call;
+  const { causal, queryLength, tileKeys } = call.attributes;
   const [, , keys, width] = inputs.records.shape;
   dispatch(context, summaryShader({ causal, width }), {
     bindings: { ...inputs, ...outputs },

@@ -46,11 +46,9 @@ function gpuKernel({ context, inputs, outputs: { kinds }, attributes }: KernelCa
 }
 
 function cpuKernel(call: KernelCall<TileKindsSignature>): void {
-  const {
-    inputs,
-    outputs: { kinds },
-    attributes: { rows, tileRows },
-  } = call;
+  const { inputs } = call;
+  const { kinds } = call.outputs;
+  const { rows, tileRows } = call.attributes;
   const [, , rowTiles, keyTiles] = kinds.shape;
   const bounds = loadElements(inputs.bounds);
   const kindAt = (_: unknown, index: number): number => {

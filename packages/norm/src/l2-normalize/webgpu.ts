@@ -50,21 +50,13 @@ const backward = /* @__PURE__ */ defineRows('l2NormalizeBackward', (type: FloatD
 }));
 
 export function gpuForward(call: KernelCall<L2NormalizeSignature>): void {
-  const {
-    context,
-    inputs,
-    outputs,
-    attributes: { layout, eps },
-  } = call;
+  const { context, inputs, outputs } = call;
+  const { layout, eps } = call.attributes;
   forward(inputs.x.dtype).run(context, { layout, inputs, outputs, uniforms: { eps } });
 }
 
 export function gpuBackward(call: KernelCall<L2NormalizeBackwardSignature>): void {
-  const {
-    context,
-    inputs,
-    outputs,
-    attributes: { layout, eps },
-  } = call;
+  const { context, inputs, outputs } = call;
+  const { layout, eps } = call.attributes;
   backward(inputs.x.dtype).run(context, { layout, inputs, outputs, uniforms: { eps } });
 }

@@ -92,12 +92,8 @@ const gradient = /* @__PURE__ */ defineRows('spectralNormBackward', (type: Float
 }));
 
 export function gpuForward(call: KernelCall<SpectralNormSignature>): void {
-  const {
-    context,
-    inputs: { w, u0, v0 },
-    outputs,
-    attributes,
-  } = call;
+  const { context, outputs, attributes } = call;
+  const { w, u0, v0 } = call.inputs;
   const { layout, powerIters, eps } = attributes;
   const { u, v, sigma } = outputs;
   const like = ({ shape }: Tensor): Tensor => scratch(context, shape, 'f32');

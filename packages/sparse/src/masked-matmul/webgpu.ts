@@ -112,12 +112,8 @@ const shader = /* @__PURE__ */ defineShader('maskedMatmul', (config: Config) => 
 });
 
 export function sddmmOnGpu(call: KernelCall<MaskedMatmulSignature>): void {
-  const {
-    context,
-    inputs,
-    outputs: { out },
-    attributes,
-  } = call;
+  const { context, inputs, attributes } = call;
+  const { out } = call.outputs;
   const dtype = out.dtype as FloatDType;
   const perLoad = isHalf(dtype) ? 8 : 4;
   const isWide = attributes.depth % perLoad === 0;
