@@ -42,7 +42,6 @@ struct Params {
 @group(0) @binding(5) var<storage, read> plan: array<vec4u>;
 @group(0) @binding(6) var<storage, read_write> redo: array<atomic<u32>>;
 @group(0) @binding(7) var<storage, read_write> lse: array<u32>;
-// Compilers assume that x != x is false.
 fn isNan(x: f32) -> bool {
   return (bitcast<u32>(x) & 0x7fffffffu) > 0x7f800000u;
 }
@@ -59,7 +58,6 @@ fn pack_f16(pair: vec2f) -> u32 {
   let bits = bitcast<vec2u>(pair);
   let magnitude = bits & vec2u(0x7fffffffu);
   let normal = min((magnitude - 0x37fff001u + ((magnitude >> vec2u(13u)) & vec2u(1u))) >> vec2u(13u), vec2u(0x7c00u));
-  // Beside 0.5 the last bit of an f32 is worth 2^-24, so the addition itself rounds a subnormal.
   let subnormal = bitcast<vec2u>(abs(pair) + 0.5) - 0x3f000000u;
   let finite = select(normal, subnormal, magnitude < vec2u(0x38800000u));
   let halves = select(finite, vec2u(0x7e00u), magnitude > vec2u(0x7f800000u)) | ((bits >> vec2u(16u)) & vec2u(0x8000u));
@@ -73,15 +71,15 @@ fn pack_bf16(pair: vec2f) -> u32 {
   return halves.x | (halves.y << 16u);
 }
 
-fn packTrial(a: u32, b: u32) -> u32 {
+fn packTest(a: u32, b: u32) -> u32 {
   return pack2x16float(bitcast<vec2f>(vec2u(a, b) | vec2u(params.groups >> 31u)));
 }
 
 fn packsToEven() -> bool {
-  let ties = packTrial(0x3f801000u, 0xbf803000u);
-  let subnormals = packTrial(0x33c00000u, 0x34200000u);
-  let ends = packTrial(0x477ff000u, 0xc9742400u);
-  let nan = packTrial(0x7fc00000u, 0u) & 0x7fffu;
+  let ties = packTest(0x3f801000u, 0xbf803000u);
+  let subnormals = packTest(0x33c00000u, 0x34200000u);
+  let ends = packTest(0x477ff000u, 0xc9742400u);
+  let nan = packTest(0x7fc00000u, 0u) & 0x7fffu;
   return ties == 0xbc023c00u && subnormals == 0x00020002u && ends == 0xfc007c00u && nan > 0x7c00u;
 }
 
@@ -94,8 +92,8 @@ fn stored_bf16(pair: vec2f) -> u32 {
   return pack_bf16(pair);
 }
 
-fn unpackQuad(quad: vec2u) -> vec4f {
-  return vec4f(unpack_f16(quad.x), unpack_f16(quad.y));
+fn unpackQuad(words: vec2u) -> vec4f {
+  return vec4f(unpack_f16(words.x), unpack_f16(words.y));
 }
 
 fn packQuad(values: vec4f) -> vec2u {

@@ -2,9 +2,6 @@
 import type { Shape, Tensor } from '@wgops/core';
 import type { SparseLayout } from './tensor.js';
 
-/** The layouts that most operators here have kernels for. */
-export const LAYOUTS = ['coo', 'csr'] as const;
-
 /** What a kernel may know of a pattern beside its tensors. */
 export interface PatternInfo {
   /** How the indices are stored. */

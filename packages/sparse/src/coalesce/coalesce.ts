@@ -3,13 +3,12 @@ import { DTYPES, kernelPair } from '@wgops/core/internal';
 import { Operator } from '@wgops/core/kernel';
 import { afterCount, relabel } from '../convert/after-count.js';
 import { gather, maskAsOperator } from '../mask-as/mask-as.js';
-import { Pattern } from '../pattern/pattern.js';
+import { LAYOUTS, Pattern } from '../pattern/pattern.js';
 import { allAxes, axisWeights, project, readLast, take } from '../pattern/project.js';
 import { coalescedPattern, coordinatesOf } from '../pattern/rows.js';
 import { findOffsets, invert } from '../pattern/sort.js';
 import { runsOf } from '../pattern/views.js';
 import type { SumByKeySignature } from '../signatures.js';
-import { LAYOUTS } from '../signatures.js';
 import { checkSparse, type SparseLayout, SparseTensor } from '../tensor.js';
 import { sumByKeyOnCpu, sumByKeyOnGpu } from '../to-dense/sum-by-key.js';
 

@@ -3,9 +3,9 @@ import { checkBoolean, checkOptions, kernelPair, permuteAxes } from '@wgops/core
 import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { matmulOperator, spmm } from '../matmul/matmul.js';
 import type { Pattern } from '../pattern/pattern.js';
+import { LAYOUTS } from '../pattern/pattern.js';
 import { linesOf } from '../pattern/views.js';
 import type { MaskedMatmulSignature } from '../signatures.js';
-import { LAYOUTS } from '../signatures.js';
 import { checkMatrix, checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
 import { sddmmOnCpu } from './cpu.js';
 import { sddmmOnGpu } from './webgpu.js';

@@ -58,3 +58,6 @@ export class Pattern extends Structure implements PatternInfo {
     return pattern;
   }
 }
+
+/** The layouts that most operators here have kernels for. */
+export const LAYOUTS = ['coo', 'csr'] as const;

@@ -2,9 +2,9 @@ import { cast, type FloatDType, type OutOptions, type Tensor } from '@wgops/core
 import { checkBoolean, checkFits, checkOptions, kernelPair } from '@wgops/core/internal';
 import { FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import type { Pattern } from '../pattern/pattern.js';
+import { LAYOUTS } from '../pattern/pattern.js';
 import { groupsOf, linesOf } from '../pattern/views.js';
 import type { RowInputs, SoftmaxGradientSignature, SoftmaxSignature } from '../signatures.js';
-import { LAYOUTS } from '../signatures.js';
 import { checkMatrix, checkSparse, resultOn, type SparseLayout, type SparseTensor } from '../tensor.js';
 import { backwardOnCpu, softmaxOnCpu } from './cpu.js';
 import { sumRepeats } from './sum-repeats.js';

@@ -3,9 +3,9 @@ import { checkFits, checkOptions, DTYPES, kernelPair } from '@wgops/core/interna
 import { Operator } from '@wgops/core/kernel';
 import { gather, maskAsOperator } from '../mask-as/mask-as.js';
 import type { Pattern } from '../pattern/pattern.js';
+import { LAYOUTS } from '../pattern/pattern.js';
 import { placesOf } from '../pattern/views.js';
 import type { SumByKeySignature } from '../signatures.js';
-import { LAYOUTS } from '../signatures.js';
 import { checkSparse, type SparseTensor } from '../tensor.js';
 import { sumByKeyOnCpu, sumByKeyOnGpu } from './sum-by-key.js';
 
