@@ -191,7 +191,8 @@ export class Expressions {
     const pick = (v: Value, i: Value): string =>
       this.module.library.call('component', [v, i], elem, () => choices.join(' : '));
     // A call in the index may write to the vector, which is loaded after it.
-    const code = index.effect === WRITES ? inOrder(this.scope, [vector, index], pick) : pick(vector, index);
+    const isOrdered = index.effect === WRITES || dependsOnOrder([vector, index]);
+    const code = isOrdered ? inOrder(this.scope, [vector, index], pick) : pick(vector, index);
     return { code, type: elem, effect: effectOf([load(vector), index]) };
   }
 

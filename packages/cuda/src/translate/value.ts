@@ -67,5 +67,6 @@ export function inOrder(
     steps.push(`${value.place ? 'auto&' : 'const auto'} ${code} = ${value.code};`);
     return { ...value, code, effect: PURE };
   });
-  return `[&]${isReference ? '() -> auto&' : ''} { ${steps.join(' ')} return ${write(...named)}; }()`;
+  // Without the parentheses, an index would start with `[[`, which opens an attribute.
+  return `([&]${isReference ? '() -> auto&' : ''} { ${steps.join(' ')} return ${write(...named)}; })()`;
 }

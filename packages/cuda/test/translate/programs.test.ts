@@ -84,6 +84,7 @@ const PROGRAMS = {
     grid[next() % 4][next() % 4] = next(); grid[n % 4][next() % 4] -= next();
     emit(grid[n % 4][next() % 4]); emit(dot(grid[0] + grid[1] * 2 + grid[2] * 3 + grid[3] * 5, vec4(1u, 7, 11, 13)));
     var local = x; emit(local / 2 - add(&local) * local); local -= add(&local); emit(local);
+    emit(vec4(next(), 20, 30, 40)[n % 4]); emit(list[n % 2 + next() % 2]); emit(array(next(), 50)[n % 2]);
     _ = next(); next(); while (next() < n + 1 && n < 70) { } emit(n);`,
   ],
   pointers: [
