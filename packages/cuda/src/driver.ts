@@ -1,7 +1,6 @@
 // The CUDA driver API, as far as we use it, and the GPUs that it lists.
-import koffi from 'koffi';
 import { formatVersion, unavailable } from './libraries.js';
-import { bind, checked, type Functions, loadShared, outInt, outLong, textOf } from './native.js';
+import { bind, checked, type Functions, koffi, loadShared, outInt, outLong, textOf } from './native.js';
 
 /** All are in CUDA 12.0. A device's address is a `uint64`. */
 export const DRIVER_SYMBOLS = {
@@ -91,7 +90,7 @@ export function describeStatus(driver: Driver, status: number): string {
   const [name, text] = [driver.cuGetErrorName, driver.cuGetErrorString].map((get) =>
     outLong((out) => get(status, out)),
   );
-  return name && text ? `${koffi.decode.string(name)} (${koffi.decode.string(text)})` : `error ${status}`;
+  return name && text ? `${koffi().decode.string(name)} (${koffi().decode.string(text)})` : `error ${status}`;
 }
 
 /** The driver's functions, throwing `BACKEND_UNAVAILABLE`. */

@@ -1,9 +1,8 @@
 // The one stream that a back end's work runs on: its errors, and waiting for it.
 import { type ErrorCode, WgopsError } from '@wgops/core';
 import type { ErrorInfo } from '@wgops/core/kernel';
-import koffi from 'koffi';
 import { CUDA_ERROR_NOT_READY, CUDA_ERROR_OUT_OF_MEMORY, type Driver, describeStatus } from './driver.js';
-import { checked, outInt, outLong } from './native.js';
+import { checked, koffi, outInt, outLong } from './native.js';
 
 const CU_STREAM_NON_BLOCKING = 1;
 const CU_EVENT_DISABLE_TIMING = 2;
@@ -102,7 +101,7 @@ export class Stream {
   pin(bytes: number): Pinned {
     const address = outLong((out) => this.cu.cuMemHostAlloc(out, bytes, 0));
     this.onDispose(() => this.driver.cuMemFreeHost(address));
-    return { address, words: new Uint32Array(koffi.view(address, bytes)) };
+    return { address, words: new Uint32Array(koffi().view(address, bytes)) };
   }
 
   /** `cleanUp` runs once the stream is idle, before those that were given earlier. It must not throw. */
