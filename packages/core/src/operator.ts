@@ -54,7 +54,8 @@ export class Operator<S extends Signature> {
   }
 
   /** The kernels that are keyed for the context's back end, in order of preference: its own, and then `'wgsl'`. */
-  kernelsFor({ backend, runsShaders }: Context): readonly Kernel<S>[] {
+  kernelsFor(context: Context): readonly Kernel<S>[] {
+    const { backend, runsShaders } = context;
     const latest = this.#latest;
     if (latest?.backend === backend && latest.runsShaders === runsShaders) return latest.found;
     const keys = runsShaders ? [backend, 'wgsl'] : [backend];

@@ -58,7 +58,8 @@ export function isShaderBackend(backend: Backend): backend is ShaderBackend {
 }
 
 /** The context's back end. Throws unless it runs shaders. */
-export function shaderBackendOf(operator: string, { engine: backend, runsShaders }: Context): ShaderBackend {
+export function shaderBackendOf(operator: string, context: Context): ShaderBackend {
+  const { engine: backend, runsShaders } = context;
   if (runsShaders) return backend as ShaderBackend;
   throw argumentError('INVALID_ARGUMENT', operator, "the context's back end", 'one that runs shaders', backend.name);
 }
