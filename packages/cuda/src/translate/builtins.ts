@@ -1,7 +1,7 @@
 // WGSL's builtin functions. exp, log, sqrt and their kin use the hardware's approximations, which are within WGSL's
 // bounds and are what a Vulkan driver uses. The trigonometric functions and pow are CUDA's accurate ones.
-import { f32Type, type ScalarKind, type StructType, type Type } from 'wesl/core';
-import { type Library, type Operand, partOf, times } from './library.js';
+import { f32Type, type ScalarKind, type StructType, type Type, u32Type } from 'wesl/core';
+import { type Formula, type Library, type Operand, partOf, times } from './library.js';
 import { binary, scalarOf, sumOfProducts, unary } from './operators.js';
 import { PTX, UNIFORM_LOAD } from './prelude.js';
 
@@ -193,6 +193,20 @@ function bodyOf(name: string): Body | undefined {
       );
   }
   return WHOLE[name];
+}
+
+/** The kit's roundings to halves, which take a dozen operations in WGSL and one instruction here. */
+const ROUNDINGS: ReadonlyMap<string, keyof typeof PTX> = new Map([
+  ['stored_f16', 'packHalves'],
+  ['stored_bf16', 'packBfloats'],
+]);
+
+/** The instruction that does the work of one of the kit's `FLOAT_FUNCTIONS`, if there is one. */
+export function instructionFor(library: Library, name: string): Formula | undefined {
+  const instruction = ROUNDINGS.get(name);
+  if (!instruction) return undefined;
+  library.include(PTX[instruction]);
+  return (pair) => library.call(name, [pair], u32Type, () => `ptx_${instruction}(a.x, a.y)`);
 }
 
 /** The barriers, each of which orders both workgroup and storage memory within a block. */

@@ -5,6 +5,7 @@ import {
   elemScalar,
   type FnElem,
   type FunctionCallExpression,
+  f32Type,
   isAbstract,
   refDecl,
   sameType,
@@ -15,7 +16,7 @@ import {
   u32Type,
   vecType,
 } from 'wesl/core';
-import { builtin, isBarrier, isBuiltin, isOrdered, parameterScalar } from './builtins.js';
+import { builtin, instructionFor, isBarrier, isBuiltin, isOrdered, parameterScalar } from './builtins.js';
 import { type Expressions, type Term, withScalar } from './expressions.js';
 import { type Formula, partOf, times } from './library.js';
 import { bitcast, convert } from './operators.js';
@@ -52,6 +53,9 @@ class Call {
 
   ofFunction(declared: FnElem): Value {
     const { expressions, node } = this;
+    const { source, library } = expressions.module;
+    const instruction = source.hasFloatFunctions && instructionFor(library, this.name);
+    if (instruction) return expressions.combine(this.exactly([vecType(2, f32Type)]), u32Type, instruction);
     const { name, parameters, result, hasEffects } = expressions.module.function(node, declared);
     expressions.module.unrolling.noteCall(declared, node.arguments);
     const write: Formula = (...operands) => `${name}(${operands.map(({ code }) => code).join(', ')})`;

@@ -70,6 +70,22 @@ __forceinline__ u32 ptx_packHalves(f32 low, f32 high) {
   return word;
 }
 #endif`,
+  packBfloats: `\
+#ifdef __CUDACC__
+__forceinline__ u32 ptx_packBfloats(f32 low, f32 high) {
+#if __CUDA_ARCH__ >= 800
+  u32 word;
+  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(low), "f"(high));
+  return word;
+#else
+  const auto rounded = [](f32 x) {
+    const u32 bits = __float_as_uint(x);
+    return x != x ? 0x7fffu : (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16;
+  };
+  return rounded(low) | rounded(high) << 16;
+#endif
+}
+#endif`,
   unpackHalves: `\
 #ifdef __CUDACC__
 __forceinline__ void ptx_unpackHalves(u32 word, f32& low, f32& high) {

@@ -1,5 +1,6 @@
 // What `wesl` knows of a shader: its syntax, what each name refers to, the types of expressions and their constant values.
 import { WgopsError } from '@wgops/core';
+import { FLOAT_FUNCTIONS } from '@wgops/core/kernel';
 import {
   type AbstractElemBase,
   type AttributeElem,
@@ -17,11 +18,15 @@ export interface Located {
   readonly start: number;
 }
 
+const withoutSpaces = (text: string): string => text.replace(/\s/g, '');
+
 /** A parsed shader whose names are all declared. */
 export class Source {
   readonly declarations: readonly GrammarElem[];
   /** What `wesl` takes to type and evaluate an expression. */
   readonly context: TypeContext;
+  /** Whether it includes the kit's `FLOAT_FUNCTIONS`, so that their names have the kit's meanings. */
+  readonly hasFloatFunctions: boolean;
 
   constructor(
     private readonly text: string,
@@ -38,6 +43,7 @@ export class Source {
     const { bindings, unbound: [stranger] = [] } = bindIdents({ rootAst, resolver, accumulateUnbound: true });
     if (stranger) throw this.invalid(stranger, `${stranger.path.join('::')} is not declared`);
     this.context = { bindings };
+    this.hasFloatFunctions = withoutSpaces(text).includes(withoutSpaces(FLOAT_FUNCTIONS));
   }
 
   /** The error for WGSL that is valid, but that has no translation. */

@@ -61,6 +61,11 @@ unsigned toHalf(float x) {
   return sign | (((exponent + 14) << 10) + unsigned(rintf(ldexpf(fabsf(x), 10 - exponent))));
 }
 
+unsigned toBfloat(float x) {
+  const unsigned bits = __builtin_bit_cast(unsigned, x);
+  return isnan(x) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
 float fromHalf(unsigned bits) {
   const int exponent = bits >> 10 & 31, fraction = bits & 1023;
   const float finite = exponent ? ldexpf(1024 + fraction, exponent - 25) : ldexpf(fraction, -24);
@@ -75,6 +80,7 @@ void __syncthreads() {
 
 float ptx_exp2(float x) { return x < -126 ? 0 : exp2f(x); }
 unsigned ptx_packHalves(float low, float high) { return toHalf(low) | toHalf(high) << 16; }
+unsigned ptx_packBfloats(float low, float high) { return toBfloat(low) | toBfloat(high) << 16; }
 void ptx_unpackHalves(unsigned word, float& low, float& high) { low = fromHalf(word & 0xffff), high = fromHalf(word >> 16); }
 
 extern "C" bool runGrid(void (*entry)(void**), void** values, unsigned columns, unsigned rows, unsigned threads) {

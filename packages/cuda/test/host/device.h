@@ -11,6 +11,7 @@ void __syncthreads();
 
 float ptx_exp2(float x);
 unsigned ptx_packHalves(float low, float high);
+unsigned ptx_packBfloats(float low, float high);
 void ptx_unpackHalves(unsigned word, float& low, float& high);
 
 #ifndef WITH_MATH_HEADER

@@ -1,3 +1,4 @@
+import { FLOAT_FUNCTIONS } from '@wgops/core/kernel';
 import { integers } from '@wgops/testing';
 import { describe, expect, test } from 'vitest';
 import { translate } from '../../src/translate/index.js';
@@ -196,6 +197,18 @@ test('a NaN converts to 0, and halves round to even and overflow to infinity', a
   const [, output] = await onHost(shaderOf('', main, 5), [input, new Uint32Array(15)]);
   const expected = [0, 0, 0x7fff, 0, 2 ** 31, 0xfc00, 65520, 65520, 0x7c00, 2049, 2049, 0x6800, 2051, 2051, 0x6802];
   expect([...output].map((word, at) => (at % 3 === 2 ? word >>> 16 : word))).toEqual(expected);
+});
+
+test("the kit's roundings to halves become instructions, and a namesake of the shader's own does not", async () => {
+  const main = `let pair = bitcast<vec2f>(vec2(input[2 * thread], input[2 * thread + 1]));
+    output[2 * thread] = stored_f16(pair); output[2 * thread + 1] = stored_bf16(pair);`;
+  const kit = shaderOf(`struct Params { groups: u32 } var<private> params: Params; ${FLOAT_FUNCTIONS}`, main, 3);
+  const values = Float32Array.of(2049, -2051, 257, -259, 3 * 2 ** -25, 3.4e38);
+  const bindings = [new Uint32Array(values.buffer), new Uint32Array(6)];
+  expect(translate(kit, 'kit').code).not.toMatch(/packsToEven|pack_bf16/);
+  expect((await onHost(kit, bindings))[1]).toEqual((await onWebGpu(kit, bindings))[1]);
+  const own = 'fn stored_f16(pair: vec2f) -> u32 { return 1; } fn stored_bf16(pair: vec2f) -> u32 { return 2; }';
+  expect([...(await onHost(shaderOf(own, main, 3), bindings))[1]]).toEqual([1, 2, 1, 2, 1, 2]);
 });
 
 test('the host reports a barrier that only some threads reach', async () => {
