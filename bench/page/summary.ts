@@ -52,7 +52,14 @@ export function gapTable({ results: { rows } }: Sheet): string {
 
 /** The largest relative error of attention, for each dtype and library. */
 export function errorTable({ results: { rows } }: Sheet): string {
-  const sides = { wgops: 'wgops', flex: 'FlexAttention', cudnn: 'cuDNN', dense: 'dense mask', jax: 'jax-js' };
+  const sides = {
+    cuda: 'wgops on CUDA',
+    wgops: 'wgops on WebGPU',
+    flex: 'FlexAttention',
+    cudnn: 'cuDNN',
+    dense: 'dense mask',
+    jax: 'jax-js',
+  };
   const ofAttention = rows.filter(({ name, facts }) => 'visible' in facts && name !== 'shapes/large-scores');
   const lines = [...new Set(ofAttention.map(({ facts }) => facts.dtype))].map((dtype) => [
     escaped(dtype),
@@ -69,18 +76,20 @@ export function errorTable({ results: { rows } }: Sheet): string {
 export function headline(sheet: Sheet): string {
   const run = sheet.results.runs.findLast(({ gpu, versions }) => gpu && versions.PyTorch);
   if (!run) return '';
+  const ours = (cell: (side: string) => string, unit: string): string[] =>
+    ['cuda', 'wgops'].map((side) => (/\d/.test(cell(side)) ? `${cell(side)} ${unit}` : '–'));
   const attention = (mask: string): string[] => {
     const line = sheet.line(`attention/8K/d128/${mask}`);
-    return [`${rates(line)} TFLOP/s`, `${rates(line, 'flex')} (FlexAttention)`];
+    return [...ours((side) => rates(line, side), 'TFLOP/s'), `${rates(line, 'flex')} (FlexAttention)`];
   };
   const calls = (...names: string[]): string[] => {
     const list = (time: (line: Line) => number): string =>
       names.map((name) => figure(1000 * time(sheet.line(name)))).join(' / ');
-    return [`${list((line) => line.figure('call'))} µs`, list((line) => line.best('call'))];
+    return [...ours((side) => list((line) => line.figure('call', side)), 'µs'), list((line) => line.best('call'))];
   };
   const steps = (name: string, peer: string, label: string): string[] => {
-    const line = sheet.line(name);
-    return [`${figure(line.figure('step'))} ms`, `${figure(line.figure('step', peer))} (${label})`];
+    const time = (side: string): string => figure(sheet.line(name).figure('step', side));
+    return [...ours(time, 'ms'), `${time(peer)} (${label})`];
   };
   const product = sheet.line('matmul/square');
   const rows = [
@@ -99,13 +108,17 @@ export function headline(sheet: Sheet): string {
       '`rmsNorm`, 16,384 × 4,096 in f16: forward / backward',
       ...calls('norm/rmsNorm/tokens/forward', 'norm/rmsNorm/tokens/backward'),
     ],
-    ['`matmul`, 4,096³ in f16', `${productRate(product, 'wgops')} TFLOP/s`, productRate(product, 'pytorch')],
+    [
+      '`matmul`, 4,096³ in f16',
+      ...ours((side) => productRate(product, side), 'TFLOP/s'),
+      productRate(product, 'pytorch'),
+    ],
     ['a training step of a small language model', ...steps('train', 'pytorch', 'eager')],
   ];
   const plain = sheet.line('shapes/plain-device');
   return paragraphs(
     `On one ${gpuOf(run)}, beside PyTorch ${escaped(run.versions.PyTorch.split('+')[0])} in the same run:`,
-    table(['work', 'wgops', 'PyTorch'], rows),
+    table(['work', 'wgops on CUDA', 'wgops on WebGPU', 'PyTorch'], rows),
     `On a device with WebGPU's default limits and no tensor cores, as in a browser, attention in f32 runs at ${rates(plain)} TFLOP/s.`,
   );
 }

@@ -92,9 +92,16 @@ const hugeScores: Scenario[] = [
   },
 ];
 
+const offsetKeys: Edit = (value, { feature }) => (feature === 0 ? value + 50 : value);
+
 /** Real models have keys with one large channel, and values with a common mean. Neither changes the true `dq`. */
 const offsets: Scenario[] = [
-  { name: '50 in one channel of k', operands: { k: (value, { feature }) => (feature === 0 ? value + 50 : value) } },
+  { name: '50 in one channel of k', operands: { k: offsetKeys } },
+  {
+    name: '50 in one channel of k, with grouped heads and dropout',
+    ...{ batch: 2, queryHeads: 4, keyHeads: 2, dropout: { dropout: 0.2, seed: 3 } },
+    operands: { k: offsetKeys },
+  },
   { name: '20 in all of v', operands: { v: (value) => value + 20 } },
   { name: '20 in all of v, of an odd size', valueSize: 13, operands: { v: (value) => value + 20 } },
   { name: '20 in all of v, with split keys', queryLength: 3, keyLength: 1100, operands: { v: (value) => value + 20 } },

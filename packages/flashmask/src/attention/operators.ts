@@ -1,26 +1,28 @@
-import { Operator } from '@wgops/core/kernel';
+import { type Kernel, Operator, type Signature } from '@wgops/core/kernel';
+import { cudaVariants } from '#cuda-attention';
 import { cpuBackward } from '../cpu/backward.js';
 import { cpuForward } from '../cpu/forward.js';
-import { webgpuBackward } from '../webgpu/launch/backward.js';
-import { webgpuForward } from '../webgpu/launch/forward.js';
+import { backwardOf } from '../webgpu/launch/backward.js';
+import { forwardOf } from '../webgpu/launch/forward.js';
 import { matrixVariant } from '../webgpu/matrix/variant.js';
 import { portableVariant } from '../webgpu/portable/variant.js';
+import type { Variant } from '../webgpu/variant.js';
 import type { BackwardSignature, ForwardSignature } from './signatures.js';
+
+function kernelsOf<S extends Signature>(ofVariant: (variant: Variant) => Kernel<S>, reference: Kernel<S>): Kernel<S>[] {
+  return [...[...cudaVariants, matrixVariant, portableVariant].map(ofVariant), reference];
+}
 
 /** Attention's gradient. It has none of its own. */
 export const backwardOperator: Operator<BackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'flashmaskBackward',
-  kernels: [
-    /* @__PURE__ */ webgpuBackward(matrixVariant),
-    /* @__PURE__ */ webgpuBackward(portableVariant),
-    cpuBackward,
-  ],
+  kernels: /* @__PURE__ */ kernelsOf(backwardOf, cpuBackward),
 });
 
 /** The operator behind `flashmaskAttention` and `flashmaskForward`. */
 export const forwardOperator: Operator<ForwardSignature> = /* @__PURE__ */ new Operator({
   name: 'flashmaskAttention',
-  kernels: [/* @__PURE__ */ webgpuForward(matrixVariant), /* @__PURE__ */ webgpuForward(portableVariant), cpuForward],
+  kernels: /* @__PURE__ */ kernelsOf(forwardOf, cpuForward),
   gradient: {
     uses: () => [backwardOperator],
     saves: ['q', 'k', 'v', 'sink', 'plan', 'out', 'lse', 'outLow'],

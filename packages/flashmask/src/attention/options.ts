@@ -3,7 +3,7 @@ import type { Mask } from '@wgops/mask';
 import type { BlockMask, PreparedMask } from '../plan/prepare.js';
 
 /** A kernel by name: `'matrix'` or `'portable'` on WebGPU, `'reference'` on the CPU, or one that you registered. */
-export type AttentionVariant = 'matrix' | 'portable' | 'reference' | (string & {});
+export type AttentionVariant = 'hopper' | 'mma' | 'matrix' | 'portable' | 'reference' | (string & {});
 
 /** What every form of attention takes. */
 export interface AttentionOptions {

@@ -87,10 +87,14 @@ const measureShader = /* @__PURE__ */ defineShader('measureMagnitudes', (dtype: 
     raiseMagnitudes(thread, batch, head, params.slot, row);`,
 }));
 
+export function zeroMagnitudes(context: Context, { keyHeads }: Visits, batch: number): Tensor {
+  return context.zeros([batch, keyHeads, MAGNITUDES_PER_HEAD], 'u32');
+}
+
 /** New magnitudes, with those of `q`, `k` and `v` filled in. `preprocess` adds those of `dOut`. */
 export function measureMagnitudes(context: Context, visits: Visits, operands: Record<'q' | 'k' | 'v', Tensor>): Tensor {
   const [batch] = operands.q.shape;
-  const magnitudes = context.zeros([batch, visits.keyHeads, MAGNITUDES_PER_HEAD], 'u32');
+  const magnitudes = zeroMagnitudes(context, visits, batch);
   for (const name of ['q', 'k', 'v'] as const) {
     const x = operands[name];
     const rows = rowUniforms(x.shape);

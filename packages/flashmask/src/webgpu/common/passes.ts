@@ -76,7 +76,7 @@ export function hasOnlineSoftmax({ pass }: PassConfig): boolean {
 }
 
 /** The two tensors that a pass streams. */
-export function streamedBy({ pass }: PassConfig): Operand[] {
+export function streamedBy({ pass }: Pick<PassConfig, 'pass'>): Operand[] {
   return [...new Set([...GEMMS[pass].scores, ...GEMMS[pass].outputs].map(({ streamed }) => streamed))];
 }
 

@@ -3,7 +3,6 @@ import type { Context, FloatDType, Tensor } from '@wgops/core';
 import { type Kernel, type KernelCall, scaledToGpu } from '@wgops/core/kernel';
 import type { BackwardSignature } from '../../attention/signatures.js';
 import { GEMMS, type Pass, type PassConfig } from '../common/passes.js';
-import { measureMagnitudes } from '../magnitudes.js';
 import { redoKernel } from '../portable/variant.js';
 import { preprocess, sinkGradient } from '../preprocess.js';
 import { clearMarks } from '../redo.js';
@@ -28,9 +27,10 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const [q, k, v, out, dOut] = [inputs.q, inputs.k, inputs.v, inputs.out, inputs.dOut].map((x) => padded(x, widthUnit));
   const outLow = inputs.outLow && padded(inputs.outLow, widthUnit);
   const call = callOf({ q, v }, attributes);
+  call.wantsF32 = outputs.dk?.dtype === 'f32';
   const { headSize, valueSize, keyHeads, layout, dropout } = call;
   const visits = { plan, layout, keyHeads };
-  const magnitudes = isExact ? undefined : measureMagnitudes(context, visits, { q, k, v });
+  const magnitudes = variant.measure?.(context, visits, { q, k, v }, false);
   const redo = clearMarks(context, call, 'backward');
   const stats = preprocess(context, visits, { out, outLow, dOut, lse, dLse, sink, magnitudes, redo });
 
@@ -38,7 +38,7 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const wanted = (['dq', 'dk', 'dv'] as const).filter((gradient) => outputs[gradient]);
   const targets: Record<string, Tensor> = {};
   for (const name of wanted) targets[name] = paddedLike(outputs[name] as Tensor, widthUnit, splits[GEMMS[name].side]);
-  const bindings = { q, k, v, dOut, plan, sink, stats, magnitudes, redo, ...targets };
+  const bindings = { q, k, v, dOut, plan, sink, dLse, stats, magnitudes, redo, ...targets };
   const launchPass = (pass: Pass, kernelOf: (config: PassConfig) => AttentionKernel): void => {
     const { side, outputs: gemms } = GEMMS[pass];
     const results = Object.fromEntries(gemms.map(({ result }) => [result, targets[result].dtype]));
@@ -51,14 +51,14 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
     for (const pass of passes) launchPass(pass, kernelOf);
   };
   launchPass('stats', redoKernel);
-  launchWanted(variant.keyPasses(call), (config) => variant.kernel(context, config, false));
+  launchWanted(variant.keyPasses(call), (config) => variant.kernel(context, config, call));
   if (!isExact) launchWanted(['dkv'], redoKernel);
 
   if (outputs.dSink) sinkGradient(context, stats, outputs.dSink);
   for (const name of wanted) copyRows(context, targets[name], outputs[name] as Tensor);
 }
 
-export function webgpuBackward(variant: Variant): Kernel<BackwardSignature> {
-  const { name, dtypes, obstacle } = variant;
-  return { backend: 'wgsl', dtypes, variant: name, obstacle, run: (call) => run(variant, call) };
+export function backwardOf(variant: Variant): Kernel<BackwardSignature> {
+  const { name, backend, dtypes, obstacle } = variant;
+  return { backend, dtypes, variant: name, obstacle, run: (call) => run(variant, call) };
 }

@@ -1,17 +1,20 @@
 // The host's side of the tile scheduler: how many workgroups a mainloop has, and its uniforms.
-import type { Context, Tensor } from '@wgops/core';
-import { dispatch, scaledToGpu } from '@wgops/core/kernel';
+import type { Context } from '@wgops/core';
 import {
   type AttentionAttributes,
   type AttentionInputs,
   type Dimensions,
   dimensionsOf,
 } from '../../attention/signatures.js';
-import { otherSide, type Side, TILE } from '../../plan/layout.js';
-import type { AttentionKernel } from '../variant.js';
+import { type Side, TILE } from '../../plan/layout.js';
+import { MOST_ROWS } from '../decode/tiling.js';
+import type { AttentionKernel, Bindings } from '../variant.js';
 
 /** A call's lengths, with padded head sizes, and its settings. */
-export type AttentionCall = Dimensions & AttentionAttributes;
+export interface AttentionCall extends Dimensions, AttentionAttributes {
+  /** Whether the caller of a backward wants `dk` in f32. */
+  wantsF32?: boolean;
+}
 
 export function callOf(operands: Pick<AttentionInputs, 'q' | 'v'>, attributes: AttentionAttributes): AttentionCall {
   return Object.assign(dimensionsOf(operands), attributes);
@@ -25,6 +28,16 @@ export function packedHeadsOf({ queryHeads, keyHeads, queryLength, layout }: Att
   return side === 'key' || (queryLength < TILE && layout.heads <= keyHeads) ? queryHeads / keyHeads : 1;
 }
 
+/** Whether a call has far fewer queries than keys. Only those are split, so self-attention never compiles the combine. */
+export function isDecoding({ queryLength, keyLength }: AttentionCall): boolean {
+  return keyLength >= 4 * Math.max(queryLength, TILE);
+}
+
+/** Whether it also has so few rows to a key head that it mostly waits for memory. */
+export function hasFewRows(call: AttentionCall): boolean {
+  return isDecoding(call) && call.queryLength * packedHeadsOf(call, 'query') <= MOST_ROWS;
+}
+
 function blocksOf(call: AttentionCall, { side, tile }: AttentionKernel): number {
   const rows = Math.min(call.layout[side].length, TILE) * (side === 'query' ? packedHeadsOf(call, side) : 1);
   return Math.ceil(rows / tile.blockM);
@@ -34,9 +47,6 @@ const NO_DROPOUT = { keepScale: 1, threshold: 0, querySeed: 0, keySeed: 0 };
 
 /** Workgroups of one head that start together, and so share each streamed row in L2. */
 const SWIZZLE = 32;
-
-/** Workgroups that share the work tiles of a redo. They fill an H200 a few times. */
-const REDO_GROUPS = 1024;
 
 /** The workgroups that it takes to hold every row once. */
 export function groupsPerSplit(call: AttentionCall, kernel: AttentionKernel): number {
@@ -48,7 +58,7 @@ export function launch(
   context: Context,
   call: AttentionCall,
   kernel: AttentionKernel,
-  bindings: Readonly<Record<string, Tensor | undefined>>,
+  bindings: Bindings,
   splits = 1,
 ): void {
   const { layout, dropout = NO_DROPOUT, queryHeads } = call;
@@ -87,9 +97,5 @@ export function launch(
     querySeed: dropout.querySeed,
     keySeed: dropout.keySeed,
   };
-  const groups = kernel.isRedo ? Math.min(workTiles, scaledToGpu(context, REDO_GROUPS)) : workTiles;
-  // The host does not know what a mask hides, so this is the work of a full one.
-  const streamedRows = (layout[otherSide(side)].length * (side === 'key' ? packedHeads : 1)) / splits;
-  const flopsPerGroup = Math.ceil(workTiles / Math.max(groups, 1)) * streamedRows * kernel.flopsPerRow;
-  dispatch(context, kernel.shader, { bindings, uniforms, groups, flopsPerGroup });
+  kernel.launch(context, bindings, uniforms);
 }

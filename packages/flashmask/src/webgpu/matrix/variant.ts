@@ -1,8 +1,11 @@
-import type { Context } from '@wgops/core';
-import { deviceInfoOf } from '@wgops/core/kernel';
+import type { Context, Tensor } from '@wgops/core';
+import { createMemo, deviceInfoOf } from '@wgops/core/kernel';
 import type { Pass } from '../common/passes.js';
 import type { AttentionSource } from '../common/shader.js';
-import { type AttentionKernel, defineKernels, type Variant } from '../variant.js';
+import { MOST_ROWS } from '../decode/tiling.js';
+import { hasFewRows } from '../launch/grid.js';
+import { measureMagnitudes } from '../magnitudes.js';
+import { type AttentionKernel, defineKernels, type ShaderKernel, type Variant } from '../variant.js';
 import { dkvSource } from './dkv.js';
 import { dqSource } from './dq.js';
 import { forwardSource } from './forward.js';
@@ -13,7 +16,7 @@ function sourceOf(config: MatrixConfig): AttentionSource {
   return (config.pass === 'forward' ? forwardSource : config.pass === 'dq' ? dqSource : dkvSource)(config);
 }
 
-export const matrixKernel: (choice: TilingChoice) => AttentionKernel = /* @__PURE__ */ defineKernels(
+export const matrixKernel: (choice: TilingChoice) => ShaderKernel = /* @__PURE__ */ defineKernels(
   'attention matrix',
   matrixConfig,
   matrixTile,
@@ -24,14 +27,11 @@ export const matrixKernel: (choice: TilingChoice) => AttentionKernel = /* @__PUR
 const LEAST_SHARED_BYTES = 32768;
 const LEAST_BINDINGS = 10;
 
-/** Asked of the device once, since every call needs it. */
-const targets = new WeakMap<Context, MatrixTarget | string>();
+const targets = /* @__PURE__ */ createMemo<MatrixTarget | string>();
 
 /** What the context's device offers, or why that is not enough. */
 function targetOf(context: Context): MatrixTarget | string {
-  const target = targets.get(context) ?? describeDevice(context);
-  targets.set(context, target);
-  return target;
+  return targets(undefined, () => describeDevice(context), context);
 }
 
 function describeDevice(context: Context): MatrixTarget | string {
@@ -51,13 +51,22 @@ function obstacle(context: Context): string | undefined {
 /** f16 operands and f32 accumulators, on tensor cores. */
 export const matrixVariant: Variant = {
   name: 'matrix',
+  backend: 'wgsl',
   dtypes: ['f16', 'bf16'],
   widthUnit: 16,
   isExact: false,
   obstacle,
+  // Past half of that kernel's rows its arithmetic shows, and tensor cores win unless they must measure their operands.
+  beatsDecoding: (rows, dtype): boolean => rows > MOST_ROWS / 2 && dtype === 'f16',
+  measure: (context, visits, operands, isForward): Tensor | undefined =>
+    isForward && operands.q.dtype === 'f16' ? undefined : measureMagnitudes(context, visits, operands),
   // Wider heads leave a warp no registers for both accumulators, and a pair of warps can divide only equal ones.
   keyPasses: ({ headSize, valueSize }): Pass[] =>
     headSize + valueSize <= 256 || headSize === valueSize ? ['dkv'] : ['dk', 'dv'],
-  kernel: (context, config, hasFewRows): AttentionKernel =>
-    matrixKernel({ config, target: targetOf(context) as MatrixTarget, hasFewRows }),
+  kernel: (context, config, call): AttentionKernel =>
+    matrixKernel({
+      config,
+      target: targetOf(context) as MatrixTarget,
+      hasFewRows: config.pass === 'forward' && hasFewRows(call),
+    }),
 };

@@ -23,9 +23,11 @@ export const redoKernel: (config: PassConfig) => AttentionKernel = /* @__PURE__ 
 /** f32 arithmetic in registers, within WebGPU's default limits. */
 export const portableVariant: Variant = {
   name: 'portable',
+  backend: 'wgsl',
   dtypes: FLOAT_DTYPES,
   widthUnit: 4,
   isExact: true,
+  beatsDecoding: () => false,
   keyPasses: () => ['dkv'],
   kernel: (_context, config) => wholeKernel(config),
 };

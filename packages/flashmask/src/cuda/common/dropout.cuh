@@ -1,0 +1,40 @@
+// The pattern of `dropout.ts`.
+#include "common/fragment.cuh"
+#include "common/scheduler.cuh"
+
+INLINE u32 mixBits(u32 word) {
+  word = (word ^ word >> 16) * 0x85ebca6bu;
+  word = (word ^ word >> 13) * 0xc2b2ae35u;
+  return word ^ word >> 16;
+}
+
+INLINE u32 positionOf(const Params &params, u32 section, u32 token, u32 length) {
+  return section != 0 && token < length ? planWord(params, section + token) : token;
+}
+
+INLINE u32 querySalt(const Params &params, u32 batch, u32 head, u32 token) {
+  const u32 position = positionOf(params, params.queryPositions, token, params.queryLength);
+  return mixBits(mixBits(mixBits(params.querySeed + batch) + head) ^ mixBits(position));
+}
+
+INLINE u32 keySalt(const Params &params, u32 token) {
+  return mixBits(params.keySeed + positionOf(params, params.keyPositions, token, params.keyLength));
+}
+
+// Which of a thread's scores in a block are kept.
+struct KeptBits {
+  u32 words[2] = {};
+
+  INLINE KeptBits() {}
+
+  INLINE KeptBits(const Params &params, const u32 (&rowSalts)[2], const u32 *columnSalts) {
+#pragma unroll
+    for (int i = 0; i < (HAS_DROPOUT ? BLOCK_N / 2 : 0); i++) {
+      const bool isKept = mixBits(rowSalts[rowOf(i)] + atColumn(columnSalts, i)) >= params.threshold;
+      words[rowOf(i)] |= (u32)isKept << ownColumnOf(i);
+    }
+  }
+
+  // `value`, or zero if score `i` is dropped. The scale of the kept ones is applied elsewhere.
+  INLINE float apply(int i, float value) const { return !HAS_DROPOUT || words[rowOf(i)] >> ownColumnOf(i) & 1 ? value : 0.0f; }
+};

@@ -1,0 +1,107 @@
+// The backward's softmax step, for a thread's two rows: P = exp2(S - lse), and dS = P (dP - delta).
+//
+// An lse that is too large to use is a NaN here. It spreads to every row that depends on it, and those are redone.
+#include "common/dq-correction.cuh"
+#include "common/epilogue.cuh"
+
+constexpr float LOG2_E = 1.4426950408889634f;
+
+// For dQ.
+struct QueryRows {
+  ThreadRows rows;
+  float lse[2], delta[2], dsScale[2];
+  DqCorrection correction;
+
+  INLINE QueryRows(const Params &params, const WorkTile &work, u32 first) : rows(params, work, first) {
+#pragma unroll
+    for (int r = 0; r < 2; r++) {
+      const Row row = work.rowAt(params, first + laneId() / 4 + 8 * r);
+      const auto stat = [&](u32 word) { return statOf(params, work.batch, row.head, row.token, word); };
+      lse[r] = stat(STAT_LSE);
+      dsScale[r] = IS_BF16 ? 1.0f : dsScaleFor(params, stat(STAT_DOUT_NORM), stat(STAT_DELTA));
+      delta[r] = stat(STAT_DELTA) * dsScale[r];
+    }
+  }
+
+  // Turns S into P, in place.
+  INLINE void recomputeP(const Params &params, Accumulators<BLOCK_N> &s, const BlockInfo &info) const {
+#pragma unroll
+    for (int i = 0; i < BLOCK_N / 2; i++) s[i] = fastExp2(fmaf(s[i], params.scale * LOG2_E, -lse[rowOf(i)]));
+    if (info.isMasked) applyMask(s, info.mask, rows.tokens, 0.0f);
+  }
+
+  // Turns dP into dS, in place.
+  INLINE void toDS(const Params &params, Accumulators<BLOCK_N> &dp, const Accumulators<BLOCK_N> &p, const BlockInfo &info) const {
+    const KeptBits kept(params, rows.salts, info.salts);
+#pragma unroll
+    for (int i = 0; i < BLOCK_N / 2; i++) {
+      dp[i] = p[i] * fmaf(kept.apply(i, dp[i]), params.keepScale * dsScale[rowOf(i)], -delta[rowOf(i)]);
+    }
+  }
+
+  INLINE void finish(const Params &params, const WorkTile &work, u32 first, Accumulators<HEAD_SIZE> &dq) const {
+    const ResultRows results(params, work, first);
+#pragma unroll
+    for (int r = 0; r < 2 * IS_BF16; r++) {
+      const Row &row = results.rows[r];
+      const float sinkWeight = params.sink ? statOf(params, work.batch, row.head, row.token, STAT_SINK_WEIGHT) : 0.0f;
+      const float dLse = params.dLse ? __ldg(params.dLse + lseIndex(params, work, row)) : 0.0f;
+      correction.apply(params, work, r, fmaf(sinkWeight, delta[r], dLse), dq);
+    }
+    scaleRows(dq, {params.scale / dsScale[0], params.scale / dsScale[1]});
+    results.store(params, params.dq, params.headSize, REDO_DQ, dq);
+  }
+};
+
+// For dK and dV. The matrices are transposed, so lse and delta belong to columns.
+struct KeyRows {
+  // An f32 dK has room for results that f16's dS cannot carry, beside far larger queries of the same head.
+  static constexpr bool WATCHES_UNDERFLOW = !IS_BF16 && WANTS_F32_DK;
+  // One of these is set in a pair of f16 values if either is at least 2^-13.
+  static constexpr u32 LARGE_EXPONENTS = 0x78007800u;
+
+  ThreadRows rows;
+  float dsScale;
+  u32 dsBits[2] = {};
+
+  INLINE KeyRows(const Params &params, const WorkTile &work, u32 first)
+      : rows(params, work, first), dsScale(dsScaleOfKeys(params, work)) {}
+
+  // Turns S into P, in place.
+  INLINE void recomputeP(const Params &params, Accumulators<BLOCK_N> &s, const BlockInfo &info) const {
+#pragma unroll
+    for (int i = 0; i < BLOCK_N / 2; i++) s[i] = fastExp2(fmaf(s[i], params.scale * LOG2_E, -atColumn(info.lse, i)));
+    if (info.isMasked) applyMask(s, info.mask, rows.tokens, 0.0f);
+  }
+
+  // Computes dS, and P after dropout, both rounded to halves.
+  INLINE void toOperands(const Params &params, Operand<BLOCK_N> &keptP, Operand<BLOCK_N> &ds, const Accumulators<BLOCK_N> &p,
+                         const Accumulators<BLOCK_N> &dp, const BlockInfo &info) {
+    const KeptBits kept(params, rows.salts, info.salts);
+    const float dpScale = params.keepScale * dsScale * P_UNIT;
+    const auto dsAt = [&](int i) { return p[i] * fmaf(kept.apply(i, dp[i]), dpScale, -atColumn(info.delta, i)); };
+#pragma unroll
+    for (int i = 0; i < BLOCK_N / 2; i += 2) {
+      if (WANTS_DK) ds[i / 2] = packHalves(dsAt(i), dsAt(i + 1));
+      if (WATCHES_UNDERFLOW) dsBits[rowOf(i)] |= ds[i / 2];
+      keptP[i / 2] = packHalves(kept.apply(i, p[i]), kept.apply(i + 1, p[i + 1]));
+    }
+  }
+
+  INLINE void finish(const Params &params, const WorkTile &work, u32 first, Accumulators<HEAD_SIZE> &dk,
+                     Accumulators<VALUE_SIZE> &dv) const {
+    const ResultRows results(params, work, first);
+    if (WANTS_DV) {
+      scaleRows(dv, {params.keepScale * P_UNIT, params.keepScale * P_UNIT});
+      results.store(params, params.dv, params.valueSize, REDO_DV, dv);
+    }
+    if (WANTS_DK) {
+      scaleRows(dk, {params.scale / dsScale, params.scale / dsScale});
+      results.store(params, params.dk, params.headSize, REDO_DK, dk);
+#pragma unroll
+      for (int r = 0; r < 2 * WATCHES_UNDERFLOW; r++) {
+        if (maxOverQuad(dsBits[r] & LARGE_EXPONENTS) == 0) markRow(params, results.rows[r], REDO_DK);
+      }
+    }
+  }
+};

@@ -1,0 +1,26 @@
+// dQ with mma.sync. Each row has one warp, which adds its blocks in order, so dQ needs no atomics and repeats to the bit.
+#include "common/gradients.cuh"
+#include "mma/pipeline.cuh"
+
+INLINE void computeTile(Shared &shared, const Params &params, const WorkTile &work) {
+  PerFragment<QueryRows> rows(params, work);
+  Accumulators<HEAD_SIZE> dq[FRAGMENTS] = {};
+
+  forEachBlock(shared, params, work, [&](const auto &k, const auto &v, const BlockInfo &info) {
+    Accumulators<BLOCK_N> s[FRAGMENTS], dp[FRAGMENTS];
+    Operand<BLOCK_N> ds[FRAGMENTS];
+    computeScores(s, shared.firstResident, k);    // S = Q K^T
+    computeScores(dp, shared.secondResident, v);  // dP = dO V^T
+#pragma unroll
+    for (int m = 0; m < FRAGMENTS; m++) {
+      rows.of[m].recomputeP(params, s[m], info);
+      rows.of[m].toDS(params, dp[m], s[m], info);
+      pack(ds[m], dp[m]);
+      if (IS_BF16) rows.of[m].correction.add(ds[m], info.start);
+    }
+    accumulate(dq, k, ds);  // dQ += dS K
+  });
+
+#pragma unroll
+  for (int m = 0; m < FRAGMENTS; m++) rows.of[m].finish(params, work, firstRowOf(m), dq[m]);
+}
