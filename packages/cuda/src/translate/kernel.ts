@@ -140,7 +140,8 @@ export function writeKernel(module: Module, entry: string): Translation {
   ];
   const functions = [...module.functions.values()].flatMap(({ lines }) => ['', ...lines]);
   const kernel = [
-    ...listed(`extern "C" __global__ void __launch_bounds__(${threads}) ${entry}(`, each('parameter'), ') {'),
+    // Without the 1, ptxas aims for full occupancy, and saves registers by waiting for each load before the next.
+    ...listed(`extern "C" __global__ void __launch_bounds__(${threads}, 1) ${entry}(`, each('parameter'), ') {'),
     ...indent([
       // The remainder tells the compiler the range, and so removes clamps. `__builtin_assume` would undo `__restrict__`.
       `const u32 wgsl_thread = threadIdx.x % ${threads}u;`,
