@@ -45,9 +45,9 @@ export class Line {
   }
 
   /** A peer's time over ours, for the sum of some figures: above 1 we are faster. */
-  ratio(peer: string, names: readonly string[] = DIRECTIONS): number {
+  ratio(peer: string, names: readonly string[] = DIRECTIONS, ours: string = 'wgops'): number {
     const total = (side: string): number => sum(names.map((name) => this.figure(name, side)));
-    return total(peer) / total('wgops');
+    return total(peer) / total(ours);
   }
 
   /** Of an operator: the time of PyTorch's fastest way over ours. */

@@ -137,7 +137,32 @@ const OPERATORS: readonly Target[] = [
 const translatedRows = (sheet: Sheet): number[] =>
   sheet.all('(norm|indexing|sparse|elementwise)/', 73, (line) => overWebGpu(line));
 
+const cudaOverFlex = (sheet: Sheet, pattern: string): number[] =>
+  sheet.all(pattern, 12, (line) => line.ratio('flex', DIRECTIONS, 'cuda'));
+const cudaMeans =
+  (...patterns: string[]) =>
+  (sheet: Sheet) =>
+    patterns.map((pattern) => geometricMean(cudaOverFlex(sheet, pattern)));
+
 const CUDA: readonly Target[] = [
+  atLeast(
+    1.45,
+    times,
+    'twelve masks at 8K, both directions, against FlexAttention: the geometric mean',
+    cudaMeans(AT_8K),
+  ),
+  atLeast(1.25, times, 'the same: the worst mask', (sheet) => cudaOverFlex(sheet, AT_8K)),
+  atLeast(1.35, times, 'the mean at 32K and at 128K', cudaMeans('attention/32K/d128/', 'attention/128K/d128/')),
+  atLeast(1.3, times, 'the mean at D = 64', cudaMeans('attention/8K/d64/')),
+  atLeast(1, times, 'the full and the causal mask, against cuDNN', (sheet) =>
+    sheet.all(`${AT_8K}(full|causal)$`, 2, (line) => line.ratio('cudnn', DIRECTIONS, 'cuda')),
+  ),
+  atLeast(1.5, times, 'a fresh mask at each step, against FlexAttention', (sheet) =>
+    overPeers(sheet.line('fresh-mask'), 'step'),
+  ),
+  atLeast(0.95, times, 'decoding, against the fastest peer', (sheet) =>
+    sheet.all('decoding/', 8, (line) => overPeers(line, 'forward')),
+  ),
   atLeast(1, times, 'norm, indexing, sparse and elementwise rows, against WebGPU: the geometric mean', (sheet) =>
     geometricMean(translatedRows(sheet)),
   ),

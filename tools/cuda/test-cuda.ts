@@ -2,6 +2,7 @@
 import { parseArgs } from 'node:util';
 import { createContext } from '@wgops/core';
 import { openCuda } from '@wgops/cuda';
+import { ATTENTION_CHECKS } from './attention.js';
 import type { Check } from './check.js';
 import { KERNEL_CHECKS } from './kernels.js';
 import { MEMORY_CHECKS } from './memory.js';
@@ -38,7 +39,7 @@ async function main(): Promise<void> {
     return console.log(JSON.stringify(await child(await createContext({ backend: cuda }), cuda)));
   }
   const pattern = new RegExp(positionals.join('|'));
-  const checks = [...MEMORY_CHECKS, ...PRODUCT_CHECKS, ...KERNEL_CHECKS, ...PROCESS_CHECKS].filter(
+  const checks = [...MEMORY_CHECKS, ...PRODUCT_CHECKS, ...KERNEL_CHECKS, ...ATTENTION_CHECKS, ...PROCESS_CHECKS].filter(
     ({ name, needsHardware }) => pattern.test(name) && !(needsHardware && options.mock),
   );
   let passed = 0;

@@ -4,8 +4,8 @@ import { attentionVariant, flashmaskBackward, flashmaskForward } from '@wgops/fl
 import { normals, problemsOf, relativeError, runCase, titleOf } from '@wgops/testing';
 import { temporaryFolder } from '@wgops/testing/vitest';
 import { afterAll, describe, expect, test } from 'vitest';
-import { attentionSuite } from '../../packages/flashmask/conformance/attention.js';
-import { EmulatedCuda } from './emulator/backend.js';
+import { attentionSuite } from '../../../packages/flashmask/conformance/attention.js';
+import { EmulatedCuda } from './backend.js';
 
 /** Each new dtype, head size or option costs a few seconds of compiling. */
 const SAMPLE = [
