@@ -30,7 +30,8 @@ test("matmul's conformance cases pass on cuBLASLt", () => {
 
 test('`npm start` chooses CUDA where it works, and says why not where a library is missing', () => {
   const args = ['examples/start.ts', '--tokens', '64', 'LICENSE'];
-  expect(run(args).output).toMatch(/^adapter +Mock GPU 0.*on the CUDA back end$.*check +passed/ms);
+  // The mock cannot run attention's PTX, so its GPU is one that gets the portable kernels.
+  expect(run(args, { MOCK_MAJOR: '7' }).output).toMatch(/^adapter +Mock GPU 0.*on the CUDA back end$.*check +passed/ms);
   const without = { WGOPS_CUDA_PATH: `${folder}/none` };
   expect(run(args, without).output).toMatch(/not using CUDA.*found no NVRTC/);
   expect(run([...args, '--backend', 'cuda'], without)).toMatchObject({ ok: false, stdout: '' });

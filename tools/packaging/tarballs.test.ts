@@ -54,8 +54,10 @@ describe.each(packages)('the tarball of $folder', ({ manifest }) => {
     const outputsOf = (source) =>
       ['.js', '.js.map', '.d.ts', '.d.ts.map'].map((ending) => source.replace(/^src(.*)\.ts$/, `dist$1${ending}`));
     const sources = all.filter((path) => /^src\/.*\.ts$/.test(path));
+    const kernels = all.filter((path) => /^src\/cuda\/.*\.cuh?$/.test(path));
+    expect(kernels.length > 0).toBe(manifest.name === '@wgops/flashmask');
     expect(all.sort()).toEqual(
-      ['LICENSE', 'README.md', 'package.json', ...sources, ...sources.flatMap(outputsOf)].sort(),
+      ['LICENSE', 'README.md', 'package.json', ...kernels, ...sources, ...sources.flatMap(outputsOf)].sort(),
     );
   });
 

@@ -73,7 +73,7 @@ describe.each(['cpu', 'default-limits'])('on %s', async (target) => {
     ['INVALID_ARGUMENT', /seed must be .* got undefined/, call({ dropout: 0.1 })],
     ['INVALID_ARGUMENT', /each option must be one of .* got "isCausal"/, call({ isCausal: true })],
     ['INVALID_SHAPE', /shape of out/, call({ out: k })],
-    ['NO_KERNEL', /the kernels are wgsl\/f16\|bf16\/dense \(matrix\)/, call({ variant: 'matrix' })],
+    ['NO_KERNEL', /the kernels are .*wgsl\/f16\|bf16\/dense \(matrix\)/, call({ variant: 'matrix' })],
 
     ['INVALID_SHAPE', /shape of dOut/, backward({ dOut: k })],
     ['INVALID_ARGUMENT', /lse must be a tensor/, backward({ lse: undefined })],

@@ -29,7 +29,7 @@ static thread_local long current = 0;
 
 long long& number(const std::string& name) {
   static std::map<std::string, long long> numbers{
-      {"driverVersion", 13000}, {"gpus", 2}, {"major", 9}, {"memoryBytes", 1 << 30}};
+      {"driverVersion", 13000}, {"gpus", 2}, {"major", atoi(getenv("MOCK_MAJOR") ?: "9")}, {"memoryBytes", 1 << 30}};
   return numbers[name];
 }
 

@@ -17,6 +17,7 @@ const TENSOR_MAP_BYTES = 128;
 const THREADS = { hopper: 256, mma: 128 };
 const PRODUCER_THREADS = 128;
 
+/** @internal The published types must not name `@wgops/cuda`. */
 export function cudaKernelOf(config: KernelConfig): CudaKernel<Record<string, number>> {
   const isHopper = config.family === 'hopper';
   return {
