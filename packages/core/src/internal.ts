@@ -3,6 +3,7 @@
  * @module
  */
 export { isTraced } from './autodiff/trace.js';
+export { firstError } from './backend.js';
 export { checkContext, checkFits } from './context.js';
 export { checkDType, DTYPES, isFloat, isHalf, NUMERIC_DTYPES } from './dtype.js';
 export {

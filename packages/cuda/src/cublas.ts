@@ -1,5 +1,6 @@
 // Matrix products by cuBLASLt.
 import type { FloatDType } from '@wgops/core';
+import { elementBytes } from '@wgops/core/internal';
 import { findLibrary, type Search } from './libraries.js';
 import { bind, checked, type Functions, loadShared, outInt, outLong } from './native.js';
 import type { Block, Pool } from './pool.js';
@@ -78,8 +79,6 @@ interface Plan {
   readonly algorithm: Uint8Array;
 }
 
-const bytesOf = (dtype: FloatDType): number => (dtype === 'f32' ? 4 : 2);
-
 /** Finds and loads cuBLASLt. Throws `BACKEND_UNAVAILABLE`, with what was searched. */
 export function loadCublas(search: Search): CublasLibrary {
   return findLibrary('cuBLASLt', search, (path) => bind(loadShared(path), CUBLAS_SYMBOLS));
@@ -131,9 +130,9 @@ export class Cublas {
         first === 0
           ? pointers
           : [
-              pointers[0] + BigInt(a.shared ? 0 : first * rows * inner * bytesOf(dtype)),
-              pointers[1] + BigInt(b.shared ? 0 : first * inner * columns * bytesOf(dtype)),
-              pointers[2] + BigInt(first * rows * columns * bytesOf(outDType)),
+              pointers[0] + BigInt(a.shared ? 0 : first * rows * inner * elementBytes(dtype)),
+              pointers[1] + BigInt(b.shared ? 0 : first * inner * columns * elementBytes(dtype)),
+              pointers[2] + BigInt(first * rows * columns * elementBytes(outDType)),
             ];
       const [ofRight, ofLeft, ofOut] = plan.layouts;
       // biome-ignore format: D = alpha A B + beta C
@@ -192,7 +191,7 @@ export class Cublas {
       prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, Uint32Array.of(CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE));
       // Every tensor starts on 16 bytes, and its rows on whatever power of two divides their length.
       for (const [at, { type, run }] of [...matrices, matrices[2]].entries()) {
-        const alignment = Math.min((run & -run) * bytesOf(type), 16);
+        const alignment = Math.min((run & -run) * elementBytes(type), 16);
         prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES + at, Uint32Array.of(alignment));
       }
       const found = outInt((out) =>

@@ -1,9 +1,10 @@
 // The records in which kernels report bad data. One read serves all the launches since the caller last yielded.
 import { WgopsError } from '@wgops/core';
+import { firstError } from '@wgops/core/internal';
 import type { ErrorInfo, PendingError } from '@wgops/core/kernel';
 import type { Block, Pool } from './pool.js';
 import type { Downloader } from './staging.js';
-import type { Stream } from './stream.js';
+import { detailOf, type Stream } from './stream.js';
 
 /** A launch's record: whether it raised a fault, and the two arguments of the first. */
 const RECORD_WORDS = 3;
@@ -19,8 +20,7 @@ interface Batch {
 }
 
 function faultIn(records: Uint32Array | WgopsError, at: number, describe: DescribeFault): ErrorInfo | undefined {
-  if (records instanceof Error)
-    return { code: records.code, detail: records.message.slice(records.operator.length + 2) };
+  if (records instanceof Error) return { code: records.code, detail: detailOf(records) };
   if (records[at] === 0) return undefined;
   const [a, b] = records.subarray(at + 1);
   try {
@@ -56,7 +56,7 @@ export class FaultBuffer {
       const fault = faultIn(records, at, describe);
       return fault && new WgopsError(fault.code, operator, fault.detail);
     });
-    this.error = this.error ? this.error.then((first) => first ?? own) : own;
+    this.error = firstError(this.error, own);
     return at;
   }
 

@@ -6,7 +6,7 @@ import { loadCublas } from './cublas.js';
 import { type Gpu, gpusOf, loadDriver } from './driver.js';
 import { formatVersion, unavailable } from './libraries.js';
 import { loadNvrtc } from './nvrtc.js';
-import { Stream } from './stream.js';
+import { detailOf, Stream } from './stream.js';
 
 /** Options of `openCuda`. */
 export interface CudaOptions {
@@ -69,6 +69,6 @@ export async function openCuda(options: CudaOptions = {}): Promise<CudaBackend> 
   } catch (cause) {
     stream?.dispose();
     if (!(cause instanceof WgopsError) || cause.code === 'OUT_OF_MEMORY') throw cause;
-    throw unavailable(`${gpu.name} cannot be used: ${cause.message.slice(cause.operator.length + 2)}`, cause);
+    throw unavailable(`${gpu.name} cannot be used: ${detailOf(cause)}`, cause);
   }
 }

@@ -24,6 +24,11 @@ interface Wait {
   resolve(): void;
 }
 
+/** An error's message without its operator, to report it under another. */
+export function detailOf({ message, operator }: WgopsError): string {
+  return message.slice(`${operator}: `.length);
+}
+
 export class Stream {
   readonly handle: bigint;
   /** The driver's functions, throwing `failure`. */

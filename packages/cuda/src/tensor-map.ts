@@ -1,6 +1,6 @@
 // Descriptors for the tensor memory accelerator (TMA) of Hopper and later.
 import type { Tensor } from '@wgops/core';
-import { argumentError, isHalf } from '@wgops/core/internal';
+import { argumentError, elementBytes } from '@wgops/core/internal';
 import { memoryOf } from '@wgops/core/kernel';
 import { alignedBlock } from './native.js';
 import type { Block } from './pool.js';
@@ -41,7 +41,6 @@ export function encodeTensorMap(stream: Stream, tensor: Tensor, layout: TensorMa
   const reach = strides.reduce((sum, stride, at) => sum + stride * (lengths[at + 1] - 1), lengths[0]);
   if (!(reach <= tensor.size)) throw refuse('the elements that the layout spans', `at most ${tensor.size}`, reach);
 
-  const elementBytes = isHalf(tensor.dtype) ? 2 : 4;
   encoded ??= alignedBlock(TENSOR_MAP_BYTES, TENSOR_MAP_BYTES);
   stream.cu.cuTensorMapEncodeTiled(
     encoded.address,
@@ -50,7 +49,7 @@ export function encodeTensorMap(stream: Stream, tensor: Tensor, layout: TensorMa
     memoryOf<Block>(tensor).pointer,
     BigUint64Array.from(lengths, BigInt),
     // An entry to spare, since an empty array would be a null pointer.
-    BigUint64Array.from([...strides, 0], (stride) => BigInt(stride * elementBytes)),
+    BigUint64Array.from([...strides, 0], (stride) => BigInt(stride * elementBytes(tensor.dtype))),
     Uint32Array.from(box),
     new Uint32Array(rank).fill(1),
     NONE,

@@ -2,7 +2,10 @@ import type { FloatDType, Tensor } from '@wgops/core';
 import type { Mask } from '@wgops/mask';
 import type { BlockMask, PreparedMask } from '../plan/prepare.js';
 
-/** A kernel by name: `'matrix'` or `'portable'` on WebGPU, `'reference'` on the CPU, or one that you registered. */
+/**
+ * A kernel by name: `'hopper'` or `'mma'` on CUDA, `'matrix'` on WebGPU, `'portable'` on both, `'reference'` on the CPU,
+ * or one that you registered.
+ */
 export type AttentionVariant = 'hopper' | 'mma' | 'matrix' | 'portable' | 'reference' | (string & {});
 
 /** What every form of attention takes. */

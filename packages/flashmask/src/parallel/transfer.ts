@@ -1,6 +1,6 @@
 // A message is the bits of a tensor `[outer, rows, inner]`, with the rows that the route lists for its receiver.
 import { type BitsOf, type DType, reshape, type Shape, type Tensor, WgopsError } from '@wgops/core';
-import { isHalf } from '@wgops/core/internal';
+import { elementBytes, isHalf } from '@wgops/core/internal';
 import type { Route } from './route.js';
 import { sumRows } from './sum-rows.js';
 
@@ -40,7 +40,7 @@ export class Transfer {
     const { x, axis } = cargo;
     const inner = product(x.shape.slice(axis + 1));
     this.held = reshape(x, [product(x.shape.slice(0, axis)), x.shape[axis], inner]);
-    this.rowBytes = inner * (isHalf(x.dtype) ? 2 : 4);
+    this.rowBytes = inner * elementBytes(x.dtype);
   }
 
   /** The message for each rank. All work on the device is queued before it first waits. */
