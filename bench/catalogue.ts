@@ -3,7 +3,7 @@ import { decodingCases } from './attention/decoding.js';
 import { firstCallCases } from './attention/first-call.js';
 import { freshMaskCases } from './attention/fresh-mask.js';
 import { jaxCases } from './attention/jax.js';
-import { maskCases } from './attention/masks.js';
+import { cudaCases, maskCases } from './attention/masks.js';
 import { memoryCases } from './attention/memory.js';
 import { groupedCases, shapeCases } from './attention/shapes.js';
 import { balanceCases } from './balance/cases.js';
@@ -25,6 +25,7 @@ import { trainCases } from './train/cases.js';
 const SECTIONS: readonly ((quick: boolean) => Case[])[] = [
   ceilingCases,
   (quick) => maskCases(quick, 8 * K),
+  cudaCases,
   freshMaskCases,
   jaxCases,
   decodingCases,

@@ -5,7 +5,7 @@ import { lazy } from '../harness/lazy.js';
 import { K, tokenCount } from '../harness/numbers.js';
 import { familiesAt, maskOf } from './families.js';
 import { factsOf, ourAttention, type Setting, theirAttention } from './sides.js';
-import { layerOf } from './workload.js';
+import { type Layer, layerOf } from './workload.js';
 
 /** Fewer heads keep the longer calls short, and still leave thirty tiles of rows for each multiprocessor of an H200. */
 const SIZES: Readonly<Record<number, { batch: number; heads: number }>> = {
@@ -34,10 +34,27 @@ export function maskCases(quick: boolean, fullLength: number): Case[] {
         sides: {
           wgops: ourAttention(setting),
           flex: theirAttention('flex', setting, family.predicate),
+          ...(fullLength === 8 * K &&
+            headSize === 128 && { autotuned: theirAttention('autotuned', setting, family.predicate) }),
           ...(['full', 'causal'].includes(name) && { cudnn: theirAttention('cudnn', setting, family.predicate) }),
           ...(isDense && { dense: theirAttention('dense', setting, family.predicate) }),
         },
       };
     }),
   );
+}
+
+/** The rows at 8K with D = 128 again, on CUDA alone: in bf16, and with the `mma` variant. */
+export function cudaCases(quick: boolean): Case[] {
+  const { batch, heads } = SIZES[8 * K];
+  const length = quick ? 256 : 8 * K;
+  const changes: Record<string, Partial<Layer>> = { bf16: { dtype: 'bf16' }, mma: { variant: 'mma' } };
+  return Object.entries(familiesAt(length)).flatMap(([name, family]) => {
+    const mask = lazy(() => maskOf(family, batch));
+    return Object.entries(changes).map(([change, own]): Case => {
+      const setting: Setting = { layer: { ...layerOf(quick, heads), batch, ...own }, length, mask };
+      const wgops = { ...ourAttention(setting), backend: 'cuda' } as const;
+      return { name: `cuda-${change}/${name}`, facts: () => factsOf(setting), sides: { wgops } };
+    });
+  });
 }

@@ -30,7 +30,7 @@ export function factsOf({ layer: { batch, queryHeads, keyHeads, headSize, dtype 
 export function ourAttention({ layer, mask, isDecoding }: Setting, device?: DeviceKind): DeviceSide {
   return ours(
     async (bench): Promise<Job> => {
-      const workload = await openWorkload(bench, { ...layer, mask: mask() });
+      const workload = await openWorkload(bench, { ...layer, mask: mask(), isDecoding });
       const result = bench.scope.run(() => workload.forward());
       const forward = (): unknown => workload.forward();
       if (isDecoding) return { calls: { forward }, error: () => errorOf(workload, result) };
@@ -43,11 +43,12 @@ export function ourAttention({ layer, mask, isDecoding }: Setting, device?: Devi
 }
 
 /**
- * One of PyTorch's kernels. `flex` is compiled FlexAttention. The others are `scaled_dot_product_attention`: `cudnn` and
- * `flash` take only the full and the causal mask, and `dense` has any mask as a matrix.
+ * One of PyTorch's kernels. `flex` is compiled FlexAttention, and `autotuned` is that with `max-autotune`. The others are
+ * `scaled_dot_product_attention`: `cudnn` and `flash` take only the full and the causal mask, and `dense` has any mask as
+ * a matrix.
  */
 export function theirAttention(
-  kernel: 'flex' | 'cudnn' | 'flash' | 'dense',
+  kernel: 'flex' | 'autotuned' | 'cudnn' | 'flash' | 'dense',
   setting: Setting,
   predicate: Predicate,
 ): Side {
@@ -63,7 +64,9 @@ export function theirAttention(
     };
   };
   // Masks with one predicate share a compilation of FlexAttention. The other kernels come compiled.
-  const group = JSON.stringify(kernel === 'flex' ? [predicate, layer, length] : [kernel, length]);
+  const group = JSON.stringify(
+    ['flex', 'autotuned'].includes(kernel) ? [kernel, predicate, layer, length] : [kernel, length],
+  );
   return pytorch('attention', args, {
     tolerance: toleranceOf(layer),
     pace: isDecoding ? SHORT_CALLS : LONG_CALLS,

@@ -25,6 +25,7 @@ export interface Layer extends Pick<AttentionOptions, 'dropout' | 'seed' | 'vari
 /** A case. The mask gives the lengths, and has one head. */
 export interface Spec extends Layer {
   readonly mask: Mask;
+  readonly isDecoding?: boolean;
 }
 
 export type Results = AttentionResult<FloatDType> & Partial<AttentionGradients<FloatDType>>;
@@ -54,9 +55,12 @@ export async function openWorkload({ context, scope }: Bench, spec: Spec): Promi
     randomTensor(context, shape, dtype, at, at === 0 ? spec.spread : 1),
   );
   const [q, k, v, dOut] = scope.add(await Promise.all(draws));
-  const forward: Workload['forward'] = (mask = spec.mask) => flashmaskForward(q, k, v, { mask, ...options });
+  // A forward in bf16 saves this when a backward is to follow.
+  const outLow = dtype === 'bf16' && !spec.isDecoding ? scope.add(context.zeros(queries, dtype)) : undefined;
+  const forward: Workload['forward'] = (mask = spec.mask) =>
+    flashmaskForward(q, k, v, { mask, out: { outLow }, ...options });
   const backward: Workload['backward'] = ({ out, lse }, mask = spec.mask) =>
-    flashmaskBackward({ q, k, v, out, lse, dOut }, { mask, ...options });
+    flashmaskBackward({ q, k, v, out, lse, outLow, dOut }, { mask, ...options });
   const step: Workload['step'] = (mask) => {
     const result = forward(mask);
     return { ...result, ...backward(result, mask) };

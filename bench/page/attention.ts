@@ -11,9 +11,21 @@ export const rates = (line: Line, side: string = 'wgops'): string =>
 
 const ms = (line: Line, name: string, side: string = 'wgops'): string =>
   line.cell(side, figure, line.figure(name, side));
-const peerHeader = (peers: readonly string[]): string[] => peers.flatMap((peer) => [PEERS[peer], 'ratio']);
-const peerCells = (line: Line, peers: readonly string[]): string[] =>
-  peers.flatMap((peer) => [rates(line, peer), figure(line.ratio(peer))]);
+
+/** Our sides of a row. */
+const OURS = { cuda: 'CUDA', wgops: 'WebGPU' };
+const forOurs = <T>(cells: (side: string, label: string) => T | T[]): T[] =>
+  Object.entries(OURS).flatMap(([side, label]) => cells(side, label));
+
+/** Our rates, each with its ratio to FlexAttention, and then the peers'. */
+const ratesHeader = (peers: readonly string[]): string[] => [
+  ...forOurs((_, label) => [label, 'ratio']),
+  ...peers.map((peer) => PEERS[peer]),
+];
+const rateCells = (line: Line, peers: readonly string[]): string[] => [
+  ...forOurs((side) => [rates(line, side), figure(line.ratio('flex', DIRECTIONS, side))]),
+  ...peers.map((peer) => rates(line, peer)),
+];
 
 /** The twelve masks at one length, with a table for each head size. */
 export function maskTables(sheet: Sheet, length: string): string {
@@ -22,13 +34,25 @@ export function maskTables(sheet: Sheet, length: string): string {
     const pattern = `attention/${length}/d${headSize}/`;
     const rows = sheet.lines(pattern).map((line) => {
       const visible = line.fact('visible') / line.fact('batch') / line.fact('keyLength') ** 2;
-      return [line.leaf, percent()(visible), rates(line), ...peerCells(line, peers)];
+      return [line.leaf, percent()(visible), ...rateCells(line, peers)];
     });
-    const mean = geometricMean(sheet.all(pattern, 12, (line) => line.ratio('flex')));
-    if (Number.isFinite(mean)) rows.push(['geometric mean', '', '', '', figure(mean), '', '', '', '']);
-    return table([`${length}, D = ${headSize}`, 'visible', 'wgops', ...peerHeader(peers)], rows);
+    const mean = (side: string): number =>
+      geometricMean(sheet.all(pattern, 12, (line) => line.ratio('flex', DIRECTIONS, side)));
+    if (forOurs(mean).some(Number.isFinite)) {
+      rows.push(['geometric mean', '', ...forOurs((side) => ['', figure(mean(side))]), '', '', '']);
+    }
+    return table([`${length}, D = ${headSize}`, 'visible', ...ratesHeader(peers)], rows);
   });
   return paragraphs(...tables);
+}
+
+export function variantTable(sheet: Sheet): string {
+  const rows = sheet.lines('cuda-mma/').map((mma) => {
+    const [usual, bf16] = ['attention/8K/d128', 'cuda-bf16'].map((section) => sheet.line(`${section}/${mma.leaf}`));
+    const ratios = [bf16.total('cuda') / usual.total('cuda'), usual.total('flex') / mma.total('cuda')].map(figure);
+    return [mma.leaf, rates(bf16, 'cuda'), ratios[0], rates(mma, 'cuda'), ratios[1]];
+  });
+  return table(['mask', '`hopper` in bf16', 'its time over f16', '`mma` in f16', 'ratio to FlexAttention'], rows);
 }
 
 export function groupedTable(sheet: Sheet): string {
@@ -39,10 +63,9 @@ export function groupedTable(sheet: Sheet): string {
       line.leaf,
       line.text('batch'),
       `${line.text('queryHeads')} on ${line.text('keyHeads')}`,
-      rates(line),
-      ...peerCells(line, peers),
+      ...rateCells(line, peers),
     ]);
-  return table(['mask', 'batch', 'heads', 'wgops', ...peerHeader(peers)], rows);
+  return table(['mask', 'batch', 'heads', ...ratesHeader(peers)], rows);
 }
 
 export function freshMaskTable(sheet: Sheet): string {
@@ -52,12 +75,11 @@ export function freshMaskTable(sheet: Sheet): string {
     .flatMap((line) =>
       Object.entries(steps).map(([name, label]) => [
         label,
-        ms(line, name),
+        ...forOurs((side) => [ms(line, name, side), figure(line.ratio('flex', [name], side))]),
         ms(line, name, 'flex'),
-        figure(line.ratio('flex', [name])),
       ]),
     );
-  return table(['a step', 'wgops, ms', 'FlexAttention, ms', 'ratio'], rows);
+  return table(['a step, in ms', ...ratesHeader(['flex'])], rows);
 }
 
 export function jaxTable(sheet: Sheet): string {
@@ -68,20 +90,18 @@ export function jaxTable(sheet: Sheet): string {
 }
 
 export function decodingTable(sheet: Sheet): string {
-  const rows = sheet
-    .lines('decoding/')
-    .map((line) => [
+  const rows = sheet.lines('decoding/').map((line) => {
+    const time = (side: string): string => line.cell(side, figure, 1000 * line.figure('forward', side));
+    return [
       line.text('dtype'),
       tokenCount(line.fact('keyLength')),
       line.text('queryLength'),
-      ...['wgops', 'flex', 'flash', 'cudnn'].map((side) =>
-        line.cell(side, figure, 1000 * line.figure('forward', side)),
-      ),
-      figure(line.best('forward') / line.figure('forward')),
-      percent()(line.keyRate / sheet.memoryCeiling),
-    ]);
-  const header = ['dtype', 'keys', 'queries', 'wgops, µs', 'FlexAttention', 'FlashAttention', 'cuDNN'];
-  return table([...header, 'ratio to the fastest', 'of the memory ceiling'], rows);
+      ...forOurs((side) => [time(side), figure(line.best('forward') / line.figure('forward', side))]),
+      ...['flex', 'flash', 'cudnn'].map(time),
+    ];
+  });
+  const peers = ['FlexAttention', 'FlashAttention', 'cuDNN'];
+  return table(['dtype', 'keys', 'queries', ...forOurs((_, label) => [`${label}, µs`, 'ratio']), ...peers], rows);
 }
 
 const SHAPES: Readonly<Record<string, string>> = {
@@ -97,43 +117,37 @@ const SHAPES: Readonly<Record<string, string>> = {
 export function shapeTable(sheet: Sheet): string {
   const rows = sheet
     .lines('shapes/')
-    .map((line) => [
-      SHAPES[line.leaf] ?? line.leaf,
-      ...DIRECTIONS.map((direction) => line.cell('wgops', figure, line.teraflops(direction))),
-    ]);
-  return table(['case', 'forward', 'backward'], rows);
+    .map((line) => [SHAPES[line.leaf] ?? line.leaf, ...forOurs((side) => rates(line, side))]);
+  return table(['case', ...Object.values(OURS)], rows);
 }
 
 export function firstCallTable(sheet: Sheet): string {
-  const rows = sheet
-    .lines('first-call/')
-    .map((line) => [
+  const rows = sheet.lines('first-call/').map((line) => {
+    const pair = (side: string, names: readonly string[]): string =>
+      line.cell(side, figure, ...names.map((name) => line.figure(name, side)));
+    return [
       line.text('dtype'),
       line.text('headSize'),
-      ...DIRECTIONS.map((direction) => ms(line, direction)),
+      pair('cuda', DIRECTIONS),
+      pair('cuda', ['cachedForward', 'cachedBackward']),
+      pair('wgops', DIRECTIONS),
       ...['warmUp', 'stall', 'step'].map((name) => ms(line, name, 'warmed')),
-    ]);
-  return table(
-    [
-      'dtype',
-      'D',
-      'first forward, ms',
-      'first backward',
-      '`warmUp` of both',
-      'its longest stall',
-      'both calls after it',
-    ],
-    rows,
-  );
+    ];
+  });
+  const warmUp = ['its `warmUp` of both', 'the longest stall in that', 'both calls after it'];
+  return table(['dtype', 'D', 'CUDA', 'with the disk cache', 'WebGPU', ...warmUp], rows);
 }
 
 export function memoryTable(sheet: Sheet): string {
-  const rows = sheet
-    .lines('memory')
-    .map((line) => [
-      ms(line, 'planning'),
-      line.cell('wgops', figure, ...DIRECTIONS.map((direction) => line.figure(`${direction}Scratch`) / M)),
-      line.cell('wgops', whole, ...DIRECTIONS.map((direction) => line.figure(`${direction}Inputs`) / M)),
-    ]);
-  return table(['planning, ms', 'scratch, MiB: forward / backward', 'inputs, MiB'], rows);
+  const rows = sheet.lines('memory').flatMap((line) =>
+    Object.entries(OURS).map(([side, label]) => {
+      const sizes = (name: string): number[] => DIRECTIONS.map((direction) => line.figure(direction + name, side) / M);
+      const [scratch, inputs] = [
+        line.cell(side, figure, ...sizes('Scratch')),
+        line.cell(side, whole, ...sizes('Inputs')),
+      ];
+      return [label, ms(line, 'planning', side), scratch, inputs];
+    }),
+  );
+  return table(['back end', 'planning, ms', 'scratch, MiB: forward / backward', 'inputs, MiB'], rows);
 }

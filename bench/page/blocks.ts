@@ -16,6 +16,7 @@ const TABLES: Blocks = {
   'attention/8K': (sheet) => attention.maskTables(sheet, '8K'),
   'attention/32K': (sheet) => attention.maskTables(sheet, '32K'),
   'attention/128K': (sheet) => attention.maskTables(sheet, '128K'),
+  variants: attention.variantTable,
   'fresh-mask': attention.freshMaskTable,
   grouped: attention.groupedTable,
   decoding: attention.decodingTable,

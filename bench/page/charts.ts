@@ -51,12 +51,12 @@ function rateChart(sheet: Sheet): string {
   const lines = sheet.lines('attention/8K/d128/');
   const panels = DIRECTIONS.map((direction) => ({
     heading: direction,
-    values: lines.map((line) => ['wgops', 'flex', 'dense'].map((side) => line.teraflops(direction, side))),
+    values: lines.map((line) => ['cuda', 'wgops', 'flex'].map((side) => line.teraflops(direction, side))),
   }));
   const labels = lines.map(({ leaf }) => leaf);
   return groupedBars(
     'Attention at 8K tokens, f16, D = 128, in TFLOP/s',
-    ['wgops', 'FlexAttention', 'dense mask'],
+    ['wgops on CUDA', 'wgops on WebGPU', 'FlexAttention'],
     labels,
     panels,
   );
@@ -68,11 +68,11 @@ function lengthChart(sheet: Sheet): string {
   const panels = [128, 64].map((headSize) => ({
     heading: `D = ${headSize}`,
     values: masks.map((mask) =>
-      lengths.map((length) => sheet.line(`attention/${length}/d${headSize}/${mask}`).ratio('flex')),
+      lengths.map((length) => sheet.line(`attention/${length}/d${headSize}/${mask}`).ratio('flex', DIRECTIONS, 'cuda')),
     ),
   }));
   const legend = lengths.map((length) => `${length} tokens`);
-  return groupedBars("Forward plus backward: wgops's speed over FlexAttention's", legend, masks, panels, 1);
+  return groupedBars("Forward plus backward: wgops's speed on CUDA over FlexAttention's", legend, masks, panels, 1);
 }
 
 /** Bars from 1 on a logarithmic scale, so that half as fast is as long as twice as fast. */

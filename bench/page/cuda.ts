@@ -1,16 +1,16 @@
-// The CUDA back end, beside our WebGPU back end and the fastest peer of the same run.
+// The operators other than attention on CUDA, beside our WebGPU back end and the fastest peer of the same run.
 import { escaped, figure, table, whole } from './format.js';
-import { DIRECTIONS, type Line, type Sheet } from './sheet.js';
+import type { Line, Sheet } from './sheet.js';
 
 /** The figures that are times of the work itself. */
-const TIMES = [...DIRECTIONS, 'call', 'step'];
+const TIMES = ['call', 'step'];
 
 export const overWebGpu = (line: Line, name = 'call'): number => line.figure(name) / line.figure(name, 'cuda');
 export const overPeers = (line: Line, name = 'call'): number => line.best(name) / line.figure(name, 'cuda');
 
 export function cudaTable(sheet: Sheet): string {
   const rows = sheet
-    .lines('(?!first-step)')
+    .lines('(norm|indexing|sparse|elementwise|matmul|train)')
     .flatMap((line) =>
       TIMES.filter((name) => Number.isFinite(line.figure(name, 'cuda'))).map((name) => [
         `${escaped(line.name)}${name === 'call' ? '' : `, ${name}`}`,

@@ -33,9 +33,12 @@ export class Line {
     return escaped(this.row?.facts[name] ?? DASH);
   }
 
+  /** FlexAttention's is the better of its two modes, where both ran. */
   figure(name: string, side: string = 'wgops'): number {
     const outcome = this.row?.sides[side];
-    return (outcome?.failed ? undefined : outcome?.figures?.[name]) ?? Number.NaN;
+    const own = (outcome?.failed ? undefined : outcome?.figures?.[name]) ?? Number.NaN;
+    const autotuned = side === 'flex' ? this.figure(name, 'autotuned') : Number.NaN;
+    return Number.isNaN(autotuned) ? own : Math.min(own, autotuned);
   }
 
   /** The least of a figure among the peers that have it. */
@@ -48,6 +51,11 @@ export class Line {
   ratio(peer: string, names: readonly string[] = DIRECTIONS, ours: string = 'wgops'): number {
     const total = (side: string): number => sum(names.map((name) => this.figure(name, side)));
     return total(peer) / total(ours);
+  }
+
+  /** Of attention: both directions together. */
+  total(side: string): number {
+    return sum(DIRECTIONS.map((direction) => this.figure(direction, side)));
   }
 
   /** Of an operator: the time of PyTorch's fastest way over ours. */

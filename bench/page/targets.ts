@@ -144,6 +144,14 @@ const cudaMeans =
   (sheet: Sheet) =>
     patterns.map((pattern) => geometricMean(cudaOverFlex(sheet, pattern)));
 
+/** For each of the twelve masks, a side's time at 8K over that of one of CUDA's other rows. */
+const overCudaRows = (sheet: Sheet, section: string, side: string): number[] =>
+  sheet.all(`${section}/`, 12, (line) => sheet.line(`${AT_8K}${line.leaf}`).total(side) / line.total('cuda'));
+const firstCalls =
+  (...names: string[]) =>
+  (sheet: Sheet) =>
+    names.flatMap((name) => sheet.all('first-call/', 4, (line) => line.figure(name, 'cuda')));
+
 const CUDA: readonly Target[] = [
   atLeast(
     1.45,
@@ -157,6 +165,23 @@ const CUDA: readonly Target[] = [
   atLeast(1, times, 'the full and the causal mask, against cuDNN', (sheet) =>
     sheet.all(`${AT_8K}(full|causal)$`, 2, (line) => line.ratio('cudnn', DIRECTIONS, 'cuda')),
   ),
+  atMost(
+    1.03,
+    times,
+    'the time of the twelve masks in bf16, over that in f16: the geometric mean',
+    (sheet) => 1 / geometricMean(overCudaRows(sheet, 'cuda-bf16', 'cuda')),
+  ),
+  atLeast(0.7, times, '`mma` on the twelve masks, against FlexAttention: the geometric mean', (sheet) =>
+    geometricMean(overCudaRows(sheet, 'cuda-mma', 'flex')),
+  ),
+  atLeast(1, times, 'the same against WebGPU: the worst mask', (sheet) => overCudaRows(sheet, 'cuda-mma', 'wgops')),
+  atMost(
+    4000,
+    withUnit(whole, ' ms'),
+    'the slowest first call, forward or backward, at a new head size and dtype',
+    firstCalls(...DIRECTIONS),
+  ),
+  atMost(100, withUnit(whole, ' ms'), 'the same with the disk cache', firstCalls('cachedForward', 'cachedBackward')),
   atLeast(1.5, times, 'a fresh mask at each step, against FlexAttention', (sheet) =>
     overPeers(sheet.line('fresh-mask'), 'step'),
   ),

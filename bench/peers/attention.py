@@ -22,6 +22,13 @@ torch._functorch.config.donated_buffer = False
 # Each predicate and shape gets a kernel of its own.
 torch._dynamo.config.recompile_limit = 256
 compiled_flex = torch.compile(flex_attention, dynamic=False, fullgraph=True)
+autotuned_flex = torch.compile(
+    # A function of its own, so that it cannot be served by the other's compilations.
+    lambda *inputs, **options: flex_attention(*inputs, **options),
+    dynamic=False,
+    fullgraph=True,
+    mode="max-autotune-no-cudagraphs",
+)
 
 
 def require_cuda(device):
@@ -93,9 +100,10 @@ def attention_for(kernel, predicate, hidden, q, k):
         options["attn_mask"] = dense_mask_for(hidden, q)
         return lambda *inputs: F.scaled_dot_product_attention(*inputs, **options)
     require_cuda(q.device.type)
-    if kernel == "flex":
+    if kernel in ("flex", "autotuned"):
         options["block_mask"] = None if is_full else block_mask_for(hidden, queries, predicate)
-        return lambda *inputs: compiled_flex(*inputs, **options)
+        flex = compiled_flex if kernel == "flex" else autotuned_flex
+        return lambda *inputs: flex(*inputs, **options)
     if not is_full:
         options.update({"is_causal": True} if queries == keys else {"attn_mask": causal_lower_right(queries, keys)})
     backend = {"cudnn": SDPBackend.CUDNN_ATTENTION, "flash": SDPBackend.FLASH_ATTENTION}[kernel]

@@ -8,7 +8,7 @@ import { SetupError } from './setup-error.js';
 export const COMPILER_REMEDY: string = 'Install g++ 11 or later, or clang++, or set CXX to the path of one.';
 
 /** What to tell a user who has no NVRTC. */
-export const NVRTC_REMEDY: string = 'Install micromamba, or set WGOPS_NVRTC to the folder or prefix of NVRTC 12 or 13.';
+export const NVRTC_REMEDY: string = 'Install micromamba, or set WGOPS_NVRTC to the prefix of CUDA 12 or 13.';
 
 /** The path of a C++ compiler: CXX, else the machine's, else conda-forge's or Debian's, installed on first use. */
 export function ensureCompiler(): string | undefined {
@@ -21,9 +21,10 @@ export function ensureCompiler(): string | undefined {
   return findPrograms(prefix ? [`${prefix}/bin/g++`] : aptInstall('g++') ? ['g++'] : [])[0];
 }
 
-/** The prefix of NVRTC: WGOPS_NVRTC, else conda-forge's, installed on first use. NVIDIA makes none for macOS. */
+/** The prefix of NVRTC and nvdisasm: WGOPS_NVRTC, else conda-forge's, installed on first use. NVIDIA makes none for macOS. */
 export function ensureNvrtc(): string | undefined {
   return (
-    process.env.WGOPS_NVRTC || (process.platform === 'darwin' ? undefined : condaPrefix('nvrtc', ['cuda-nvrtc=13.0']))
+    process.env.WGOPS_NVRTC ||
+    (process.platform === 'darwin' ? undefined : condaPrefix('cuda', ['cuda-nvrtc=13.0', 'cuda-nvdisasm=13.0']))
   );
 }

@@ -13,6 +13,11 @@ export interface Compilations {
   readonly cached: number;
 }
 
+/** A program whose code takes long to generate. `origin` determines the code, which is read only to compile it. */
+export interface Generated extends Program {
+  readonly origin: readonly string[];
+}
+
 const CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8;
 
 /** Kernels with the same source and options share a module. */
@@ -63,11 +68,9 @@ export class Modules {
   }
 
   /** The options name the architecture. */
-  private keyOf({ code, options }: Program): string {
-    return createHash('sha256')
-      .update(JSON.stringify([this.nvrtc.identity, options]))
-      .update(code)
-      .digest('hex');
+  private keyOf(program: Program | Generated): string {
+    const parts = [this.nvrtc.identity, program.options, 'origin' in program ? program.origin : program.code];
+    return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
   }
 
   private find(key: string): bigint | undefined {

@@ -2,11 +2,10 @@
 import type { Launch, Shader } from '@wgops/core/kernel';
 import type { FaultBuffer } from './faults.js';
 import { Launcher } from './launcher.js';
-import type { Modules } from './modules.js';
-import type { Program } from './nvrtc.js';
+import type { Generated, Modules } from './modules.js';
 import type { Block } from './pool.js';
 import type { Stream } from './stream.js';
-import { TRANSLATION_OPTIONS, type Translation, translate } from './translate/index.js';
+import { entryOf, TRANSLATION_OPTIONS, TRANSLATOR_DIGEST, translate } from './translate/index.js';
 
 /** `groups`, `baseGroup` and `faultAt` follow a shader's own uniforms. */
 const EXTRA_UNIFORMS = 3;
@@ -26,14 +25,13 @@ export class ShaderRunner {
 
   async compile(shader: Shader, operator: string): Promise<void> {
     if (this.launchers.has(shader)) return;
-    const translation = translate(shader.code, shader.label);
-    await this.modules.prepare(operator, this.programOf(shader, translation));
+    await this.modules.prepare(operator, this.programOf(shader));
     this.stream.enter(operator);
-    this.load(shader, translation);
+    this.load(shader);
   }
 
   launch(shader: Shader, { buffers, uniforms, groups, fault }: Launch<Block>): void {
-    const launcher = this.launchers.get(shader) ?? this.load(shader, translate(shader.code, shader.label));
+    const launcher = this.launchers.get(shader) ?? this.load(shader);
     const { view, offsets } = launcher;
     let at = offsets[0];
     for (let index = 0; index < uniforms.length; index++, at += 4) view.setUint32(at, uniforms[index], true);
@@ -49,15 +47,23 @@ export class ShaderRunner {
     launcher.launch(Math.ceil(groups / rows), rows, 1);
   }
 
-  private programOf({ label }: Shader, { code }: Translation): Program {
-    return { label, code, options: [`--gpu-architecture=sm_${this.architecture}`, ...TRANSLATION_OPTIONS] };
+  /** A shader that is in the disk cache is never translated. */
+  private programOf({ label, code }: Shader): Generated {
+    return {
+      label,
+      origin: [TRANSLATOR_DIGEST, entryOf(label), code],
+      options: [`--gpu-architecture=sm_${this.architecture}`, ...TRANSLATION_OPTIONS],
+      get code(): string {
+        return translate(code, label).code;
+      },
+    };
   }
 
-  private load(shader: Shader, translation: Translation): Launcher {
+  private load(shader: Shader): Launcher {
     const { label, uniforms, storage, source } = shader;
-    const handle = this.modules.functionOf(this.programOf(shader, translation), translation.entry, 0);
+    const handle = this.modules.functionOf(this.programOf(shader), entryOf(label), 0);
     const sizes = [4 * (uniforms.length + EXTRA_UNIFORMS), ...storage.map(() => BINDING_BYTES)];
-    const launcher = new Launcher(this.stream, { label, handle, threads: translation.threads, sharedBytes: 0 }, sizes);
+    const launcher = new Launcher(this.stream, { label, handle, threads: source.threads, sharedBytes: 0 }, sizes);
     if (source.fault) bind(launcher.view, launcher.offsets[storage.length], this.faults.block, this.faults.block.size);
     this.launchers.set(shader, launcher);
     return launcher;

@@ -1,9 +1,10 @@
-// What NVRTC makes of the CUDA kernels. Each tiling is compiled once, with dtypes, dropout and architectures in rotation.
-// With WGOPS_ALL_CASES set, it is compiled with every combination of them.
-
+// What NVRTC makes of the CUDA kernels: every tiling, in each dtype, with and without dropout, for each architecture.
+import { join } from 'node:path';
 import { compileKernel } from '@wgops/cuda';
+import { temporaryFolder } from '@wgops/testing/vitest';
 import { expect, test } from 'vitest';
 import { cudaKernelOf } from '../src/cuda/kernel.js';
+import { mainloopOf } from './mainloop.js';
 
 const FAMILIES = {
   hopper: { architectures: [90], sharedBytes: 227 * 1024 },
@@ -16,41 +17,44 @@ const SIZES = [
   [256, 256],
 ];
 
-/** `mma` keeps a few loop invariants in local memory at these sizes, where smaller tiles would be 4 to 10% slower. */
-const spillsAllowed = ({ family, headSize }) => (family === 'mma' && [128, 192].includes(headSize) ? 128 : 0);
-
-function tilingsOf(family) {
+function tilingsOf(family, hasDropout) {
   return SIZES.flatMap(([headSize, valueSize]) => {
     const passes = ['forward', 'dq', ...(headSize < 256 ? ['dkv'] : ['dk', 'dv'])].map((pass) => ({ pass }));
     if (family === 'mma') passes.push({ pass: 'forward', hasFewRows: true });
-    return passes.map((own) => ({ family, headSize, valueSize, hasFewRows: false, ...own }));
+    else if (headSize <= 128 && !hasDropout) passes.push({ pass: 'dkv', isFused: true }, { pass: 'dq', isFused: true });
+    return passes.map((own) => ({
+      family,
+      headSize,
+      valueSize,
+      hasDropout,
+      hasFewRows: false,
+      isFused: false,
+      ...own,
+    }));
   });
 }
 
-const builds = Object.entries(FAMILIES).flatMap(([family, { architectures }]) => {
-  const choices = architectures.flatMap((architecture) =>
-    ['f16', 'bf16'].flatMap((dtype) => [false, true].map((hasDropout) => ({ architecture, dtype, hasDropout }))),
-  );
-  return tilingsOf(family).flatMap((tiling, at) =>
-    (process.env.WGOPS_ALL_CASES ? choices : [choices[(5 * at) % choices.length]]).map((one) => ({
-      ...tiling,
-      ...one,
-    })),
-  );
-});
+const builds = Object.entries(FAMILIES).flatMap(([family, { architectures }]) =>
+  [...tilingsOf(family, false), ...tilingsOf(family, true)].flatMap((tiling) =>
+    architectures.flatMap((architecture) => ['f16', 'bf16'].map((dtype) => ({ ...tiling, architecture, dtype }))),
+  ),
+);
+
+const folder = temporaryFolder();
 
 test.runIf(process.env.WGOPS_NVRTC).for(builds)(
-  '$family $pass at $headSize in $dtype for sm_$architecture (dropout $hasDropout, few rows $hasFewRows)',
+  '$family $pass at $headSize in $dtype for sm_$architecture (dropout $hasDropout, few rows $hasFewRows, fused $isFused)',
   async ({ architecture, ...config }) => {
     process.env.WGOPS_CUDA_PATH = process.env.WGOPS_NVRTC;
     const hasOutLow = config.pass === 'forward' && config.dtype === 'bf16';
     const kernel = cudaKernelOf({ ...config, hasOutLow, hasNegativeScale: false, wantsF32: false });
-    const { log } = await compileKernel(
-      { ...kernel, options: [...kernel.options, '--ptxas-options=-v'] },
-      architecture,
-    );
+    const options = [...kernel.options, '--ptxas-options=-v'];
+    const { log, cubin } = await compileKernel({ ...kernel, options }, architecture);
     expect(log).not.toMatch(/warning|serialized/i);
-    expect(Number(/(\d+) bytes spill stores/.exec(log)[1])).toBeLessThanOrEqual(spillsAllowed(config));
     expect(kernel.sharedBytes).toBeLessThanOrEqual(FAMILIES[config.family].sharedBytes);
+    if (/ 0 bytes spill stores/.test(log)) return;
+    const mainloop = mainloopOf(cubin, join(process.env.WGOPS_NVRTC, 'bin/nvdisasm'), folder);
+    expect(mainloop.length).toBeGreaterThan(0);
+    expect(mainloop.filter((line) => /\b(LDL|STL)\b/.test(line))).toEqual([]);
   },
 );

@@ -9,7 +9,7 @@ import { EmulatedCuda } from './backend.js';
 
 /** Each new dtype, head size or option costs a few seconds of compiling. */
 const SAMPLE = [
-  /^(families|bands|planes): .*\(f16\)/,
+  /^(families|bands|planes|blocks|tiles): .*\(f16\)/,
   /^(offsets|gradients): .*\(bf16\)/,
   /^shapes: (grouped heads|one key|no keys) \(f16\)/,
   /^head sizes: 128/,

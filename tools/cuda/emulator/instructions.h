@@ -7,12 +7,17 @@ constexpr u32 WHOLE_WARP = 0xffffffffu;
 
 struct alignas(16) uint4 { u32 x, y, z, w; };
 struct alignas(8) float2 { float x, y; };
+struct alignas(16) float4 { float x, y, z, w; };
+struct alignas(8) uint2 { u32 x, y; };
+inline uint2 make_uint2(u32 x, u32 y) { return {x, y}; }
+inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 inline uint4 make_uint4(u32 x, u32 y, u32 z, u32 w) { return {x, y, z, w}; }
 inline float2 make_float2(float x, float y) { return {x, y}; }
 
 template <class T, class U> T min(T a, U b) { return a < T(b) ? a : b; }
 template <class T, class U> T max(T a, U b) { return a > T(b) ? a : b; }
 template <class T> T __ldg(const T *at) { return *at; }
+#define __ldcs __ldg
 inline u32 __float_as_uint(float x) { return __builtin_bit_cast(u32, x); }
 inline float __uint_as_float(u32 x) { return __builtin_bit_cast(float, x); }
 inline u32 __funnelshift_lc(u32 low, u32 high, u32 shift) { return ((u64)high << 32 | low) << min(shift, 32) >> 32; }
@@ -20,6 +25,7 @@ inline float __fmul_rn(volatile float a, float b) { return a *= b; }
 #define __fdividef(a, b) ((a) / (b))
 #define __log2f log2f
 inline u32 atomicAdd(u32 *at, u32 value) { return (*at += value) - value; }
+inline void atomicMax(u32 *at, u32 value) { *at = max(*at, value); }
 inline void atomicOr(u32 *at, u32 value) { *at |= value; }
 
 inline void __syncwarp() { exchange({}); }
@@ -27,11 +33,13 @@ template <class T> T __shfl_sync(u32, T own, u32 lane, u32 width = 32) {
   return __builtin_bit_cast(T, exchange({__builtin_bit_cast(u32, own)})[threadIdx.x % 32 / width * width + lane].words[0]);
 }
 template <class T> T __shfl_xor_sync(u32 mask, T own, u32 bits) { return __shfl_sync(mask, own, threadIdx.x % 32 ^ bits); }
-inline bool __any_sync(u32, bool own) {
+inline u32 __reduce_max_sync(u32, u32 own) {
   const Lane *lanes = exchange({own});
-  for (int lane = 0; lane < 32; lane++) own |= lanes[lane].words[0];
+  for (int lane = 0; lane < 32; lane++) own = max(own, lanes[lane].words[0]);
   return own;
 }
+inline u32 __reduce_min_sync(u32 mask, u32 own) { return ~__reduce_max_sync(mask, ~own); }
+inline bool __any_sync(u32 mask, bool own) { return __reduce_max_sync(mask, own); }
 
 inline u32 sharedAddress(const void *pointer) { return (const unsigned char *)pointer - sharedMemory; }
 inline float fastExp2(float x) { return x < -126 ? 0 : exp2f(x); }
@@ -43,6 +51,12 @@ inline u32 toHalf(float x) {
 }
 inline float fromHalf(unsigned short bits) { return IS_BF16 ? __uint_as_float(bits << 16) : (float)__builtin_bit_cast(_Float16, bits); }
 inline u32 packHalves(float low, float high) { return toHalf(low) | toHalf(high) << 16; }
+
+inline u32 multiplyAddHalves(u32 a, u32 b, u32 c) {
+  const auto at = [&](int shift) { return fmaf(fromHalf(a >> shift), fromHalf(b >> shift), fromHalf(c >> shift)); };
+  return packHalves(at(0), at(16));
+}
+inline u32 maxOfHalves(u32 a, u32 b) { return packHalves(fmaxf(fromHalf(a), fromHalf(b)), fmaxf(fromHalf(a >> 16), fromHalf(b >> 16))); }
 
 inline unsigned short &halfAt(u32 address) { return *(unsigned short *)(sharedMemory + address); }
 
@@ -114,7 +128,10 @@ inline u32 swizzled(u32 address) { return address ^ (address >> 7 & 7) << 4; }
 // As `backend.ts` writes it.
 struct alignas(64) TensorMap { u64 address, lengths[4], strides[3], rows, unused[7]; };
 
-static void tmaLoad(void *to, const TensorMap &map, Barrier &full, u32 column, u32 token, u32 head, u32 batch) {
+struct Place { u32 token, head, batch; };
+
+static void tmaLoad(void *to, const TensorMap &map, Barrier &full, u32 column, const Place &place) {
+  const auto [token, head, batch] = place;
   for (u32 at = 0; at < 64 * map.rows; at++) {
     const u64 x = column + at % 64, y = token + at / 64;
     const bool exists = x < map.lengths[0] && y < map.lengths[1] && head < map.lengths[2] && batch < map.lengths[3];
@@ -125,11 +142,28 @@ static void tmaLoad(void *to, const TensorMap &map, Barrier &full, u32 column, u
   full.settle();
 }
 
+inline void tmaPrefetch(const TensorMap &, u32, const Place &) {}
+
+template <class Floats> void tmaStore(Floats &to, const Floats &from, bool adds) {
+  for (u32 i = 0; i < sizeof to / 4; i++) ((float *)&to)[i] = ((const float *)&from)[i] + (adds ? ((float *)&to)[i] : -0.0f);
+}
+
+inline void publishAfterStores(u32 *word, u32 value) { *word = value; }
+inline u32 peek(const u32 *word) { return *word; }
+inline void waitForWord(const u32 *word, u32 value, u32 seen) { waitUntil([&] { return seen == value || *word == value; }); }
+
+static void storeMatrices(u32 row, const u32 *from) {
+  const Lane *lanes = exchange({row});
+  for (int matrix = 0; matrix < 4; matrix++) {
+    *(u32 *)&halfAt(lanes[8 * matrix + threadIdx.x % 32 / 4].words[0] + threadIdx.x % 4 * 4) = from[matrix];
+  }
+}
+
 // A wgmma that has been issued. It runs when it is waited for.
 struct Wgmma {
   float *d;
   int n;
-  bool adds, isShared;
+  bool adds, isShared, isTransposed;
   u64 a, b;
   float left[2][16];
   u32 group;
@@ -142,11 +176,13 @@ struct Wgmma {
 
   void run() {
     const int row = threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4;
-    for (int i = 0; i < 32 * isShared; i++) left[i / 16][i % 16] = at(a, row + i / 16 * 8, i % 16);
+    for (int i = 0; i < 32 * isShared; i++) {
+      left[i / 16][i % 16] = isTransposed ? at(a, i % 16, row + i / 16 * 8) : at(a, row + i / 16 * 8, i % 16);
+    }
     for (int i = 0; i < n / 2; i++) {
       const int column = i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2;
       if (!adds) d[i] = 0;
-      for (int k = 0; k < 16; k++) d[i] += left[i / 2 % 2][k] * (isShared ? at(b, column, k) : at(b, k, column));
+      for (int k = 0; k < 16; k++) d[i] += left[i / 2 % 2][k] * (isTransposed ? at(b, k, column) : at(b, column, k));
     }
   }
 };
@@ -159,11 +195,12 @@ inline Wgmma &issue(Wgmma wgmma) {
   return own.ring[own.issued++ % 64] = wgmma;
 }
 
-template <int N, bool ADDS> void wgmmaShared(float *d, u64 a, u64 b) { issue({d, N, ADDS, true, a, b}); }
+template <int N, bool ADDS> void wgmmaShared(float *d, u64 a, u64 b) { issue({d, N, ADDS, true, false, a, b}); }
+template <bool ADDS> void wgmmaTransposed(float *d, u64 a, u64 b) { issue({d, 64, ADDS, true, true, a, b}); }
 
 template <int N> void wgmmaRegisters(float *d, const u32 *a, u64 b) {
   const Lane *lanes = exchange({a[0], a[1], a[2], a[3]});
-  Wgmma &wgmma = issue({d, N, true, false, 0, b});
+  Wgmma &wgmma = issue({d, N, true, false, true, 0, b});
   for (int i = 0; i < 32; i++) wgmma.left[i / 16][i % 16] = operandAt(lanes, threadIdx.x % 32 / 4 + i / 16 * 8, i % 16);
 }
 

@@ -17,7 +17,7 @@ using u64 = unsigned long long;
 constexpr u32 MOST_THREADS = 384, STACK_BYTES = 128 * 1024;
 
 static struct { u32 x; } threadIdx, blockIdx, gridDim, blockDim;
-alignas(1024) static unsigned char sharedMemory[SHARED_BYTES];
+alignas(1024) static unsigned char sharedMemory[SHARED_BYTES + 1];
 
 static jmp_buf scheduler, fibers[MOST_THREADS];
 static bool isFinished[MOST_THREADS], hasProgressed;

@@ -32,11 +32,18 @@ export const TRANSLATION_OPTIONS: readonly string[] = [
   '--diag-suppress=177,186,550',
 ];
 
+/** Of this folder's code and the version of `wesl`, for the disk cache. A test gives the new one after a change. */
+export const TRANSLATOR_DIGEST = 'fd8fd0558b4141d0';
+
+/** The name of the kernel that a shader with this label translates to. */
+export function entryOf(label: string): string {
+  return `wgops_${label.split(' ')[0].replace(/\W/g, '_')}_kernel`;
+}
+
 /**
  * Translates a WGSL compute shader. `label` names it in errors, and its first word is in the kernel's name.
  * Throws `NO_KERNEL` for what has no translation, and `DEVICE_ERROR` for what is not valid WGSL, each with its line.
  */
 export function translate(wgsl: string, label: string): Translation {
-  const entry = `wgops_${label.split(' ')[0].replace(/\W/g, '_')}_kernel`;
-  return writeKernel(new Module(new Source(wgsl, label)), entry);
+  return writeKernel(new Module(new Source(wgsl, label)), entryOf(label));
 }

@@ -6,26 +6,31 @@ import { GEMMS, streamedBy } from '../webgpu/common/passes.js';
 import { REDO_BITS } from '../webgpu/redo.js';
 import type { AttentionKernel, Bindings } from '../webgpu/variant.js';
 import { POINTERS, sourceOf, WORDS } from './source.js';
-import { type KernelConfig, sharedBytesOf, tilingOf } from './tiling.js';
+import { isFinish, type KernelConfig, sharedBytesOf, tilingOf } from './tiling.js';
 
 const POINTER_NAMES = Object.keys(POINTERS);
 const WORD_TYPES = Object.entries(WORDS);
 const PARAMS_BYTES = 8 * (POINTER_NAMES.length + Math.ceil(WORD_TYPES.length / 2));
 const TENSOR_MAP_BYTES = 128;
 
-/** The threads that compute, and for `hopper` the producer's. */
+/** The threads that compute a tile's rows. */
 const THREADS = { hopper: 256, mma: 128 };
-const PRODUCER_THREADS = 128;
+const WARPGROUP = 128;
+
+/** Whether a kernel is persistent, with a producer that loads by TMA. */
+function hasProducer(config: KernelConfig): boolean {
+  return config.family === 'hopper' && !isFinish(config);
+}
 
 /** @internal The published types must not name `@wgops/cuda`. */
 export function cudaKernelOf(config: KernelConfig): CudaKernel<Record<string, number>> {
-  const isHopper = config.family === 'hopper';
+  const isHopper = hasProducer(config);
   return {
     label: `attention ${JSON.stringify(config)}`,
     code: sourceOf(config),
     entry: 'attention',
     parameters: isHopper ? { params: PARAMS_BYTES, maps: 4 * TENSOR_MAP_BYTES } : { params: PARAMS_BYTES },
-    threads: THREADS[config.family] + (isHopper ? PRODUCER_THREADS : 0),
+    threads: isHopper ? THREADS.hopper + WARPGROUP : WARPGROUP,
     sharedBytes: sharedBytesOf(config),
     architectureSpecific: isHopper,
     // Without this, NVRTC takes a generic lambda for host code.
@@ -63,7 +68,7 @@ function describe(config: KernelConfig): AttentionKernel {
   const kernel = cudaKernelOf(config);
   const { blockM, blockN } = tilingOf(config);
   const { side, scores, outputs } = GEMMS[config.pass];
-  const isHopper = config.family === 'hopper';
+  const isHopper = hasProducer(config);
   // In the order of `TensorMaps`.
   const boxes = !isHopper
     ? []

@@ -9,7 +9,7 @@ import { EMPTY_LSE, STAT_WORDS, STATS } from '../webgpu/common/row-stats.js';
 import { UNIFORMS } from '../webgpu/common/scheduler.js';
 import { MAGNITUDES_PER_HEAD, magnitudeSlot } from '../webgpu/magnitudes.js';
 import { REDO_BITS } from '../webgpu/redo.js';
-import { type KernelConfig, sharedBytesOf, tilingOf } from './tiling.js';
+import { infoStagesOf, isFinish, type KernelConfig, sharedBytesOf, tilingOf } from './tiling.js';
 
 /** The pointers that start `Params`, with their types. One that a pass does not use is null. */
 export const POINTERS = {
@@ -30,10 +30,20 @@ export const POINTERS = {
   dv: 'void',
   redo: 'u32',
   tileCounter: 'u32',
+  dqSum: 'void',
+  turns: 'u32',
+  largest: 'u32',
 } as const;
 
 /** The words that follow them. `f32Results` has the redo bit of each result that is stored in f32. */
-export const WORDS = { ...UNIFORMS, headSize: 'u32', valueSize: 'u32', f32Results: 'u32' } as const;
+export const WORDS = {
+  ...UNIFORMS,
+  headSize: 'u32',
+  valueSize: 'u32',
+  f32Results: 'u32',
+  queryLists: 'u32',
+  querySlots: 'u32',
+} as const;
 
 function paramsHeader(): string {
   const pointers = Object.entries(POINTERS).map(([name, type]) => `${type} *${name};`);
@@ -44,7 +54,7 @@ function paramsHeader(): string {
 function constantsOf(config: KernelConfig): Record<string, string | number | boolean> {
   const { pass, dtype } = config;
   const { side, scores, outputs } = GEMMS[pass];
-  const { blockM, blockN, stages } = tilingOf(config);
+  const { blockM, blockN, stages, secondStages } = tilingOf(config);
   return {
     HALF_TYPE: `"${dtype}"`,
     IS_BF16: dtype === 'bf16',
@@ -53,6 +63,9 @@ function constantsOf(config: KernelConfig): Record<string, string | number | boo
     BLOCK_M: blockM,
     BLOCK_N: blockN,
     STAGES: stages,
+    SECOND_STAGES: secondStages,
+    INFO_STAGES: infoStagesOf(config),
+    IS_FUSED: config.isFused,
     SHARED_BYTES: sharedBytesOf(config),
     IS_FORWARD: pass === 'forward',
     HOLDS_QUERIES: side === 'query',
@@ -99,6 +112,7 @@ export function sourceOf(config: KernelConfig): string {
   const defines = Object.entries(constantsOf(config)).map(
     ([name, value]) => `#define ${name} ${typeof value === 'boolean' ? Number(value) : value}`,
   );
-  const kernel = GEMMS[config.pass].side === 'key' ? 'dkv' : config.pass;
+  const ofKeys = config.isFused ? 'fused' : 'dkv';
+  const kernel = GEMMS[config.pass].side === 'key' ? ofKeys : isFinish(config) ? 'dq-finish' : config.pass;
   return [...defines, expand(`${config.family}/${kernel}.cu`, new Set())].join('\n');
 }

@@ -12,23 +12,26 @@ export interface KernelConfig extends Pick<PassConfig, 'pass' | 'dtype' | 'headS
   readonly hasFewRows: boolean;
   /** The caller wants `dk` in f32. */
   readonly wantsF32: boolean;
+  /** One of the fused backward's two kernels: `dkv` then adds up dQ too, and `dq` only finishes that sum. */
+  readonly isFused: boolean;
 }
 
 export interface Tiling {
   readonly blockM: number;
   readonly blockN: number;
-  /** Pipeline stages of the streamed tiles. */
+  /** Pipeline stages of the first streamed tile, and of the second. */
   readonly stages: number;
+  readonly secondStages: number;
 }
 
-type Row = [blockM: number, blockN: number, stages: number];
-type Rows = Record<Exclude<Pass, 'stats'> | 'fewRows', Row>;
+type Row = [blockM: number, blockN: number, stages: number, secondStages?: number];
+type Rows = Record<Exclude<Pass, 'stats'> | 'fewRows' | 'fused' | 'dqWithDropout', Row>;
 
 /** By head size. The limits are 232 registers and 227 KiB. `dkv` at 256 does not fit, and is never asked for. */
 // biome-ignore format: a table
 const HOPPER: Record<number, Partial<Rows>> = {
-  64:  { forward: [128, 128, 4], dq: [128, 128, 4], dkv: [128, 128, 4] },
-  128: { forward: [128, 128, 2], dq: [128, 128, 2], dkv: [128, 64, 4] },
+  64:  { forward: [128, 128, 4], dq: [128, 128, 4], dkv: [128, 128, 4], fused: [128, 128, 3, 2] },
+  128: { forward: [128, 128, 2], dq: [128, 128, 2], dkv: [128, 64, 4],  fused: [128, 64, 3, 2] },
   192: { forward: [128, 128, 2], dq: [128, 64, 3],  dkv: [128, 32, 4] },
   256: { forward: [128, 64, 2],  dq: [128, 32, 2],  dk: [128, 32, 2], dv: [128, 64, 2] },
 };
@@ -37,7 +40,7 @@ const HOPPER: Record<number, Partial<Rows>> = {
 // biome-ignore format: a table
 const MMA: Record<number, Partial<Rows>> = {
   64:  { forward: [128, 64, 2], fewRows: [64, 128, 2], dq: [128, 32, 2], dkv: [64, 64, 2] },
-  128: { forward: [128, 64, 2], fewRows: [64, 64, 2],  dq: [128, 32, 2], dkv: [64, 64, 2] },
+  128: { forward: [128, 64, 2], fewRows: [64, 64, 2],  dq: [128, 32, 2], dkv: [64, 64, 2], dqWithDropout: [64, 64, 2] },
   192: { forward: [128, 32, 2], fewRows: [64, 32, 2],  dq: [64, 32, 2],  dkv: [64, 32, 2] },
   256: { forward: [64, 32, 2],  fewRows: [64, 32, 2],  dq: [64, 16, 2],  dk: [64, 16, 2], dv: [64, 32, 2] },
 };
@@ -49,18 +52,42 @@ export function roundedSizes({ headSize, valueSize }: Pick<PassConfig, 'headSize
   return headSize <= 192 && valueSize <= 128 ? [192, 128] : [256, 256];
 }
 
-export function tilingOf({ family, pass, headSize, hasFewRows }: KernelConfig): Tiling {
-  const rows = (family === 'hopper' ? HOPPER : MMA)[headSize];
-  const [blockM, blockN, stages] = (hasFewRows ? rows.fewRows : (rows[pass as keyof Rows] ?? rows.dkv)) as Row;
-  return { blockM, blockN, stages };
+/** How many blocks' infos a kernel holds. On Hopper they are written ahead of the tiles. */
+export function infoStagesOf({ family, isFused, headSize }: KernelConfig): number {
+  return family === 'mma' ? 2 : isFused && headSize === 64 ? 4 : 6;
 }
+
+/** `sizeof(DqPiece)`. */
+export function pieceBytesOf({ dtype }: Pick<KernelConfig, 'dtype'>): number {
+  return 64 * 4 * (dtype === 'bf16' ? 66 : 64);
+}
+
+export function isFinish({ pass, isFused }: KernelConfig): boolean {
+  return isFused && pass === 'dq';
+}
+
+export function tilingOf(config: KernelConfig): Tiling {
+  const rows = (config.family === 'hopper' ? HOPPER : MMA)[config.headSize];
+  const name = config.hasFewRows ? 'fewRows' : config.isFused ? 'fused' : (config.pass as keyof Rows);
+  const own = name === 'dq' && config.hasDropout ? rows.dqWithDropout : undefined;
+  const [blockM, blockN, stages, secondStages = stages] = (own ?? rows[name] ?? rows.dkv) as Row;
+  return { blockM, blockN, stages, secondStages };
+}
+
+/** Barriers, work tiles and turns take a few times this. */
+const BOOKKEEPING_BYTES = 512;
 
 /** An upper bound on `sizeof(Shared)`, which the kernel asserts. */
 export function sharedBytesOf(config: KernelConfig): number {
-  const { pass, headSize, valueSize, hasDropout } = config;
-  const { blockM, blockN, stages } = tilingOf(config);
+  if (isFinish(config)) return 0;
+  const { pass, headSize, valueSize, hasDropout, isFused } = config;
+  const { blockM, blockN, stages, secondStages } = tilingOf(config);
   const { side, scores } = GEMMS[pass];
   const resident = 2 * blockM * (headSize + (scores.length > 1 ? valueSize : 0));
-  const info = blockM * Math.max(blockN / 8, 4) + 4 * blockN * ((side === 'key' ? 2 : 0) + Number(hasDropout)) + 48;
-  return resident + stages * (2 * blockN * (headSize + valueSize) + info) + 512;
+  const streamed = 2 * blockN * (stages * headSize + secondStages * valueSize);
+  const statistics = (side === 'key' ? 8 : 0) + (isFused ? 6 : 0) + (hasDropout ? 4 : 0);
+  const infos = infoStagesOf(config) * (blockM * Math.max(blockN / 8, 4) + blockN * statistics + 48);
+  // Two stages of dS, and two pieces.
+  const dq = isFused ? 2 * (2 * blockM * blockN + pieceBytesOf(config)) : 0;
+  return resident + streamed + infos + dq + (isFused ? 3 : config.family === 'hopper' ? 2 : 1) * BOOKKEEPING_BYTES;
 }

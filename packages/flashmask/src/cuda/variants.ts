@@ -7,26 +7,28 @@ import { GEMMS, type Pass, type PassConfig } from '../webgpu/common/passes.js';
 import { type AttentionCall, isDecoding, packedHeadsOf } from '../webgpu/launch/grid.js';
 import { zeroMagnitudes } from '../webgpu/magnitudes.js';
 import type { AttentionKernel, Variant } from '../webgpu/variant.js';
+import { fusedBackward } from './fused.js';
 import { cudaAttention } from './kernel.js';
-import { type Family, roundedSizes } from './tiling.js';
+import { type Family, type KernelConfig, roundedSizes } from './tiling.js';
 
 /** The rows of `mma`'s smallest tile. */
 const FEW_ROWS = 64;
 
-function kernelFor(wanted: Family, config: PassConfig, call: AttentionCall): AttentionKernel {
+function configFor(wanted: Family, config: PassConfig, call: AttentionCall): KernelConfig {
   const { pass, dtype, hasDropout } = config;
   const packedHeads = GEMMS[pass].side === 'query' ? packedHeadsOf(call, 'query') : 1;
   const hasFewRows = pass === 'forward' && isDecoding(call) && call.queryLength * packedHeads <= FEW_ROWS;
   // TMA takes neither an empty tensor nor rows that interleave heads.
   const suitsTma = packedHeads === 1 && call.batch * call.queryHeads * call.queryLength * call.keyLength > 0;
   const [headSize, valueSize] = roundedSizes(config);
-  return cudaAttention({
+  return {
     family: suitsTma && !hasFewRows ? wanted : 'mma',
     ...{ pass, dtype, headSize, valueSize, hasDropout, hasFewRows },
     hasOutLow: config.results.outLow !== undefined,
     hasNegativeScale: pass === 'forward' && call.scale < 0,
     wantsF32: dtype === 'f16' && config.results.dk !== undefined && call.wantsF32 === true,
-  });
+    isFused: false,
+  };
 }
 
 function variantOf(name: Family, needs: string, suits: (architecture: number) => boolean): Variant {
@@ -46,7 +48,8 @@ function variantOf(name: Family, needs: string, suits: (architecture: number) =>
     measure: (context, visits, { q }, isForward): Tensor | undefined =>
       isForward || q.dtype === 'bf16' ? undefined : zeroMagnitudes(context, visits, q.shape[0]),
     keyPasses: (sizes): Pass[] => (roundedSizes(sizes)[0] < 256 ? ['dkv'] : ['dk', 'dv']),
-    kernel: (_context, config, call): AttentionKernel => kernelFor(name, config, call),
+    kernel: (_context, config, call): AttentionKernel => cudaAttention(configFor(name, config, call)),
+    fusedKernel: (context, config, call, splits) => fusedBackward(context, configFor(name, config, call), call, splits),
   };
 }
 

@@ -81,4 +81,6 @@ export interface Variant {
   /** The passes that give `dk` and `dv`. */
   keyPasses(sizes: Pick<PassConfig, 'headSize' | 'valueSize'>): readonly Pass[];
   kernel(context: Context, config: PassConfig, call: AttentionCall): AttentionKernel;
+  /** A kernel for the `dkv` pass that gives `dq` too, if it has one that suits the call. */
+  fusedKernel?(context: Context, config: PassConfig, call: AttentionCall, splits: number): AttentionKernel | undefined;
 }

@@ -1,22 +1,33 @@
-// What the softmax step needs of a block beside its operands. The 128 threads that load the block put it in shared
-// memory, in two halves, so that they can wait for a free pipeline stage under the latency of their loads.
+// What the softmax step needs of a block beside its operands. The threads that plan the block put it in shared
+// memory. Their loads and stores are apart, so that other work can go between them.
 #include "common/dropout.cuh"
 #include "common/mask.cuh"
+
+// The fused backward in f16 scales dS for each query, as dQ needs, and then brings it to the scale that dK's sum shares.
+#define RESCALES_DS (IS_FUSED && !IS_BF16 && !HOLDS_QUERIES)
 
 struct alignas(16) BlockInfo {
   MaskBits mask;
   // Of the streamed rows. `lse` and `delta` are ready for `KeyRows` to use.
   alignas(8) float lse[HOLDS_QUERIES ? 1 : BLOCK_N];
   alignas(8) float delta[HOLDS_QUERIES ? 1 : BLOCK_N];
+#if RESCALES_DS
+  alignas(8) float dpScale[BLOCK_N];
+  // Halves, with those of each lane of a quad together.
+  alignas(16) unsigned short toKeyScale[BLOCK_N];
+#endif
   alignas(8) u32 salts[HAS_DROPOUT ? BLOCK_N : 1];
   u32 start;
-  bool isMasked, isLast;
+  bool isMasked;
+  // Only on Hopper: whether it ends its work tile, and the head to load.
+  bool isLast;
+  u32 head;
 };
 
-// A query's statistic. See `webgpu/common/row-stats.ts`.
-INLINE float statOf(const Params &params, u32 batch, u32 head, u32 token, u32 word) {
+// A query's statistics, which are 4 words apart. See `webgpu/common/row-stats.ts`.
+INLINE const float *statsOf(const Params &params, u32 batch, u32 head, u32 token) {
   const u32 group = (batch * params.queryHeads + head) * tilesIn(params.queryLength) * (TILE / 4) + token / 4;
-  return __ldg(params.stats + (group * STAT_WORDS + word) * 4 + token % 4);
+  return params.stats + (group * STAT_WORDS * 4 + token % 4);
 }
 
 // In f16 the backward holds P times 2^P_BIAS, so that a long row's small probabilities keep their precision.
@@ -30,6 +41,11 @@ INLINE float dsScaleFor(const Params &params, float dOutNorm, float delta) {
   return __uint_as_float((2 * 127 + 9 - min(max(exponent, 67u), 187u)) << 23);
 }
 
+// The fused backward's is at least that of the keys.
+INLINE float dsScaleOfQuery(const Params &params, float dOutNorm, float delta) {
+  return IS_BF16 ? 1.0f : fmaxf(dsScaleFor(params, dOutNorm, delta), IS_FUSED ? 1.0f : 0.0f);
+}
+
 // dK sums over queries, so there they share the scale of their largest. It is at least 1, so that no key is worse off
 // than in a kernel that does not scale.
 INLINE float dsScaleOfKeys(const Params &params, const WorkTile &work) {
@@ -38,43 +54,48 @@ INLINE float dsScaleOfKeys(const Params &params, const WorkTile &work) {
   return fmaxf(dsScaleFor(params, __ldg(own + MAGNITUDE_OF_DOUT), __ldg(own + MAGNITUDE_OF_DELTA)), 1.0f);
 }
 
-// One thread's part of a BlockInfo, on its way.
-struct BlockInfoLoad {
-  u32 start;
-  bool isMasked;
-  uint4 record;
-  float lse, delta;
-  u32 salt;
+// One key's record, on its way into a masked block's info. There are 128 parts.
+struct RecordLoad {
+  u32 part;
+  uint4 record = hiddenKey();
 
-  INLINE BlockInfoLoad(const Params &params, const WorkTile &work, const BlockIterator &block)
-      : start(block.start), isMasked(block.needsMask(params)), record(hiddenKey()), lse(EMPTY_LSE), delta(0.0f) {
-    const u32 key = HOLDS_QUERIES ? start + streamedKeyOfThread() : work.tokenAt(params, threadIdx.x);
-    if (isMasked && key < params.keyLength) record = __ldg(block.records(params) + key);
-    const u32 token = start + threadIdx.x;
-    if (!HOLDS_QUERIES && threadIdx.x < BLOCK_N && token < params.queryLength) {
-      lse = statOf(params, work.batch, block.head, token, STAT_LSE);
-      delta = statOf(params, work.batch, block.head, token, STAT_DELTA);
+  INLINE RecordLoad(const Params &params, const WorkTile &work, u32 start, const uint4 *records, u32 part) : part(part) {
+    const u32 key = (HOLDS_QUERIES ? start : work.tokenAt(params, 0)) + MaskBits::keyOf(part);
+    if (records && key < params.keyLength) record = __ldg(records + key);
+  }
+
+  INLINE void store(BlockInfo &info, const Params &params, const WorkTile &work, u32 start) const {
+    info.mask.write(part, record, HOLDS_QUERIES ? work.tokenAt(params, 0) : start);
+  }
+};
+
+// One streamed row's statistics, on their way.
+struct StatsLoad {
+  u32 row, salt;
+  float lse = EMPTY_LSE, delta = 0.0f, dOutNorm = 0.0f;
+
+  INLINE StatsLoad(const Params &params, const WorkTile &work, const BlockIterator &block, u32 row) : row(row) {
+    const u32 token = block.start + row;
+    if (!HOLDS_QUERIES && row < BLOCK_N && block.exists(params)) {
+      const float *stats = statsOf(params, work.batch, block.head, token);
+      lse = __ldg(stats + 4 * STAT_LSE), delta = __ldg(stats + 4 * STAT_DELTA);
+      if (RESCALES_DS) dOutNorm = __ldg(stats + 4 * STAT_DOUT_NORM);
     }
     if (HAS_DROPOUT) salt = HOLDS_QUERIES ? keySalt(params, token) : querySalt(params, work.batch, block.head, token);
   }
 
-  INLINE void store(BlockInfo &info, const Params &params, const WorkTile &work, float dsScale, bool isLast) const {
-    if (isMasked) {
-      if (HOLDS_QUERIES) writeQueryMask(info.mask, record, work.tokenAt(params, 0));
-      else if (threadIdx.x < BLOCK_M) writeKeyMask(info.mask, record, start);
+  INLINE void store(BlockInfo &info, const Params &params, float keyScale) const {
+    if (row >= BLOCK_N) return;
+    const float dsScale = RESCALES_DS ? dsScaleOfQuery(params, dOutNorm, delta) : keyScale;
+    if constexpr (!HOLDS_QUERIES) {
+      info.lse[row] = lse - P_BIAS;
+      info.delta[row] = delta * (dsScale * P_UNIT);
     }
-    if (threadIdx.x < BLOCK_N) {
-      if constexpr (!HOLDS_QUERIES) {
-        info.lse[threadIdx.x] = lse - P_BIAS;
-        info.delta[threadIdx.x] = delta * (dsScale * P_UNIT);
-      }
-      if constexpr (HAS_DROPOUT) info.salts[threadIdx.x] = salt;
-    }
-    if (threadIdx.x == 0) {
-      info.start = start;
-      info.isMasked = isMasked;
-      info.isLast = isLast;
-    }
+#if RESCALES_DS
+    info.dpScale[row] = dsScale * P_UNIT;
+    info.toKeyScale[row / 2 % 4 * (BLOCK_N / 4) + row / 8 * 2 + row % 2] = packHalves(__fdividef(keyScale, dsScale), 0.0f);
+#endif
+    if constexpr (HAS_DROPOUT) info.salts[row] = salt;
   }
 };
 
@@ -92,4 +113,6 @@ struct ThreadRows {
       if (HAS_DROPOUT) salts[r] = HOLDS_QUERIES ? querySalt(params, work.batch, row.head, row.token) : keySalt(params, row.token);
     }
   }
+
+  INLINE KeptBits keptIn(const Params &params, const BlockInfo &info) const { return {params, salts, info.salts}; }
 };

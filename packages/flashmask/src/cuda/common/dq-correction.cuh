@@ -10,37 +10,54 @@ struct DqCorrection {
   // A residual above this share of the row's norm is no rounding error: the caller's lse may cover keys that we lack.
   static constexpr float LARGEST_RESIDUAL = 0x1p-7f;
 
+  // `largest` has room for this many keys.
+  static constexpr u32 MOST_KEYS = 1 << 26;
+
   // Over this thread's columns.
   float sums[2] = {}, squares[2] = {};
-  // The bits of the largest |dS|, whose unused last ones say which of those columns it has in the block at `starts`.
-  u32 largest[2] = {}, starts[2] = {};
+  // The exponent of the largest |dS|, above 24 bits that say which of those columns it has.
+  u32 largest[2] = {};
 
-  // Takes a block of dS, as the GEMM sees it.
-  INLINE void add(const Operand<BLOCK_N> &ds, u32 start) {
-    u32 most[2] = {};
+  // Takes dS for KEYS keys from `start` on, as the GEMM sees it. `load` gives the A operand of 16 of them.
+  template <int KEYS, class Load> INLINE void add(u32 start, Load load) {
+    u32 most[2] = {}, blockSquares[2] = {};
 #pragma unroll
-    for (int i = 0; i < BLOCK_N / 2; i++) {
-      const float value = i % 2 ? highBf16(ds[i / 2]) : lowBf16(ds[i / 2]);
-      sums[rowOf(i)] += value;
-      squares[rowOf(i)] = fmaf(value, value, squares[rowOf(i)]);
-      most[rowOf(i)] = max(most[rowOf(i)], (__float_as_uint(value) & 0x7fff0000u) | ownColumnOf(i));
+    for (int key = 0; key < KEYS; key += 16) {
+      u32 pairs[4];
+      load(key, pairs);
+#pragma unroll
+      for (int i = 0; i < 4; i++) {
+        const u32 own = key / 4 + i / 2 * 2;
+        sums[i % 2] += lowBf16(pairs[i]) + highBf16(pairs[i]);
+        blockSquares[i % 2] = multiplyAddHalves(pairs[i], pairs[i], blockSquares[i % 2]);
+        // The column's number takes the place of the mantissa.
+        most[i % 2] = maxOfHalves(most[i % 2], (pairs[i] & 0x7f807f80u) | (own + 1) << 16 | own);
+      }
     }
 #pragma unroll
     for (int r = 0; r < 2; r++) {
-      starts[r] = most[r] > largest[r] ? start : starts[r];
-      largest[r] = max(largest[r], most[r]);
+      const u32 best = max(most[r] >> 16, most[r] & 0xffff);
+      largest[r] = max(largest[r], best >> 7 << 24 | (start / 4 + best % 128));
+      squares[r] += lowBf16(blockSquares[r]) + highBf16(blockSquares[r]);
     }
+  }
+
+  INLINE void add(u32 start, const Operand<BLOCK_N> &ds) {
+    add<BLOCK_N>(start, [&](int key, u32(&pairs)[4]) {
+#pragma unroll
+      for (int i = 0; i < 4; i++) pairs[i] = ds[key / 4 + i];
+    });
   }
 
   // Corrects one of the thread's rows of dQ. `trueSum` is what its dS would add up to without rounding.
   INLINE void apply(const Params &params, const WorkTile &work, int r, float trueSum, Accumulators<HEAD_SIZE> &dq) const {
     const float residual = sumOverQuad(sums[r]) - trueSum, norm = sqrtf(sumOverQuad(squares[r]));
     // Each lane has a candidate, and the two best of the quad are taken. The lane's number breaks ties.
-    const u32 rank = 4 * (largest[r] >> 16) + quadLane(), key = starts[r] + columnAt(largest[r] % 32, quadLane());
+    const u32 rank = 4 * (largest[r] >> 24) + quadLane(), key = columnAt(largest[r] & 0xffffff, quadLane());
     const u32 best = maxOverQuad(rank), next = maxOverQuad(rank == best ? 0 : rank);
     const u32 *first = keyRow(params, work, __shfl_sync(WHOLE_WARP, key, best % 4, 4));
     const u32 *second = keyRow(params, work, __shfl_sync(WHOLE_WARP, key, (next < 4 ? best : next) % 4, 4));
-    const bool applies = fabsf(residual) < LARGEST_RESIDUAL * norm && norm < 0x1p63f;
+    const bool applies = fabsf(residual) < LARGEST_RESIDUAL * norm && norm < 0x1p63f && params.keyLength <= MOST_KEYS;
     const float factor = applies ? -residual : 0.0f;
 #pragma unroll
     for (int chunk = 0; chunk < HEAD_SIZE / 8; chunk++) {

@@ -28,10 +28,16 @@ struct KeptBits {
   INLINE KeptBits() {}
 
   INLINE KeptBits(const Params &params, const u32 (&rowSalts)[2], const u32 *columnSalts) {
+    // Unrolled further, the hashes would take registers from the accumulators.
+#pragma unroll 1
+    for (int first = 0; first < (HAS_DROPOUT ? BLOCK_N : 0); first += 16) {
+      u32 bits[2] = {};
 #pragma unroll
-    for (int i = 0; i < (HAS_DROPOUT ? BLOCK_N / 2 : 0); i++) {
-      const bool isKept = mixBits(rowSalts[rowOf(i)] + atColumn(columnSalts, i)) >= params.threshold;
-      words[rowOf(i)] |= (u32)isKept << ownColumnOf(i);
+      for (int i = 0; i < 8; i++) {
+        const bool isKept = mixBits(rowSalts[rowOf(i)] + atColumn(columnSalts + first, i)) >= params.threshold;
+        bits[rowOf(i)] |= (u32)isKept << ownColumnOf(i);
+      }
+      words[0] |= bits[0] << first / 4, words[1] |= bits[1] << first / 4;
     }
   }
 

@@ -16,9 +16,9 @@ struct QueryRows {
 #pragma unroll
     for (int r = 0; r < 2; r++) {
       const Row row = work.rowAt(params, first + laneId() / 4 + 8 * r);
-      const auto stat = [&](u32 word) { return statOf(params, work.batch, row.head, row.token, word); };
+      const auto stat = [&](u32 word) { return __ldg(statsOf(params, work.batch, row.head, row.token) + 4 * word); };
       lse[r] = stat(STAT_LSE);
-      dsScale[r] = IS_BF16 ? 1.0f : dsScaleFor(params, stat(STAT_DOUT_NORM), stat(STAT_DELTA));
+      dsScale[r] = dsScaleOfQuery(params, stat(STAT_DOUT_NORM), stat(STAT_DELTA));
       delta[r] = stat(STAT_DELTA) * dsScale[r];
     }
   }
@@ -31,8 +31,7 @@ struct QueryRows {
   }
 
   // Turns dP into dS, in place.
-  INLINE void toDS(const Params &params, Accumulators<BLOCK_N> &dp, const Accumulators<BLOCK_N> &p, const BlockInfo &info) const {
-    const KeptBits kept(params, rows.salts, info.salts);
+  INLINE void toDS(const Params &params, Accumulators<BLOCK_N> &dp, const Accumulators<BLOCK_N> &p, const KeptBits &kept) const {
 #pragma unroll
     for (int i = 0; i < BLOCK_N / 2; i++) {
       dp[i] = p[i] * fmaf(kept.apply(i, dp[i]), params.keepScale * dsScale[rowOf(i)], -delta[rowOf(i)]);
@@ -44,7 +43,7 @@ struct QueryRows {
 #pragma unroll
     for (int r = 0; r < 2 * IS_BF16; r++) {
       const Row &row = results.rows[r];
-      const float sinkWeight = params.sink ? statOf(params, work.batch, row.head, row.token, STAT_SINK_WEIGHT) : 0.0f;
+      const float sinkWeight = params.sink ? __ldg(statsOf(params, work.batch, row.head, row.token) + 4 * STAT_SINK_WEIGHT) : 0.0f;
       const float dLse = params.dLse ? __ldg(params.dLse + lseIndex(params, work, row)) : 0.0f;
       correction.apply(params, work, r, fmaf(sinkWeight, delta[r], dLse), dq);
     }
@@ -76,16 +75,32 @@ struct KeyRows {
 
   // Computes dS, and P after dropout, both rounded to halves.
   INLINE void toOperands(const Params &params, Operand<BLOCK_N> &keptP, Operand<BLOCK_N> &ds, const Accumulators<BLOCK_N> &p,
-                         const Accumulators<BLOCK_N> &dp, const BlockInfo &info) {
-    const KeptBits kept(params, rows.salts, info.salts);
-    const float dpScale = params.keepScale * dsScale * P_UNIT;
-    const auto dsAt = [&](int i) { return p[i] * fmaf(kept.apply(i, dp[i]), dpScale, -atColumn(info.delta, i)); };
+                         const Accumulators<BLOCK_N> &dp, const BlockInfo &info, const KeptBits &kept) const {
+    const auto dsAt = [&](int i) {
+#if RESCALES_DS
+      const float dpScale = atColumn(info.dpScale, i);
+#else
+      const float dpScale = params.keepScale * dsScale * P_UNIT;
+#endif
+      return p[i] * fmaf(kept.apply(i, dp[i]), dpScale, -atColumn(info.delta, i));
+    };
 #pragma unroll
     for (int i = 0; i < BLOCK_N / 2; i += 2) {
       if (WANTS_DK) ds[i / 2] = packHalves(dsAt(i), dsAt(i + 1));
-      if (WATCHES_UNDERFLOW) dsBits[rowOf(i)] |= ds[i / 2];
       keptP[i / 2] = packHalves(kept.apply(i, p[i]), kept.apply(i + 1, p[i + 1]));
     }
+  }
+
+  // Makes dS ready for dK's GEMM.
+  INLINE void toKeyScale(Operand<BLOCK_N> &ds, const BlockInfo &info) {
+#if RESCALES_DS
+    struct alignas(16) Factors { u32 pairs[4]; };
+    const Factors *own = reinterpret_cast<const Factors *>(info.toKeyScale + quadLane() * (BLOCK_N / 4));
+#pragma unroll
+    for (int i = 0; i < BLOCK_N / 4; i++) ds[i] = multiplyAddHalves(ds[i], Factors(own[i / 8]).pairs[i / 2 % 4], 0);
+#endif
+#pragma unroll
+    for (int i = 0; i < WATCHES_UNDERFLOW * BLOCK_N / 4; i++) dsBits[i % 2] |= ds[i];
   }
 
   INLINE void finish(const Params &params, const WorkTile &work, u32 first, Accumulators<HEAD_SIZE> &dk,

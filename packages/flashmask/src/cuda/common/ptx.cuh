@@ -23,3 +23,25 @@ INLINE u32 packHalves(float low, float high) {
   asm("cvt.rn." HALF_TYPE "x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(high), "f"(low));
   return packed;
 }
+
+// Each takes two of the operands' type in a register.
+INLINE u32 multiplyAddHalves(u32 a, u32 b, u32 c) {
+  asm("fma.rn." HALF_TYPE "x2 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  return c;
+}
+
+INLINE u32 maxOfHalves(u32 a, u32 b) {
+  asm("max." HALF_TYPE "x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+}
+
+// Loads four 8 x 8 matrices. Each eight lanes give the addresses of one's rows.
+INLINE void loadMatrices(u32 (&to)[4], u32 row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(row) : "memory");
+}
+
+INLINE void loadMatricesTransposed(u32 (&to)[4], u32 row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(row) : "memory");
+}

@@ -44,12 +44,10 @@ struct WorkTile {
 };
 
 INLINE WorkTile workTileAt(const Params &params, u32 index) {
-  const u32 tiles = tilesIn(residentLength(params));
   const u32 section = index / params.swizzle;
   const u32 inPack = section / params.packs * params.swizzle + index % params.swizzle;
-  const u32 block = inPack / params.splits, split = inPack % params.splits;
-  const u32 rank = block / params.blocksPerTile;
-  const u32 firstHead = section % params.packs * params.packedHeads;
+  const u32 split = inPack % params.splits, block = inPack / params.splits, rank = block / params.blocksPerTile;
+  const u32 tiles = tilesIn(residentLength(params)), firstHead = section % params.packs * params.packedHeads;
   const u32 batch = firstHead / params.queryHeads, head = firstHead % params.queryHeads;
   // The splits of queries divide their keys. Those of keys divide their query heads.
   const u32 from = HOLDS_QUERIES ? 0 : split * params.packedHeads / params.splits;
@@ -59,12 +57,31 @@ INLINE WorkTile workTileAt(const Params &params, u32 index) {
   return {batch, head + from, head + to, keyHead, tile, block % params.blocksPerTile * BLOCK_M, split};
 }
 
-// Puts what a warp's lanes all know in its own place in shared memory, where it takes none of the mainloop's registers.
-template <class T> INLINE const T &keepInShared(T &place, const T &value) {
-  __syncwarp();
-  if (threadIdx.x % 32 == 0) place = value;
-  __syncwarp();
-  return place;
+// The first and the end of what rows `first` to `last` of one tile see, by that tile's block list.
+INLINE uint2 visibleRange(const Params &params, u32 list, u32 first, u32 last) {
+  uint2 range = make_uint2(0xffffffffu, 0);
+#pragma unroll
+  for (u32 subtile = 0; subtile < TILE / SUBTILE; subtile++) {
+    if (subtile < first % TILE / SUBTILE || subtile > last % TILE / SUBTILE) continue;
+    range.x = min(range.x, planWord(params, list + LIST_RANGES + 2 * subtile));
+    range.y = max(range.y, planWord(params, list + LIST_RANGES + 2 * subtile + 1));
+  }
+  return range;
+}
+
+// The kind of one tile of a list that overflowed, from its keys' bounds. This is `tileKind` of @wgops/mask.
+INLINE u32 classify(const Params &params, u32 list, u32 queryTile, u32 keyTile) {
+  const u32 at = params.bounds + 8 * (planWord(params, list + 1) * tilesIn(params.keyLength) + keyTile);
+  const u32 first = queryTile * TILE, end = min(first + TILE, params.queryLength);
+  u32 kind = UNMASKED;
+#pragma unroll
+  for (int interval = 0; interval < 2; interval++) {
+    // The least and greatest start, and the least and greatest end, of the hidden interval.
+    const uint4 bounds = __ldg(reinterpret_cast<const uint4 *>(params.plan + at) + interval);
+    if (bounds.y <= first && end <= bounds.z) return SKIPPED;
+    if (bounds.x < end && first < bounds.w) kind = MASKED;
+  }
+  return kind;
 }
 
 // Iterates over a work tile's blocks of BLOCK_N streamed rows, and for keys over each query head in turn. Past the end
@@ -79,9 +96,10 @@ struct BlockIterator {
 
   INLINE bool exists(const Params &params) const { return start < streamedLength(params); }
 
-  // A query past the end needs no mask, since its lse makes P zero.
-  INLINE bool needsMask(const Params &params) const {
-    return isMaskedRun || (HOLDS_QUERIES && start + BLOCK_N > params.keyLength);
+  // A query past the end needs no mask, since its lse makes P zero. A key does, where it would count towards a query.
+  INLINE bool needsMask(const Params &params, const WorkTile &work) const {
+    const u32 keysEnd = HOLDS_QUERIES ? start + BLOCK_N : work.tokenAt(params, BLOCK_M);
+    return isMaskedRun || ((HOLDS_QUERIES || IS_FUSED) && keysEnd > params.keyLength);
   }
 
   // The mask's records for this work tile's batch item and head.
@@ -105,34 +123,14 @@ private:
   INLINE u32 openList(const Params &params, const WorkTile &work) {
     const u32 index = sliceOf(params, work.batch, head) * tilesIn(residentLength(params)) + work.tile;
     list = params.lists + index * (LIST_HEADER + params.slots);
-    slot = tile = visibleEnd = 0;
-    visibleStart = 0xffffffffu;
-    const u32 first = work.tokenAt(params, 0) % TILE / SUBTILE, last = work.tokenAt(params, BLOCK_M - 1) % TILE / SUBTILE;
-#pragma unroll
-    for (u32 subtile = 0; subtile < TILE / SUBTILE; subtile++) {
-      if (BLOCK_M < TILE && (subtile < first || subtile > last)) continue;
-      visibleStart = min(visibleStart, planWord(params, list + LIST_RANGES + 2 * subtile));
-      visibleEnd = max(visibleEnd, planWord(params, list + LIST_RANGES + 2 * subtile + 1));
-    }
-    visibleStart -= visibleStart % BLOCK_N;
+    slot = tile = 0;
+    const uint2 visible = IS_FUSED ? make_uint2(0, params.queryLength)
+                                   : visibleRange(params, list, work.tokenAt(params, 0), work.tokenAt(params, BLOCK_M - 1));
+    visibleStart = visible.x - visible.x % BLOCK_N;
+    visibleEnd = visible.y;
     if (!HOLDS_QUERIES) return 0;
     tilesLeft = (tilesIn(planWord(params, list)) + params.splits - 1) / params.splits;
     return work.split * tilesLeft;
-  }
-
-  // The kind of one tile of a list that overflowed, from its keys' bounds. This is `tileKind` of @wgops/mask.
-  INLINE u32 classify(const Params &params, const WorkTile &work) const {
-    const u32 at = params.bounds + 8 * (planWord(params, list + 1) * tilesIn(params.keyLength) + tile);
-    const u32 first = work.tile * TILE, end = min(first + TILE, params.queryLength);
-    u32 kind = UNMASKED;
-#pragma unroll
-    for (int interval = 0; interval < 2; interval++) {
-      // The least and greatest start, and the least and greatest end, of the hidden interval.
-      const uint4 bounds = __ldg(reinterpret_cast<const uint4 *>(params.plan + at) + interval);
-      if (bounds.y <= first && end <= bounds.z) return SKIPPED;
-      if (bounds.x < end && first < bounds.w) kind = MASKED;
-    }
-    return kind;
   }
 
   INLINE void seekRun(const Params &params, const WorkTile &work, u32 toSkip) {
@@ -148,7 +146,7 @@ private:
       const u32 nextRun = slot + 1 < params.slots ? planWord(params, run + 1) >> 2 : tiles;
       u32 kind = planWord(params, run) & 3, first = tile, end = nextRun;
       if (HOLDS_QUERIES && kind == MIXED) {
-        kind = classify(params, work);
+        kind = classify(params, list, work.tile, tile);
         end = tile + 1;
       }
       slot += end == nextRun;

@@ -1,6 +1,6 @@
 // dQ on Hopper. Each row has one warp, which adds its blocks in order, so dQ needs no atomics and repeats to the bit.
 #include "common/gradients.cuh"
-#include "hopper/pipeline.cuh"
+#include "hopper/roles.cuh"
 
 INLINE void consume(Consumer &consumer) {
   const Params &params = consumer.params;
@@ -16,6 +16,7 @@ INLINE void consume(Consumer &consumer) {
       Operand<BLOCK_N> ds;
       const auto &k = consumer.first();
       startScores(s, q, consumer.warpgroup, k);                      // S = Q K^T
+      const KeptBits kept = rows.rows.keptIn(params, consumer.info());
       startScores(dp, dOut, consumer.warpgroup, consumer.second());  // dP = dO V^T
       isLast = consumer.isLastBlock();
 
@@ -24,12 +25,12 @@ INLINE void consume(Consumer &consumer) {
 
       finishGemms<0>(dp);
       consumer.releaseSecond();
-      if (isLast) consumer.releaseResident();
-      rows.toDS(params, dp, s, consumer.info());
+      if (isLast) consumer.releaseFirstResident(), consumer.releaseSecondResident();
+      rows.toDS(params, dp, s, kept);
       pack(ds, dp);
 
       startOutput(dq, ds, k);  // dQ += dS K
-      if (IS_BF16) rows.correction.add(ds, consumer.info().start);
+      if (IS_BF16) rows.correction.add(consumer.info().start, ds);
       finishGemms<0>(dq, ds);
       consumer.releaseFirst();
     }

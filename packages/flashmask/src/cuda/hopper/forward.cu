@@ -2,16 +2,13 @@
 // previous block's P V. And the two warpgroups take turns to start their GEMMs, so that one's softmax runs under the
 // other's as well.
 #include "common/softmax.cuh"
-#include "hopper/pipeline.cuh"
-
-INLINE void waitForTurn(u32 warpgroup) { syncNamed(TURN_BARRIER + warpgroup, 32 * CONSUMER_WARPS); }
-INLINE void passTurn(u32 warpgroup) { arriveNamed(TURN_BARRIER + 1 - warpgroup, 32 * CONSUMER_WARPS); }
+#include "hopper/roles.cuh"
 
 INLINE void consume(Consumer &consumer) {
   const Params &params = consumer.params;
   const u32 warpgroup = consumer.warpgroup;
   const auto &q = consumer.shared.firstResident;
-  if (warpgroup == 1) passTurn(warpgroup);
+  if (warpgroup == 1) consumer.passTurn();
 
   for (; consumer.waitForWork(); consumer.workTiles++) {
     OnlineSoftmax softmax(params, consumer.work(), consumer.firstRow);
@@ -24,17 +21,17 @@ INLINE void consume(Consumer &consumer) {
     // S is ready: mask it, hand K back, and turn it into P.
     const auto softmaxStep = [&] {
       isLast = consumer.isLastBlock();
-      if (isLast) consumer.releaseResident();
+      if (isLast) consumer.releaseFirstResident();
       softmax.mask(s, consumer.info());
-      kept = KeptBits(params, softmax.rows.salts, consumer.info().salts);
+      kept = softmax.rows.keptIn(params, consumer.info());
       consumer.releaseFirst();
       softmax.exponentiate(params, s);
     };
 
     const auto &firstK = consumer.first();
-    waitForTurn(warpgroup);
+    consumer.waitForTurn();
     startScores(s, q, warpgroup, firstK);
-    passTurn(warpgroup);
+    consumer.passTurn();
     finishGemms<0>(s);
     softmaxStep();
     softmax.toOperand(p, s, kept);
@@ -42,10 +39,10 @@ INLINE void consume(Consumer &consumer) {
 
     while (!isLast) {
       const auto &k = consumer.first();
-      waitForTurn(warpgroup);
+      consumer.waitForTurn();
       startScores(s, q, warpgroup, k);        // S = Q K^T
       startOutput(o, p, consumer.second(1));  // O += P V, for the previous block
-      passTurn(warpgroup);
+      consumer.passTurn();
       finishGemms<1>(s);
       softmaxStep();
       // V has long since come. Asking again ends a basic block, or ptxas would hoist the next wait above the softmax.

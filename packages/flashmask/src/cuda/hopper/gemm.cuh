@@ -45,6 +45,18 @@ INLINE void startOutput(Accumulators<WIDTH> &accumulators, Operand<BLOCK_N> &lef
   wgmmaCommit();
 }
 
+// product = left^T right, of one slab of each
+template <int LEFT_WIDTH, int RIGHT_WIDTH>
+INLINE void startTransposed(Accumulators<64> &product, const Tile<BLOCK_M, LEFT_WIDTH> &left, int leftSlab,
+                            const Tile<BLOCK_M, RIGHT_WIDTH> &right, int rightSlab) {
+  const u64 a = describe(left, leftSlab * BLOCK_M), b = describe(right, rightSlab * BLOCK_M);
+  wgmmaFence();
+  wgmmaTransposed<false>(product, a, b);
+#pragma unroll
+  for (int k = 16; k < BLOCK_M; k += 16) wgmmaTransposed<true>(product, a + k * 128 / 16, b + k * 128 / 16);
+  wgmmaCommit();
+}
+
 // Waits for all but the last PENDING GEMMs. `registers` are the operands and accumulators of those that this ends.
 template <int PENDING, class... Registers> INLINE void finishGemms(Registers &...registers) {
   wgmmaWait<PENDING>();

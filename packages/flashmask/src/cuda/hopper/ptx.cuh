@@ -1,6 +1,9 @@
 // Hopper's instructions: mbarriers, TMA and wgmma.
 #include "common/ptx.cuh"
 
+// A wait that goes on for this many tries, which is many seconds, traps. So none can hang the GPU.
+constexpr u32 MOST_TRIES = 1 << 30;
+
 // An mbarrier. A phase ends when all its arrivals, and all the bytes that they announced, have come.
 struct Barrier {
   u64 state;
@@ -13,8 +16,7 @@ struct Barrier {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(sharedAddress(this)), "r"(bytes) : "memory");
   }
 
-  // Waits for the end of a phase, which is counted from 0. Phase -1 has ended. A real wait lasts microseconds, so one
-  // that goes on for millions of tries traps, and cannot hang the GPU.
+  // Waits for the end of a phase, which is counted from 0. Phase -1 has ended.
   INLINE void wait(u32 phase) {
     asm volatile(
         "{\n"
@@ -27,15 +29,15 @@ struct Barrier {
         "  mbarrier.try_wait.parity.shared::cta.b64 isDone, [%0], %1;\n"
         "  @isDone bra.uni done;\n"
         "  add.u32 tries, tries, 1;\n"
-        "  setp.eq.u32 isDone, tries, 1 << 22;\n"
+        "  setp.eq.u32 isDone, tries, %2;\n"
         "  @!isDone bra.uni again;\n"
         "  trap;\n"
         "done:\n"
-        "}" ::"r"(sharedAddress(this)), "r"(phase & 1) : "memory");
+        "}" ::"r"(sharedAddress(this)), "r"(phase & 1), "n"(MOST_TRIES) : "memory");
   }
 };
 
-// Makes initialized barriers visible to TMA.
+// Makes what this thread has written to shared memory visible to TMA and wgmma.
 INLINE void fenceAsyncProxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 INLINE void syncNamed(u32 id, u32 threads) { asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory"); }
@@ -47,11 +49,54 @@ template <int REGISTERS> INLINE void takeRegisters() { asm volatile("setmaxnreg.
 // Describes a tensor [batch, tokens, heads, width] to TMA.
 struct alignas(64) TensorMap { u64 opaque[16]; };
 
+// The first row of a box.
+struct Place { u32 token, head, batch; };
+
 // Copies a box of 64 columns. What lies outside the tensor comes as zeros.
-INLINE void tmaLoad(void *to, const TensorMap &map, Barrier &full, u32 column, u32 token, u32 head, u32 batch) {
+INLINE void tmaLoad(void *to, const TensorMap &map, Barrier &full, u32 column, const Place &place) {
   asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5, %6}], [%2];"
-               ::"r"(sharedAddress(to)), "l"(&map), "r"(sharedAddress(&full)), "r"(column), "r"(token), "r"(head), "r"(batch)
+               ::"r"(sharedAddress(to)), "l"(&map), "r"(sharedAddress(&full)), "r"(column), "r"(place.token), "r"(place.head), "r"(place.batch)
                : "memory");
+}
+
+// Brings such a box into L2.
+INLINE void tmaPrefetch(const TensorMap &map, u32 column, const Place &place) {
+  asm volatile("cp.async.bulk.prefetch.tensor.4d.L2.global [%0, {%1, %2, %3, %4}];" ::"l"(&map), "r"(column), "r"(place.token), "r"(place.head), "r"(place.batch));
+}
+
+// Copies floats from shared to global memory, or adds them there. It returns when `from` has been read.
+template <class Floats> INLINE void tmaStore(Floats &to, const Floats &from, bool adds) {
+#define OPERANDS ::"l"(&to), "r"(sharedAddress(&from)), "n"((int)sizeof(Floats)) : "memory"
+  if (adds) asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;" OPERANDS);
+  else asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" OPERANDS);
+  asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
+
+// Sets a word in global memory once this thread's `tmaStore`s have landed.
+INLINE void publishAfterStores(u32 *word, u32 value) {
+  asm volatile("cp.async.bulk.wait_group 0; st.release.gpu.global.u32 [%0], %1;" ::"l"(word), "r"(value) : "memory");
+}
+
+// Reads a word that another block publishes. It is not an acquire, which would empty L1 at every block: all that follows
+// it is TMA's addition, and that happens in L2.
+INLINE u32 peek(const u32 *word) {
+  u32 seen;
+  asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(word) : "memory");
+  return seen;
+}
+
+// Waits for `value`, unless that was `seen` already. This thread's next `tmaStore` then follows its publisher's.
+INLINE void waitForWord(const u32 *word, u32 value, u32 seen) {
+  for (u32 tries = 0; seen != value; seen = peek(word)) {
+    if (++tries == MOST_TRIES) asm volatile("trap;");
+  }
+  asm volatile("fence.proxy.async.global;" ::: "memory");
+}
+
+// The inverse of `loadMatrices`.
+INLINE void storeMatrices(u32 row, const u32 *from) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
+               ::"r"(row), "r"(from[0]), "r"(from[1]), "r"(from[2]), "r"(from[3]) : "memory");
 }
 
 INLINE void wgmmaFence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -78,6 +123,11 @@ template <int N, bool ADDS> INLINE void wgmmaShared(float *d, u64 a, u64 b) {
   if constexpr (N == 32) asm volatile(WGMMA(32) "{" NAMES_16 "}, %16, %17, %18, 1, 1, 0, 0;" : ACC_16(d, 0) : "l"(a), "l"(b), "n"((int)ADDS));
   if constexpr (N == 64) asm volatile(WGMMA(64) "{" NAMES_32 "}, %32, %33, %34, 1, 1, 0, 0;" : ACC_32(d, 0) : "l"(a), "l"(b), "n"((int)ADDS));
   if constexpr (N == 128) asm volatile(WGMMA(128) "{" NAMES_64 "}, %64, %65, %66, 1, 1, 0, 0;" : ACC_64(d, 0) : "l"(a), "l"(b), "n"((int)ADDS));
+}
+
+// d = A^T B, or with ADDS d += A^T B. Both are 16 x 64, in shared memory.
+template <bool ADDS> INLINE void wgmmaTransposed(float *d, u64 a, u64 b) {
+  asm volatile(WGMMA(64) "{" NAMES_32 "}, %32, %33, %34, 1, 1, 1, 1;" : ACC_32(d, 0) : "l"(a), "l"(b), "n"((int)ADDS));
 }
 
 // d += A B. A is 64 x 16, in registers, and B is 16 x N, in shared memory.

@@ -7,10 +7,13 @@ INLINE void computeTile(Shared &shared, const Params &params, const WorkTile &wo
   PerFragment<KeyRows> rows(params, work);
   Accumulators<HEAD_SIZE> dk[FRAGMENTS] = {};
   Accumulators<VALUE_SIZE> dv[FRAGMENTS] = {};
+  Operand<BLOCK_N> p[FRAGMENTS], ds[FRAGMENTS];
 
-  forEachBlock(shared, params, work, [&](const auto &q, const auto &dOut, const BlockInfo &info) {
+  const auto weigh = [&](const auto &q, const auto &dOut, const BlockInfo &info) {
     Accumulators<BLOCK_N> s[FRAGMENTS], dp[FRAGMENTS];
-    Operand<BLOCK_N> p[FRAGMENTS], ds[FRAGMENTS];
+    KeptBits kept[FRAGMENTS];
+#pragma unroll
+    for (int m = 0; m < FRAGMENTS; m++) kept[m] = rows.of[m].rows.keptIn(params, info);
     computeScores(s, shared.firstResident, q);  // S^T = K Q^T
 #if WANTS_DK
     computeScores(dp, shared.secondResident, dOut);  // dP^T = V dO^T
@@ -18,8 +21,11 @@ INLINE void computeTile(Shared &shared, const Params &params, const WorkTile &wo
 #pragma unroll
     for (int m = 0; m < FRAGMENTS; m++) {
       rows.of[m].recomputeP(params, s[m], info);
-      rows.of[m].toOperands(params, p[m], ds[m], s[m], dp[m], info);
+      rows.of[m].toOperands(params, p[m], ds[m], s[m], dp[m], info, kept[m]);
+      rows.of[m].toKeyScale(ds[m], info);
     }
+  };
+  forEachBlock(shared, params, work, weigh, [&](const auto &q, const auto &dOut) {
     if (WANTS_DV) accumulate(dv, dOut, p);  // dV += P^T dO
     if (WANTS_DK) accumulate(dk, q, ds);    // dK += dS^T Q
   });

@@ -5,19 +5,24 @@
 INLINE void computeTile(Shared &shared, const Params &params, const WorkTile &work) {
   PerFragment<QueryRows> rows(params, work);
   Accumulators<HEAD_SIZE> dq[FRAGMENTS] = {};
+  Operand<BLOCK_N> ds[FRAGMENTS];
 
-  forEachBlock(shared, params, work, [&](const auto &k, const auto &v, const BlockInfo &info) {
+  const auto weigh = [&](const auto &k, const auto &v, const BlockInfo &info) {
     Accumulators<BLOCK_N> s[FRAGMENTS], dp[FRAGMENTS];
-    Operand<BLOCK_N> ds[FRAGMENTS];
+    KeptBits kept[FRAGMENTS];
+#pragma unroll
+    for (int m = 0; m < FRAGMENTS; m++) kept[m] = rows.of[m].rows.keptIn(params, info);
     computeScores(s, shared.firstResident, k);    // S = Q K^T
     computeScores(dp, shared.secondResident, v);  // dP = dO V^T
 #pragma unroll
     for (int m = 0; m < FRAGMENTS; m++) {
       rows.of[m].recomputeP(params, s[m], info);
-      rows.of[m].toDS(params, dp[m], s[m], info);
+      rows.of[m].toDS(params, dp[m], s[m], kept[m]);
       pack(ds[m], dp[m]);
-      if (IS_BF16) rows.of[m].correction.add(ds[m], info.start);
+      if (IS_BF16) rows.of[m].correction.add(info.start, ds[m]);
     }
+  };
+  forEachBlock(shared, params, work, weigh, [&](const auto &k, const auto &) {
     accumulate(dq, k, ds);  // dQ += dS K
   });
 

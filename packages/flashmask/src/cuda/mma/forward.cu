@@ -5,10 +5,10 @@
 INLINE void computeTile(Shared &shared, const Params &params, const WorkTile &work) {
   PerFragment<OnlineSoftmax> softmax(params, work);
   Accumulators<VALUE_SIZE> o[FRAGMENTS] = {};
+  Operand<BLOCK_N> p[FRAGMENTS];
 
-  forEachBlock(shared, params, work, [&](const auto &k, const auto &v, const BlockInfo &info) {
+  const auto weigh = [&](const auto &k, const auto &, const BlockInfo &info) {
     Accumulators<BLOCK_N> s[FRAGMENTS];
-    Operand<BLOCK_N> p[FRAGMENTS];
     computeScores(s, shared.firstResident, k);  // S = Q K^T
 #pragma unroll
     for (int m = 0; m < FRAGMENTS; m++) {
@@ -16,8 +16,10 @@ INLINE void computeTile(Shared &shared, const Params &params, const WorkTile &wo
       own.mask(s[m], info);
       own.exponentiate(params, s[m]);
       own.rescaleOutput(o[m]);
-      own.toOperand(p[m], s[m], KeptBits(params, own.rows.salts, info.salts));
+      own.toOperand(p[m], s[m], own.rows.keptIn(params, info));
     }
+  };
+  forEachBlock(shared, params, work, weigh, [&](const auto &, const auto &v) {
     accumulate(o, v, p);  // O += P V
   });
 

@@ -8,17 +8,6 @@ constexpr int WARPS = 4, FRAGMENTS = BLOCK_M / WARPS / 16;
 // The first row of one of this warp's fragments.
 INLINE u32 firstRowOf(int fragment) { return 16 * (threadIdx.x / 32 * FRAGMENTS + fragment); }
 
-// The address of a 16-byte chunk of a row.
-template <int ROWS, int WIDTH> INLINE u32 chunkAt(const Tile<ROWS, WIDTH> &tile, u32 row, u32 chunk) {
-  return sharedAddress(&tile) + chunk / 8 * tile.SLAB_BYTES + row * 128 + (chunk ^ row) % 8 * 16;
-}
-
-// The address of the chunk that is `rows` rows and `chunks` chunks further. `rows` is a multiple of 8, and `chunks` is
-// even and is added to chunk 0 or 1. So an unrolled loop needs only four addresses in registers.
-template <int ROWS> INLINE u32 moved(u32 address, int rows, int chunks) {
-  return (address ^ chunks % 8 * 16) + (chunks / 8 * ROWS + rows) * 128;
-}
-
 // scores = resident streamed^T
 template <int WIDTH>
 INLINE void computeScores(Accumulators<BLOCK_N> (&scores)[FRAGMENTS], const Tile<BLOCK_M, WIDTH> &resident,

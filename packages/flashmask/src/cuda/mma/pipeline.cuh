@@ -10,6 +10,14 @@ struct Shared : Tiles {
 };
 static_assert(STAGES == 2 && sizeof(Shared) <= SHARED_BYTES);
 
+// Puts what a warp's lanes all know in its own place in shared memory, where it takes none of the mainloop's registers.
+template <class T> INLINE const T &keepInShared(T &place, const T &value) {
+  __syncwarp();
+  if (threadIdx.x % 32 == 0) place = value;
+  __syncwarp();
+  return place;
+}
+
 // Eight neighbouring threads copy 128 bytes of a row. `rowAt` gives the index of a row in the tensor, and whether it exists.
 template <int ROWS, int WIDTH, class RowAt>
 INLINE void loadTile(Tile<ROWS, WIDTH> &tile, const void *tensor, u32 width, RowAt rowAt) {
@@ -41,15 +49,36 @@ INLINE void loadBlock(Shared &shared, u32 stage, const Params &params, const Wor
   loadTile(shared.second[stage], HOLDS_QUERIES ? params.v : params.dOut, params.valueSize, rowAt);
 }
 
-// Calls `compute(first, second, info)` with the streamed tiles of each block, in the warps that have rows.
-template <class Compute> INLINE void forEachBlock(Shared &shared, const Params &params, const WorkTile &work, Compute compute) {
+// A thread's part of a block's info, on its way.
+struct InfoLoad {
+  u32 start;
+  bool isMasked;
+  RecordLoad record;
+  StatsLoad stats;
+
+  INLINE InfoLoad(const Params &params, const WorkTile &work, const BlockIterator &block)
+      : start(block.start), isMasked(block.needsMask(params, work)),
+        record(params, work, start, isMasked ? block.records(params) : nullptr, threadIdx.x), stats(params, work, block, threadIdx.x) {}
+
+  INLINE void store(BlockInfo &info, const Params &params, const WorkTile &work, float dsScale) const {
+    if (isMasked) record.store(info, params, work, start);
+    stats.store(info, params, dsScale);
+    if (threadIdx.x == 0) info.start = start, info.isMasked = isMasked;
+  }
+};
+
+// For each block, in the warps that have rows, calls `weigh(first, second, info)` with its streamed tiles for the score
+// GEMMs and the softmax step, and then `add(first, second)` for the output GEMMs. The next block's info is on its way
+// during those, which have registers to spare.
+template <class Weigh, class Add>
+INLINE void forEachBlock(Shared &shared, const Params &params, const WorkTile &work, Weigh weigh, Add add) {
   BlockIterator block(params, work);
   if (!block.exists(params)) return;
   const float dsScale = dsScaleOfKeys(params, work);
   const bool hasRows = work.rowAt(params, firstRowOf(0)).exists;
   loadResident(shared, params, work);
   loadBlock(shared, 0, params, work, block);
-  BlockInfoLoad(params, work, block).store(shared.info[0], params, work, dsScale, false);
+  InfoLoad(params, work, block).store(shared.info[0], params, work, dsScale);
   BlockIterator &kept = shared.blocks[threadIdx.x / 32];
   keepInShared(kept, block);
   for (u32 stage = 0, hasNext = true; hasNext; stage ^= 1) {
@@ -60,9 +89,11 @@ template <class Compute> INLINE void forEachBlock(Shared &shared, const Params &
     waitForCopies();
     __syncthreads();
     if (hasNext) loadBlock(shared, stage ^ 1, params, work, block);
-    const BlockInfoLoad next(params, work, block);
-    if (hasRows) compute(shared.first[stage], shared.second[stage], shared.info[stage]);
-    if (hasNext) next.store(shared.info[stage ^ 1], params, work, dsScale, false);
+    if (hasRows) weigh(shared.first[stage], shared.second[stage], shared.info[stage]);
+    __syncwarp();
+    const InfoLoad next(params, work, kept);
+    if (hasRows) add(shared.first[stage], shared.second[stage]);
+    if (hasNext) next.store(shared.info[stage ^ 1], params, work, dsScale);
   }
 }
 

@@ -1,4 +1,4 @@
-// Ampere's instructions: cp.async, ldmatrix and mma.sync. Addresses in shared memory are those of `sharedAddress`.
+// Ampere's instructions: cp.async and mma.sync. Addresses in shared memory are those of `sharedAddress`.
 #include "common/ptx.cuh"
 
 // Starts a copy of 16 bytes, or of zeros if the source does not exist.
@@ -7,17 +7,6 @@ INLINE void copyAsync(u32 to, const void *from, bool exists) {
 }
 
 INLINE void waitForCopies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
-
-// Loads four 8 x 8 matrices. Each eight lanes give the addresses of one's rows.
-INLINE void loadMatrices(u32 (&to)[4], u32 row) {
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(row) : "memory");
-}
-
-INLINE void loadMatricesTransposed(u32 (&to)[4], u32 row) {
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(row) : "memory");
-}
 
 // d += A B, where A is 16 x 16 and B is 16 x 8.
 INLINE void mma(float *d, const u32 *a, const u32 *b) {

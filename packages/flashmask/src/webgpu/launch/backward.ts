@@ -39,19 +39,20 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const targets: Record<string, Tensor> = {};
   for (const name of wanted) targets[name] = paddedLike(outputs[name] as Tensor, widthUnit, splits[GEMMS[name].side]);
   const bindings = { q, k, v, dOut, plan, sink, dLse, stats, magnitudes, redo, ...targets };
-  const launchPass = (pass: Pass, kernelOf: (config: PassConfig) => AttentionKernel): void => {
-    const { side, outputs: gemms } = GEMMS[pass];
-    const results = Object.fromEntries(gemms.map(({ result }) => [result, targets[result].dtype]));
+  const configOf = (pass: Pass): PassConfig => {
+    const results = Object.fromEntries(GEMMS[pass].outputs.map(({ result }) => [result, targets[result].dtype]));
     const [dtype, hasDropout, hasSink] = [q.dtype as FloatDType, dropout !== undefined, pass === 'stats' && !!sink];
-    const kernel = kernelOf({ pass, dtype, results, headSize, valueSize, hasDropout, hasSink });
-    launch(context, call, kernel, bindings, splits[side]);
+    return { pass, dtype, results, headSize, valueSize, hasDropout, hasSink };
   };
+  const launchKernel = (kernel: AttentionKernel): void => launch(context, call, kernel, bindings, splits[kernel.side]);
   const launchWanted = (keyPasses: readonly Pass[], kernelOf: (config: PassConfig) => AttentionKernel): void => {
     const passes = outputs.dk && outputs.dv ? [...wanted.slice(0, -2), ...keyPasses] : wanted;
-    for (const pass of passes) launchPass(pass, kernelOf);
+    for (const pass of passes) launchKernel(kernelOf(configOf(pass)));
   };
-  launchPass('stats', redoKernel);
-  launchWanted(variant.keyPasses(call), (config) => variant.kernel(context, config, call));
+  launchKernel(redoKernel(configOf('stats')));
+  const fused = wanted.length === 3 && variant.fusedKernel?.(context, configOf('dkv'), call, splits.key);
+  if (fused) launchKernel(fused);
+  else launchWanted(variant.keyPasses(call), (config) => variant.kernel(context, config, call));
   if (!isExact) launchWanted(['dkv'], redoKernel);
 
   if (outputs.dSink) sinkGradient(context, stats, outputs.dSink);
