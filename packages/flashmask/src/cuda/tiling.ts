@@ -25,7 +25,7 @@ export interface Tiling {
 }
 
 type Row = [blockM: number, blockN: number, stages: number, secondStages?: number];
-type Rows = Record<Exclude<Pass, 'stats'> | 'fewRows' | 'fused' | 'dqWithDropout', Row>;
+type Rows = Record<Exclude<Pass, 'stats'> | 'fewRows' | 'fused', Row>;
 
 /** By head size. The limits are 232 registers and 227 KiB. `dkv` at 256 does not fit, and is never asked for. */
 // biome-ignore format: a table
@@ -40,9 +40,15 @@ const HOPPER: Record<number, Partial<Rows>> = {
 // biome-ignore format: a table
 const MMA: Record<number, Partial<Rows>> = {
   64:  { forward: [128, 64, 2], fewRows: [64, 128, 2], dq: [128, 32, 2], dkv: [64, 64, 2] },
-  128: { forward: [128, 64, 2], fewRows: [64, 64, 2],  dq: [128, 32, 2], dkv: [64, 64, 2], dqWithDropout: [64, 64, 2] },
+  128: { forward: [128, 64, 2], fewRows: [64, 64, 2],  dq: [128, 32, 2], dkv: [64, 64, 2] },
   192: { forward: [128, 32, 2], fewRows: [64, 32, 2],  dq: [64, 32, 2],  dkv: [64, 32, 2] },
   256: { forward: [64, 32, 2],  fewRows: [64, 32, 2],  dq: [64, 16, 2],  dk: [64, 16, 2], dv: [64, 32, 2] },
+};
+
+/** Where the registers that dropout takes would make a tiling spill. */
+const WITH_DROPOUT: Record<Family, Record<number, Partial<Rows>>> = {
+  hopper: { 64: { dkv: [128, 64, 4] } },
+  mma: { 128: { forward: [128, 32, 2], dq: [64, 64, 2] }, 192: { dkv: [64, 16, 2] } },
 };
 
 /** The sizes of the kernel that takes these. It fills the columns beyond them with zeros as it loads. */
@@ -69,13 +75,13 @@ export function isFinish({ pass, isFused }: KernelConfig): boolean {
 export function tilingOf(config: KernelConfig): Tiling {
   const rows = (config.family === 'hopper' ? HOPPER : MMA)[config.headSize];
   const name = config.hasFewRows ? 'fewRows' : config.isFused ? 'fused' : (config.pass as keyof Rows);
-  const own = name === 'dq' && config.hasDropout ? rows.dqWithDropout : undefined;
+  const own = config.hasDropout ? WITH_DROPOUT[config.family][config.headSize]?.[name] : undefined;
   const [blockM, blockN, stages, secondStages = stages] = (own ?? rows[name] ?? rows.dkv) as Row;
   return { blockM, blockN, stages, secondStages };
 }
 
-/** Barriers, work tiles and turns take a few times this. */
-const BOOKKEEPING_BYTES = 512;
+/** For barriers, work tiles and turns. */
+const BOOKKEEPING_BYTES = { mma: 384, hopper: 1024, fused: 1536 };
 
 /** An upper bound on `sizeof(Shared)`, which the kernel asserts. */
 export function sharedBytesOf(config: KernelConfig): number {
@@ -89,5 +95,5 @@ export function sharedBytesOf(config: KernelConfig): number {
   const infos = infoStagesOf(config) * (blockM * Math.max(blockN / 8, 4) + blockN * statistics + 48);
   // Two stages of dS, and two pieces.
   const dq = isFused ? 2 * (2 * blockM * blockN + pieceBytesOf(config)) : 0;
-  return resident + streamed + infos + dq + (isFused ? 3 : config.family === 'hopper' ? 2 : 1) * BOOKKEEPING_BYTES;
+  return resident + streamed + infos + dq + BOOKKEEPING_BYTES[isFused ? 'fused' : config.family];
 }
