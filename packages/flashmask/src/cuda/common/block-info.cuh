@@ -74,14 +74,14 @@ struct StatsLoad {
   u32 row, salt;
   float lse = EMPTY_LSE, delta = 0.0f, dOutNorm = 0.0f;
 
-  INLINE StatsLoad(const Params &params, const WorkTile &work, const BlockIterator &block, u32 row) : row(row) {
-    const u32 token = block.start + row;
-    if (!HOLDS_QUERIES && row < BLOCK_N && block.exists(params)) {
-      const float *stats = statsOf(params, work.batch, block.head, token);
+  INLINE StatsLoad(const Params &params, u32 batch, u32 head, u32 start, u32 row) : row(row) {
+    const u32 token = start + row;
+    if (!HOLDS_QUERIES && row < BLOCK_N && start < params.queryLength) {
+      const float *stats = statsOf(params, batch, head, token);
       lse = __ldg(stats + 4 * STAT_LSE), delta = __ldg(stats + 4 * STAT_DELTA);
       if (RESCALES_DS) dOutNorm = __ldg(stats + 4 * STAT_DOUT_NORM);
     }
-    if (HAS_DROPOUT) salt = HOLDS_QUERIES ? keySalt(params, token) : querySalt(params, work.batch, block.head, token);
+    if (HAS_DROPOUT) salt = HOLDS_QUERIES ? keySalt(params, token) : querySalt(params, batch, head, token);
   }
 
   INLINE void store(BlockInfo &info, const Params &params, float keyScale) const {

@@ -1,7 +1,7 @@
 // Warp specialization. A block of threads is persistent, and its warps have these roles:
 //
-//   loader     one warp, which starts TMA's copies as stages come free
-//   planners   claim work tiles, walk their block lists and write each block's info, a few blocks ahead of the loader
+//   loader     one warp, which fetches each block's row statistics, and starts TMA's copies as stages come free
+//   planners   claim work tiles, walk their block lists and write each block's mask, a few blocks ahead of the loader
 //   consumers  two warpgroups, with 64 resident rows each
 //   writers    only in the fused backward, in place of two planners. See `ordered-dq.cuh`.
 #include "common/block-info.cuh"
@@ -66,11 +66,10 @@ struct Planner : Role {
       if (planner == 0 && laneId() == 0) claim();
       syncNamed(PLANNER_BARRIER, 32 * PLANNER_WARPS);
       if (!work().exists(params)) break;
-      const float keyScale = dsScaleOfKeys(params, work());
       Blocks block(params, work());
       for (bool isLast = false; !isLast; blocks++) {
         const bool isOwn = blocks % PLANNER_WARPS == planner;
-        if (isOwn) describe(block, keyScale);
+        if (isOwn) describe(block);
         block.advance(params, work());
         isLast = !block.exists(params);
         if (isOwn && laneId() == 0) info().isLast = isLast;
@@ -99,15 +98,11 @@ private:
     } while (!next.exists(params));
   }
 
-  INLINE void describe(const Blocks &block, float keyScale) {
+  INLINE void describe(const Blocks &block) {
 #if IS_FUSED
     shared.dq.announce(blocks, block.turn(params, work()));
 #endif
     shared.infoPipeline.acquire(blocks);
-    const auto statsAt = [&](u32 first) { return StatsLoad(params, work(), block, first + laneId()); };
-    const StatsLoad rows[] = {statsAt(0), statsAt(32), statsAt(64), statsAt(96)};
-#pragma unroll
-    for (const StatsLoad &row : rows) row.store(info(), params, keyScale);
     const bool isMasked = block.needsMask(params, work());
     if (laneId() == 0) info().start = block.start, info().head = HOLDS_QUERIES ? work().keyHead : block.head, info().isMasked = isMasked;
     if (!isMasked) return;
@@ -136,6 +131,7 @@ struct Loader : Role {
       const bool isLast = info().isLast;
 
       if (isFirst && laneId() == 0) prefetchResident(maps);
+      addStats(place);
       if (SECOND_IS_AHEAD) loadSecond(blocks, place);
       load(shared.first[blocks % STAGES], maps.first, shared.firstPipeline.acquire(blocks), place);
       if (blocks >= STAGES) shared.infoPipeline.release(blocks - STAGES);
@@ -151,6 +147,16 @@ struct Loader : Role {
   }
 
 private:
+  // The block's first tile passes these on to the consumers.
+  INLINE void addStats(const Place &place) const {
+    const auto at = [&](u32 first) { return StatsLoad(params, place.batch, place.head, place.token, first + laneId()); };
+    const StatsLoad rows[] = {at(0), at(32), at(64), at(96)};
+    const float keyScale = dsScaleOfKeys(params, work());
+#pragma unroll
+    for (const StatsLoad &row : rows) row.store(info(), params, keyScale);
+    __syncwarp();
+  }
+
   // The resident tiles have one stage, so the consumers wait while the next ones come. From L2 that is sooner.
   INLINE void prefetchResident(const TensorMaps &maps) const {
     for (int column = 0; column < HEAD_SIZE; column += 64) tmaPrefetch(maps.firstResident, column, residentPlace());

@@ -58,7 +58,7 @@ struct InfoLoad {
 
   INLINE InfoLoad(const Params &params, const WorkTile &work, const BlockIterator &block)
       : start(block.start), isMasked(block.needsMask(params, work)),
-        record(params, work, start, isMasked ? block.records(params) : nullptr, threadIdx.x), stats(params, work, block, threadIdx.x) {}
+        record(params, work, start, isMasked ? block.records(params) : nullptr, threadIdx.x), stats(params, work.batch, block.head, start, threadIdx.x) {}
 
   INLINE void store(BlockInfo &info, const Params &params, const WorkTile &work, float dsScale) const {
     if (isMasked) record.store(info, params, work, start);
