@@ -57,7 +57,7 @@ export function theirAttention(
   const args = (): object => {
     const { buffer, byteOffset, byteLength } = mask().canonical();
     return {
-      ...{ kernel, predicate, dtype, isDecoding },
+      ...{ kernel, predicate, dtype, isDecoding, tolerance: toleranceOf(layer) },
       queries: [batch, queryHeads, mask().queryLength, headSize],
       keys: [batch, keyHeads, length, headSize],
       hidden: Buffer.from(buffer, byteOffset, byteLength).toString('base64'),

@@ -231,7 +231,7 @@ const BALANCING: readonly Target[] = [
 ];
 
 const GROUPS = {
-  attention: ATTENTION,
+  'attention on WebGPU': ATTENTION,
   'operators, against PyTorch': OPERATORS,
   'the CUDA back end': CUDA,
   balancing: BALANCING,

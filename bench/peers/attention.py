@@ -6,6 +6,7 @@ import math
 import torch
 import torch._dynamo
 import torch._functorch.config
+import torch._inductor.config
 import torch.nn.functional as F
 from harness import Absent, relative_error
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -21,14 +22,15 @@ PIECE = 2**26
 torch._functorch.config.donated_buffer = False
 # Each predicate and shape gets a kernel of its own.
 torch._dynamo.config.recompile_limit = 256
-compiled_flex = torch.compile(flex_attention, dynamic=False, fullgraph=True)
-autotuned_flex = torch.compile(
-    # A function of its own, so that it cannot be served by the other's compilations.
-    lambda *inputs, **options: flex_attention(*inputs, **options),
-    dynamic=False,
-    fullgraph=True,
-    mode="max-autotune-no-cudagraphs",
-)
+STATIC = {"dynamic": False, "fullgraph": True}
+AUTOTUNE = {**STATIC, "mode": "max-autotune-no-cudagraphs"}
+# Each is a function of its own, so that none is served by another's compilations. The check compiles `autotuned` while other
+# processes use the GPU, which misleads its tuning. So what is timed is `retuned`, which chooses again among those kernels.
+FLEX = {
+    "flex": torch.compile(flex_attention, **STATIC),
+    "autotuned": torch.compile(lambda *inputs, **options: flex_attention(*inputs, **options), **AUTOTUNE),
+    "retuned": torch.compile(lambda *inputs, **options: flex_attention(*inputs, **options), **AUTOTUNE),
+}
 
 
 def require_cuda(device):
@@ -100,10 +102,9 @@ def attention_for(kernel, predicate, hidden, q, k):
         options["attn_mask"] = dense_mask_for(hidden, q)
         return lambda *inputs: F.scaled_dot_product_attention(*inputs, **options)
     require_cuda(q.device.type)
-    if kernel in ("flex", "autotuned"):
+    if kernel in FLEX:
         options["block_mask"] = None if is_full else block_mask_for(hidden, queries, predicate)
-        flex = compiled_flex if kernel == "flex" else autotuned_flex
-        return lambda *inputs: flex(*inputs, **options)
+        return lambda *inputs: FLEX[kernel](*inputs, **options)
     if not is_full:
         options.update({"is_causal": True} if queries == keys else {"attn_mask": causal_lower_right(queries, keys)})
     backend = {"cudnn": SDPBackend.CUDNN_ATTENTION, "flash": SDPBackend.FLASH_ATTENTION}[kernel]
@@ -162,13 +163,22 @@ def error_of(out, inputs, hidden):
     return relative_error([out[-1, -group:, rows], gradients], [exact, exact_gradients])
 
 
-def error(draw, **case):
+def error(draw, tolerance, **case):
     attend, inputs, hidden = open_case(draw, **case)
     forward = lambda: attend(*inputs)
     return error_of(as_graph(forward)() if case["isDecoding"] else forward(), inputs, hidden)
 
 
-def prepare(draw, **case):
+def prepare(draw, tolerance, **case):
+    if case["kernel"] == "autotuned":
+        case["kernel"] = "retuned"
+        with (
+            torch._inductor.config.patch(fx_graph_cache=False, autotune_local_cache=False),
+            torch._functorch.config.patch(enable_autograd_cache=False),
+            # The backward compiles at its first call, which must see these settings.
+            torch.autograd.set_multithreading_enabled(False),
+        ):
+            assert error(draw, tolerance, **case) <= tolerance, "the retuned kernels are wrong"
     attend, inputs, _ = open_case(draw, **case)
     forward = lambda: attend(*inputs)
     if case["isDecoding"]:

@@ -3,7 +3,7 @@
 import itertools
 
 import torch
-from attention import as_graph, compiled_flex, error_of, require_cuda
+from attention import FLEX, as_graph, error_of, require_cuda
 from torch.nn.attention.flex_attention import create_block_mask
 
 # Triton takes minutes to compile this function's sorts. The option leaves them to PyTorch's own kernels.
@@ -33,7 +33,7 @@ class Layer:
         return self.plan()
 
     def forward(self, block_mask):
-        return compiled_flex(*self.inputs, block_mask=block_mask)
+        return FLEX["flex"](*self.inputs, block_mask=block_mask)
 
 
 def error(draw, **case):
