@@ -5,7 +5,16 @@ import { type AttentionOptions, flashmaskAttention, flashmaskBackward, flashmask
 import { type Case, type Expected, normals, type Results, relativeError, roundTo, type Trial } from '@wgops/testing';
 import { dropoutOf, isKept, keySalt, querySalt } from '../src/dropout.js';
 import { type Hiding, nothing } from './hiding.js';
-import { type ByElement, denseAttention, type Problem, type Sizes, type Solution, TOLERANCE } from './reference.js';
+import { paginate } from './pages.js';
+import {
+  type ByElement,
+  denseAttention,
+  ownKey,
+  type Problem,
+  type Sizes,
+  type Solution,
+  TOLERANCE,
+} from './reference.js';
 
 type Operand = 'q' | 'k' | 'v' | 'dOut';
 type Result = keyof Solution;
@@ -15,6 +24,15 @@ type Part = readonly [first: number, end: number];
 /** Replaces one element of an operand, which is a unit normal sample by default. */
 export type Edit = (value: number, at: { token: number; head: number; feature: number }) => number;
 
+export interface Bias {
+  /** Its first three axes. */
+  readonly shape: readonly number[];
+  /** It has the operands' dtype, not f32. */
+  readonly isNarrow?: boolean;
+  /** Its elements, or what replaces each normal sample. */
+  readonly values?: readonly number[] | ((value: number, row: number, key: number) => number);
+}
+
 /** A case, but for its dtype. Sizes that it leaves out are those of `DEFAULT_SIZES`. */
 export interface Scenario extends Partial<Sizes>, Omit<Case, 'dtype'> {
   readonly hide?: Hiding;
@@ -22,8 +40,13 @@ export interface Scenario extends Partial<Sizes>, Omit<Case, 'dtype'> {
   readonly sink?: readonly number[];
   /** The sink has the operands' dtype, not f32. */
   readonly narrowSink?: boolean;
-  /** `offsets` are the positions of the first row and the first key, which `hide` must give to `prepareMask`. */
-  readonly dropout?: { readonly dropout: number; readonly seed: number; readonly offsets?: readonly number[] };
+  readonly softcap?: number;
+  /** ALiBi's, for each query head, or for each of every item. */
+  readonly slopes?: readonly number[];
+  readonly bias?: Bias;
+  /** Gives `k` and `v` in pages of this many tokens. */
+  readonly pageSize?: number;
+  readonly dropout?: { readonly dropout: number; readonly seed: number };
   readonly operands?: Partial<Record<Operand, Edit | readonly number[]>>;
   /** A cotangent for `lse`: these values, or normal samples. */
   readonly dLse?: readonly number[] | 'random';
@@ -65,30 +88,68 @@ export function casesOf(group: string, dtypes: readonly FloatDType[], scenarios:
 
 function sizesOf(scenario: Partial<Sizes>): Sizes {
   const { batch, queryLength, queryHeads, headSize } = { ...DEFAULT_SIZES, ...scenario };
-  const { keyLength = queryLength, keyHeads = queryHeads, valueSize = headSize } = scenario;
-  return { batch, queryLength, keyLength, queryHeads, keyHeads, headSize, valueSize };
+  const { keyLength = queryLength, keyHeads = queryHeads, valueSize = headSize, keyLengths } = scenario;
+  return { batch, queryLength, keyLength, queryHeads, keyHeads, headSize, valueSize, keyLengths };
 }
 
-function shapesOf(sizes: Sizes): Record<Operand | Result, number[]> {
+function shapesOf(sizes: Sizes, bias: Bias | undefined): Record<Operand | Result, number[]> {
   const { batch, queryLength, keyLength, queryHeads, keyHeads, headSize, valueSize } = sizes;
   const [q, out] = [headSize, valueSize].map((size) => [batch, queryLength, queryHeads, size]);
   const [k, v] = [headSize, valueSize].map((size) => [batch, keyLength, keyHeads, size]);
-  return { q, k, v, out, dq: q, dk: k, dv: v, dOut: out, lse: [batch, queryHeads, queryLength], dSink: [queryHeads] };
+  const dBias = [...(bias?.shape ?? [0]), keyLength];
+  return {
+    q,
+    k,
+    v,
+    out,
+    dBias,
+    dq: q,
+    dk: k,
+    dv: v,
+    dOut: out,
+    lse: [batch, queryHeads, queryLength],
+    dSink: [queryHeads],
+  };
 }
 
-function keepFactorOf({ dropout, seed, offsets = [0, 0] }: NonNullable<Scenario['dropout']>): ByElement<number> {
+type Positions = ReturnType<Hiding>['positions'];
+
+function keepFactorOf({ dropout, seed }: NonNullable<Scenario['dropout']>, positions: Positions): ByElement<number> {
   const pattern = dropoutOf(dropout, seed);
   return (row, key, batch, head) => {
-    const salts = [querySalt(pattern, batch, head, offsets[0] + row), keySalt(pattern, offsets[1] + key)] as const;
+    const salts = [
+      querySalt(pattern, batch, head, positions?.[0][row] ?? row),
+      keySalt(pattern, positions?.[1][key] ?? key),
+    ] as const;
     return isKept(pattern, ...salts) ? 1 / (1 - dropout) : 0;
+  };
+}
+
+function alibiOf(slopes: readonly number[], sizes: Sizes, positions: Positions): ByElement<number> {
+  return (row, key, batch, head) => {
+    const distance = positions ? positions[0][row] - positions[1][key] : ownKey(sizes, row, batch) - key;
+    return -Math.fround(slopes[(batch * sizes.queryHeads + head) % slopes.length]) * Math.abs(distance);
+  };
+}
+
+function biasOf({ shape, values }: Bias, { keyLength }: Sizes, dtype: FloatDType): Pick<Problem, 'bias' | 'biasIndex'> {
+  const [items, heads, rows] = shape;
+  const edited = (value: number, at: number): number =>
+    typeof values === 'function'
+      ? values(value, Math.floor(at / keyLength) % rows, at % keyLength)
+      : (values?.[at] ?? value);
+  return {
+    bias: normals(sizeOf(shape) * keyLength, 5).map((value, at) => roundTo(dtype, edited(value, at))),
+    biasIndex: (row, key, item, head) =>
+      (((item % items) * heads + (head % heads)) * rows + (row % rows)) * keyLength + key,
   };
 }
 
 /** A case's inputs on the host, with the options that hide what they should. */
 export function problemOf(testCase: AttentionCase): Problem & Pick<ReturnType<Hiding>, 'options'> {
-  const { dtype, hide = nothing, scale, sink, dropout, operands, dLse } = testCase;
+  const { dtype, hide = nothing, scale, sink, softcap, slopes, bias, dropout, operands, dLse } = testCase;
   const sizes = sizesOf(testCase);
-  const shapes = shapesOf(sizes);
+  const shapes = shapesOf(sizes, bias);
   const [q, k, v, dOut] = (['q', 'k', 'v', 'dOut'] as const).map((name, seed) => {
     const [batch, tokens, heads, features] = shapes[name];
     const edit = operands?.[name];
@@ -99,24 +160,35 @@ export function problemOf(testCase: AttentionCase): Problem & Pick<ReturnType<Hi
       return roundTo(dtype, edit(value, place));
     });
   });
+  const { options, isVisible, positions } = hide(sizes);
+  const { keyLengths } = sizes;
   return {
     ...sizes,
-    ...hide(sizes),
-    ...{ q, k, v, dOut, scale, sink },
+    ...{ q, k, v, dOut, scale, sink, softcap, options },
+    ...(bias && biasOf(bias, sizes, bias.isNarrow ? dtype : 'f32')),
+    isVisible: keyLengths
+      ? (row, key, item, head) => key < keyLengths[item] && isVisible(row, key, item, head)
+      : isVisible,
+    alibi: slopes && alibiOf(slopes, sizes, positions),
     dLse: dLse === 'random' ? normals(sizes.batch * sizes.queryHeads * sizes.queryLength, 4) : dLse,
-    keepFactor: dropout && keepFactorOf(dropout),
+    keepFactor: dropout && keepFactorOf(dropout, positions),
   };
 }
 
-function dtypeOf(result: Result, { dtype, narrowSink, explicit }: AttentionCase): FloatDType {
+function dtypeOf(result: Result, { dtype, narrowSink, bias, explicit }: AttentionCase): FloatDType {
+  if (result === 'dBias') return bias?.isNarrow ? dtype : 'f32';
   if (result === 'out' || (result === 'dSink' && narrowSink)) return dtype;
   return result === 'lse' || result === 'dSink' || explicit === 'wide' ? 'f32' : dtype;
 }
 
 function expectationsOf(testCase: AttentionCase, problem: Problem): Record<string, Expected> {
-  const { answers, vanishing, scoreSize = 0, subnormal, sink } = testCase;
+  const { answers, vanishing, scoreSize = 0, subnormal, sink, bias } = testCase;
   const solution = { ...denseAttention(problem), ...answers };
-  const { only = (Object.keys(solution) as Result[]).filter((result) => sink || result !== 'dSink') } = testCase;
+  const {
+    only = (Object.keys(solution) as Result[]).filter(
+      (result) => (sink || result !== 'dSink') && (bias || result !== 'dBias'),
+    ),
+  } = testCase;
   const entries = only.map((result): [string, Expected] => {
     const [values, dtype] = [Float64Array.from(solution[result]), dtypeOf(result, testCase)];
     const rounding = subnormal
@@ -127,7 +199,7 @@ function expectationsOf(testCase: AttentionCase, problem: Problem): Record<strin
       : 0;
     const tolerance = TOLERANCE[testCase.dtype] + SCORE_ROUNDINGS * scoreSize * 2 ** -24 + rounding;
     const floor = vanishing?.includes(result) ? Math.sqrt(values.length) : 0;
-    return [result, { values, tolerance, floor, dtype, shape: shapesOf(problem)[result] }];
+    return [result, { values, tolerance, floor, dtype, shape: shapesOf(problem, bias)[result] }];
   });
   return Object.fromEntries(entries);
 }
@@ -139,32 +211,39 @@ export function runAttention(
   problem: ReturnType<typeof problemOf>,
   variant?: string,
 ): Results {
-  const { dtype, scale, dropout, explicit, only } = testCase;
-  const shapes = shapesOf(problem);
+  const { dtype, scale, softcap, slopes, keyLengths, pageSize, dropout, explicit, only } = testCase;
+  const shapes = shapesOf(problem, testCase.bias);
   const [q, k, v, dOut] = (['q', 'k', 'v', 'dOut'] as const).map((name): Tensor<FloatDType> => {
     return context.tensor(problem[name], shapes[name], dtype);
   });
   const dLse = problem.dLse && context.tensor(problem.dLse, shapes.lse);
   const sink = problem.sink && context.tensor(problem.sink, shapes.dSink, dtypeOf('dSink', testCase));
+  const bias = problem.bias && context.tensor(problem.bias, shapes.dBias, dtypeOf('dBias', testCase));
+  const { batch, queryHeads } = problem;
   const options: AttentionOptions = {
     ...problem.options(context),
-    ...{ scale, variant, dropout: dropout?.dropout, seed: dropout?.seed },
+    ...{ scale, softcap, variant, dropout: dropout?.dropout, seed: dropout?.seed },
+    alibiSlopes: slopes && context.tensor(slopes, slopes.length > queryHeads ? [batch, queryHeads] : [queryHeads]),
+    keyLengths: keyLengths && context.tensor(keyLengths, [batch], 'i32'),
   };
   if (only?.every((result) => result === 'out' || result === 'lse')) {
-    return { ...flashmaskForward(q, k, v, { ...options, sink }) };
+    const { blockTable, ...cache } = pageSize
+      ? paginate(context, problem, pageSize, dtype)
+      : { k, v, blockTable: undefined };
+    return { ...flashmaskForward(q, cache.k, cache.v, { ...options, sink, bias, blockTable }) };
   }
   if (explicit) {
-    const forward = flashmaskForward(q, k, v, { ...options, sink });
+    const forward = flashmaskForward(q, k, v, { ...options, sink, bias });
     const [dq, dk, dv] = [q, k, v].map(({ shape }) => (explicit === 'wide' ? context.zeros(shape) : undefined));
     const out = { dq, dk, dv };
-    return { ...forward, ...flashmaskBackward({ q, k, v, ...forward, dOut, dLse }, { ...options, sink, out }) };
+    return { ...forward, ...flashmaskBackward({ q, k, v, ...forward, dOut, dLse }, { ...options, sink, bias, out }) };
   }
   const { output, pullback } = vjp(
-    (q, k, v, sink) => flashmaskAttention(q, k, v, { ...options, sink, returnLse: true }),
-    [q, k, v, sink],
+    (q, k, v, sink, bias) => flashmaskAttention(q, k, v, { ...options, sink, bias, returnLse: true }),
+    [q, k, v, sink, bias],
   );
-  const [dq, dk, dv, dSink] = pullback({ out: dOut, lse: dLse });
-  return { ...output, dq, dk, dv, dSink };
+  const [dq, dk, dv, dSink, dBias] = pullback({ out: dOut, lse: dLse });
+  return { ...output, dq, dk, dv, dSink, dBias };
 }
 
 /** A result's elements in each of the case's parts, by the part's name. Keys have the queries' parts by default. */

@@ -58,6 +58,9 @@ const SIZES: readonly [queryLength: number, headSize: number, valueSize: number,
   [2, 192, 40, 'bf16'],
   [1, 19, 44, 'f16'],
   [3, 252, 256, 'f32'],
+  [1, 576, 512, 'bf16'],
+  [9, 576, 512, 'f16'],
+  [2, 570, 3, 'f32'],
 ];
 
 const sizes = SIZES.flatMap(([queryLength, headSize, valueSize, dtype]) => {

@@ -2,12 +2,14 @@
 import type { Context } from '@wgops/core';
 import { type AttentionOptions, type Mask, masks, prepareMask } from '@wgops/flashmask';
 import { uniformSource } from '@wgops/testing';
-import type { ByElement, Sizes } from './reference.js';
+import { type ByElement, ownKey, type Sizes } from './reference.js';
 
 /** What a case hides, once its sizes are known. */
 export type Hiding = (sizes: Sizes) => {
   options(context: Context): AttentionOptions;
   readonly isVisible: ByElement<boolean>;
+  /** Those of the rows and of the keys, if the options give any. */
+  readonly positions?: readonly (readonly number[])[];
 };
 
 /** A `Mask`, with what it should mean. */
@@ -40,10 +42,10 @@ export const nothing: Hiding = () => ({ options: () => ({}), isVisible: () => tr
 export function band(options: Pick<AttentionOptions, 'causal' | 'windowSize'>): Hiding {
   const { causal, windowSize = Number.POSITIVE_INFINITY } = options;
   const [left, right] = typeof windowSize === 'number' ? [windowSize, windowSize] : windowSize;
-  return ({ queryLength, keyLength }) => ({
+  return (sizes) => ({
     options: () => options,
-    isVisible(row, key): boolean {
-      const own = row + keyLength - queryLength;
+    isVisible(row, key, item): boolean {
+      const own = ownKey(sizes, row, item);
       return key >= own - left && key <= own + (causal ? 0 : right);
     },
   });
@@ -61,6 +63,41 @@ export function masked(pattern: Pattern | ((sizes: Sizes) => Pattern), form: Mas
         if (form === 'Mask') return { mask };
         const tensor = context.tensor(mask.rowIndices(), mask.shape, 'i32');
         return form === 'tensor' ? { mask: tensor, causal } : { mask: prepareMask(tensor, { causal, queryLength }) };
+      },
+    };
+  };
+}
+
+/** `hiding`, narrowed to a window. */
+export function windowed(hiding: Hiding, windowSize: AttentionOptions['windowSize']): Hiding {
+  return (sizes) => {
+    const [{ options, isVisible }, window] = [hiding(sizes), band({ windowSize })(sizes)];
+    return {
+      options: (context) => ({ ...options(context), windowSize }),
+      isVisible: (...element) => isVisible(...element) && window.isVisible(...element),
+    };
+  };
+}
+
+/** Rows and keys that are pieces of a longer sequence, with a window in that. */
+export function atPositions(
+  ofRow: (row: number) => number,
+  ofKey: (key: number) => number,
+  windowSize?: number,
+): Hiding {
+  return ({ queryLength, keyLength }) => {
+    const positions = [
+      Array.from({ length: queryLength }, (_, row) => ofRow(row)),
+      Array.from({ length: keyLength }, (_, key) => ofKey(key)),
+    ];
+    return {
+      positions,
+      isVisible: (row, key) => windowSize === undefined || Math.abs(ofRow(row) - ofKey(key)) <= windowSize,
+      options(context): AttentionOptions {
+        const [queryPositions, keyPositions] = positions.map((side) => context.tensor(side, [side.length], 'i32'));
+        return {
+          mask: prepareMask(masks.full(keyLength, { queryLength }), { queryPositions, keyPositions, windowSize }),
+        };
       },
     };
   };
@@ -86,7 +123,7 @@ export function records(
       mask: masks.fromRowIndices(all.flat(), [...planes, keyLength, width], { causal, queryLength }),
       isVisible(row, key, item, head): boolean {
         const [x0, x1, x2, x3] = all[planeOf(planes, item, head, sizes) * keyLength + key];
-        if (causal) return key <= row + keyLength - queryLength && (row < x0 || (width === 2 && row >= x1));
+        if (causal) return key <= ownKey(sizes, row, item) && (row < x0 || (width === 2 && row >= x1));
         return width === 2 ? row < x0 && row >= x1 : !(x0 <= row && row < x1) && !(x2 <= row && row < x3);
       },
     };

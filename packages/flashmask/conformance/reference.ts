@@ -9,6 +9,8 @@ export interface Sizes {
   readonly keyHeads: number;
   readonly headSize: number;
   readonly valueSize: number;
+  /** How many keys of each item exist, if not all do. */
+  readonly keyLengths?: readonly number[];
 }
 
 /** A function of one element of the score matrices. `head` is a query head. */
@@ -23,6 +25,12 @@ export interface Problem extends Sizes {
   readonly dLse?: ArrayLike<number>;
   readonly sink?: ArrayLike<number>;
   readonly scale?: number;
+  readonly softcap?: number;
+  /** What ALiBi adds to a score. */
+  readonly alibi?: ByElement<number>;
+  readonly bias?: ArrayLike<number>;
+  /** Which element of `bias` a score has. */
+  readonly biasIndex?: ByElement<number>;
   readonly isVisible: ByElement<boolean>;
   /** What dropout multiplies a probability by. */
   readonly keepFactor?: ByElement<number>;
@@ -39,7 +47,7 @@ export interface Place {
 export type Forward = Readonly<Record<'out' | 'lse', ArrayLike<number>>>;
 
 /** The results of a call in both directions. */
-export type Solution = Record<'out' | 'lse' | 'dq' | 'dk' | 'dv' | 'dSink', Float64Array>;
+export type Solution = Record<'out' | 'lse' | 'dq' | 'dk' | 'dv' | 'dSink' | 'dBias', Float64Array>;
 
 /** What a row's forward pass leaves for its gradients. */
 interface Row {
@@ -62,6 +70,11 @@ function addScaled(sums: Float64Array, factor: number, terms: ArrayLike<number>,
 
 function vectorOf(array: Float64Array, index: number, length: number): Float64Array {
   return array.subarray(index * length, (index + 1) * length);
+}
+
+/** The key that is a row's own: the last row has its item's last key. */
+export function ownKey({ queryLength, keyLength, keyLengths }: Sizes, row: number, batch: number): number {
+  return row + (keyLengths?.[batch] ?? keyLength) - queryLength;
 }
 
 /** The number of a query's vector in `q`, `out` or their gradients. */
@@ -89,12 +102,20 @@ class Formulas {
     this.groupSize = problem.queryHeads / problem.keyHeads;
   }
 
-  visibleKeys({ batch, head, token }: Place): number[] {
+  visibleKeys(place: Place): number[] {
     const keys: number[] = [];
     for (let key = 0; key < this.problem.keyLength; key++) {
-      if (this.problem.isVisible(token, key, batch, head)) keys.push(key);
+      if (this.sees(place, key)) keys.push(key);
     }
     return keys;
+  }
+
+  sees(place: Place, key: number): boolean {
+    const { bias, isVisible } = this.problem;
+    return (
+      isVisible(place.token, key, place.batch, place.head) &&
+      bias?.[this.biasIndex(place, key)] !== Number.NEGATIVE_INFINITY
+    );
   }
 
   /** The number of the vector in `k` and `v` that `row` reads for `key`. */
@@ -106,7 +127,7 @@ class Formulas {
   forward(place: Place, out: Float64Array): Row {
     const { v, valueSize, sink } = this.problem;
     const keys = this.visibleKeys(place);
-    const scores = keys.map((key) => this.score(place, key));
+    const scores = keys.map((key) => this.logit(place, key, this.score(place, key)));
     const logits = sink ? [...scores, sink[place.head]] : scores;
     const top = logits.reduce((most, logit) => Math.max(most, logit), Number.NEGATIVE_INFINITY);
     const total = logits.reduce((sum, logit) => sum + Math.exp(logit - top), 0);
@@ -124,12 +145,15 @@ class Formulas {
   }
 
   /** Adds one visible element's share to each of the vectors given. */
-  backward({ place, top, logTotal, delta }: Row, key: number, { dq, dk, dv }: Partial<Solution>): void {
-    const { q, k, v, dOut, headSize, valueSize } = this.problem;
+  backward({ place, top, logTotal, delta }: Row, key: number, { dq, dk, dv, dBias }: Partial<Solution>): void {
+    const { q, k, v, dOut, headSize, valueSize, softcap } = this.problem;
     const [query, other] = [queryIndex(this.problem, place), this.keyFor(place, key)];
-    const probability = Math.exp(this.score(place, key) - top - logTotal);
+    const score = this.score(place, key);
+    const probability = Math.exp(this.logit(place, key, score) - top - logTotal);
     const keep = this.keepFactor(place, key);
-    const dScore = probability * (keep * dot(dOut, query * valueSize, v, other * valueSize, valueSize) - delta);
+    const dLogit = probability * (keep * dot(dOut, query * valueSize, v, other * valueSize, valueSize) - delta);
+    const dScore = softcap ? dLogit / Math.cosh(score / softcap) ** 2 : dLogit;
+    if (dBias) dBias[this.biasIndex(place, key)] += dLogit;
     if (dq) addScaled(dq, this.scale * dScore, k, other * headSize);
     if (dk) addScaled(dk, this.scale * dScore, q, query * headSize);
     if (dv) addScaled(dv, probability * keep, dOut, query * valueSize);
@@ -138,6 +162,16 @@ class Formulas {
   private score(row: Place, key: number): number {
     const { q, k, headSize } = this.problem;
     return this.scale * dot(q, queryIndex(this.problem, row) * headSize, k, this.keyFor(row, key) * headSize, headSize);
+  }
+
+  private logit(row: Place, key: number, score: number): number {
+    const { softcap, alibi, bias } = this.problem;
+    const capped = softcap ? softcap * Math.tanh(score / softcap) : score;
+    return capped + (alibi?.(row.token, key, row.batch, row.head) ?? 0) + (bias?.[this.biasIndex(row, key)] ?? 0);
+  }
+
+  private biasIndex({ batch, head, token }: Place, key: number): number {
+    return this.problem.biasIndex?.(token, key, batch, head) ?? 0;
   }
 
   private keepFactor({ batch, head, token }: Place, key: number): number {
@@ -152,6 +186,7 @@ export function denseAttention(problem: Problem): Solution {
   const like = ({ length }: { length: number }): Float64Array => new Float64Array(length);
   const [out, dq, dk, dv] = [problem.dOut, problem.q, problem.k, problem.v].map(like);
   const [lse, dSink] = [problem.batch * queryHeads * queryLength, queryHeads].map((length) => like({ length }));
+  const dBias = like(problem.bias ?? []);
   for (let at = 0; at < lse.length; at++) {
     const plane = Math.floor(at / queryLength);
     const place = { batch: Math.floor(plane / queryHeads), head: plane % queryHeads, token: at % queryLength };
@@ -165,10 +200,11 @@ export function denseAttention(problem: Problem): Solution {
         dq: vectorOf(dq, query, headSize),
         dk: vectorOf(dk, other, headSize),
         dv: vectorOf(dv, other, valueSize),
+        dBias: problem.bias && dBias,
       });
     }
   }
-  return { out, lse, dq, dk, dv, dSink };
+  return { out, lse, dq, dk, dv, dSink, dBias };
 }
 
 /** `out`, `lse` and `dq` at some rows, one after another. Each takes time in proportion to the keys. */
@@ -206,7 +242,7 @@ export function sampleKeys(problem: Problem, keys: readonly Place[], forward?: F
     const sums = { dk: vectorOf(dk, at, headSize), dv: vectorOf(dv, at, valueSize) };
     for (let head = keyHead * formulas.groupSize; head < (keyHead + 1) * formulas.groupSize; head++) {
       for (let token = 0; token < problem.queryLength; token++) {
-        if (problem.isVisible(token, key, batch, head)) formulas.backward(rowAt({ batch, head, token }), key, sums);
+        if (formulas.sees({ batch, head, token }, key)) formulas.backward(rowAt({ batch, head, token }), key, sums);
       }
     }
   }

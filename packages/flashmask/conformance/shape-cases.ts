@@ -1,9 +1,8 @@
 // Cases about sizes and options.
 import type { FloatDType } from '@wgops/core';
-import { type AttentionOptions, masks, prepareMask } from '@wgops/flashmask';
 import { type AttentionCase, casesOf, type Scenario } from './case.js';
 import { FAMILIES, LENGTH } from './families.js';
-import { band, causal, FORMATS, type Hiding, masked, randomRecords } from './hiding.js';
+import { atPositions, band, causal, FORMATS, masked, randomRecords } from './hiding.js';
 
 const ALL: readonly FloatDType[] = ['f32', 'f16', 'bf16'];
 const documents = { queryLength: LENGTH, hide: masked(FAMILIES.causalDocument) };
@@ -38,6 +37,8 @@ const HEAD_SIZES: readonly [headSize: number, valueSize: number, dtypes: FloatDT
   [128, 128, ['f16']],
   [192, 128, ['bf16']],
   [256, 256, ['f32', 'f16']],
+  [512, 512, ['f32', 'f16']],
+  [263, 400, ['bf16']],
 ];
 
 const headSizes = HEAD_SIZES.flatMap(([headSize, valueSize, dtypes]) => {
@@ -55,22 +56,10 @@ const gradients: Scenario[] = [
   { name: 'the explicit backward', queryHeads: 4, keyHeads: 2, hide: causal, sink, dLse: 'random', explicit: 'narrow' },
 ];
 
-const OFFSETS = [70_000, 300];
-
-/** Rows and keys that are a piece of a longer sequence. */
-const piece: Hiding = ({ queryLength, keyLength }) => ({
-  isVisible: () => true,
-  options(context): AttentionOptions {
-    const [queryPositions, keyPositions] = [queryLength, keyLength].map((length, side) =>
-      context.tensor(
-        Array.from({ length }, (_, at) => OFFSETS[side] + at),
-        [length],
-        'i32',
-      ),
-    );
-    return { mask: prepareMask(masks.full(keyLength, { queryLength }), { queryPositions, keyPositions }) };
-  },
-});
+const piece = atPositions(
+  (row) => 70_000 + row,
+  (key) => 300 + key,
+);
 
 const dropout: Scenario[] = [
   { name: 'over documents', ...documents, dropout: { dropout: 0.1, seed: 0 } },
@@ -93,7 +82,7 @@ const dropout: Scenario[] = [
     hide: causal,
     dropout: { dropout: 0.3, seed: 6 },
   },
-  { name: 'at given positions', keyLength: 133, hide: piece, dropout: { dropout: 0.3, seed: 7, offsets: OFFSETS } },
+  { name: 'at given positions', keyLength: 133, hide: piece, dropout: { dropout: 0.3, seed: 7 } },
 ];
 
 export const SHAPE_CASES: readonly AttentionCase[] = [

@@ -17,4 +17,10 @@ export {
   flashmaskForward,
 } from './attention/forward.js';
 export type { AttentionOptions, AttentionResult, AttentionVariant } from './attention/options.js';
-export { type BlockMask, type PreparedMask, type PrepareOptions, prepareMask } from './plan/prepare.js';
+export {
+  type BlockMask,
+  type PreparedMask,
+  type PrepareOptions,
+  prepareMask,
+  type WindowSize,
+} from './plan/prepare.js';

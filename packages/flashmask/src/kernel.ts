@@ -12,5 +12,7 @@ export type {
 export type { Dropout } from './dropout.js';
 export { type SumRowsSignature, sumRowsOperator } from './parallel/sum-rows.js';
 export { type Band, type BandSignature, bandOperator } from './plan/band.js';
-export type { PlanLayout, SideLayout } from './plan/layout.js';
+export { type ExtendSignature, extendOperator } from './plan/extend.js';
+export type { PlanExtras, PlanLayout, SideLayout } from './plan/layout.js';
 export { type PlanSignature, planOperator } from './plan/operator.js';
+export { type RestrictSignature, restrictOperator, type Window } from './plan/restrict.js';

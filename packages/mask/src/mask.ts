@@ -31,6 +31,9 @@ export interface MaskJson {
 /** Wraps records that are already checked, without copying them. The caller must not touch them again. */
 export let adoptRecords: (records: Int32Array, shape: MaskShape, causal: boolean, queryLength: number) => Mask;
 
+/** A mask's own records, without a copy. The caller must not change them. */
+export let recordsOf: (mask: Mask) => Int32Array;
+
 /** Writes the canonical form of the records from `first` on into `out`, until it is full. */
 export let readCanonical: (mask: Mask, first: number, out: Int32Array) => Int32Array;
 
@@ -59,6 +62,7 @@ export class Mask {
 
   static {
     adoptRecords = (records, shape, causal, queryLength) => new Mask(FROM_BUILDER, records, shape, causal, queryLength);
+    recordsOf = (mask) => mask.#records;
     readCanonical = (mask, first, out) => canonicalize(mask.#records, mask.#layout, out, first);
   }
 

@@ -51,6 +51,7 @@ inline u32 toHalf(float x) {
 }
 inline float fromHalf(unsigned short bits) { return IS_BF16 ? __uint_as_float(bits << 16) : (float)__builtin_bit_cast(_Float16, bits); }
 inline u32 packHalves(float low, float high) { return toHalf(low) | toHalf(high) << 16; }
+inline float widen(unsigned short half) { return fromHalf(half); }
 
 inline u32 multiplyAddHalves(u32 a, u32 b, u32 c) {
   const auto at = [&](int shift) { return fmaf(fromHalf(a >> shift), fromHalf(b >> shift), fromHalf(c >> shift)); };

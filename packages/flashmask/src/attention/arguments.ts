@@ -1,18 +1,21 @@
-import { type Context, cast, type FloatDType, Tensor, WgopsError } from '@wgops/core';
-import { argumentError, checkInteger } from '@wgops/core/internal';
+import { type Context, cast, type FloatDType, stopGradient, type Tensor, WgopsError } from '@wgops/core';
+import { argumentError, checkInteger, isTraced } from '@wgops/core/internal';
 import { checkTensor, FLOAT_DTYPES } from '@wgops/core/kernel';
-import { Mask } from '@wgops/mask';
-import { checkRecordTensor } from '@wgops/mask/kernel';
 import { type Dropout, dropoutOf } from '../dropout.js';
-import { type Band, bandOf } from '../plan/band.js';
-import { layoutFor, type PlanRequest, planFor } from '../plan/build.js';
-import type { PlanLayout } from '../plan/layout.js';
-import { PreparedMask, resolveCausal } from '../plan/prepare.js';
+import { extendedLayout, extendOperator } from '../plan/extend.js';
+import { checkAxis, checkHiding } from './hiding.js';
 import { forwardOperator } from './operators.js';
 import type { AttentionOptions } from './options.js';
 import { type AttentionAttributes, type AttentionInputs, type Dimensions, dimensionsOf } from './signatures.js';
 
-const MAX_HEAD_SIZE = 256;
+type Operands = Pick<AttentionInputs, 'q' | 'k' | 'v'>;
+
+const MAX_HEAD_SIZE = 512;
+/** For latent attention's decoding, whose keys are its values and 64 rotary features. */
+const MAX_FORWARD_HEAD_SIZE = 576;
+const LEAST_PAGE = 16;
+/** Within these, no product in a kernel's soft cap leaves f32's range. */
+const SOFTCAPS = [1e-9, 1e18];
 
 /** A call whose arguments are all sound, and for which nothing has been queued yet. */
 export interface CheckedCall {
@@ -24,10 +27,13 @@ export interface CheckedCall {
   inputs(): AttentionInputs;
 }
 
-function checkOperands(name: string, { q, k, v }: Pick<AttentionInputs, 'q' | 'k' | 'v'>): Dimensions {
+function checkOperands(name: string, { q, k, v }: Operands, isPaged: boolean): Dimensions {
   checkTensor(name, 'q', q, { dtypes: FLOAT_DTYPES, shape: ['B', 'Sq', 'Hq', 'D'] });
   const like = { context: q.context, dtypes: [q.dtype] };
-  checkTensor(name, 'k', k, { shape: [q.shape[0], 'Sk', 'Hkv', q.shape[3]], ...like });
+  checkTensor(name, 'k', k, {
+    shape: [...(isPaged ? ['pool', 'pageSize'] : [q.shape[0], 'Sk']), 'Hkv', q.shape[3]],
+    ...like,
+  });
   checkTensor(name, 'v', v, { shape: [k.shape[0], k.shape[1], k.shape[2], 'Dv'], ...like });
   const dimensions = dimensionsOf({ q, v });
   const { queryHeads, keyHeads, headSize, valueSize } = dimensions;
@@ -40,12 +46,12 @@ function checkOperands(name: string, { q, k, v }: Pick<AttentionInputs, 'q' | 'k
       queryHeads,
     );
   }
-  for (const [operand, size] of [
-    ['q', headSize],
-    ['v', valueSize],
+  for (const [operand, size, most] of [
+    ['q', headSize, MAX_FORWARD_HEAD_SIZE],
+    ['v', valueSize, MAX_HEAD_SIZE],
   ] as const) {
-    if (size >= 1 && size <= MAX_HEAD_SIZE) continue;
-    throw argumentError('INVALID_SHAPE', name, `the head size of ${operand}`, `from 1 to ${MAX_HEAD_SIZE}`, size);
+    if (size >= 1 && size <= most) continue;
+    throw argumentError('INVALID_SHAPE', name, `the head size of ${operand}`, `from 1 to ${most}`, size);
   }
   return dimensions;
 }
@@ -58,118 +64,98 @@ function checkDropout(name: string, { dropout = 0, seed }: AttentionOptions): Dr
   return dropout > 0 ? dropoutOf(dropout, seed as number) : undefined;
 }
 
-function checkBand(name: string, windowSize: unknown, causal: boolean, { queryLength, keyLength }: Dimensions): Band {
-  const sizes = Array.isArray(windowSize) ? windowSize : [windowSize, windowSize];
-  if (windowSize !== undefined && !(sizes.length === 2 && sizes.every((size) => Number.isInteger(size) && size >= 0))) {
-    throw argumentError(
-      'INVALID_ARGUMENT',
-      name,
-      'windowSize',
-      'a non-negative integer, or a pair of them',
-      windowSize,
-    );
+/** Checks the options of a key cache, and gives the number of keys that it has room for. */
+function checkCache(name: string, { q, k }: Operands, { keyLengths, blockTable }: AttentionOptions): number {
+  const [[batch], [pool, pageSize], rule] = [q.shape, k.shape, { context: q.context, dtypes: ['i32' as const] }];
+  if (keyLengths !== undefined || blockTable !== undefined)
+    checkTensor(name, 'keyLengths', keyLengths, { shape: [batch], ...rule });
+  if (blockTable === undefined) return k.shape[1];
+  checkTensor(name, 'blockTable', blockTable, { shape: [batch, 'pages'], ...rule });
+  if (pool === 0 || pageSize < LEAST_PAGE || !Number.isInteger(Math.log2(pageSize))) {
+    const expected = `one or more pages of a power of two from ${LEAST_PAGE} tokens`;
+    throw argumentError('INVALID_SHAPE', name, 'with blockTable, k', expected, k.shape);
   }
-  const [left = Number.POSITIVE_INFINITY, right = Number.POSITIVE_INFINITY] = sizes;
-  return bandOf(queryLength, keyLength, left, causal ? 0 : right);
+  return blockTable.shape[1] * pageSize;
 }
 
-/** Throws unless a mask with these batch items and heads can serve the call. */
-export function checkPlanes(
+/** Checks the options that change scores. */
+function checkScores(
   name: string,
-  argument: string,
-  [batch, heads]: readonly number[],
-  dimensions: Dimensions,
-): void {
-  const check = (axis: string, actual: number, allowed: number[]): void => {
-    if (allowed.includes(actual)) return;
-    throw argumentError(
-      'INVALID_SHAPE',
-      name,
-      `the ${axis} of ${argument}`,
-      [...new Set(allowed)].join(' or '),
-      actual,
-    );
-  };
-  check('batch size', batch, [1, dimensions.batch]);
-  check('number of heads', heads, [1, dimensions.keyHeads, dimensions.queryHeads]);
-}
-
-function checkLengths(name: string, lengths: readonly number[], { queryLength, keyLength }: Dimensions): void {
-  if (lengths[0] === queryLength && lengths[1] === keyLength) return;
-  const expected = `[${queryLength}, ${keyLength}], like q and k`;
-  throw argumentError('INVALID_SHAPE', name, 'the query and key lengths of mask', expected, lengths);
-}
-
-/** Checks all that hides keys. Gives the plan's layout, and the function that gets the plan. */
-function checkMask(
-  name: string,
-  context: Context,
+  { context, dtype }: Tensor,
   options: AttentionOptions,
   dimensions: Dimensions,
-): { layout: PlanLayout; plan(): Tensor } {
-  const { mask, windowSize, blockMask } = options;
-  const { queryLength, keyLength } = dimensions;
-  const causal = resolveCausal(name, mask, options.causal);
-  if (mask !== undefined && windowSize !== undefined) {
-    throw argumentError('INVALID_ARGUMENT', name, 'windowSize', 'absent when there is a mask', windowSize);
+): void {
+  const { softcap, alibiSlopes, bias } = options;
+  const { batch, queryHeads, queryLength, keyLength } = dimensions;
+  if (softcap !== undefined && !(typeof softcap === 'number' && softcap >= SOFTCAPS[0] && softcap <= SOFTCAPS[1])) {
+    throw argumentError('INVALID_ARGUMENT', name, 'softcap', 'a positive number, from 1e-9 to 1e18', softcap);
   }
-  if (mask instanceof PreparedMask) {
-    const { tensor, layout } = mask.plan;
-    if (blockMask !== undefined) {
-      throw argumentError(
-        'INVALID_ARGUMENT',
-        name,
-        'blockMask',
-        'given to prepareMask when the mask is prepared',
-        blockMask,
-      );
-    }
-    if (tensor.disposed)
-      throw new WgopsError('DISPOSED', name, 'mask must be live, got a prepared mask that has been disposed');
-    checkTensor(name, 'mask', tensor, { context });
-    checkPlanes(name, 'mask', [layout.batch, layout.heads], dimensions);
-    checkLengths(name, [layout.query.length, layout.key.length], dimensions);
-    return { layout, plan: () => tensor };
+  if (alibiSlopes !== undefined) {
+    const shape = alibiSlopes?.shape?.length === 2 ? [batch, queryHeads] : [queryHeads];
+    checkTensor(name, 'alibiSlopes', alibiSlopes, { context, dtypes: ['f32'], shape });
+    if (isTraced(alibiSlopes)) throw new WgopsError('NO_GRADIENT', name, 'alibiSlopes has no gradient, but bias has');
   }
-  if (mask instanceof Tensor) {
-    checkRecordTensor(name, mask, causal);
-    checkTensor(name, 'mask', mask, { context, shape: ['B', 'Hm', keyLength, 'n'] });
-  } else if (mask instanceof Mask) {
-    checkLengths(name, [mask.queryLength, mask.keyLength], dimensions);
-  } else if (mask !== undefined) {
-    throw argumentError('INVALID_ARGUMENT', name, 'mask', 'a Mask, an i32 tensor or a prepared mask', mask);
+  if (bias === undefined) return;
+  checkTensor(name, 'bias', bias, {
+    context,
+    dtypes: [...new Set([dtype, 'f32' as const])],
+    shape: ['B', 'Hq', 'Sq', keyLength],
+  });
+  for (const [axis, [what, size]] of Object.entries({
+    'batch size': batch,
+    'number of heads': queryHeads,
+    'number of rows': queryLength,
+  }).entries()) {
+    checkAxis(name, `the ${what} of bias`, bias.shape[axis], [1, size]);
   }
-  if (mask) checkPlanes(name, 'mask', mask.shape, dimensions);
-  const source = mask ?? checkBand(name, windowSize, causal, dimensions);
-  const request: PlanRequest = { mask: source, causal, queryLength, keyLength, blockMask };
-  const layout = layoutFor(name, context, request);
-  if (blockMask) checkPlanes(name, 'blockMask', blockMask.shape, dimensions);
-  return { layout, plan: () => planFor(name, context, request, layout).tensor };
 }
 
 /** Checks the arguments that the forward and the backward share. */
 export function checkCall(
   caller: string,
-  { q, k, v }: Pick<AttentionInputs, 'q' | 'k' | 'v'>,
+  operands: Operands,
   options: AttentionOptions,
+  isBackward = false,
 ): CheckedCall {
-  const dimensions = checkOperands(caller, { q, k, v });
+  const { q, k, v } = operands;
+  const { sink, variant, softcap, alibiSlopes, bias, keyLengths, blockTable } = options;
+  const stored = checkOperands(caller, operands, blockTable !== undefined);
+  const dimensions = { ...stored, keyLength: checkCache(caller, operands, options) };
   const { context } = q;
-  const { scale = 1 / Math.sqrt(dimensions.headSize), sink, variant } = options;
+  const { scale = 1 / Math.sqrt(dimensions.headSize) } = options;
   if (typeof scale !== 'number' || !Number.isFinite(Math.fround(scale))) {
     throw argumentError('INVALID_ARGUMENT', caller, 'scale', 'a finite number', scale);
   }
   if (sink !== undefined)
     checkTensor(caller, 'sink', sink, { context, dtypes: FLOAT_DTYPES, shape: [dimensions.queryHeads] });
+  checkScores(caller, q, options, dimensions);
+  const hasBackward = isBackward || [q, k, v, sink, bias].some((x) => x !== undefined && isTraced(x));
+  if (hasBackward && (blockTable || dimensions.headSize > MAX_HEAD_SIZE)) {
+    const cause = blockTable ? 'blockTable' : `a head size above ${MAX_HEAD_SIZE}`;
+    throw new WgopsError('NO_GRADIENT', caller, `attention with ${cause} has no gradient`);
+  }
   const dropout = checkDropout(caller, options);
-  const { layout, plan } = checkMask(caller, context, options, dimensions);
+  const hiding = checkHiding(caller, context, options, dimensions);
   const key = { caller, dtype: q.dtype as FloatDType, variant };
   forwardOperator.select(context, key);
-  return {
-    context,
-    dimensions,
-    key,
-    attributes: { layout, scale, dropout },
-    inputs: () => ({ q, k, v, plan: plan(), sink: sink && sink.dtype !== 'f32' ? cast(sink, 'f32') : sink }),
+
+  const extras = { alibiSlopes, keyLengths, blockTable, sink: bias && sink };
+  const layout =
+    alibiSlopes || keyLengths || extras.sink ? extendedLayout(hiding.layout, extras, k.shape[1]) : undefined;
+  const planWith = (sink: Tensor | undefined): Tensor => {
+    if (!layout) return hiding.plan();
+    const window = hasBackward || context.backend === 'cpu' ? undefined : hiding.window;
+    return extendOperator.run(context, {
+      caller,
+      dtype: 'i32',
+      inputs: { ...extras, sink: bias && sink && stopGradient(sink), plan: window ? undefined : hiding.plan() },
+      outputs: { plan: { shape: [layout.words], dtype: 'u32' } },
+      attributes: { layout, pool: k.shape[0], left: window?.left ?? 0, right: window?.right ?? 0 },
+    }).plan;
   };
+  const inputs = (): AttentionInputs => {
+    const wideSink = sink && sink.dtype !== 'f32' ? cast(sink, 'f32') : sink;
+    return { q, k, v, bias, plan: planWith(wideSink), sink: wideSink };
+  };
+  return { context, dimensions, key, attributes: { layout: layout ?? hiding.layout, scale, dropout, softcap }, inputs };
 }

@@ -36,6 +36,8 @@ export interface AttentionGradients<D extends FloatDType> {
   readonly dv: Tensor<D>;
   /** In the shape of `sink`, if there is one. */
   readonly dSink?: Tensor<FloatDType>;
+  /** In the shape of `bias`, if there is one. */
+  readonly dBias?: Tensor<FloatDType>;
 }
 
 /** Options of `flashmaskBackward`: those of the forward call, and where to write. */
@@ -55,7 +57,7 @@ export function flashmaskBackward<D extends FloatDType, G extends D | 'f32' = D>
   }
   checkOptions(name, tensors, ['q', 'k', 'v', 'out', 'lse', 'outLow', 'dOut', 'dLse']);
   checkOptions(name, options, [...OPTION_NAMES, 'out']);
-  const { context, dimensions, key, attributes, inputs } = checkCall(name, tensors, options);
+  const { context, dimensions, key, attributes, inputs } = checkCall(name, tensors, options, true);
   const { batch, queryLength, queryHeads, valueSize } = dimensions;
   const { q, k, v, out, lse, outLow, dOut, dLse } = tensors;
   const likeOut = { context, dtypes: [key.dtype], shape: [batch, queryLength, queryHeads, valueSize] };
@@ -69,19 +71,30 @@ export function flashmaskBackward<D extends FloatDType, G extends D | 'f32' = D>
   }
   if (dLse !== undefined) checkTensor(name, 'dLse', dLse, likeLse);
 
-  const { sink } = options;
-  const into = checkDestinations(name, options.out, ['dq', 'dk', 'dv', ...(sink ? ['dSink'] : [])]);
+  const { sink, bias } = options;
+  const into = checkDestinations(name, options.out, [
+    'dq',
+    'dk',
+    'dv',
+    ...(sink ? ['dSink'] : []),
+    ...(bias ? ['dBias'] : []),
+  ]);
   const specFor = (gradient: keyof typeof into, { shape, dtype }: Tensor): TensorSpec => {
     const target = into[gradient];
     if (target !== undefined)
       checkTensor(name, gradient, target, { context, shape, dtypes: [...new Set([dtype, 'f32' as const])] });
     return { shape, dtype: target?.dtype ?? dtype };
   };
-  const outputs = { dq: specFor('dq', q), dk: specFor('dk', k), dv: specFor('dv', v) };
+  const outputs = {
+    dq: specFor('dq', q),
+    dk: specFor('dk', k),
+    dv: specFor('dv', v),
+    dBias: bias && specFor('dBias', bias),
+  };
   const sinkSpec = sink && specFor('dSink', sink);
   backwardOperator.check(context, {
     ...key,
-    inputs: { ...tensors, sink },
+    inputs: { ...tensors, sink, bias },
     outputs: { ...outputs, dSink: sinkSpec },
     into,
     attributes,

@@ -26,8 +26,8 @@ export interface ForwardOptions<D extends FloatDType = FloatDType> extends Atten
  * Whether a call's gradient will need `outLow`. The scores' gradient subtracts dOut·out from dOut·v, and bf16's eight
  * bits of `out` are too few for that.
  */
-export function needsOutLow({ q, k, sink }: { q: Tensor; k: Tensor; sink: Tensor | undefined }): boolean {
-  return q.dtype === 'bf16' && [q, k, sink].some((x) => x !== undefined && isTraced(x));
+export function needsOutLow({ q, k, sink, bias }: { q: Tensor; k: Tensor; sink?: Tensor; bias?: Tensor }): boolean {
+  return q.dtype === 'bf16' && [q, k, sink, bias].some((x) => x !== undefined && isTraced(x));
 }
 
 function forward<D extends FloatDType>(
@@ -39,13 +39,14 @@ function forward<D extends FloatDType>(
   const { context, dimensions, key, attributes, inputs } = checkCall(name, operands, options);
   const { batch, queryLength, queryHeads, valueSize } = dimensions;
   const out = { shape: [batch, queryLength, queryHeads, valueSize], dtype: key.dtype };
+  const tensors = { sink: options.sink, bias: options.bias, ...operands };
   const outputs = {
     out,
     lse: { shape: [batch, queryHeads, queryLength], dtype: 'f32' as const },
-    outLow: (key.dtype === 'bf16' && into.outLow) || needsOutLow({ sink: options.sink, ...operands }) ? out : undefined,
+    outLow: (key.dtype === 'bf16' && into.outLow) || needsOutLow(tensors) ? out : undefined,
   };
   // Spreads go last: V8 takes microseconds over an object that starts with one and grows, which decoding would feel.
-  forwardOperator.check(context, { inputs: { sink: options.sink, ...operands }, outputs, into, attributes, ...key });
+  forwardOperator.check(context, { inputs: tensors, outputs, into, attributes, ...key });
   return context.scope(() => {
     const { out, lse } = forwardOperator.run(context, { inputs: inputs(), outputs, into, attributes, ...key });
     return { out, lse };
@@ -53,8 +54,8 @@ function forward<D extends FloatDType>(
 }
 
 /**
- * Masked attention in memory linear in the length, with gradients for `q`, `k`, `v` and `sink`.
- * @param q `[B, Sq, Hq, D]`, with `D` from 1 to 256.
+ * Masked attention in memory linear in the length, with gradients for `q`, `k`, `v`, `sink` and `bias`.
+ * @param q `[B, Sq, Hq, D]`, with `D` from 1 to 512, or to 576 where no gradient is taken.
  * @param k `[B, Sk, Hkv, D]`. `Hkv` divides `Hq`, and neighbouring query heads share a key head.
  * @param v `[B, Sk, Hkv, Dv]`.
  * @returns `[B, Sq, Hq, Dv]`.

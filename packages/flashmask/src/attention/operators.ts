@@ -25,20 +25,20 @@ export const forwardOperator: Operator<ForwardSignature> = /* @__PURE__ */ new O
   kernels: /* @__PURE__ */ kernelsOf(forwardOf, cpuForward),
   gradient: {
     uses: () => [backwardOperator],
-    saves: ['q', 'k', 'v', 'sink', 'plan', 'out', 'lse', 'outLow'],
+    saves: ['q', 'k', 'v', 'sink', 'bias', 'plan', 'out', 'lse', 'outLow'],
     backward({ cotangents, saved, wanted, attributes, variant }): Partial<ForwardSignature['inputs']> {
       const { context, shape, dtype } = saved.out;
       // A variant that the forward call named binds the backward too, if it has one of that name.
       const hasVariant = backwardOperator.kernelsFor(context).some((kernel) => kernel.variant === variant);
-      const { dq, dk, dv, dSink } = backwardOperator.run(context, {
+      const { dq, dk, dv, dSink, dBias } = backwardOperator.run(context, {
         caller: 'flashmaskAttention',
         dtype,
         variant: hasVariant ? variant : undefined,
         inputs: { ...saved, dOut: cotangents.out ?? context.zeros(shape, dtype), dLse: cotangents.lse },
-        outputs: { dq: wanted.q, dk: wanted.k, dv: wanted.v, dSink: wanted.sink },
+        outputs: { dq: wanted.q, dk: wanted.k, dv: wanted.v, dSink: wanted.sink, dBias: wanted.bias },
         attributes,
       });
-      return { q: dq, k: dk, v: dv, sink: dSink };
+      return { q: dq, k: dk, v: dv, sink: dSink, bias: dBias };
     },
   },
 });

@@ -1,6 +1,6 @@
 import type { FloatDType, Tensor } from '@wgops/core';
 import type { Mask } from '@wgops/mask';
-import type { BlockMask, PreparedMask } from '../plan/prepare.js';
+import type { BlockMask, PreparedMask, WindowSize } from '../plan/prepare.js';
 
 /**
  * A kernel by name: `'hopper'` or `'mma'` on CUDA, `'matrix'` on WebGPU, `'portable'` on both, `'reference'` on the CPU,
@@ -14,12 +14,22 @@ export interface AttentionOptions {
   readonly mask?: Mask | Tensor<'i32'> | PreparedMask;
   /** Hides each row's future, with the last row at the last key. A `Mask` knows whether it is causal. */
   readonly causal?: boolean;
-  /** Shows only this many keys before and after a row's own: one number for both, or `[left, right]`. Not with `mask`. */
-  readonly windowSize?: number | readonly [left: number, right: number];
+  /** Shows only this many keys before and after a row's own: one number for both, or `[left, right]`. It narrows a `mask`. */
+  readonly windowSize?: WindowSize;
   /** Also hides whole 128 × 128 blocks. */
   readonly blockMask?: BlockMask;
   /** What scores are multiplied by; `1 / sqrt(D)` by default. */
   readonly scale?: number;
+  /** Turns each scaled score `s` into `softcap · tanh(s / softcap)`. */
+  readonly softcap?: number;
+  /** `[Hq]` or `[B, Hq]`. After the soft cap, the score of row `i` and key `j` gains `−slope · |i + Sk − Sq − j|`. */
+  readonly alibiSlopes?: Tensor<'f32'>;
+  /** `[B or 1, Hq or 1, Sq or 1, Sk]`, in f32 or the operands' dtype. It is added last, and has a gradient. −∞ hides a key. */
+  readonly bias?: Tensor<FloatDType>;
+  /** `[B]`: how many keys of each item exist. It takes the place of `Sk` for `causal`, windows and ALiBi. */
+  readonly keyLengths?: Tensor<'i32'>;
+  /** `[B, pages]`: each item's pages of `k` and `v`, which are then `[pool, pageSize, Hkv, D]`. Needs `keyLengths`. Forward only. */
+  readonly blockTable?: Tensor<'i32'>;
   /** `[Hq]`: one more logit for each head, never scaled or hidden, with a value of zero. It has a gradient. */
   readonly sink?: Tensor<FloatDType>;
   /** The probability of dropping each attention weight, from 0 up to but not including 1. */
@@ -44,6 +54,11 @@ export const OPTION_NAMES: readonly (keyof AttentionOptions)[] = [
   'windowSize',
   'blockMask',
   'scale',
+  'softcap',
+  'alibiSlopes',
+  'bias',
+  'keyLengths',
+  'blockTable',
   'sink',
   'dropout',
   'seed',

@@ -6,13 +6,15 @@ import type { PlanLayout } from '../plan/layout.js';
 export type AttentionInputs = {
   /** `[B, Sq, Hq, D]`. */
   q: Tensor;
-  /** `[B, Sk, Hkv, D]`. */
+  /** `[B, Sk, Hkv, D]`, or `[pool, pageSize, Hkv, D]` if the plan has pages. */
   k: Tensor;
-  /** `[B, Sk, Hkv, Dv]`. */
+  /** The same with `Dv`. */
   v: Tensor;
   /** `[Hq]`, f32. */
   sink?: Tensor;
-  /** The result of `planOperator`. */
+  /** `[B or 1, Hq or 1, Sq or 1, Sk]`. */
+  bias?: Tensor;
+  /** The result of `planOperator`, or of `extendOperator` if the layout has `extras`. */
   plan: Tensor;
 };
 
@@ -22,6 +24,8 @@ export interface AttentionAttributes {
   readonly layout: PlanLayout;
   /** What scores are multiplied by. */
   readonly scale: number;
+  /** Absent if scores are not capped. */
+  readonly softcap?: number;
   /** Absent if nothing is dropped. */
   readonly dropout: Dropout | undefined;
 }
@@ -41,7 +45,7 @@ export type BackwardSignature = {
   /** The operands, the forward's results, and their cotangents. */
   inputs: AttentionInputs & { out: Tensor; lse: Tensor; outLow?: Tensor; dOut: Tensor; dLse?: Tensor };
   /** The gradients that are wanted. Each is f32 or has the operands' dtype; `dSink` is f32. */
-  outputs: { dq?: Tensor; dk?: Tensor; dv?: Tensor; dSink?: Tensor };
+  outputs: { dq?: Tensor; dk?: Tensor; dv?: Tensor; dSink?: Tensor; dBias?: Tensor };
   /** The settings of the forward call. */
   attributes: AttentionAttributes;
 };
@@ -57,8 +61,17 @@ export interface Dimensions {
   readonly valueSize: number;
 }
 
-export function dimensionsOf({ q, v }: Pick<AttentionInputs, 'q' | 'v'>): Dimensions {
+/** Under paging, only the plan knows `keyLength`. */
+export function dimensionsOf({ q, v }: Pick<AttentionInputs, 'q' | 'v'>, keyLength: number = v.shape[1]): Dimensions {
   const [batch, queryLength, queryHeads, headSize] = q.shape;
-  const [, keyLength, keyHeads, valueSize] = v.shape;
+  const [, , keyHeads, valueSize] = v.shape;
   return { batch, queryLength, keyLength, queryHeads, keyHeads, headSize, valueSize };
+}
+
+/** A bias below this, but for −∞, counts as this. Models fill theirs with a dtype's least value, which would overflow. */
+export const LEAST_BIAS: number = -(2 ** 64);
+
+/** From one batch item, head and row of a bias to the next: 0 along an axis that is broadcast. */
+export function biasStrides({ shape: [batch, heads, rows, keys] }: Tensor): [number, number, number] {
+  return [batch > 1 ? heads * rows * keys : 0, heads > 1 ? rows * keys : 0, rows > 1 ? keys : 0];
 }

@@ -11,9 +11,11 @@ export const cpuBackward: Kernel<BackwardSignature> = {
     const [q, k, v, dOut] = [inputs.q, inputs.k, inputs.v, inputs.dOut].map(loadElements);
     const dLse = inputs.dLse && loadElements(inputs.dLse);
     const [dq, dk, dv, dSink] = [q.length, k.length, v.length, queryHeads].map((length) => new Float64Array(length));
+    const dBias = new Float64Array(outputs.dBias?.size ?? 0);
     const dp = new Float64Array(keyLength);
     // The forward's `out` and `lse` were rounded, so this takes the softmax again.
-    forEachRow(inputs, attributes, ({ head, index, lseIndex, count, keys, probabilities, sinkWeight, lse, keep }) => {
+    forEachRow(inputs, attributes, (row) => {
+      const { head, index, lseIndex, count, keys, biasIndices, capSlopes, probabilities, sinkWeight, lse, keep } = row;
       if (lse === Number.NEGATIVE_INFINITY) return;
       let delta = -(dLse?.[lseIndex] ?? 0);
       for (let at = 0; at < count; at++) {
@@ -22,13 +24,15 @@ export const cpuBackward: Kernel<BackwardSignature> = {
       }
       dSink[head] -= sinkWeight * delta;
       for (let at = 0; at < count; at++) {
-        const ds = attributes.scale * probabilities[at] * (dp[at] - delta);
+        const dLogit = probabilities[at] * (dp[at] - delta);
+        if (outputs.dBias) dBias[biasIndices[at]] += dLogit;
+        const ds = attributes.scale * capSlopes[at] * dLogit;
         addRow(dq, index, ds, k, keys[at], headSize);
         addRow(dk, keys[at], ds, q, index, headSize);
         addRow(dv, keys[at], probabilities[at] * keep[at], dOut, index, valueSize);
       }
     });
-    for (const [name, values] of Object.entries({ dq, dk, dv, dSink })) {
+    for (const [name, values] of Object.entries({ dq, dk, dv, dSink, dBias })) {
       const output = outputs[name as keyof typeof outputs];
       if (output) storeElements(output, values);
     }

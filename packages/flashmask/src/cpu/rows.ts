@@ -1,9 +1,15 @@
 import { type Elements, loadElements } from '@wgops/core/kernel';
 import { TILE_KINDS } from '@wgops/mask/kernel';
-import { type AttentionAttributes, type AttentionInputs, dimensionsOf } from '../attention/signatures.js';
+import {
+  type AttentionAttributes,
+  type AttentionInputs,
+  biasStrides,
+  dimensionsOf,
+  LEAST_BIAS,
+} from '../attention/signatures.js';
 import { isKept, keySalt, querySalt } from '../dropout.js';
 import { kindAt } from '../plan/cpu.js';
-import { LIST_HEADER, MIXED, type PlanLayout, planeFor, type SideLayout, TILE } from '../plan/layout.js';
+import { LIST_HEADER, MIXED, NO_EXTRAS, type PlanLayout, planeFor, type SideLayout, TILE } from '../plan/layout.js';
 
 /** One query row of one head, with the keys that it sees. The arrays are reused, and hold `count` entries. */
 export interface Row {
@@ -14,6 +20,9 @@ export interface Row {
   readonly count: number;
   /** Each visible key's index among the rows of `k` and `v`. */
   readonly keys: Uint32Array;
+  /** Their places in the bias, and the soft cap's derivative at each. */
+  readonly biasIndices: Uint32Array;
+  readonly capSlopes: Float64Array;
   /** The softmax of their scores and the sink. */
   readonly probabilities: Float64Array;
   readonly sinkWeight: number;
@@ -90,13 +99,22 @@ function softmax(scores: Float64Array, sink: number): Pick<Row, 'sinkWeight' | '
 
 /** Calls `visit` for every query row of every head, with its softmax. Memory is one row's worth. */
 export function forEachRow(inputs: AttentionInputs, attributes: AttentionAttributes, visit: (row: Row) => void): void {
-  const { batch, queryLength, keyLength, queryHeads, keyHeads, headSize } = dimensionsOf(inputs);
-  const { layout, scale, dropout } = attributes;
+  const { batch, queryLength, keyLength, queryHeads, keyHeads, headSize } = dimensionsOf(
+    inputs,
+    attributes.layout.key.length,
+  );
+  const { layout, scale, softcap, dropout } = attributes;
+  const { slopes, slopeStride, lengths, pages, pageShift } = layout.extras ?? NO_EXTRAS;
   const [q, k, plan] = [inputs.q, inputs.k, inputs.plan].map(loadElements);
   const sinks = inputs.sink && loadElements(inputs.sink);
   const positionOf = ({ positions }: SideLayout, at: number): number => (positions ? plan[positions + at] : at);
-  const keys = new Uint32Array(keyLength);
-  const scores = new Float64Array(keyLength);
+  const floats = new Float32Array(plan.buffer, plan.byteOffset, plan.length);
+  const bias = inputs.bias && loadElements(inputs.bias);
+  const strides = inputs.bias ? biasStrides(inputs.bias) : [0, 0, 0];
+  const stored = (token: number): number =>
+    pages ? (plan[pages + (token >> pageShift)] << pageShift) + (token % (1 << pageShift)) : token;
+  const [keys, biasIndices] = [new Uint32Array(keyLength), new Uint32Array(keyLength)];
+  const [scores, capSlopes] = [new Float64Array(keyLength), new Float64Array(keyLength)];
   const keep = new Float64Array(keyLength).fill(1);
   for (let lseIndex = 0; lseIndex < batch * queryHeads * queryLength; lseIndex++) {
     const query = lseIndex % queryLength;
@@ -105,15 +123,25 @@ export function forEachRow(inputs: AttentionInputs, attributes: AttentionAttribu
     const index = (item * queryLength + query) * queryHeads + head;
     const keyHead = Math.floor(head / (queryHeads / keyHeads));
     const salt = dropout ? querySalt(dropout, item, head, positionOf(layout.query, query)) : 0;
+    const slope = slopes && floats[slopes + item * slopeStride + head];
+    const shift = layout.query.positions ? 0 : (lengths ? plan[lengths + item] : keyLength) - queryLength;
+    const biasRow = item * strides[0] + head * strides[1] + query * strides[2];
     let count = 0;
     forEachKey(plan, layout, planeFor([layout.batch, layout.heads], item, head, queryHeads), query, (key) => {
-      keys[count] = (item * keyLength + key) * keyHeads + keyHead;
-      scores[count] = scale * dot(q, index, k, keys[count], headSize);
+      const term = Math.max(bias?.[biasRow + key] ?? 0, LEAST_BIAS);
+      if (bias?.[biasRow + key] === Number.NEGATIVE_INFINITY) return;
+      keys[count] = stored(item * keyLength + key) * keyHeads + keyHead;
+      biasIndices[count] = biasRow + key;
+      const score = scale * dot(q, index, k, keys[count], headSize);
+      const tanh = softcap ? Math.tanh(score / softcap) : 0;
+      const distance = (positionOf(layout.query, query) | 0) + shift - (positionOf(layout.key, key) | 0);
+      scores[count] = (softcap ? softcap * tanh : score) - slope * Math.abs(distance) + term;
+      capSlopes[count] = 1 - tanh * tanh;
       if (dropout)
         keep[count] = isKept(dropout, salt, keySalt(dropout, positionOf(layout.key, key))) ? dropout.keepScale : 0;
       count++;
     });
     const { sinkWeight, lse } = softmax(scores.subarray(0, count), sinks?.[head] ?? Number.NEGATIVE_INFINITY);
-    visit({ head, index, lseIndex, count, keys, probabilities: scores, sinkWeight, lse, keep });
+    visit({ head, index, lseIndex, count, keys, biasIndices, capSlopes, probabilities: scores, sinkWeight, lse, keep });
   }
 }

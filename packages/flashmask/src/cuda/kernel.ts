@@ -87,7 +87,10 @@ function describe(config: KernelConfig): AttentionKernel {
     const words = { headSize, valueSize, f32Results, ...uniforms };
     const tileCounter = isHopper ? context.zeros([1], 'u32') : undefined;
     writeParams(cuda, { tileCounter, ...bindings }, words);
-    for (const { name, rows, at } of boxes) maps.set(tensorMapOf(cuda, tensorOf(name), rows), at * TENSOR_MAP_BYTES);
+    for (const { name, rows, at } of boxes) {
+      const boxRows = config.isPaged && name !== 'q' ? Math.min(rows, 2 ** uniforms.pageShift) : rows;
+      maps.set(tensorMapOf(cuda, tensorOf(name), boxRows), at * TENSOR_MAP_BYTES);
+    }
     const blocks = isHopper ? Math.min(uniforms.workTiles, cuda.gpu.multiprocessors) : uniforms.workTiles;
     cuda.launchKernel(context, kernel, { blocks, args: isHopper ? { params, maps } : { params } });
   };

@@ -2,14 +2,17 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { elementBytes } from '@wgops/core/internal';
 import { TILE_KINDS } from '@wgops/mask/kernel';
+import { LEAST_BIAS } from '../attention/signatures.js';
 import { LIST_HEADER, LIST_RANGES, MIXED, SUBTILE, TILE } from '../plan/layout.js';
-import { GEMMS } from '../webgpu/common/passes.js';
+import { GEMMS, isWide } from '../webgpu/common/passes.js';
 import { EMPTY_LSE, STAT_WORDS, STATS } from '../webgpu/common/row-stats.js';
 import { UNIFORMS } from '../webgpu/common/scheduler.js';
+import { TANH_NEAR, TANH_TERMS } from '../webgpu/common/score-mods.js';
 import { MAGNITUDES_PER_HEAD, magnitudeSlot } from '../webgpu/magnitudes.js';
 import { REDO_BITS } from '../webgpu/redo.js';
-import { infoStagesOf, isFinish, type KernelConfig, sharedBytesOf, tilingOf } from './tiling.js';
+import { correctsDq, infoStagesOf, isFinish, type KernelConfig, sharedBytesOf, tilingOf } from './tiling.js';
 
 /** The pointers that start `Params`, with their types. One that a pass does not use is null. */
 export const POINTERS = {
@@ -18,6 +21,7 @@ export const POINTERS = {
   v: 'const void',
   dOut: 'const void',
   plan: 'const u32',
+  bias: 'const void',
   sink: 'const float',
   dLse: 'const float',
   stats: 'const float',
@@ -52,7 +56,7 @@ function paramsHeader(): string {
 }
 
 function constantsOf(config: KernelConfig): Record<string, string | number | boolean> {
-  const { pass, dtype } = config;
+  const { pass, dtype, mods } = config;
   const { side, scores, outputs } = GEMMS[pass];
   const { blockM, blockN, stages, secondStages } = tilingOf(config);
   return {
@@ -62,6 +66,7 @@ function constantsOf(config: KernelConfig): Record<string, string | number | boo
     VALUE_SIZE: config.valueSize,
     BLOCK_M: blockM,
     BLOCK_N: blockN,
+    WARPS_PER_ROW: isWide(config) ? 4 : 1,
     STAGES: stages,
     SECOND_STAGES: secondStages,
     INFO_STAGES: infoStagesOf(config),
@@ -77,6 +82,17 @@ function constantsOf(config: KernelConfig): Record<string, string | number | boo
     HAS_DROPOUT: config.hasDropout,
     HAS_OUT_LOW: config.hasOutLow,
     HAS_NEGATIVE_SCALE: config.hasNegativeScale,
+    HAS_SOFTCAP: !!mods?.hasSoftcap,
+    HAS_ALIBI: !!mods?.hasAlibi,
+    HAS_POSITIONS: !!mods?.hasPositions,
+    BIAS_BYTES: mods?.bias ? elementBytes(mods.bias) : 0,
+    IS_PAGED: !!config.isPaged,
+    CORRECTS_DQ: correctsDq(config),
+    ...{
+      LEAST_BIAS: `${LEAST_BIAS}.0f`,
+      TANH_NEAR: `${TANH_NEAR}f`,
+      TANH_TERMS: TANH_TERMS.map((term) => `${term}f`).join(),
+    },
     ...{ TILE, SUBTILE, LIST_HEADER, LIST_RANGES, MIXED },
     ...{ SKIPPED: TILE_KINDS.skipped, MASKED: TILE_KINDS.masked, UNMASKED: TILE_KINDS.unmasked },
     ...{ STAT_WORDS, STAT_LSE: STATS.lse, STAT_DELTA: STATS.delta, STAT_DOUT_NORM: STATS.dOutNorm },

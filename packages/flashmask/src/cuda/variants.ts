@@ -3,7 +3,7 @@
 import type { Context, Tensor } from '@wgops/core';
 import { backendOf } from '@wgops/core/kernel';
 import type { CudaBackend } from '@wgops/cuda';
-import { GEMMS, type Pass, type PassConfig } from '../webgpu/common/passes.js';
+import { GEMMS, isWide, type Pass, type PassConfig } from '../webgpu/common/passes.js';
 import { type AttentionCall, isDecoding, packedHeadsOf } from '../webgpu/launch/grid.js';
 import { zeroMagnitudes } from '../webgpu/magnitudes.js';
 import type { AttentionKernel, Variant } from '../webgpu/variant.js';
@@ -15,17 +15,18 @@ import { type Family, type KernelConfig, roundedSizes } from './tiling.js';
 const FEW_ROWS = 64;
 
 function configFor(wanted: Family, config: PassConfig, call: AttentionCall): KernelConfig {
-  const { pass, dtype, hasDropout } = config;
+  const { pass, dtype, hasDropout, mods, isPaged } = config;
   const packedHeads = GEMMS[pass].side === 'query' ? packedHeadsOf(call, 'query') : 1;
-  const hasFewRows = pass === 'forward' && isDecoding(call) && call.queryLength * packedHeads <= FEW_ROWS;
+  const hasFewRows =
+    pass === 'forward' && !isWide(config) && isDecoding(call) && call.queryLength * packedHeads <= FEW_ROWS;
   // TMA takes neither an empty tensor nor rows that interleave heads.
   const suitsTma = packedHeads === 1 && call.batch * call.queryHeads * call.queryLength * call.keyLength > 0;
   const [headSize, valueSize] = roundedSizes(config);
   return {
-    family: suitsTma && !hasFewRows ? wanted : 'mma',
-    ...{ pass, dtype, headSize, valueSize, hasDropout, hasFewRows },
+    family: suitsTma && !hasFewRows && !isWide(config) ? wanted : 'mma',
+    ...{ pass, dtype, headSize, valueSize, hasDropout, hasFewRows, mods, isPaged },
     hasOutLow: config.results.outLow !== undefined,
-    hasNegativeScale: pass === 'forward' && call.scale < 0,
+    hasNegativeScale: pass === 'forward' && !mods && call.scale < 0,
     wantsF32: dtype === 'f16' && config.results.dk !== undefined && call.wantsF32 === true,
     isFused: false,
   };
@@ -47,7 +48,7 @@ function variantOf(name: Family, needs: string, suits: (architecture: number) =>
     // Only f16's dS is scaled, and by the size of dOut alone.
     measure: (context, visits, { q }, isForward): Tensor | undefined =>
       isForward || q.dtype === 'bf16' ? undefined : zeroMagnitudes(context, visits, q.shape[0]),
-    keyPasses: (sizes): Pass[] => (roundedSizes(sizes)[0] < 256 ? ['dkv'] : ['dk', 'dv']),
+    keyPasses: (sizes): Pass[] => (roundedSizes(sizes)[0] === 256 ? ['dk', 'dv'] : ['dkv']),
     kernel: (_context, config, call): AttentionKernel => cudaAttention(configFor(name, config, call)),
     fusedKernel: (context, config, call, splits) => fusedBackward(context, configFor(name, config, call), call, splits),
   };

@@ -1,9 +1,10 @@
 import { type Context, customGradientAsync, type FloatDType, type Tensor, WgopsError } from '@wgops/core';
 import { checkBoolean, checkOptions } from '@wgops/core/internal';
 import { cachedTensor, checkTensor } from '@wgops/core/kernel';
-import { checkCall, checkPlanes } from '../attention/arguments.js';
+import { checkCall } from '../attention/arguments.js';
 import { flashmaskBackward } from '../attention/backward.js';
 import { flashmaskForward, needsOutLow } from '../attention/forward.js';
+import { checkPlanes } from '../attention/hiding.js';
 import type { AttentionOptions, AttentionResult } from '../attention/options.js';
 import { planLayout } from '../plan/layout.js';
 import { PreparedMask, prepareMask } from '../plan/prepare.js';

@@ -2,10 +2,11 @@ import type { Context, Tensor } from '@wgops/core';
 import { argumentError } from '@wgops/core/internal';
 import { cachedTensor, checkTensor } from '@wgops/core/kernel';
 import { Mask } from '@wgops/mask';
-import { summarizeMask } from '@wgops/mask/kernel';
+import { recordsOf, summarizeMask } from '@wgops/mask/kernel';
 import { type Band, bandRecords } from './band.js';
 import { type PlanLayout, planLayout, TILE } from './layout.js';
 import { planOperator } from './operator.js';
+import { restrictOperator, type Window } from './restrict.js';
 
 /** A plan's tensor, with what it takes to read it. */
 export interface Plan {
@@ -20,6 +21,9 @@ export interface PlanRequest {
   readonly causal: boolean;
   readonly queryLength: number;
   readonly keyLength: number;
+  /** What narrows `mask`. There is a window wherever there are lengths. */
+  readonly window?: Window;
+  readonly keyLengths?: Tensor;
   readonly blockMask?: Tensor;
   readonly queryPositions?: Tensor;
   readonly keyPositions?: Tensor;
@@ -55,7 +59,8 @@ function checkExtras(caller: string, context: Context, request: PlanRequest, [ba
 
 /** The layout that a request's plan will have. Checks the block mask and the positions, and queues nothing. */
 export function layoutFor(caller: string, context: Context, request: PlanRequest): PlanLayout {
-  const records = 'shape' in request.mask ? request.mask.shape : [1, 1];
+  const [batch, heads] = 'shape' in request.mask ? request.mask.shape : [1, 1];
+  const records = [request.keyLengths?.size ?? batch, heads];
   checkExtras(caller, context, request, records);
   return planLayout({
     lengths: { query: request.queryLength, key: request.keyLength },
@@ -66,14 +71,26 @@ export function layoutFor(caller: string, context: Context, request: PlanRequest
 }
 
 function build(caller: string, context: Context, request: PlanRequest, layout: PlanLayout): Tensor {
-  const { mask, queryLength, keyLength, blockMask, queryPositions, keyPositions } = request;
+  const { mask, window, keyLengths, queryLength, keyLength, blockMask, queryPositions, keyPositions } = request;
   const [records, causal] =
     mask instanceof Mask
-      ? [context.tensor(mask.rowIndices(), mask.shape, 'i32'), mask.causal]
+      ? [context.tensor(recordsOf(mask), mask.shape, 'i32'), mask.causal]
       : 'shape' in mask
         ? [mask, request.causal]
         : [bandRecords(caller, context, keyLength, mask), false];
-  const summary = summarizeMask(caller, records, { causal, queryLength, tileKeys: TILE });
+  let summary = summarizeMask(caller, records, { causal, queryLength, tileKeys: TILE });
+  if (window) {
+    const narrowed = restrictOperator.run(context, {
+      caller,
+      dtype: 'i32',
+      inputs: { canonical: summary.canonical, keyLengths, queryPositions, keyPositions },
+      outputs: {
+        records: { shape: [keyLengths?.size ?? records.shape[0], records.shape[1], keyLength, 4], dtype: 'i32' },
+      },
+      attributes: { ...window, causal, queryLength },
+    });
+    summary = summarizeMask(caller, narrowed.records, { causal: false, queryLength, tileKeys: TILE });
+  }
   return planOperator.run(context, {
     caller,
     dtype: 'i32',
@@ -85,9 +102,17 @@ function build(caller: string, context: Context, request: PlanRequest, layout: P
 
 /** A new handle on the request's plan: from the context's cache if no tensor, whose contents may change, goes into it. */
 export function planFor(caller: string, context: Context, request: PlanRequest, layout: PlanLayout): Plan {
-  const { mask, queryLength, keyLength, blockMask, queryPositions, keyPositions } = request;
+  const { mask, window, keyLengths, queryLength, keyLength, blockMask, queryPositions, keyPositions } = request;
   const make = (): Tensor => build(caller, context, request, layout);
   const source = mask instanceof Mask ? `mask ${idOf(mask)}` : 'from' in mask && `band ${[mask.from, mask.to]}`;
-  if (!source || blockMask || queryPositions || keyPositions) return { tensor: context.scope(make), layout };
-  return { tensor: cachedTensor(context, `flashmask ${source} ${queryLength}×${keyLength}`, make), layout };
+  if (!source || keyLengths || blockMask || queryPositions || keyPositions)
+    return { tensor: context.scope(make), layout };
+  return {
+    tensor: cachedTensor(
+      context,
+      `flashmask ${source} ${[window?.left, window?.right]} ${queryLength}×${keyLength}`,
+      make,
+    ),
+    layout,
+  };
 }

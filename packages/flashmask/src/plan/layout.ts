@@ -5,7 +5,8 @@
 //   bounds     [mask planes, key tiles, 8]     its extremes over each key tile
 //   lists      [slices, tiles, list words]     for each side: a tile's block list, of what it meets on the other
 //   order      [slices, tiles]                 for each side: its tiles, the one with the most work first
-//   positions  [queries], [keys]               if given: where dropout takes the rows and keys to be
+//   positions  [queries], [keys]               if given: where dropout and ALiBi take the rows and keys to be
+//   extras     see `extend.ts`                 if a call has them: its slopes, sinks, key lengths and block table
 //
 // A slice is one batch item and head of the mask and the block mask together. A block list is the number of rows
 // in the tiles that it visits, its mask plane, the visible range of each sub-tile (see `visible.ts`), and then runs of
@@ -54,6 +55,24 @@ export interface SideLayout {
   readonly positions: number;
 }
 
+/** Where a plan has a call's small tensors, in words. An offset of 0 is a tensor that the call does not have. */
+export interface PlanExtras {
+  /** ALiBi's slopes. */
+  readonly slopes: number;
+  /** From a batch item's slopes to the next one's. */
+  readonly slopeStride: number;
+  /** The sinks of a call with a bias, which takes their binding. */
+  readonly sinks: number;
+  /** Each item's number of keys. */
+  readonly lengths: number;
+  /** The block table. Past an item's last page it holds nothing of use. */
+  readonly pages: number;
+  /** The base-2 logarithm of a page's tokens. */
+  readonly pageShift: number;
+}
+
+export const NO_EXTRAS: PlanExtras = { slopes: 0, slopeStride: 0, sinks: 0, lengths: 0, pages: 0, pageShift: 0 };
+
 /**
  * The dimensions of a plan. What its words hold is between a back end's plan kernel and its attention kernels, and
  * may change in ours. There is always room for the canonical records, their bounds, and any positions.
@@ -69,6 +88,8 @@ export interface PlanLayout {
   readonly query: SideLayout;
   /** The key side. */
   readonly key: SideLayout;
+  /** What one call has appended. */
+  readonly extras?: PlanExtras;
   /** The length of the whole. */
   readonly words: number;
 }

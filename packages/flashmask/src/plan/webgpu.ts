@@ -179,7 +179,7 @@ const writeSortKeys = /* @__PURE__ */ defineMap('planSortKeys', () => ({
     return params.maxKey - (work + ${WORK_UNIT - 1}u) / ${WORK_UNIT}u;`,
 }));
 
-function writeSection(context: Context, plan: Tensor, start: number, section: Tensor | undefined): void {
+export function writeSection(context: Context, plan: Tensor, start: number, section: Tensor | undefined): void {
   const words = section?.size ?? 0;
   dispatch(context, sectionShader(undefined), {
     bindings: { section, plan },

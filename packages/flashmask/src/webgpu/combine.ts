@@ -73,7 +73,7 @@ const combineShader = /* @__PURE__ */ defineShader(
 
       let head = row % params.heads;
       let token = row / params.heads;
-      let end = finishSoftmax(whole.rowMax, whole.rowSum, ${sinkOf(hasSink, 'head')});
+      let end = finishSoftmax(whole.rowMax, whole.rowSum, ${sinkOf({ hasSink }, 'head')});
       out[index] = packQuad(whole.acc * end.factor);
       ${hasOutLow && 'outLow[index] = packLow(whole.acc * end.factor);'}
       if (column == 0u) { lse[(token / params.tokens * params.heads + head) * params.tokens + token % params.tokens] = end.lse; }`,

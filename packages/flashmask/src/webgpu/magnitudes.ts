@@ -7,7 +7,8 @@
 import type { Context, FloatDType, Tensor } from '@wgops/core';
 import { unroll, vec4Type } from '@wgops/core/internal';
 import { defineShader, dispatch, FLOAT_FUNCTIONS, quadFunctions, reads, wgsl, writes } from '@wgops/core/kernel';
-import { LIST_HEADER, type PlanLayout, type Side } from '../plan/layout.js';
+import { LIST_HEADER, NO_EXTRAS, type PlanLayout, type Side } from '../plan/layout.js';
+import { storedToken } from './common/block-list.js';
 import type { Operand } from './common/passes.js';
 import { LOCATE_TILE, ROW_THREADS, ROW_UNIFORMS, reduceRows, rowDeclarations, rowUniforms } from './row-reduction.js';
 
@@ -71,21 +72,24 @@ export const MAGNITUDE_DECLARATIONS: string = /* @__PURE__ */ wgsl`
     }
   }`;
 
-const measureShader = /* @__PURE__ */ defineShader('measureMagnitudes', (dtype: FloatDType) => ({
-  bindings: { x: reads(vec4Type(dtype)), plan: reads('u32'), magnitudes: writes('atomic<u32>') },
-  uniforms: { ...ROW_UNIFORMS, ...VISIT_UNIFORMS, slot: 'u32' },
-  threads: ROW_THREADS,
-  declarations: wgsl`
-    ${[FLOAT_FUNCTIONS, quadFunctions(dtype), rowDeclarations(false), MAGNITUDE_DECLARATIONS]}
+const measureShader = /* @__PURE__ */ defineShader(
+  'measureMagnitudes',
+  ({ dtype, isPaged }: { dtype: FloatDType; isPaged: boolean }) => ({
+    bindings: { x: reads(vec4Type(dtype)), plan: reads('u32'), magnitudes: writes('atomic<u32>') },
+    uniforms: { ...ROW_UNIFORMS, ...VISIT_UNIFORMS, slot: 'u32', pages: 'u32', pageShift: 'u32' },
+    threads: ROW_THREADS,
+    declarations: wgsl`
+    ${[FLOAT_FUNCTIONS, quadFunctions(dtype), rowDeclarations(false), MAGNITUDE_DECLARATIONS, isPaged && storedToken('plan[at]')]}
     fn addVec4(terms: Terms, index: u32) -> Terms {
       return addTerms(terms, 0.0, unpackQuad(x[index]));
     }`,
-  main: wgsl`
+    main: wgsl`
     ${LOCATE_TILE}
     if (!isVisited(batch, head, tile)) { return; }
-    ${reduceRows(false)}
+    ${reduceRows(false, isPaged)}
     raiseMagnitudes(thread, batch, head, params.slot, row);`,
-}));
+  }),
+);
 
 export function zeroMagnitudes(context: Context, { keyHeads }: Visits, batch: number): Tensor {
   return context.zeros([batch, keyHeads, MAGNITUDES_PER_HEAD], 'u32');
@@ -95,12 +99,13 @@ export function zeroMagnitudes(context: Context, { keyHeads }: Visits, batch: nu
 export function measureMagnitudes(context: Context, visits: Visits, operands: Record<'q' | 'k' | 'v', Tensor>): Tensor {
   const [batch] = operands.q.shape;
   const magnitudes = zeroMagnitudes(context, visits, batch);
+  const { pages, pageShift } = visits.layout.extras ?? NO_EXTRAS;
   for (const name of ['q', 'k', 'v'] as const) {
-    const x = operands[name];
-    const rows = rowUniforms(x.shape);
-    dispatch(context, measureShader(x.dtype as FloatDType), {
+    const [x, side] = [operands[name], name === 'q' ? 'query' : 'key'] as const;
+    const rows = rowUniforms(x.shape.with(1, visits.layout[side].length));
+    dispatch(context, measureShader({ dtype: x.dtype as FloatDType, isPaged: side === 'key' && pages > 0 }), {
       bindings: { x, plan: visits.plan, magnitudes },
-      uniforms: { slot: magnitudeSlot(name), ...rows, ...visitUniforms(visits, name === 'q' ? 'query' : 'key') },
+      uniforms: { slot: magnitudeSlot(name), pages, pageShift, ...rows, ...visitUniforms(visits, side) },
       groups: batch * rows.tiles * rows.heads,
     });
   }

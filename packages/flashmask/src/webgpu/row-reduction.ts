@@ -46,14 +46,14 @@ export const LOCATE_TILE: string = `
 /**
  * Leaves in `row` the `dot` and `norm` of the tile's row number `thread`, or zeros in the threads beyond the tile; and as
  * `amax`, the greatest finite magnitude that this thread met. Past the tensor's end its last row repeats.
- * Needs `addVec4(terms, index)`, which adds one vec4 of the tensor.
+ * Needs `addVec4(terms, index)`, which adds one vec4 of the tensor, and if that `isPaged`, `storedToken`.
  */
-export function reduceRows(hasDot: boolean): string {
+export function reduceRows(hasDot: boolean, isPaged: boolean = false): string {
   const sums = hasDot ? ['norm', 'dot'] : ['norm'];
   return wgsl`
     ${unroll(ROWS_PER_THREAD, (round) => [
       `let token${round} = tile * ${TILE}u + ${(round * ROW_THREADS) / THREADS_PER_ROW}u + thread / ${THREADS_PER_ROW}u;`,
-      `let first${round} = ((batch * params.tokens + min(token${round}, params.tokens - 1u)) * params.heads + head) * params.vec4s;`,
+      `let first${round} = (${isPaged ? 'storedToken' : ''}(batch * params.tokens + min(token${round}, params.tokens - 1u)) * params.heads + head) * params.vec4s;`,
       `var part${round} = Terms();`,
     ])}
     for (var column = thread % ${THREADS_PER_ROW}u; column < params.vec4s; column += ${THREADS_PER_ROW}u) {

@@ -67,6 +67,8 @@ export interface Variant {
   obstacle?(context: Context): string | undefined;
   /** Head sizes are padded to a multiple of this. */
   readonly widthUnit: number;
+  /** What takes its place for heads that are `isWide`. */
+  readonly whenWide?: Variant;
   /** If not, it marks rows for an exact kernel to redo. */
   readonly isExact: boolean;
   /** Whether it is faster than `decode/` for a call with this few rows to a key head. */
@@ -79,7 +81,7 @@ export interface Variant {
     isForward: boolean,
   ): Tensor | undefined;
   /** The passes that give `dk` and `dv`. */
-  keyPasses(sizes: Pick<PassConfig, 'headSize' | 'valueSize'>): readonly Pass[];
+  keyPasses(call: AttentionCall): readonly Pass[];
   kernel(context: Context, config: PassConfig, call: AttentionCall): AttentionKernel;
   /** A kernel for the `dkv` pass that gives `dq` too, if it has one that suits the call. */
   fusedKernel?(context: Context, config: PassConfig, call: AttentionCall, splits: number): AttentionKernel | undefined;

@@ -1,13 +1,13 @@
 import { argumentError } from '@wgops/core/internal';
-import { adoptRecords, checkMask, type Mask } from '../mask.js';
+import { adoptRecords, checkMask, type Mask, recordsOf } from '../mask.js';
 import { checkPlanes } from './arguments.js';
 import { tabulate } from './records.js';
 
 /** The records of `mask` in a format at least as general as its own. */
 function widen(mask: Mask, width: number): Int32Array {
-  if (mask.shape[3] === width) return mask.rowIndices();
+  if (mask.shape[3] === width) return recordsOf(mask);
   if (width === 4) return mask.canonical();
-  const starts = mask.rowIndices();
+  const starts = recordsOf(mask);
   return tabulate(
     starts.length,
     (key) => starts[key],

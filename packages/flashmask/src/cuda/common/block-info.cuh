@@ -17,10 +17,15 @@ struct alignas(16) BlockInfo {
   alignas(16) unsigned short toKeyScale[BLOCK_N];
 #endif
   alignas(8) u32 salts[HAS_DROPOUT ? BLOCK_N : 1];
+#if HAS_ALIBI
+  alignas(8) u32 positions[HAS_POSITIONS ? BLOCK_N : 1];
+  float slope;
+#endif
   u32 start;
   bool isMasked;
-  // Only on Hopper: whether it ends its work tile, and the head to load.
+  // Only on Hopper: whether it ends its work tile.
   bool isLast;
+  // The head of the streamed rows.
   u32 head;
 };
 
@@ -71,8 +76,8 @@ struct RecordLoad {
 
 // One streamed row's statistics, on their way.
 struct StatsLoad {
-  u32 row, salt;
-  float lse = EMPTY_LSE, delta = 0.0f, dOutNorm = 0.0f;
+  u32 row, salt, position;
+  float slope, lse = EMPTY_LSE, delta = 0.0f, dOutNorm = 0.0f;
 
   INLINE StatsLoad(const Params &params, u32 batch, u32 head, u32 start, u32 row) : row(row) {
     const u32 token = start + row;
@@ -82,6 +87,8 @@ struct StatsLoad {
       if (RESCALES_DS) dOutNorm = __ldg(stats + 4 * STAT_DOUT_NORM);
     }
     if (HAS_DROPOUT) salt = HOLDS_QUERIES ? keySalt(params, token) : querySalt(params, batch, head, token);
+    if (HAS_POSITIONS) position = HOLDS_QUERIES ? keyPosition(params, token) : queryPosition(params, token);
+    if (HAS_ALIBI && !HOLDS_QUERIES) slope = slopeOf(params, batch, head);
   }
 
   INLINE void store(BlockInfo &info, const Params &params, float keyScale) const {
@@ -96,6 +103,10 @@ struct StatsLoad {
     info.toKeyScale[row / 2 % 4 * (BLOCK_N / 4) + row / 8 * 2 + row % 2] = packHalves(__fdividef(keyScale, dsScale), 0.0f);
 #endif
     if constexpr (HAS_DROPOUT) info.salts[row] = salt;
+#if HAS_ALIBI
+    if (HAS_POSITIONS) info.positions[row] = position;
+    if (!HOLDS_QUERIES && row == 0) info.slope = slope;
+#endif
   }
 };
 

@@ -3,7 +3,7 @@
 // A row of dS has a known sum: zero, without a sink or a gradient of lse. So an offset that all keys share cancels in
 // dS K. Rounding to bf16 leaves that sum a residual, and dQ an error of the residual times the offset, which is large in
 // real models. This measures the residual, estimates the offset from the row's two weightiest keys, and subtracts their
-// product. Both are visible keys, since a hidden one has a dS of zero.
+// product. Both are visible keys, since a hidden one has a dS of zero. Under a soft cap the sum is not known.
 #include "common/block-info.cuh"
 
 struct DqCorrection {
@@ -50,7 +50,7 @@ struct DqCorrection {
   }
 
   // Corrects one of the thread's rows of dQ. `trueSum` is what its dS would add up to without rounding.
-  INLINE void apply(const Params &params, const WorkTile &work, int r, float trueSum, Accumulators<HEAD_SIZE> &dq) const {
+  INLINE void apply(const Params &params, const WorkTile &work, int r, float trueSum, Accumulators<HEAD_COLUMNS> &dq) const {
     const float residual = sumOverQuad(sums[r]) - trueSum, norm = sqrtf(sumOverQuad(squares[r]));
     // Each lane has a candidate, and the two best of the quad are taken. The lane's number breaks ties.
     const u32 rank = 4 * (largest[r] >> 24) + quadLane(), key = columnAt(largest[r] & 0xffffff, quadLane());
@@ -60,8 +60,8 @@ struct DqCorrection {
     const bool applies = fabsf(residual) < LARGEST_RESIDUAL * norm && norm < 0x1p63f && params.keyLength <= MOST_KEYS;
     const float factor = applies ? -residual : 0.0f;
 #pragma unroll
-    for (int chunk = 0; chunk < HEAD_SIZE / 8; chunk++) {
-      const bool exists = applies && 8 * chunk < params.headSize;
+    for (int chunk = 0; chunk < HEAD_COLUMNS / 8; chunk++) {
+      const bool exists = applies && firstColumn(HEAD_COLUMNS) + 8 * chunk < params.headSize;
       const u32 a = exists ? __ldg(first + 4 * chunk) : 0, b = exists ? __ldg(second + 4 * chunk) : 0;
       dq[4 * chunk + 2 * r] += factor * minmod(lowBf16(a), lowBf16(b));
       dq[4 * chunk + 2 * r + 1] += factor * minmod(highBf16(a), highBf16(b));
@@ -72,7 +72,7 @@ private:
   // This lane's first pair of columns in a key.
   static INLINE const u32 *keyRow(const Params &params, const WorkTile &work, u32 key) {
     const u64 row = (work.batch * params.keyLength + key) * params.keyHeads + work.keyHead;
-    return static_cast<const u32 *>(params.k) + row * (params.headSize / 2) + quadLane();
+    return static_cast<const u32 *>(params.k) + row * (params.headSize / 2) + firstColumn(HEAD_COLUMNS) / 2 + quadLane();
   }
 
   // The part that two values have in common: the one nearer zero, or zero if their signs differ.

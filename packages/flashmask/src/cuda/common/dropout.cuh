@@ -8,18 +8,11 @@ INLINE u32 mixBits(u32 word) {
   return word ^ word >> 16;
 }
 
-INLINE u32 positionOf(const Params &params, u32 section, u32 token, u32 length) {
-  return section != 0 && token < length ? planWord(params, section + token) : token;
-}
-
 INLINE u32 querySalt(const Params &params, u32 batch, u32 head, u32 token) {
-  const u32 position = positionOf(params, params.queryPositions, token, params.queryLength);
-  return mixBits(mixBits(mixBits(params.querySeed + batch) + head) ^ mixBits(position));
+  return mixBits(mixBits(mixBits(params.querySeed + batch) + head) ^ mixBits(queryPosition(params, token)));
 }
 
-INLINE u32 keySalt(const Params &params, u32 token) {
-  return mixBits(params.keySeed + positionOf(params, params.keyPositions, token, params.keyLength));
-}
+INLINE u32 keySalt(const Params &params, u32 token) { return mixBits(params.keySeed + keyPosition(params, token)); }
 
 // Which of a thread's scores in a block are kept.
 struct KeptBits {

@@ -30,7 +30,7 @@ struct ResultRows {
   template <int n> INLINE void storeHalves(const Params &params, void *result, u32 width, const u32 (&packed)[n]) const {
 #pragma unroll
     for (int r = 0; r < 2; r++) {
-      uint4 *chunks = static_cast<uint4 *>(result) + offsetOf(params, r, width) / 8 + quadLane();
+      uint4 *chunks = static_cast<uint4 *>(result) + offsetOf(params, r, width) / 8 + firstColumn(4 * n) / 8 + quadLane();
 #pragma unroll
       for (int chunk = 0; chunk < n / 2; chunk += 4) {
         u32 words[4] = {packed[2 * chunk + r], packed[2 * chunk + 2 + r], packed[2 * chunk + 4 + r], packed[2 * chunk + 6 + r]};
@@ -38,7 +38,7 @@ struct ResultRows {
         trade(words[2], words[3], 1);
         trade(words[0], words[2], 2);
         trade(words[1], words[3], 2);
-        const bool exists = rows[r].exists && 8 * (chunk + quadLane()) < width;
+        const bool exists = rows[r].exists && firstColumn(4 * n) + 8 * (chunk + quadLane()) < width;
         if (exists) chunks[chunk] = make_uint4(words[0], words[1], words[2], words[3]);
       }
     }
@@ -51,7 +51,7 @@ struct ResultRows {
     if (params.f32Results & redoBit) {
 #pragma unroll
       for (int i = 0; i < n; i += 2) {
-        const u32 column = columnAt(ownColumnOf(i), quadLane());
+        const u32 column = firstColumn(2 * n) + columnAt(ownColumnOf(i), quadLane());
         float *to = static_cast<float *>(result) + offsetOf(params, rowOf(i), width) + column;
         if (rows[rowOf(i)].exists && column < width) *reinterpret_cast<float2 *>(to) = make_float2(values[i], values[i + 1]);
       }

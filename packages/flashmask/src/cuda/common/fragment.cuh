@@ -9,6 +9,10 @@ template <int COLUMNS> using Operand = u32[COLUMNS / 4];
 INLINE u32 laneId() { return threadIdx.x % 32; }
 INLINE u32 quadLane() { return threadIdx.x % 4; }
 
+// The accumulators of a wide head are too many for one warp. Its warps then have the same rows, and a share of the columns.
+constexpr int HEAD_COLUMNS = HEAD_SIZE / WARPS_PER_ROW, VALUE_COLUMNS = VALUE_SIZE / WARPS_PER_ROW;
+INLINE u32 firstColumn(int share) { return threadIdx.x / 32 % WARPS_PER_ROW * share; }
+
 // Which of the thread's two rows accumulator `i` is in, and which of its columns in that row.
 INLINE constexpr int rowOf(int i) { return i / 2 % 2; }
 INLINE constexpr int ownColumnOf(int i) { return i / 4 * 2 + i % 2; }

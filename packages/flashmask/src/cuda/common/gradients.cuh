@@ -1,18 +1,19 @@
-// The backward's softmax step, for a thread's two rows: P = exp2(S - lse), and dS = P (dP - delta).
+// The backward's softmax step, for a thread's two rows: P = exp2(S - lse), and dS = P (dP - delta). A soft cap
+// multiplies dS by its derivative, 1 - tanh^2.
 //
 // An lse that is too large to use is a NaN here. It spreads to every row that depends on it, and those are redone.
 #include "common/dq-correction.cuh"
 #include "common/epilogue.cuh"
-
-constexpr float LOG2_E = 1.4426950408889634f;
+#include "common/score-mods.cuh"
 
 // For dQ.
 struct QueryRows {
   ThreadRows rows;
+  ScoreTerms terms;
   float lse[2], delta[2], dsScale[2];
   DqCorrection correction;
 
-  INLINE QueryRows(const Params &params, const WorkTile &work, u32 first) : rows(params, work, first) {
+  INLINE QueryRows(const Params &params, const WorkTile &work, u32 first) : rows(params, work, first), terms(params, work, first) {
 #pragma unroll
     for (int r = 0; r < 2; r++) {
       const Row row = work.rowAt(params, first + laneId() / 4 + 8 * r);
@@ -23,10 +24,13 @@ struct QueryRows {
     }
   }
 
-  // Turns S into P, in place.
+  // Turns S into P, in place. Only dS needs it, so it takes in the soft cap's derivative.
   INLINE void recomputeP(const Params &params, Accumulators<BLOCK_N> &s, const BlockInfo &info) const {
+    if (HAS_SOFTCAP) capScores(params, s);
 #pragma unroll
-    for (int i = 0; i < BLOCK_N / 2; i++) s[i] = fastExp2(fmaf(s[i], params.scale * LOG2_E, -lse[rowOf(i)]));
+    for (int i = 0; i < BLOCK_N / 2; i++) {
+      s[i] = terms.probability(params, info, i, s[i], lse[rowOf(i)]) * (HAS_SOFTCAP ? fmaf(s[i], -s[i], 1.0f) : 1.0f);
+    }
     if (info.isMasked) applyMask(s, info.mask, rows.tokens, 0.0f);
   }
 
@@ -38,10 +42,10 @@ struct QueryRows {
     }
   }
 
-  INLINE void finish(const Params &params, const WorkTile &work, u32 first, Accumulators<HEAD_SIZE> &dq) const {
+  INLINE void finish(const Params &params, const WorkTile &work, u32 first, Accumulators<HEAD_COLUMNS> &dq) const {
     const ResultRows results(params, work, first);
 #pragma unroll
-    for (int r = 0; r < 2 * IS_BF16; r++) {
+    for (int r = 0; r < 2 * CORRECTS_DQ; r++) {
       const Row &row = results.rows[r];
       const float sinkWeight = params.sink ? __ldg(statsOf(params, work.batch, row.head, row.token) + 4 * STAT_SINK_WEIGHT) : 0.0f;
       const float dLse = params.dLse ? __ldg(params.dLse + lseIndex(params, work, row)) : 0.0f;
@@ -58,36 +62,42 @@ struct KeyRows {
   static constexpr bool WATCHES_UNDERFLOW = !IS_BF16 && WANTS_F32_DK;
   // One of these is set in a pair of f16 values if either is at least 2^-13.
   static constexpr u32 LARGE_EXPONENTS = 0x78007800u;
+  // It gives a P of zero under any cap, and a finite derivative.
+  static constexpr float HIDDEN_TANH = -1e19f;
 
   ThreadRows rows;
+  ScoreTerms terms;
   float dsScale;
   u32 dsBits[2] = {};
 
   INLINE KeyRows(const Params &params, const WorkTile &work, u32 first)
-      : rows(params, work, first), dsScale(dsScaleOfKeys(params, work)) {}
+      : rows(params, work, first), terms(params, work, first), dsScale(dsScaleOfKeys(params, work)) {}
 
-  // Turns S into P, in place.
+  // Turns S into P, in place. There are no registers for a tanh beside P, so under a soft cap it stops at the tanh.
   INLINE void recomputeP(const Params &params, Accumulators<BLOCK_N> &s, const BlockInfo &info) const {
+    if (HAS_SOFTCAP) capScores(params, s);
 #pragma unroll
-    for (int i = 0; i < BLOCK_N / 2; i++) s[i] = fastExp2(fmaf(s[i], params.scale * LOG2_E, -atColumn(info.lse, i)));
-    if (info.isMasked) applyMask(s, info.mask, rows.tokens, 0.0f);
+    for (int i = 0; i < !HAS_SOFTCAP * BLOCK_N / 2; i++) s[i] = terms.probability(params, info, i, s[i], atColumn(info.lse, i));
+    if (info.isMasked) applyMask(s, info.mask, rows.tokens, HAS_SOFTCAP ? HIDDEN_TANH : 0.0f);
   }
 
   // Computes dS, and P after dropout, both rounded to halves.
-  INLINE void toOperands(const Params &params, Operand<BLOCK_N> &keptP, Operand<BLOCK_N> &ds, const Accumulators<BLOCK_N> &p,
+  INLINE void toOperands(const Params &params, Operand<BLOCK_N> &keptP, Operand<BLOCK_N> &ds, const Accumulators<BLOCK_N> &s,
                          const Accumulators<BLOCK_N> &dp, const BlockInfo &info, const KeptBits &kept) const {
-    const auto dsAt = [&](int i) {
+    const auto pAt = [&](int i) { return HAS_SOFTCAP ? terms.probability(params, info, i, s[i], atColumn(info.lse, i)) : s[i]; };
+    const auto dsAt = [&](int i, float p) {
 #if RESCALES_DS
       const float dpScale = atColumn(info.dpScale, i);
 #else
       const float dpScale = params.keepScale * dsScale * P_UNIT;
 #endif
-      return p[i] * fmaf(kept.apply(i, dp[i]), dpScale, -atColumn(info.delta, i));
+      return (HAS_SOFTCAP ? p * fmaf(s[i], -s[i], 1.0f) : p) * fmaf(kept.apply(i, dp[i]), dpScale, -atColumn(info.delta, i));
     };
 #pragma unroll
     for (int i = 0; i < BLOCK_N / 2; i += 2) {
-      if (WANTS_DK) ds[i / 2] = packHalves(dsAt(i), dsAt(i + 1));
-      keptP[i / 2] = packHalves(kept.apply(i, p[i]), kept.apply(i + 1, p[i + 1]));
+      const float p[] = {pAt(i), pAt(i + 1)};
+      if (WANTS_DK) ds[i / 2] = packHalves(dsAt(i, p[0]), dsAt(i + 1, p[1]));
+      keptP[i / 2] = packHalves(kept.apply(i, p[0]), kept.apply(i + 1, p[1]));
     }
   }
 
@@ -103,8 +113,8 @@ struct KeyRows {
     for (int i = 0; i < WATCHES_UNDERFLOW * BLOCK_N / 4; i++) dsBits[i % 2] |= ds[i];
   }
 
-  INLINE void finish(const Params &params, const WorkTile &work, u32 first, Accumulators<HEAD_SIZE> &dk,
-                     Accumulators<VALUE_SIZE> &dv) const {
+  INLINE void finish(const Params &params, const WorkTile &work, u32 first, Accumulators<HEAD_COLUMNS> &dk,
+                     Accumulators<VALUE_COLUMNS> &dv) const {
     const ResultRows results(params, work, first);
     if (WANTS_DV) {
       scaleRows(dv, {params.keepScale * P_UNIT, params.keepScale * P_UNIT});

@@ -31,7 +31,7 @@ template <> struct WordOf<32> { using Type = u32; };
 
 // For each query, a word for each lane of a quad, with that lane's columns in order.
 struct MaskBits {
-  WordOf<BLOCK_N / 4>::Type words[BLOCK_M][4];
+  WordOf<BLOCK_N / 4>::Type words[BLOCK_M < 32 ? 32 : BLOCK_M][4];
 
   // A warp writes 32 of the 128 parts together. They have the keys of one lane of a quad.
   static INLINE u32 keyOf(u32 part) { return columnAt(laneId(), part / 32); }

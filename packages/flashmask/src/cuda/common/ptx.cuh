@@ -24,6 +24,14 @@ INLINE u32 packHalves(float low, float high) {
   return packed;
 }
 
+// The inverse, for one value.
+INLINE float widen(unsigned short half) {
+  if (IS_BF16) return __uint_as_float((u32)half << 16);
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
+  return value;
+}
+
 // Each takes two of the operands' type in a register.
 INLINE u32 multiplyAddHalves(u32 a, u32 b, u32 c) {
   asm("fma.rn." HALF_TYPE "x2 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));

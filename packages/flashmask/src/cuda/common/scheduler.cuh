@@ -12,6 +12,23 @@ INLINE u32 sliceOf(const Params &params, u32 batch, u32 head) {
   return batch * params.sliceStride + head / params.sliceHeads;
 }
 
+// Where dropout and ALiBi take a row to be.
+INLINE u32 positionOf(const Params &params, u32 section, u32 token, u32 length) {
+  return section != 0 && token < length ? planWord(params, section + token) : token;
+}
+
+INLINE u32 queryPosition(const Params &params, u32 token) { return positionOf(params, params.queryPositions, token, params.queryLength); }
+INLINE u32 keyPosition(const Params &params, u32 token) { return positionOf(params, params.keyPositions, token, params.keyLength); }
+
+INLINE float slopeOf(const Params &params, u32 batch, u32 head) {
+  return __uint_as_float(planWord(params, params.slopes + batch * params.slopeStride + head));
+}
+
+// The page of the pool that holds an item's key.
+INLINE u32 pageOf(const Params &params, u32 batch, u32 token) {
+  return planWord(params, params.pages + ((batch * params.keyLength + token) >> params.pageShift));
+}
+
 // A resident row. One past the end repeats the last token, and is not stored.
 struct Row {
   u32 token, head;

@@ -1,8 +1,7 @@
 // The forward's online softmax, for a thread's two rows. Exponents and logarithms are in base 2.
-#include "common/block-info.cuh"
 #include "common/epilogue.cuh"
+#include "common/score-mods.cuh"
 
-constexpr float LOG2_E = 1.4426950408889634f;
 constexpr float LN_2 = 0.6931471805599453f;
 
 struct OnlineSoftmax {
@@ -15,22 +14,27 @@ struct OnlineSoftmax {
   static constexpr bool SUMS_ROUNDED = HAS_OUT_LOW && !HAS_DROPOUT;
 
   ThreadRows rows;
+  ScoreTerms terms;
   // Of the scaled scores. The sums are over this thread's columns until `finish`.
   float rowMax[2] = {MINUS_INFINITY, MINUS_INFINITY}, rowSum[2] = {}, roundedSum[2] = {};
   float rescale[2];
   bool mustRescale;
 
-  INLINE OnlineSoftmax(const Params &params, const WorkTile &work, u32 first) : rows(params, work, first) {}
+  INLINE OnlineSoftmax(const Params &params, const WorkTile &work, u32 first) : rows(params, work, first), terms(params, work, first) {}
 
-  // Masks a block of S. The sign of a negative scale goes into it, so that its maximum is that of the scaled scores.
-  INLINE void mask(Accumulators<BLOCK_N> &s, const BlockInfo &info) const {
+  // Applies the score mods and the mask to a block of S. Without mods, the sign of a negative scale goes into it, so that
+  // its maximum is that of the scaled scores. With terms it becomes logits, whose distance from rowMax is then exact.
+  INLINE void mask(const Params &params, Accumulators<BLOCK_N> &s, const BlockInfo &info) const {
+    if (HAS_SOFTCAP) capScores(params, s);
+#pragma unroll
+    for (int i = 0; i < HAS_TERMS * BLOCK_N / 2; i++) s[i] = fmaf(s[i], logitScale(params), terms.onto(0.0f, params, info, i));
     if (HAS_NEGATIVE_SCALE) scaleRows(s, {-1.0f, -1.0f});
     if (info.isMasked) applyMask(s, info.mask, rows.tokens, MINUS_INFINITY);
   }
 
   // Turns S into P = exp2(S - rowMax), in place, and updates rowMax and rowSum.
   INLINE void exponentiate(const Params &params, Accumulators<BLOCK_N> &s) {
-    const float scale = fmaxf(fabsf(params.scale) * LOG2_E, 0x1p-100f);
+    const float scale = HAS_TERMS ? 1.0f : fmaxf(fabsf(logitScale(params)), 0x1p-100f);
     float blockMax[2] = {s[0], s[2]};
 #pragma unroll
     for (int i = 1; i < BLOCK_N / 2; i++) blockMax[rowOf(i)] = fmaxf(blockMax[rowOf(i)], s[i]);
@@ -58,7 +62,7 @@ struct OnlineSoftmax {
   }
 
   // O *= exp2(the old rowMax - the new one). On ordinary data this hardly ever runs after a row's first block.
-  INLINE void rescaleOutput(Accumulators<VALUE_SIZE> &o) const {
+  INLINE void rescaleOutput(Accumulators<VALUE_COLUMNS> &o) const {
     if (mustRescale) scaleRows(o, rescale);
   }
 
@@ -72,7 +76,7 @@ struct OnlineSoftmax {
   }
 
   // Stores lse = rowMax + log(rowSum) and out = O / rowSum; or under split-KV, the three parts for the combine.
-  INLINE void finish(const Params &params, const WorkTile &work, u32 first, Accumulators<VALUE_SIZE> &o) const {
+  INLINE void finish(const Params &params, const WorkTile &work, u32 first, Accumulators<VALUE_COLUMNS> &o) const {
     const ResultRows results(params, work, first);
     float factors[2];
 #pragma unroll

@@ -30,7 +30,7 @@ INLINE void consume(Consumer &consumer) {
       pack(ds, dp);
 
       startOutput(dq, ds, k);  // dQ += dS K
-      if (IS_BF16) rows.correction.add(consumer.info().start, ds);
+      if (CORRECTS_DQ) rows.correction.add(consumer.info().start, ds);
       finishGemms<0>(dq, ds);
       consumer.releaseFirst();
     }

@@ -22,7 +22,7 @@ INLINE void consume(Consumer &consumer) {
     const auto softmaxStep = [&] {
       isLast = consumer.isLastBlock();
       if (isLast) consumer.releaseFirstResident();
-      softmax.mask(s, consumer.info());
+      softmax.mask(params, s, consumer.info());
       kept = softmax.rows.keptIn(params, consumer.info());
       consumer.releaseFirst();
       softmax.exponentiate(params, s);

@@ -118,7 +118,7 @@ private:
 struct Loader : Role {
   INLINE void run(const TensorMaps &maps) {
     const auto loadSecond = [&](u32 n, const Place &place) {
-      load(shared.second[n % SECOND_STAGES], maps.second, shared.secondPipeline.acquire(n), place);
+      loadStreamed(shared.second[n % SECOND_STAGES], maps.second, shared.secondPipeline.acquire(n), place);
     };
     // The forward needs a block's V an iteration after its K. The backward is done with its second tile first.
     constexpr bool SECOND_IS_AHEAD = !IS_FORWARD && STAGES == SECOND_STAGES;
@@ -133,7 +133,7 @@ struct Loader : Role {
       if (isFirst && laneId() == 0) prefetchResident(maps);
       addStats(place);
       if (SECOND_IS_AHEAD) loadSecond(blocks, place);
-      load(shared.first[blocks % STAGES], maps.first, shared.firstPipeline.acquire(blocks), place);
+      loadStreamed(shared.first[blocks % STAGES], maps.first, shared.firstPipeline.acquire(blocks), place);
       if (blocks >= STAGES) shared.infoPipeline.release(blocks - STAGES);
       if (IS_FORWARD && blocks > 0) loadSecond(blocks - 1, previous);
       if (!IS_FORWARD && !SECOND_IS_AHEAD) loadSecond(blocks, place);
@@ -167,6 +167,20 @@ private:
     const Place place = residentPlace();
     if constexpr (HAS_DP) load(shared.secondResident, maps.secondResident, shared.secondResidentPipeline.acquire(workTiles), place);
     load(shared.firstResident, maps.firstResident, shared.firstResidentPipeline.acquire(workTiles), place);
+  }
+
+  // In a paged cache a box is one page at most, and a lane loads each. One past the last page comes as zeros.
+  template <int WIDTH> INLINE void loadStreamed(Tile<BLOCK_N, WIDTH> &tile, const TensorMap &map, Barrier &full, const Place &place) const {
+    if (!IS_PAGED) return load(tile, map, full, place);
+    const u32 pageSize = 1 << params.pageShift, row = laneId() * min(pageSize, (u32)BLOCK_N), token = place.token + row;
+    const u32 page = row < BLOCK_N && token < params.keyLength ? pageOf(params, place.batch, token) : 0x7fffffffu;
+    if (laneId() == 0) full.arriveExpecting(sizeof(tile));
+    __syncwarp();
+#pragma unroll
+    for (int slab = 0; slab < tile.SLABS; slab++) {
+      if (row < BLOCK_N) tmaLoad(tile.slabs[slab] + 128 * row, map, full, 64 * slab, {token % pageSize, place.head, page});
+    }
+    __syncwarp();
   }
 
   template <int ROWS, int WIDTH>

@@ -5,8 +5,8 @@
 
 INLINE void computeTile(Shared &shared, const Params &params, const WorkTile &work) {
   PerFragment<KeyRows> rows(params, work);
-  Accumulators<HEAD_SIZE> dk[FRAGMENTS] = {};
-  Accumulators<VALUE_SIZE> dv[FRAGMENTS] = {};
+  Accumulators<HEAD_COLUMNS> dk[FRAGMENTS] = {};
+  Accumulators<VALUE_COLUMNS> dv[FRAGMENTS] = {};
   Operand<BLOCK_N> p[FRAGMENTS], ds[FRAGMENTS];
 
   const auto weigh = [&](const auto &q, const auto &dOut, const BlockInfo &info) {

@@ -4,7 +4,7 @@
 
 INLINE void computeTile(Shared &shared, const Params &params, const WorkTile &work) {
   PerFragment<QueryRows> rows(params, work);
-  Accumulators<HEAD_SIZE> dq[FRAGMENTS] = {};
+  Accumulators<HEAD_COLUMNS> dq[FRAGMENTS] = {};
   Operand<BLOCK_N> ds[FRAGMENTS];
 
   const auto weigh = [&](const auto &k, const auto &v, const BlockInfo &info) {
@@ -19,7 +19,7 @@ INLINE void computeTile(Shared &shared, const Params &params, const WorkTile &wo
       rows.of[m].recomputeP(params, s[m], info);
       rows.of[m].toDS(params, dp[m], s[m], kept[m]);
       pack(ds[m], dp[m]);
-      if (IS_BF16) rows.of[m].correction.add(info.start, ds[m]);
+      if (CORRECTS_DQ) rows.of[m].correction.add(info.start, ds[m]);
     }
   };
   forEachBlock(shared, params, work, weigh, [&](const auto &k, const auto &) {

@@ -4,7 +4,7 @@
 
 INLINE void computeTile(Shared &shared, const Params &params, const WorkTile &work) {
   PerFragment<OnlineSoftmax> softmax(params, work);
-  Accumulators<VALUE_SIZE> o[FRAGMENTS] = {};
+  Accumulators<VALUE_COLUMNS> o[FRAGMENTS] = {};
   Operand<BLOCK_N> p[FRAGMENTS];
 
   const auto weigh = [&](const auto &k, const auto &, const BlockInfo &info) {
@@ -13,7 +13,7 @@ INLINE void computeTile(Shared &shared, const Params &params, const WorkTile &wo
 #pragma unroll
     for (int m = 0; m < FRAGMENTS; m++) {
       OnlineSoftmax &own = softmax.of[m];
-      own.mask(s[m], info);
+      own.mask(params, s[m], info);
       own.exponentiate(params, s[m]);
       own.rescaleOutput(o[m]);
       own.toOperand(p[m], s[m], own.rows.keptIn(params, info));

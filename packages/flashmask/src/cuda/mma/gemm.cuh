@@ -3,10 +3,10 @@
 #include "common/tile.cuh"
 #include "mma/ptx.cuh"
 
-constexpr int WARPS = 4, FRAGMENTS = BLOCK_M / WARPS / 16;
+constexpr int WARPS = 4, FRAGMENTS = BLOCK_M / (WARPS / WARPS_PER_ROW) / 16;
 
 // The first row of one of this warp's fragments.
-INLINE u32 firstRowOf(int fragment) { return 16 * (threadIdx.x / 32 * FRAGMENTS + fragment); }
+INLINE u32 firstRowOf(int fragment) { return 16 * (threadIdx.x / 32 / WARPS_PER_ROW * FRAGMENTS + fragment); }
 
 // scores = resident streamed^T
 template <int WIDTH>
@@ -35,13 +35,13 @@ INLINE void computeScores(Accumulators<BLOCK_N> (&scores)[FRAGMENTS], const Tile
 
 // accumulators += left streamed
 template <int WIDTH>
-INLINE void accumulate(Accumulators<WIDTH> (&accumulators)[FRAGMENTS], const Tile<BLOCK_N, WIDTH> &streamed,
+INLINE void accumulate(Accumulators<WIDTH / WARPS_PER_ROW> (&accumulators)[FRAGMENTS], const Tile<BLOCK_N, WIDTH> &streamed,
                        const Operand<BLOCK_N> (&left)[FRAGMENTS]) {
-  const u32 bStart = chunkAt(streamed, laneId() % 16, laneId() / 16);
+  const u32 bStart = chunkAt(streamed, laneId() % 16, firstColumn(WIDTH / WARPS_PER_ROW) / 8 + laneId() / 16);
 #pragma unroll
   for (int k = 0; k < BLOCK_N; k += 16) {
 #pragma unroll
-    for (int n = 0; n < WIDTH; n += 16) {
+    for (int n = 0; n < WIDTH / WARPS_PER_ROW; n += 16) {
       u32 b[4];
       loadMatricesTransposed(b, moved<BLOCK_N>(bStart, k, n / 8));
 #pragma unroll

@@ -43,7 +43,10 @@ INLINE void loadBlock(Shared &shared, u32 stage, const Params &params, const Wor
   const u32 heads = HOLDS_QUERIES ? params.keyHeads : params.queryHeads, head = HOLDS_QUERIES ? work.keyHead : block.head;
   const auto rowAt = [&](u32 row) {
     const u32 token = block.start + row;
-    return Row{token, head, (work.batch * streamedLength(params) + token) * heads + head, token < streamedLength(params)};
+    const bool exists = token < streamedLength(params);
+    const u32 stored = IS_PAGED ? pageOf(params, work.batch, exists ? token : block.start) << params.pageShift | token % (1 << params.pageShift)
+                                : work.batch * streamedLength(params) + token;
+    return Row{token, head, stored * heads + head, exists};
   };
   loadTile(shared.first[stage], HOLDS_QUERIES ? params.k : params.q, params.headSize, rowAt);
   loadTile(shared.second[stage], HOLDS_QUERIES ? params.v : params.dOut, params.valueSize, rowAt);
@@ -51,19 +54,20 @@ INLINE void loadBlock(Shared &shared, u32 stage, const Params &params, const Wor
 
 // A thread's part of a block's info, on its way.
 struct InfoLoad {
-  u32 start;
+  u32 start, head;
   bool isMasked;
   RecordLoad record;
   StatsLoad stats;
 
   INLINE InfoLoad(const Params &params, const WorkTile &work, const BlockIterator &block)
-      : start(block.start), isMasked(block.needsMask(params, work)),
+      : start(block.start), head(block.head), isMasked(block.needsMask(params, work)),
         record(params, work, start, isMasked ? block.records(params) : nullptr, threadIdx.x), stats(params, work.batch, block.head, start, threadIdx.x) {}
 
   INLINE void store(BlockInfo &info, const Params &params, const WorkTile &work, float dsScale) const {
     if (isMasked) record.store(info, params, work, start);
     stats.store(info, params, dsScale);
     if (threadIdx.x == 0) info.start = start, info.isMasked = isMasked;
+    if (threadIdx.x == 0 && BIAS_BYTES > 0) info.head = head;
   }
 };
 

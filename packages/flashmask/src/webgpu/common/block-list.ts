@@ -4,7 +4,7 @@ import { unroll } from '@wgops/core/internal';
 import { wgsl } from '@wgops/core/kernel';
 import { TILE_KIND_FUNCTION, TILE_KINDS } from '@wgops/mask/kernel';
 import { LIST_HEADER, LIST_RANGES, MIXED, otherSide, type Side, SUBTILE, SUBTILES, TILE } from '../../plan/layout.js';
-import type { TileShape } from './passes.js';
+import { GEMMS, type PassConfig, type TileShape } from './passes.js';
 
 /** Only a query tile's list can overflow, and its last run is then classified a tile at a time. */
 const CLASSIFY_MIXED = `
@@ -24,6 +24,28 @@ const NEXT_HEAD = `
       *block = firstBlock(*list);
     }
   }`;
+
+/** Declares `storedToken(token)`: where in the pool a token is, which counts through the whole batch. `page` reads word `at` of the plan. */
+export function storedToken(page: string): string {
+  return wgsl`
+    fn storedToken(token: u32) -> u32 {
+      let at = params.pages + (token >> params.pageShift);
+      return (${page} << params.pageShift) | (token & ((1u << params.pageShift) - 1u));
+    }`;
+}
+
+const PAGED_INDEX = `
+  let token = storedToken(list.work.batch * params.keyLength + min(start + row, params.keyLength - 1u));
+  return (token * params.keyHeads + list.work.keyHead) * width + column;`;
+
+/** Written so that only one multiplication and the minimum stay in the loop. */
+function contiguousIndex(side: Side): string {
+  const length = `params.${otherSide(side)}Length`;
+  return wgsl`
+    let stride = params.${otherSide(side)}Heads * width;
+    let first = list.work.batch * ${length} * stride + ${side === 'query' ? 'list.work.keyHead' : 'list.head'} * width + column;
+    return min(start * stride + (first + row * stride), first + (${length} - 1u) * stride);`;
+}
 
 function declareBlockList(side: Side, { blockM, blockN }: TileShape): string {
   const widen = (subtile: number): string => wgsl`
@@ -55,8 +77,8 @@ function declareBlockList(side: Side, { blockM, blockN }: TileShape): string {
  * Split-KV gives each split equally many of the visited tiles, whatever the mask. Past the list's end the iterator
  * stays on a masked block of rows that do not exist.
  */
-export function blockListDeclarations(side: Side, tile: TileShape): string {
-  const { blockN } = tile;
+export function blockListDeclarations({ pass, isPaged }: PassConfig, tile: TileShape): string {
+  const [{ side }, { blockN }] = [GEMMS[pass], tile];
   const length = `params.${otherSide(side)}Length`;
   return wgsl`
     ${side === 'query' && TILE_KIND_FUNCTION}
@@ -117,11 +139,9 @@ export function blockListDeclarations(side: Side, tile: TileShape): string {
       return block.start >= block.maskedFrom;
     }
     ${side === 'key' && NEXT_HEAD}
+    ${isPaged && storedToken('planWord(at)')}
     // The index of an element of a streamed tensor whose rows have \`width\` elements. Past the end the last row repeats.
-    // Written so that only one multiplication and the minimum stay in the loop.
     fn streamedIndex(list: BlockList, start: u32, row: u32, column: u32, width: u32) -> u32 {
-      let stride = params.${otherSide(side)}Heads * width;
-      let first = list.work.batch * ${length} * stride + ${side === 'query' ? 'list.work.keyHead' : 'list.head'} * width + column;
-      return min(start * stride + (first + row * stride), first + (${length} - 1u) * stride);
+      ${isPaged ? PAGED_INDEX : contiguousIndex(side)}
     }`;
 }

@@ -33,9 +33,9 @@ function storeChunk(result: string, dtype: string, size: ChunkSize, pack: string
  * Under split-KV, `out` and `lse` are scratch space for `combine.ts`: each split's accumulators in f32, and its rowMax
  * and rowSum. One shader does both, so that a longer sequence compiles nothing.
  */
-function declareFinishRow({ results, hasSink }: PassConfig): string {
+function declareFinishRow(config: PassConfig): string {
   return wgsl`
-    ${[FINISH_SOFTMAX, results.outLow && PACK_LOW]}
+    ${[FINISH_SOFTMAX, config.results.outLow && PACK_LOW]}
     // Returns the factor from a row's accumulators to its output. The row's leading thread also stores its lse.
     fn finishRow(work: WorkTile, row: Row, scales: Scales, rowMax: f32, rowSum: f32, isLeader: bool) -> f32 {
       let maxLogit = safeMax(rowMax) * (scales.score / LOG2_E);
@@ -48,13 +48,13 @@ function declareFinishRow({ results, hasSink }: PassConfig): string {
         }
         return scales.out * unbias;
       }
-      let end = finishSoftmax(maxLogit, rowSum * unbias, ${sinkOf(hasSink, 'row.head')});
+      let end = finishSoftmax(maxLogit, rowSum * unbias, ${sinkOf(config, 'row.head')});
       if (isLeader && isStored(row, ${REDO_BITS.out}u)) { lse[(work.batch * params.queryHeads + row.head) * params.queryLength + row.token] = end.lse; }
       return scales.out * unbias * end.factor;
     }`;
 }
 
-function declareStoreStats({ hasSink }: PassConfig): string {
+function declareStoreStats(config: PassConfig): string {
   const stat = (name: keyof typeof STATS): string => `stats[statAt(plane, row.token, ${STATS[name]}u)]`;
   return wgsl`
     ${FINISH_SOFTMAX}
@@ -63,8 +63,8 @@ function declareStoreStats({ hasSink }: PassConfig): string {
       if (!isStored(row, ${REDO_BITS.stats}u)) { return; }
       let plane = work.batch * params.queryHeads + row.head;
       let signedMax = safeMax(rowMax) * scales.q;
-      var logit = ${sinkOf(hasSink, 'row.head')};
-      if (logit << 1u < 0xff000000u) { logit = bitcast<u32>(bitcast<f32>(logit) - signedMax * params.scale); }
+      var logit = ${sinkOf(config, 'row.head')};
+      if (logit << 1u < 0xff000000u) { logit = bitcast<u32>(bitcast<f32>(logit) - signedMax${!config.mods && ' * params.scale'}); }
       let end = finishSoftmax(0.0, rowSum, logit);
       ${stat('lseOverMax')} = select(bitcast<f32>(end.lse) * LOG2_E, ${EMPTY_LSE}, bitcast<u32>(end.factor) == 0u);
       ${stat('delta')} += deltaSum * end.factor * params.keepScale;

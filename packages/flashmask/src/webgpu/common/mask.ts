@@ -1,19 +1,19 @@
 // Masking within a block. A key's record is two intervals of queries that may not see it.
 import { type Code, wgsl } from '@wgops/core/kernel';
-import { holdsQueries, type PassConfig } from './passes.js';
+import { holdsQueries } from './passes.js';
 import { eachVec4, type ThreadScores } from './softmax.js';
 
-/** Declares `recordOf(list, key)` and `hides(record, query)`. Rows past the end of either side are hidden. */
-export function maskDeclarations(config: PassConfig): string {
-  return wgsl`
-    fn recordOf(list: BlockList, key: u32) -> vec4u {
-      return select(plan[list.plane * params.keyLength + key], vec4u(0u, params.queryLength, 0u, 0u), key >= params.keyLength);
-    }
-    fn hides(record: vec4u, query: u32) -> bool {
-      let isWithin = ((record.x <= query) & (query < record.y)) | ((record.z <= query) & (query < record.w));
-      return isWithin${!holdsQueries(config) && ' | (query >= params.queryLength)'};
-    }`;
-}
+export const HIDES: string = `
+  fn hides(record: vec4u, query: u32) -> bool {
+    return ((record.x <= query) & (query < record.y)) | ((record.z <= query) & (query < record.w));
+  }`;
+
+/** Declares `recordOf(list, key)`, which hides a key past the end from every query, and `hides(record, query)`. */
+export const MASK_FUNCTIONS: string = /* @__PURE__ */ wgsl`
+  fn recordOf(list: BlockList, key: u32) -> vec4u {
+    return select(plan[list.plane * params.keyLength + key], vec4u(0u, params.queryLength, 0u, 0u), key >= params.keyLength);
+  }
+  ${HIDES}`;
 
 /** How a thread finds which of its scores are hidden. */
 export interface MaskTest {
@@ -25,7 +25,9 @@ export interface MaskTest {
 
 function testEachRecord({ config, column }: ThreadScores): MaskTest {
   const hides = (token: string): string =>
-    holdsQueries(config) ? `hides(recordOf(list, ${token}), rowInfo.token)` : `hides(rowInfo.record, ${token})`;
+    holdsQueries(config)
+      ? `hides(recordOf(list, ${token}), rowInfo.token)`
+      : `hides(rowInfo.record, ${token}) | (${token} >= params.queryLength)`;
   return { hides: (i) => `vec4(${[0, 1, 2, 3].map((at) => hides(`block.start + ${column(i)} + ${at}u`)).join(', ')})` };
 }
 
@@ -39,5 +41,12 @@ export function applyMask(scores: ThreadScores, replacement: string, test: MaskT
         `hidden${i} = ${test.hides(i)};`,
         `s${i} = select(s${i}, vec4f(${replacement}), hidden${i});`,
       ])}
+    }
+    ${
+      scores.config.mods?.bias &&
+      eachVec4(scores, (i) => [
+        `hidden${i} |= logits${i}.hidden;`,
+        `s${i} = select(s${i}, vec4f(${replacement}), logits${i}.hidden);`,
+      ])
     }`;
 }

@@ -9,6 +9,7 @@
 // This file states that table as data, from which bindings, tile shapes and shared memory are derived.
 import type { FloatDType } from '@wgops/core';
 import type { Side } from '../../plan/layout.js';
+import type { ScoreMods } from './score-mods.js';
 
 /** What a kernel computes. `dk` and `dv` are the halves of `dkv`. For `stats`, see `row-stats.ts`. */
 export type Pass = 'forward' | 'stats' | 'dq' | 'dkv' | 'dk' | 'dv';
@@ -27,6 +28,14 @@ export interface PassConfig {
   readonly hasDropout: boolean;
   /** Only the passes with an online softmax read the sink. */
   readonly hasSink: boolean;
+  readonly mods?: ScoreMods;
+  /** Only a forward's keys and values come in pages. */
+  readonly isPaged?: boolean;
+}
+
+/** Whether a head is too wide for the tilings that keep whole rows in a warp, or blocks in WebGPU's shared memory. */
+export function isWide({ headSize, valueSize }: Pick<PassConfig, 'headSize' | 'valueSize'>): boolean {
+  return Math.max(headSize, valueSize) > 256;
 }
 
 /** `resident · streamedᵀ`. */

@@ -35,8 +35,8 @@ const STATS_AT = /* @__PURE__ */ wgsl`
     return statAt(batch * params.queryHeads + head, token & ~3u, 0u) / 4u;
   }`;
 
-const POSITIONS = `
-  // The positions that dropout hashes for four rows.
+export const POSITIONS: string = `
+  // Where dropout and ALiBi take four rows to be.
   fn positionsOf(section: u32, tokens: vec4u) -> vec4u {
     if (section == 0u) { return tokens; }
     let at = section + tokens;
@@ -76,6 +76,7 @@ function declareRowInfo(config: PassConfig): string {
       delta: f32,
       dOutNorm: f32,
       salt: u32,
+      ${config.mods && 'scoreRow: ScoreRow,'}
     }
     fn rowInfoOf(list: BlockList, row: Row) -> RowInfo {
       var info = RowInfo();
@@ -83,6 +84,7 @@ function declareRowInfo(config: PassConfig): string {
       ${!holdsQueries(config) && 'info.record = recordOf(list, row.token);'}
       ${config.pass === 'dq' && (['lse', 'delta', 'dOutNorm'] as const).map(load)}
       ${config.hasDropout && `info.salt = ${salts}.x;`}
+      ${config.mods && `info.scoreRow = scoreRowOf(list.work.batch, ${holdsQueries(config) ? 'row' : 'list'}.head, row.token);`}
       return info;
     }`;
 }
@@ -90,7 +92,8 @@ function declareRowInfo(config: PassConfig): string {
 /** Declares `streamedStat(list, token, word)` and `rowInfoOf(list, row)`. */
 export function rowStatDeclarations(config: PassConfig): string {
   return wgsl`
-    ${config.hasDropout && [DROPOUT_FUNCTIONS, POSITIONS]}
+    ${config.hasDropout && DROPOUT_FUNCTIONS}
+    ${(config.hasDropout || config.mods?.hasPositions) && POSITIONS}
     ${config.pass !== 'forward' && STATS_AT}
     ${streamedStatCount(config) > 0 && declareStreamedStat(config)}
     ${declareRowInfo(config)}`;

@@ -10,7 +10,7 @@ import { hasOnlineSoftmax, type PassConfig } from './passes.js';
  */
 export function scaleDeclarations(config: PassConfig): string {
   // The online softmax takes the maximum of unscaled scores, so their factor must be positive: the sign goes into Q.
-  const isOnline = hasOnlineSoftmax(config);
+  const isOnline = hasOnlineSoftmax(config) && !config.mods;
   return wgsl`
     const LOG2_E = ${Math.LOG2E};
     struct Units {
@@ -35,10 +35,11 @@ export function scaleDeclarations(config: PassConfig): string {
       dq: f32,
       dk: f32,
       dv: f32,
+      ${config.mods && ['// From S to a scaled score. The logits then take the place of S.', 'logit: f32,']}
     }
     fn scalesOf(work: WorkTile, rowInfo: RowInfo) -> Scales {
       let unit = unitsOf(work, rowInfo);
-      let score = params.scale * LOG2_E * (unit.q * unit.k);
+      let score = ${config.mods ? 'LOG2_E' : 'params.scale * LOG2_E * (unit.q * unit.k)'};
       let ds = params.scale * unit.ds * exp2(-P_BIAS);
       return Scales(
         ${isOnline ? 'sign(params.scale)' : '1.0'} / unit.q, 1.0 / unit.k, 1.0 / unit.v, 1.0 / unit.dOut,
@@ -46,6 +47,7 @@ export function scaleDeclarations(config: PassConfig): string {
         params.keepScale * (unit.dOut * unit.v) / unit.ds,
         1.0 / unit.ds,
         params.keepScale * unit.v, ds * unit.k, ds * unit.q, params.keepScale * unit.dOut * exp2(-P_BIAS),
+        ${config.mods && 'params.scale * (unit.q * unit.k),'}
       );
     }`;
 }

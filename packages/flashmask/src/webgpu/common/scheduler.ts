@@ -30,7 +30,19 @@ export const UNIFORMS = {
   order: 'u32',
   queryPositions: 'u32',
   keyPositions: 'u32',
+  /** See `PlanExtras`. */
+  slopes: 'u32',
+  slopeStride: 'u32',
+  sinks: 'u32',
+  lengths: 'u32',
+  pages: 'u32',
+  pageShift: 'u32',
+  biasItemStride: 'u32',
+  biasHeadStride: 'u32',
+  biasRowStride: 'u32',
   scale: 'f32',
+  softcap: 'f32',
+  perSoftcap: 'f32',
   keepScale: 'f32',
   threshold: 'u32',
   querySeed: 'u32',
@@ -38,6 +50,17 @@ export const UNIFORMS = {
 } as const;
 
 export type Uniform = keyof typeof UNIFORMS;
+
+export const PLAN_FUNCTIONS: string = /* @__PURE__ */ wgsl`
+  fn planWord(word: u32) -> u32 {
+    return plan[word / 4u][word % 4u];
+  }
+  fn tilesIn(count: u32) -> u32 {
+    return (count + ${TILE - 1}u) / ${TILE}u;
+  }
+  fn sliceOf(batch: u32, head: u32) -> u32 {
+    return batch * params.sliceStride + head / params.sliceHeads;
+  }`;
 
 function declareWorkTile(side: Side, { blockM }: TileShape): string {
   return wgsl`
@@ -51,15 +74,7 @@ function declareWorkTile(side: Side, { blockM }: TileShape): string {
       firstRow: u32,
       split: u32,
     }
-    fn planWord(word: u32) -> u32 {
-      return plan[word / 4u][word % 4u];
-    }
-    fn tilesIn(count: u32) -> u32 {
-      return (count + ${TILE - 1}u) / ${TILE}u;
-    }
-    fn sliceOf(batch: u32, head: u32) -> u32 {
-      return batch * params.sliceStride + head / params.sliceHeads;
-    }
+    ${PLAN_FUNCTIONS}
     // The plan ranks tiles longest first, so that the last workgroups to start are the shortest. They start in
     // sections of params.swizzle, which share their streamed rows in L2: every pack's first section, then every second.
     fn workTileOf(group: u32) -> WorkTile {

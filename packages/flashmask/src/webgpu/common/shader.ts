@@ -12,11 +12,12 @@ import {
 import { IS_MARKED, REDO_BITS } from '../redo.js';
 import { blockListDeclarations } from './block-list.js';
 import { CHUNK_TYPES, type ChunkSize, epilogueDeclarations } from './epilogue.js';
-import { maskDeclarations } from './mask.js';
+import { MASK_FUNCTIONS } from './mask.js';
 import { GEMMS, type OutputGemm, type PassConfig, streamedBy, type TileShape, widthOf } from './passes.js';
 import { rowStatDeclarations } from './row-stats.js';
 import { scaleDeclarations } from './scales.js';
 import { schedulerDeclarations, UNIFORMS, type Uniform } from './scheduler.js';
+import { scoreModDeclarations } from './score-mods.js';
 import { SOFTMAX_FUNCTIONS } from './softmax.js';
 
 /** What a variant adds to a shader, beside its mainloop. */
@@ -49,7 +50,7 @@ function bindingsOf(config: PassConfig, parts: VariantParts): Record<string, Bin
     stats: !isForward && (config.pass === 'stats' ? writes('f32') : reads('vec4u')),
     redo: parts.isRedo === true && reads('u32'),
     lse: isForward && writes('u32'),
-    sink: config.hasSink && reads('f32'),
+    ...(config.mods?.bias ? { bias: reads('u32') } : { sink: config.hasSink && reads('f32') }),
     ...parts.bindings,
   };
 }
@@ -110,8 +111,9 @@ export function attentionSource(config: PassConfig, parts: VariantParts, kernel:
     usesMatrices: parts.usesMatrices,
     declarations: [
       [FLOAT_FUNCTIONS, quadFunctions(config.dtype)],
-      [schedulerDeclarations(config, tile), blockListDeclarations(side, tile)],
-      [maskDeclarations(config), rowStatDeclarations(config), scaleDeclarations(config), SOFTMAX_FUNCTIONS],
+      [schedulerDeclarations(config, tile), blockListDeclarations(config, tile)],
+      [MASK_FUNCTIONS, config.mods && scoreModDeclarations(config.mods, side)],
+      [rowStatDeclarations(config), scaleDeclarations(config), SOFTMAX_FUNCTIONS],
       [epilogueDeclarations(config, parts.chunkSize, isRedo), parts.declarations],
       isRedo && [IS_MARKED, 'fn computeTile(work: WorkTile, thread: u32) {', computeTile, '}'],
     ],

@@ -54,9 +54,18 @@ export const SOFTMAX_FUNCTIONS: string = `
     return max(max(values.x, values.y), max(values.z, values.w));
   }`;
 
-/** Declares `s{i}`, the unscaled scores. */
+/** Declares a variable with a vec4 of S. With score mods it has their `logits{i}` instead. */
+function declareScores({ config, load, column }: ThreadScores, i: number, variable: string): Code {
+  if (!config.mods) return `${variable}${i} = ${load(0, i)};`;
+  return [
+    `let logits${i} = logitsOf(${load(0, i)}, scales.logit, rowInfo.scoreRow, block.start + ${column(i)});`,
+    `${variable}${i} = logits${i}.values;`,
+  ];
+}
+
+/** Declares `s{i}`, which `scales.score` has yet to scale. */
 export function loadScores(scores: ThreadScores): string {
-  return eachVec4(scores, (i) => `var s${i} = ${scores.load(0, i)};`);
+  return eachVec4(scores, (i) => declareScores(scores, i, 'var s'));
 }
 
 /** The sum of all elements of the thread's vec4s. */
@@ -107,7 +116,7 @@ function mendLargeExponents({ config, column }: ThreadScores, i: number): string
 /** For the backward, declares `s{i}` as `S · scale − lse`: the base-2 exponents of P. */
 export function loadExponents(scores: ThreadScores): string {
   return eachVec4(scores, (i) => [
-    `let unscaled${i} = ${scores.load(0, i)};`,
+    declareScores(scores, i, 'let unscaled'),
     `let lse${i} = ${queryStat(scores, 'lse', i)};`,
     `var s${i} = unscaled${i} * scales.score - lse${i};`,
     scores.isExact && mendLargeExponents(scores, i),
@@ -130,10 +139,11 @@ export function storeP(scores: ThreadScores, i: number): Code {
   return storeLeft(scores, 'p', i, withDropout(scores, i, `p${i}`));
 }
 
-/** Stores `dS = P (dP − delta)`. */
+/** Stores `dS = P (dP − delta)`, times the soft cap's derivative. */
 export function storeDS(scores: ThreadScores, i: number): Code {
   const dP = withDropout(scores, i, scores.load(1, i));
-  return storeLeft(scores, 'ds', i, `p${i} * (${dP} * scales.dp - ${queryStat(scores, 'delta', i)})`);
+  const p = scores.config.mods?.hasSoftcap ? `p${i} * logits${i}.capSlopes` : `p${i}`;
+  return storeLeft(scores, 'ds', i, `${p} * (${dP} * scales.dp - ${queryStat(scores, 'delta', i)})`);
 }
 
 /**
@@ -171,7 +181,8 @@ export const FINISH_SOFTMAX: string = `
     return SoftmaxEnd(rescale / sum, bitcast<u32>(select(most + log(sum), sum, isNan(sum))), sinkTerm / sum);
   }`;
 
-/** The last argument of `finishSoftmax`, from the binding `sink` if there is one. */
-export function sinkOf(hasSink: boolean, head: string): string {
-  return hasSink ? `bitcast<u32>(sink[${head}])` : 'NO_SINK';
+/** The last argument of `finishSoftmax`. It comes from the binding `sink`, or from the plan where a bias has taken that. */
+export function sinkOf({ hasSink, mods }: Pick<PassConfig, 'hasSink' | 'mods'>, head: string): string {
+  if (!hasSink) return 'NO_SINK';
+  return mods?.bias ? `planWord(params.sinks + ${head})` : `bitcast<u32>(sink[${head}])`;
 }

@@ -14,6 +14,7 @@ import { loadScores, onlineSoftmax, storeP, type ThreadScores } from '../common/
 import {
   accumulate,
   exactDeclarations,
+  mayHide,
   partialScores,
   type RegisterTile,
   rescaleAccumulators,
@@ -64,7 +65,7 @@ export function decodeSource(config: DecodeConfig): AttentionSource {
       workgroupBarrier();
       // O = O * exp2(the old rowMax - the new one) + P V
       ${rescaleAccumulators(accumulators, (row) => `factors[${slotOf(config, row)}]`)}
-      ${accumulate(accumulators, streamedRows(config, 'v'), (row) => `probabilities[${slotOf(config, row)}]`, 'needsMask(block)')}
+      ${accumulate(accumulators, streamedRows(config, 'v'), (row) => `probabilities[${slotOf(config, row)}]`, mayHide(config, 'needsMask(block)'))}
       ${loadNext(config, ['v'])}
     }
     ${[combineKeyGroups(config), storeOutput(config)]}`;

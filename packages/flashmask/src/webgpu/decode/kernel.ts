@@ -1,5 +1,6 @@
 import type { FloatDType } from '@wgops/core';
 import type { PassConfig } from '../common/passes.js';
+import type { ScoreMods } from '../common/score-mods.js';
 import { type AttentionKernel, defineKernels } from '../variant.js';
 import { decodeSource } from './forward.js';
 import { blockFor, type DecodeTiling, decodeTile, decodeTiling } from './tiling.js';
@@ -13,12 +14,33 @@ type Choice = [
   hasSink: boolean,
   hasOutLow: boolean,
   rows: number,
+  isPaged: boolean,
+  mods: ScoreMods | false,
 ];
 
-function configOf([dtype, headSize, valueSize, hasDropout, hasSink, hasOutLow, rows]: Choice): PassConfig &
-  DecodeTiling {
+function configOf([
+  dtype,
+  headSize,
+  valueSize,
+  hasDropout,
+  hasSink,
+  hasOutLow,
+  rows,
+  isPaged,
+  mods,
+]: Choice): PassConfig & DecodeTiling {
   const results = hasOutLow ? { outLow: dtype } : {};
-  const config: PassConfig = { pass: 'forward', results, dtype, headSize, valueSize, hasDropout, hasSink };
+  const config: PassConfig = {
+    pass: 'forward',
+    results,
+    dtype,
+    headSize,
+    valueSize,
+    hasDropout,
+    hasSink,
+    isPaged,
+    mods: mods || undefined,
+  };
   return { ...config, ...decodeTiling(config, rows) };
 }
 
@@ -26,6 +48,6 @@ const kernelFor = /* @__PURE__ */ defineKernels('attention decode', configOf, de
 
 /** The forward for `rows` rows to a key head, up to `MOST_ROWS`. It runs within WebGPU's default limits. */
 export function decodeKernel(config: PassConfig, rows: number): AttentionKernel {
-  const { dtype, results, headSize, valueSize, hasDropout, hasSink } = config;
-  return kernelFor([dtype, headSize, valueSize, hasDropout, hasSink, !!results.outLow, blockFor(rows)]);
+  const { dtype, results, headSize, valueSize, hasDropout, hasSink, isPaged = false, mods = false } = config;
+  return kernelFor([dtype, headSize, valueSize, hasDropout, hasSink, !!results.outLow, blockFor(rows), isPaged, mods]);
 }

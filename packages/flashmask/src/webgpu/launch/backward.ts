@@ -1,9 +1,10 @@
-// The backward's launches: a preprocess, dQ, dK and dV, and then the redo of any marked rows.
+// The backward's launches: a preprocess, dQ, dK and dV, the redo of any marked rows, and the sink's and the bias's gradients.
 import type { Context, FloatDType, Tensor } from '@wgops/core';
 import { type Kernel, type KernelCall, scaledToGpu } from '@wgops/core/kernel';
-import type { BackwardSignature } from '../../attention/signatures.js';
-import { GEMMS, type Pass, type PassConfig } from '../common/passes.js';
-import { redoKernel } from '../portable/variant.js';
+import { type BackwardSignature, dimensionsOf } from '../../attention/signatures.js';
+import { biasGradient } from '../bias-gradient.js';
+import { GEMMS, isWide, type Pass, type PassConfig } from '../common/passes.js';
+import { portableVariant, redoKernel } from '../portable/variant.js';
 import { preprocess, sinkGradient } from '../preprocess.js';
 import { clearMarks } from '../redo.js';
 import type { AttentionKernel, Variant } from '../variant.js';
@@ -21,14 +22,15 @@ function headSplits(context: Context, { batch, queryHeads, keyHeads, queryLength
   return queryLength < LEAST_SPLIT_QUERIES ? 1 : Math.max(1, Math.min(wanted, queryHeads / keyHeads));
 }
 
-function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<BackwardSignature>): void {
-  const { plan, sink, lse, dLse } = inputs;
+function run(chosen: Variant, { context, inputs, outputs, attributes }: KernelCall<BackwardSignature>): void {
+  const { plan, sink, bias, lse, dLse } = inputs;
+  const variant = (isWide(dimensionsOf(inputs)) && chosen.whenWide) || chosen;
   const { widthUnit, isExact } = variant;
   const [q, k, v, out, dOut] = [inputs.q, inputs.k, inputs.v, inputs.out, inputs.dOut].map((x) => padded(x, widthUnit));
   const outLow = inputs.outLow && padded(inputs.outLow, widthUnit);
-  const call = callOf({ q, v }, attributes);
+  const call = callOf({ q, v, bias }, attributes);
   call.wantsF32 = outputs.dk?.dtype === 'f32';
-  const { headSize, valueSize, keyHeads, layout, dropout } = call;
+  const { headSize, valueSize, keyHeads, layout, dropout, mods } = call;
   const visits = { plan, layout, keyHeads };
   const magnitudes = variant.measure?.(context, visits, { q, k, v }, false);
   const redo = clearMarks(context, call, 'backward');
@@ -38,11 +40,11 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const wanted = (['dq', 'dk', 'dv'] as const).filter((gradient) => outputs[gradient]);
   const targets: Record<string, Tensor> = {};
   for (const name of wanted) targets[name] = paddedLike(outputs[name] as Tensor, widthUnit, splits[GEMMS[name].side]);
-  const bindings = { q, k, v, dOut, plan, sink, dLse, stats, magnitudes, redo, ...targets };
+  const bindings = { q, k, v, dOut, plan, sink, bias, dLse, stats, magnitudes, redo, ...targets };
   const configOf = (pass: Pass): PassConfig => {
     const results = Object.fromEntries(GEMMS[pass].outputs.map(({ result }) => [result, targets[result].dtype]));
     const [dtype, hasDropout, hasSink] = [q.dtype as FloatDType, dropout !== undefined, pass === 'stats' && !!sink];
-    return { pass, dtype, results, headSize, valueSize, hasDropout, hasSink };
+    return { pass, dtype, results, headSize, valueSize, hasDropout, hasSink, mods };
   };
   const launchKernel = (kernel: AttentionKernel): void => launch(context, call, kernel, bindings, splits[kernel.side]);
   const launchWanted = (keyPasses: readonly Pass[], kernelOf: (config: PassConfig) => AttentionKernel): void => {
@@ -53,9 +55,14 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const fused = wanted.length === 3 && variant.fusedKernel?.(context, configOf('dkv'), call, splits.key);
   if (fused) launchKernel(fused);
   else launchWanted(variant.keyPasses(call), (config) => variant.kernel(context, config, call));
-  if (!isExact) launchWanted(['dkv'], redoKernel);
+  if (!isExact) launchWanted(portableVariant.keyPasses(call), redoKernel);
 
   if (outputs.dSink) sinkGradient(context, stats, outputs.dSink);
+  if (outputs.dBias) {
+    const dBias = paddedLike(outputs.dBias, 4);
+    biasGradient(context, call, bindings, dBias);
+    copyRows(context, dBias, outputs.dBias);
+  }
   for (const name of wanted) copyRows(context, targets[name], outputs[name] as Tensor);
 }
 

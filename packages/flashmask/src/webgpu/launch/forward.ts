@@ -3,7 +3,7 @@ import type { Context, FloatDType, Tensor } from '@wgops/core';
 import { type Kernel, type KernelCall, scaledToGpu, scratch } from '@wgops/core/kernel';
 import type { ForwardSignature } from '../../attention/signatures.js';
 import { combineSplits } from '../combine.js';
-import type { PassConfig } from '../common/passes.js';
+import { isWide, type PassConfig } from '../common/passes.js';
 import { decodeKernel } from '../decode/kernel.js';
 import { redoKernel } from '../portable/variant.js';
 import { clearMarks } from '../redo.js';
@@ -23,10 +23,14 @@ const SPLITTINGS = [
   { fills: 4, tiles: 16 },
 ];
 
+/** The host never learns a cache's live length. Splitting as for this many tiles keeps its capacity out of the time. */
+const ASSUMED_TILES = 256;
+
 function splitsOf(context: Context, call: AttentionCall, kernel: AttentionKernel): number {
   if (!isDecoding(call)) return 1;
   const toFill = scaledToGpu(context, THREADS_AT_ONCE) / (groupsPerSplit(call, kernel) * kernel.tile.threads);
-  const counts = SPLITTINGS.map(({ fills, tiles }) => Math.min(fills * toFill, call.layout.key.tiles / tiles));
+  const keyTiles = call.layout.extras?.lengths ? ASSUMED_TILES : call.layout.key.tiles;
+  const counts = SPLITTINGS.map(({ fills, tiles }) => Math.min(fills * toFill, keyTiles / tiles));
   return Math.floor(Math.max(1, ...counts));
 }
 
@@ -34,6 +38,7 @@ function splitsOf(context: Context, call: AttentionCall, kernel: AttentionKernel
 type Method = Pick<Variant, 'widthUnit' | 'isExact' | 'measure' | 'kernel'>;
 
 function methodOf(variant: Variant, call: AttentionCall, dtype: FloatDType): Method {
+  if (isWide(call)) return variant.whenWide ?? variant;
   const rows = call.queryLength * packedHeadsOf(call, 'query');
   if (!hasFewRows(call) || variant.beatsDecoding(rows, dtype)) return variant;
   return { widthUnit: 4, isExact: true, kernel: (_context, config) => decodeKernel(config, rows) };
@@ -42,22 +47,33 @@ function methodOf(variant: Variant, call: AttentionCall, dtype: FloatDType): Met
 function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<ForwardSignature>): void {
   const { lse } = outputs;
   if (lse.size === 0) return;
-  const { plan, sink } = inputs;
+  const { plan, sink, bias } = inputs;
   const dtype = inputs.q.dtype as FloatDType;
   const method = methodOf(variant, callOf(inputs, attributes), dtype);
   const [q, k, v] = [inputs.q, inputs.k, inputs.v].map((x) => padded(x, method.widthUnit));
   const out = paddedLike(outputs.out, method.widthUnit);
   const outLow = outputs.outLow && paddedLike(outputs.outLow, method.widthUnit);
-  const call = callOf({ q, v }, attributes);
-  const { headSize, valueSize, keyHeads, layout } = call;
+  const call = callOf({ q, v, bias }, attributes);
+  const { headSize, valueSize, keyHeads, layout, mods } = call;
+  const isPaged = !!layout.extras?.pages;
   const [results, hasDropout, hasSink] = [outLow ? { outLow: dtype } : {}, call.dropout !== undefined, !!sink];
-  const config: PassConfig = { pass: 'forward', dtype, results, headSize, valueSize, hasDropout, hasSink };
+  const config: PassConfig = {
+    pass: 'forward',
+    dtype,
+    results,
+    headSize,
+    valueSize,
+    hasDropout,
+    hasSink,
+    mods,
+    isPaged,
+  };
   const kernel = method.kernel(context, config, call);
   const splits = splitsOf(context, call, kernel);
   const magnitudes = method.measure?.(context, { plan, layout, keyHeads }, { q, k, v }, true);
   const redo = method.isExact ? undefined : clearMarks(context, call, 'forward');
   const attend = (out: Tensor, lse: Tensor): void => {
-    const bindings = { q, k, v, plan, sink, magnitudes, redo, out, outLow, lse };
+    const bindings = { q, k, v, plan, sink, bias, magnitudes, redo, out, outLow, lse };
     launch(context, call, kernel, bindings, splits);
     if (redo) launch(context, call, redoKernel(config), bindings, splits);
   };

@@ -97,12 +97,14 @@ export function accuracyDeclarations(config: MatrixConfig): string {
 }
 
 /** Conditions on the scales and the scores, which the bound takes for granted. */
-function premises({ pass, dtype, valueSize }: PassConfig, { result, left }: OutputGemm): string[] {
+function premises({ pass, dtype, valueSize, mods }: PassConfig, { result, left }: OutputGemm): string[] {
+  const scale = mods ? 'abs(scales.logit * LOG2_E)' : 'abs(scales.score)';
   const conditions = [
-    'abs(scales.score) < MAX_SCALE',
+    // A logit is scaled already, and must stay above LOWEST.
+    `${scale} < ${mods ? '0x1p38f' : 'MAX_SCALE'}`,
     `isNormal(scales.${result})`,
     left === 'ds' && 'isNormal(scales.dp)',
-    dtype === 'bf16' && `UNDERFLOW * (${scaledNorm('q')} + ${scaledNorm('k')}) * abs(scales.score) < 0x1p-16f`,
+    dtype === 'bf16' && `UNDERFLOW * (${scaledNorm('q')} + ${scaledNorm('k')}) * ${scale} < 0x1p-16f`,
     // The row's own dO must not have underflowed: its unit for dS would magnify that.
     dtype === 'bf16' &&
       pass === 'dq' &&

@@ -45,7 +45,10 @@ function operandLoader(config: MatrixConfig, tensor: Operand): Loader {
   const head = side === 'query' ? 'work.keyHead' : 'list.head';
   const addressing = [`let ${tensor}Stride = ${heads} * ${chunks}u;`, `var ${tensor}First: u32;`];
   const seekHead = `${tensor}First = (work.batch * ${length} + ${row}) * ${tensor}Stride + ${head} * ${chunks}u + ${column};`;
-  const source = (start: string): string => `${start} * ${tensor}Stride + ${tensor}First`;
+  const source = (start: string): string =>
+    config.isPaged
+      ? `streamedIndex(list, ${start}, ${row}, ${column}, ${chunks}u)`
+      : `${start} * ${tensor}Stride + ${tensor}First`;
   const put = (block: WhichBlock, offset: string, chunk: string): string =>
     `smem[${row} * ${stages.stride}u + ${column} + ${stageOffset(config, tensor, block)} + ${stages.start}u + ${offset}] = ${
       config.dtype === 'f16' ? chunk : `toOperands(${chunk}, scales.${tensor})`

@@ -5,6 +5,7 @@ import type { AttentionSource } from '../common/shader.js';
 import { MOST_ROWS } from '../decode/tiling.js';
 import { hasFewRows } from '../launch/grid.js';
 import { measureMagnitudes } from '../magnitudes.js';
+import { portableVariant } from '../portable/variant.js';
 import { type AttentionKernel, defineKernels, type ShaderKernel, type Variant } from '../variant.js';
 import { dkvSource } from './dkv.js';
 import { dqSource } from './dq.js';
@@ -54,15 +55,17 @@ export const matrixVariant: Variant = {
   backend: 'wgsl',
   dtypes: ['f16', 'bf16'],
   widthUnit: 16,
+  whenWide: portableVariant,
   isExact: false,
   obstacle,
   // Past half of that kernel's rows its arithmetic shows, and tensor cores win unless they must measure their operands.
   beatsDecoding: (rows, dtype): boolean => rows > MOST_ROWS / 2 && dtype === 'f16',
   measure: (context, visits, operands, isForward): Tensor | undefined =>
     isForward && operands.q.dtype === 'f16' ? undefined : measureMagnitudes(context, visits, operands),
-  // Wider heads leave a warp no registers for both accumulators, and a pair of warps can divide only equal ones.
-  keyPasses: ({ headSize, valueSize }): Pass[] =>
-    headSize + valueSize <= 256 || headSize === valueSize ? ['dkv'] : ['dk', 'dv'],
+  // Wider heads leave a warp no registers for both accumulators, and a pair of warps can divide only equal ones. A bias
+  // leaves no binding for both.
+  keyPasses: ({ headSize, valueSize, mods }): Pass[] =>
+    (headSize + valueSize <= 256 || headSize === valueSize) && !mods?.bias ? ['dkv'] : ['dk', 'dv'],
   kernel: (context, config, call): AttentionKernel =>
     matrixKernel({
       config,

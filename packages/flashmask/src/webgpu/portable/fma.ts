@@ -3,6 +3,7 @@
 import type { FloatDType } from '@wgops/core';
 import { unroll } from '@wgops/core/internal';
 import { type Code, wgsl } from '@wgops/core/kernel';
+import type { PassConfig } from '../common/passes.js';
 
 /** A thread's part of a tensor: `vec4s` registers in each of `rows` rows. */
 export interface RegisterTile {
@@ -14,6 +15,22 @@ export interface RegisterTile {
 export type StreamedVec4 = (token: number, at: number) => string;
 
 const COMPONENTS = ['x', 'y', 'z', 'w'];
+
+export const EXACT_FUNCTIONS: string = `
+  fn dotOnto(sum: f32, a: vec4f, b: vec4f) -> f32 {
+    return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
+  }
+  fn areNan(x: vec4f) -> vec4<bool> {
+    return vec4(isNan(x.x), isNan(x.y), isNan(x.z), isNan(x.w));
+  }
+  // SwiftShader's exp2 of a NaN is infinite, and a comparison or a minimum may drop one.
+  fn keepNans(values: vec4f, x: vec4f) -> vec4f {
+    return select(values, x, areNan(x));
+  }
+  // Using the scores twice keeps a compiler from folding rowMax into their sum, which would round differently.
+  fn gapToMax(scores: vec4f, rowMax: vec4f) -> vec4f {
+    return select(scores - rowMax, vec4f(), bitcast<vec4u>(scores) == bitcast<vec4u>(rowMax));
+  }`;
 
 /** What an exact kernel declares for `common/`. It scales nothing, and keeps every NaN. */
 export function exactDeclarations(dtype: FloatDType): string {
@@ -28,24 +45,11 @@ export function exactDeclarations(dtype: FloatDType): string {
       return Units(1.0, 1.0, 1.0, 1.0, 1.0);
     }
     ${dtype !== 'f32' && 'fn packResult(values: vec4f) -> vec2u { return packQuad(values); }'}
-    fn dotOnto(sum: f32, a: vec4f, b: vec4f) -> f32 {
-      return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
-    }
-    fn areNan(x: vec4f) -> vec4<bool> {
-      return vec4(isNan(x.x), isNan(x.y), isNan(x.z), isNan(x.w));
-    }
-    // SwiftShader's exp2 of a NaN is infinite, and a comparison or a minimum may drop one.
-    fn keepNans(values: vec4f, x: vec4f) -> vec4f {
-      return select(values, x, areNan(x));
-    }
+    ${EXACT_FUNCTIONS}
     // exp2((scores - rowMax) * scale). A hidden score's exponent may overflow, so its zero is selected.
     fn exactExp2(scores: vec4f, rowMax: f32, scale: f32) -> vec4f {
       let exponents = (scores - rowMax) * scale;
       return keepNans(select(exp2(exponents), vec4f(), scores <= vec4f(LOWEST)), exponents);
-    }
-    // Using the scores twice keeps a compiler from folding rowMax into their sum, which would round differently.
-    fn gapToMax(scores: vec4f, rowMax: vec4f) -> vec4f {
-      return select(scores - rowMax, vec4f(), bitcast<vec4u>(scores) == bitcast<vec4u>(rowMax));
     }`;
 }
 
@@ -121,4 +125,9 @@ export function accumulate(
       ${unroll(4, (token) => addToken(token, skipsHidden))}
     }`;
   return isMasked === true ? addAll(true) : `if (${isMasked}) ${addAll(true)} else ${addAll(false)}`;
+}
+
+/** The last argument of `accumulate`, given when a block needs its mask. A bias can hide an element of any block. */
+export function mayHide({ mods }: PassConfig, isMasked: string): string | true {
+  return mods?.bias ? true : isMasked;
 }

@@ -8,7 +8,15 @@
 // Where a stage has two GEMMs, half of the threads take each, which makes register tiles twice as large.
 import { unroll, vec4Type } from '@wgops/core/internal';
 import { type Code, wgsl } from '@wgops/core/kernel';
-import { GEMMS, hasOnlineSoftmax, type Operand, type OutputGemm, type ScoreGemm, widthOf } from '../common/passes.js';
+import {
+  GEMMS,
+  hasOnlineSoftmax,
+  isWide,
+  type Operand,
+  type OutputGemm,
+  type ScoreGemm,
+  widthOf,
+} from '../common/passes.js';
 import { streamedStatCount } from '../common/row-stats.js';
 import { type AttentionSource, attentionSource } from '../common/shader.js';
 import type { ThreadScores } from '../common/softmax.js';
@@ -16,13 +24,14 @@ import {
   accumulate,
   eachRegister,
   exactDeclarations,
+  mayHide,
   partialScores,
   rescaleAccumulators,
   type StreamedVec4,
   treeSum,
   zeroAccumulators,
 } from './fma.js';
-import { type Loads, loadsOf } from './loads.js';
+import { directLoads, type Loads, stagedLoads } from './loads.js';
 import { byGemm, columnIn, coordinatesIn, rowIn, type ThreadLayout, threadLayouts } from './thread-tiles.js';
 import type { PortableConfig } from './tiling.js';
 
@@ -52,9 +61,8 @@ function streamedRows(
   gemms: readonly { streamed: Operand }[],
   i: number,
 ): StreamedVec4 {
-  const [first, second] = gemms.map(({ streamed }) => loads.stageOf(streamed));
-  const stage = second === undefined ? first : `select(${first}, ${second}, ${layout.name}Gemm == 1u)`;
-  return (token, at) => `stages[${stage}][${columnIn(layout, at)} + ${(4 * i + token) * loads.stride}u]`;
+  const tensors = gemms.map(({ streamed }) => streamed);
+  return (token, at) => loads.read(tensors, `${layout.name}Gemm == 1u`, 4 * i + token, columnIn(layout, at));
 }
 
 function loadResident(config: PortableConfig, layout: ThreadLayout): string {
@@ -109,7 +117,7 @@ export function portableKernel(config: PortableConfig): PortableKernel {
   const [score, output] = threadLayouts(config);
   const blockVec4s = config.blockN / 4;
   const rowBytes = 16 * blockVec4s * (score.gemms * score.threadsPerRow + output.gemms) + (pass === 'forward' ? 4 : 0);
-  const loads = loadsOf(config, SHARED_BYTES - blockM * rowBytes);
+  const loads = isWide(config) ? directLoads(config) : stagedLoads(config, SHARED_BYTES - blockM * rowBytes);
   // An online softmax has one thread for each row. The backward has one for each vec4 of P.
   const vec4s = hasOnlineSoftmax(config) ? blockVec4s : 1;
   const softmaxThreads = (blockM * blockVec4s) / vec4s;
@@ -149,7 +157,12 @@ export function portableKernel(config: PortableConfig): PortableKernel {
       unroll(blockVec4s, (i) => {
         const left = (row: number): string => `probabilities[${i}][outputGemm][${rowIn(output, row)}]`;
         // A redo seldom runs and is always compiled, so it has only the form that is short.
-        return accumulate(output, streamedRows(output, loads, gemms.outputs, i), left, isRedo || 'isMasked');
+        return accumulate(
+          output,
+          streamedRows(output, loads, gemms.outputs, i),
+          left,
+          isRedo || mayHide(config, 'isMasked'),
+        );
       }),
     storeAccumulators: () => storeAccumulators(config, output),
     source: (kernel) => attentionSource(config, { ...parts, chunkSize: 4 }, kernel),

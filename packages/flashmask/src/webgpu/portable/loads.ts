@@ -11,14 +11,11 @@ import { feeds, type Operand, streamedBy, strided, widthOf } from '../common/pas
 import { threadLayouts } from './thread-tiles.js';
 import type { PortableConfig } from './tiling.js';
 
-/** The statements that move a pass's blocks. They declare and advance the iterators `block` and `next`. */
+/** The statements that move a pass's blocks. They declare and advance the iterator `block`. */
 export interface Loads {
-  /** Declares `stages`. */
   readonly declaration: string;
-  /** vec4s from one row of a stage to the next. Past a row's end they stay zero, as WGSL starts them. */
-  readonly stride: number;
-  /** The stage that holds a tensor's current block. */
-  stageOf(tensor: Operand): string;
+  /** A vec4 of the current block of a tensor; or of the second of two, where the WGSL `isSecond` holds. Past a row's end it is zero. */
+  read(tensors: readonly Operand[], isSecond: string, row: number, column: string): string;
   /** Before the mainloop. */
   readonly start: Code;
   /** This has the barrier that the output GEMMs need. */
@@ -26,8 +23,36 @@ export interface Loads {
   readonly afterOutputGemms: Code;
 }
 
-/** Lays the stages out in at most `room` bytes. */
-export function loadsOf(config: PortableConfig, room: number): Loads {
+/** For heads so wide that a block does not fit in shared memory: threads read it from global memory as they go. */
+export function directLoads(config: PortableConfig): Loads {
+  const tensors = streamedBy(config);
+  const load = (tensor: Operand): string => {
+    const vec4s = `${widthOf(config, tensor) / 4}u`;
+    return `return select(vec4f(), unpackQuad(${tensor}[streamedIndex(list, start, row, column, ${vec4s})]), column < ${vec4s});`;
+  };
+  return {
+    declaration: wgsl`
+      fn streamedVec4(tensor: u32, list: BlockList, start: u32, row: u32, column: u32) -> vec4f {
+        if (tensor == 0u) { ${load(tensors[0])} }
+        ${load(tensors[1])}
+      }`,
+    read: (which, isSecond, row, column) =>
+      `streamedVec4(${either(
+        which.map((tensor) => `${tensors.indexOf(tensor)}u`),
+        isSecond,
+      )}, list, block.start, ${row}u, ${column})`,
+    start: 'var block = first;',
+    beforeOutputGemms: 'workgroupBarrier();',
+    afterOutputGemms: 'advance(list, &block);',
+  };
+}
+
+function either([first, second]: readonly string[], isSecond: string): string {
+  return second === undefined ? first : `select(${first}, ${second}, ${isSecond})`;
+}
+
+/** Lays the stages out in at most `room` bytes. Past a row's end they stay zero, as WGSL starts them. */
+export function stagedLoads(config: PortableConfig, room: number): Loads {
   const { blockN, threads, dtype } = config;
   const tensors = streamedBy(config);
   const stride = Math.max(...threadLayouts(config).map(({ threadsPerRow, vec4s }) => threadsPerRow * vec4s));
@@ -67,8 +92,11 @@ export function loadsOf(config: PortableConfig, room: number): Loads {
   const storeAndMoveOn = [store(tensors, '(iteration + 1u)'), moveOn];
   return {
     declaration: `var<workgroup> stages: array<array<vec4f, ${blockN * stride}>, ${stages.length}>;`,
-    stride,
-    stageOf: (tensor) => stageOf(tensor, 'iteration'),
+    read: (which, isSecond, row, column) =>
+      `stages[${either(
+        which.map((tensor) => stageOf(tensor, 'iteration')),
+        isSecond,
+      )}][${column} + ${row * stride}u]`,
     start: wgsl`
       var block = Block();
       var next = first;

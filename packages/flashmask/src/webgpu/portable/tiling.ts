@@ -12,8 +12,8 @@ export type PortableConfig = PassConfig & PortableTiling & { readonly isRedo: bo
 type Row = [threads: number, blockM: number, blockN: number, scoreRows: number, outputRows: number];
 
 /**
- * By the widest head that each is for, as timed on an H200. None gives a thread more than 128 registers of tiles,
- * or needs more than WebGPU's default 16 KiB of shared memory. The `scoreRows` of `dkv` are even.
+ * By the widest head that each is for, and up to 256 as timed on an H200. Up to 512, none gives a thread more than 128 registers of tiles.
+ * None needs more than WebGPU's default 16 KiB of shared memory. The `scoreRows` of `dkv` are even.
  *
  * `dq` and `dkv` split each dot product over equally many threads, and `stats` takes the tiling of `dq`. So all three add
  * up a score in one order, and get the same bits for it. At huge scores, one bit would change P many times over.
@@ -25,6 +25,7 @@ const TILINGS: readonly Readonly<{ width: number } & Record<'forward' | 'dq' | '
   { width: 64,  forward: [64, 64, 8, 2, 8],  dq: [64, 32, 8, 2, 4],  dkv: [64, 32, 4, 2, 8] },
   { width: 128, forward: [128, 64, 4, 2, 8], dq: [128, 32, 4, 2, 8], dkv: [128, 32, 4, 2, 8] },
   { width: 256, forward: [128, 32, 4, 2, 8], dq: [128, 16, 4, 2, 8], dkv: [128, 16, 4, 2, 8] },
+  { width: 576, forward: [128, 16, 4, 2, 8], dq: [128, 8, 4, 2, 8],  dkv: [128, 8, 4, 2, 8] },
 ];
 
 export function portableTiling({ pass, headSize, valueSize }: PassConfig): PortableTiling {

@@ -28,6 +28,7 @@ export const portableVariant: Variant = {
   widthUnit: 4,
   isExact: true,
   beatsDecoding: () => false,
-  keyPasses: () => ['dkv'],
+  // With a bias, both gradients would take a ninth binding.
+  keyPasses: ({ mods }) => (mods?.bias ? ['dk', 'dv'] : ['dkv']),
   kernel: (_context, config) => wholeKernel(config),
 };
