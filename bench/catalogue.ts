@@ -1,9 +1,10 @@
 // Every row of the benchmark.
+import { cacheCases } from './attention/cache.js';
 import { decodingCases } from './attention/decoding.js';
 import { firstCallCases } from './attention/first-call.js';
 import { freshMaskCases } from './attention/fresh-mask.js';
 import { jaxCases } from './attention/jax.js';
-import { cudaCases, maskCases } from './attention/masks.js';
+import { cudaCases, maskCases, scoreModCases } from './attention/masks.js';
 import { memoryCases } from './attention/memory.js';
 import { groupedCases, shapeCases } from './attention/shapes.js';
 import { balanceCases } from './balance/cases.js';
@@ -28,7 +29,9 @@ const SECTIONS: readonly ((quick: boolean) => Case[])[] = [
   cudaCases,
   freshMaskCases,
   jaxCases,
+  scoreModCases,
   decodingCases,
+  cacheCases,
   shapeCases,
   firstCallCases,
   groupedCases,

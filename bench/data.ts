@@ -66,13 +66,21 @@ export function randomTensor(
   return gather(pool, AT_RANDOM, [seed], shape).finally(() => pool.dispose());
 }
 
-/** The vectors of `length` elements that have these numbers, one after another. A vector must be whole words. */
+/** The vectors that have these numbers, one after another, in a tensor of `shape`. A vector must be whole words. */
+export function gatherVectors(
+  tensor: Tensor<FloatDType>,
+  indices: readonly number[],
+  length: number,
+  shape: Shape = [indices.length, length],
+): Promise<Tensor<FloatDType>> {
+  return gather(tensor, BY_VECTOR, [tensor.dtype === 'f32' ? length : length / 2, ...indices], shape);
+}
+
 export async function readVectors(
   tensor: Tensor<FloatDType>,
   indices: readonly number[],
   length: number,
 ): Promise<Float32Array> {
-  const words = tensor.dtype === 'f32' ? length : length / 2;
-  const picked = await gather(tensor, BY_VECTOR, [words, ...indices], [indices.length, length]);
+  const picked = await gatherVectors(tensor, indices, length);
   return picked.read().finally(() => picked.dispose());
 }

@@ -78,7 +78,8 @@ async function excerptOf(plane: Plane, rows: readonly number[], keys: readonly n
     const indices = some.map((place) => lseIndex(whole, inWhole(place)));
     return readVectors(lse, indices, 1);
   };
-  const keep = keepFactorOf(spec);
+  const [keep, { softcap, slopes }] = [keepFactorOf(spec), spec];
+  const shift = whole.keyLength - whole.queryLength;
   const [q, k, v, dOut] = await Promise.all([
     atRows(inputs.q),
     atKeys(inputs.k),
@@ -87,7 +88,8 @@ async function excerptOf(plane: Plane, rows: readonly number[], keys: readonly n
   ]);
   const problem: Problem = {
     ...{ ...whole, batch: 1, queryLength: rows.length, keyLength: keys.length, queryHeads: group, keyHeads: 1 },
-    ...{ q, k, v, dOut },
+    ...{ q, k, v, dOut, softcap },
+    alibi: slopes && ((row, key, _, head) => -slopes[keyHead * group + head] * Math.abs(rows[row] + shift - keys[key])),
     isVisible: (row, key) => plane.isVisible(rows[row], keys[key]),
     keepFactor: keep && ((row, key, _, head) => keep(rows[row], keys[key], batch, keyHead * group + head)),
   };

@@ -2,7 +2,7 @@
 import { classifyTiles } from '@wgops/flashmask';
 import type { Case } from '../harness/case.js';
 import { lazy } from '../harness/lazy.js';
-import { K, tokenCount } from '../harness/numbers.js';
+import { K, range, tokenCount } from '../harness/numbers.js';
 import { familiesAt, maskOf } from './families.js';
 import { factsOf, ourAttention, type Setting, theirAttention } from './sides.js';
 import { type Layer, layerOf } from './workload.js';
@@ -42,6 +42,20 @@ export function maskCases(quick: boolean, fullLength: number): Case[] {
       };
     }),
   );
+}
+
+/** Causal documents at 8K, with Gemma 2's soft cap and with BLOOM's slopes. FlexAttention gets the same as a `score_mod`. */
+export function scoreModCases(quick: boolean): Case[] {
+  const { batch, heads } = SIZES[8 * K];
+  const [length, layer] = [quick ? 256 : 8 * K, { ...layerOf(quick, heads), batch }];
+  const family = familiesAt(length).causalDocument;
+  const mask = lazy(() => maskOf(family, batch));
+  const slopes = range(layer.queryHeads).map((head) => Math.fround(2 ** ((-8 * (head + 1)) / layer.queryHeads)));
+  return Object.entries({ softcap: { softcap: 50 }, alibi: { slopes } }).map(([name, own]): Case => {
+    const setting: Setting = { layer: { ...layer, ...own }, length, mask };
+    const sides = { wgops: ourAttention(setting), flex: theirAttention('flex', setting, family.predicate) };
+    return { name: `score-mods/${name}`, facts: () => factsOf(setting), sides };
+  });
 }
 
 /** The rows at 8K with D = 128 again, on CUDA alone: in bf16, and with the `mma` variant. */

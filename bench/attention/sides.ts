@@ -53,11 +53,12 @@ export function theirAttention(
   predicate: Predicate,
 ): Side {
   const { layer, length, mask, isDecoding = false } = setting;
-  const { batch, queryHeads, keyHeads, headSize, dtype } = layer;
+  const { batch, queryHeads, keyHeads, headSize, dtype, softcap, slopes } = layer;
   const args = (): object => {
     const { buffer, byteOffset, byteLength } = mask().canonical();
     return {
       ...{ kernel, predicate, dtype, isDecoding, tolerance: toleranceOf(layer) },
+      mods: { softcap, slopes },
       queries: [batch, queryHeads, mask().queryLength, headSize],
       keys: [batch, keyHeads, length, headSize],
       hidden: Buffer.from(buffer, byteOffset, byteLength).toString('base64'),

@@ -12,12 +12,14 @@ import { randomTensor } from '../data.js';
 import type { Bench } from '../harness/devices.js';
 
 /** All of a case but its mask. */
-export interface Layer extends Pick<AttentionOptions, 'dropout' | 'seed' | 'variant'> {
+export interface Layer extends Pick<AttentionOptions, 'softcap' | 'dropout' | 'seed' | 'variant'> {
   readonly batch: number;
   readonly queryHeads: number;
   readonly keyHeads: number;
   readonly headSize: number;
   readonly dtype: FloatDType;
+  /** ALiBi's, for each query head. */
+  readonly slopes?: readonly number[];
   /** The standard deviation of `q`, and so of the scores; 1 by default. */
   readonly spread?: number;
 }
@@ -47,8 +49,9 @@ export function layerOf(quick: boolean, heads: number, headSize: number = 128): 
 
 /** A case with random inputs, which are the same every time. */
 export async function openWorkload({ context, scope }: Bench, spec: Spec): Promise<Workload> {
-  const { batch, headSize, dtype, dropout, seed, variant } = spec;
-  const options = { dropout, seed, variant };
+  const { batch, headSize, dtype, softcap, slopes, dropout, seed, variant } = spec;
+  const alibiSlopes = slopes && scope.add(context.tensor(slopes, [slopes.length]));
+  const options = { softcap, alibiSlopes, dropout, seed, variant };
   const queries = [batch, spec.mask.queryLength, spec.queryHeads, headSize];
   const keys = [batch, spec.mask.keyLength, spec.keyHeads, headSize];
   const draws = [queries, keys, keys, queries].map((shape, at) =>

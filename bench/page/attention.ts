@@ -68,6 +68,24 @@ export function groupedTable(sheet: Sheet): string {
   return table(['mask', 'batch', 'heads', ...ratesHeader(peers)], rows);
 }
 
+export function scoreModTable(sheet: Sheet): string {
+  const labels: Record<string, string> = { softcap: 'a soft cap of 50', alibi: 'ALiBi' };
+  const rows = sheet.lines('score-mods/').map((line) => [labels[line.leaf] ?? line.leaf, ...rateCells(line, ['flex'])]);
+  return table(['causal documents with', ...ratesHeader(['flex'])], rows);
+}
+
+export function cacheTable(sheet: Sheet): string {
+  const rows = sheet
+    .lines('cache/')
+    .map((line) => [
+      tokenCount(line.fact('live')),
+      tokenCount(line.fact('capacity')),
+      line.leaf,
+      ...forOurs((side) => line.cell(side, figure, 1000 * line.figure('forward', side))),
+    ]);
+  return table(['keys', 'capacity', 'tokens in a page', ...forOurs((_, label) => `${label}, µs`)], rows);
+}
+
 export function freshMaskTable(sheet: Sheet): string {
   const steps = { step: 'with a fresh mask', planned: 'with a mask planned beforehand' };
   const rows = sheet

@@ -42,6 +42,25 @@ function surprise(sheet: Sheet, line: Line): number {
   return Math.abs(measured / predicted - 1);
 }
 
+/** The targets that one of our sides has for a soft cap and ALiBi, and for a key cache. */
+function modelTargets(side: string, overFlex: number): Target[] {
+  const step = (sheet: Sheet, name: string): number => sheet.line(`cache/${name}`).figure('forward', side);
+  return [
+    atLeast(overFlex, times, 'a soft cap, and ALiBi, on causal documents, against FlexAttention', (sheet) =>
+      sheet.all('score-mods/', 2, (line) => line.ratio('flex', DIRECTIONS, side)),
+    ),
+    atMost(
+      1.1,
+      times,
+      'decoding from 1K keys: the time at a capacity of 128K, over that at 1K',
+      (sheet) => step(sheet, '1K/128K/contiguous') / step(sheet, '1K/1K/contiguous'),
+    ),
+    atMost(1.1, times, 'decoding from 32K keys: the time with pages, over that without', (sheet) =>
+      [16, 256].map((page) => step(sheet, `32K/32K/${page}`) / step(sheet, '32K/32K/contiguous')),
+    ),
+  ];
+}
+
 const ATTENTION: readonly Target[] = [
   atLeast(0.5, times, 'twelve masks at 8K, both directions, against FlexAttention: the geometric mean', (sheet) =>
     geometricMean(overFlex(sheet)),
@@ -90,6 +109,7 @@ const ATTENTION: readonly Target[] = [
   atMost(1.5, times, "causal documents: the time of a visited tile, over the full mask's", (sheet) =>
     DIRECTIONS.map((direction) => tileTime(sheet, 'causalDocument', direction) / tileTime(sheet, 'full', direction)),
   ),
+  ...modelTargets('wgops', 0.5),
   atMost(1, percent(1), 'scratch memory at 128K, as a share of the inputs', (sheet) => {
     const line = sheet.line('memory');
     return DIRECTIONS.map((direction) => line.figure(`${direction}Scratch`) / line.figure(`${direction}Inputs`));
@@ -188,6 +208,7 @@ const CUDA: readonly Target[] = [
   atLeast(0.95, times, 'decoding, against the fastest peer', (sheet) =>
     sheet.all('decoding/', 8, (line) => overPeers(line, 'forward')),
   ),
+  ...modelTargets('cuda', 1.2),
   atLeast(1, times, 'norm, indexing, sparse and elementwise rows, against WebGPU: the geometric mean', (sheet) =>
     geometricMean(translatedRows(sheet)),
   ),

@@ -94,7 +94,17 @@ def dense_mask_for(hidden, q):
     return mask
 
 
-def attention_for(kernel, predicate, hidden, q, k):
+def score_mod_for(device, softcap=None, slopes=None):
+    """For as many queries as keys. It serves the check too, on whole tensors."""
+    if softcap:
+        return lambda score, b, h, i, j: softcap * torch.tanh(score / softcap)
+    if slopes:
+        table = torch.tensor(slopes, device=device)
+        return lambda score, b, h, i, j: score - table[h] * (i - j).abs()
+    return None
+
+
+def attention_for(kernel, predicate, mods, hidden, q, k):
     """The function of q, k and v, with its mask made beforehand."""
     queries, keys, is_full = q.shape[2], k.shape[2], predicate == ["full"]
     options = {"enable_gqa": q.shape[1] != k.shape[1]}
@@ -104,6 +114,7 @@ def attention_for(kernel, predicate, hidden, q, k):
     require_cuda(q.device.type)
     if kernel in FLEX:
         options["block_mask"] = None if is_full else block_mask_for(hidden, queries, predicate)
+        options["score_mod"] = score_mod_for(q.device, **mods)
         return lambda *inputs: FLEX[kernel](*inputs, **options)
     if not is_full:
         options.update({"is_causal": True} if queries == keys else {"attn_mask": causal_lower_right(queries, keys)})
@@ -116,11 +127,11 @@ def attention_for(kernel, predicate, hidden, q, k):
     return attend
 
 
-def open_case(draw, kernel, predicate, dtype, queries, keys, hidden, isDecoding):
+def open_case(draw, kernel, predicate, mods, dtype, queries, keys, hidden, isDecoding):
     words = torch.frombuffer(bytearray(base64.b64decode(hidden)), dtype=torch.int32)
     hidden = words.view(-1, keys[2], 4).to(draw.device)
     inputs = [draw(shape, dtype).requires_grad_(not isDecoding) for shape in (queries, keys, keys)]
-    return attention_for(kernel, predicate, hidden, *inputs[:2]), inputs, hidden
+    return attention_for(kernel, predicate, mods, hidden, *inputs[:2]), inputs, hidden
 
 
 def as_graph(work):
@@ -139,7 +150,7 @@ def as_graph(work):
     return replay
 
 
-def error_of(out, inputs, hidden):
+def error_of(out, inputs, hidden, mods):
     """Against float64, under our mask and not the predicate, on the last item's last key head.
 
     The cotangent is zero but for some rows, so that the gradients of the keys need only those.
@@ -153,6 +164,9 @@ def error_of(out, inputs, hidden):
 
     exact_inputs = [part.detach().double().requires_grad_() for part in parts(q, k, v)]
     scores = exact_inputs[0] @ exact_inputs[1].T / math.sqrt(q.shape[-1])
+    if score_mod := score_mod_for(q.device, **mods):
+        heads, keys = (torch.arange(size, device=q.device) for size in (q.shape[1], k.shape[2]))
+        scores = score_mod(scores, None, heads[-group:, None, None], rows[:, None], keys)
     exact = scores.masked_fill(hides(hidden[-1:], rows), -math.inf).softmax(-1) @ exact_inputs[2]
     if not out.requires_grad:
         return relative_error(out[-1, -group:, rows], exact)
@@ -166,7 +180,7 @@ def error_of(out, inputs, hidden):
 def error(draw, tolerance, **case):
     attend, inputs, hidden = open_case(draw, **case)
     forward = lambda: attend(*inputs)
-    return error_of(as_graph(forward)() if case["isDecoding"] else forward(), inputs, hidden)
+    return error_of(as_graph(forward)() if case["isDecoding"] else forward(), inputs, hidden, case["mods"])
 
 
 def prepare(draw, tolerance, **case):

@@ -25,7 +25,18 @@ struct Params {
   order: u32,
   queryPositions: u32,
   keyPositions: u32,
+  slopes: u32,
+  slopeStride: u32,
+  sinks: u32,
+  lengths: u32,
+  pages: u32,
+  pageShift: u32,
+  biasItemStride: u32,
+  biasHeadStride: u32,
+  biasRowStride: u32,
   scale: f32,
+  softcap: f32,
+  perSoftcap: f32,
   keepScale: f32,
   threshold: u32,
   querySeed: u32,
@@ -264,7 +275,6 @@ fn needsMask(block: Block) -> bool {
 }
 
 // The index of an element of a streamed tensor whose rows have `width` elements. Past the end the last row repeats.
-// Written so that only one multiplication and the minimum stay in the loop.
 fn streamedIndex(list: BlockList, start: u32, row: u32, column: u32, width: u32) -> u32 {
   let stride = params.keyHeads * width;
   let first = list.work.batch * params.keyLength * stride + list.work.keyHead * width + column;
@@ -276,8 +286,7 @@ fn recordOf(list: BlockList, key: u32) -> vec4u {
 }
 
 fn hides(record: vec4u, query: u32) -> bool {
-  let isWithin = ((record.x <= query) & (query < record.y)) | ((record.z <= query) & (query < record.w));
-  return isWithin;
+  return ((record.x <= query) & (query < record.y)) | ((record.z <= query) & (query < record.w));
 }
 
 // A resident row's statistics, and for a key its mask record.

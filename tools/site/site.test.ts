@@ -126,7 +126,7 @@ describe.runIf(inCi || findChromium())('in a browser', () => {
       expect(await texts('figcaption b')).toEqual(['1.40×', '1.00×']);
     });
 
-    test('the arrow keys go through the twelve families, each with a picture of its own', async () => {
+    test('the arrow keys go through the families, each with a picture of its own', async () => {
       await page.goto(`${served}playground.html`);
       await page.getByRole('radio', { name: 'Full' }).check();
       const pictures = new Set();
@@ -135,7 +135,7 @@ describe.runIf(inCi || findChromium())('in a browser', () => {
         pictures.add(String(await drawnTiles(32)));
         await page.keyboard.press('ArrowRight');
       }
-      expect(pictures.size).toBe(12);
+      expect(pictures.size).toBe(15);
     });
 
     test('bad input gets a message, stays text, and loses nothing', async () => {

@@ -72,6 +72,10 @@ export const fuzzCalls: FuzzCalls = {
       [1, tokens, 1, Dv],
     ];
     const operands = draw.list(ranks, () => shapes.map((shape) => draw.tensor(shape, dtype)));
-    return collective(draw, contextParallelAttention, operands, { plan, ...extras(2) });
+    return collective(draw, contextParallelAttention, operands, {
+      plan,
+      ...extras(2),
+      ...(draw.isWide && draw.chance(0.1) && { alibiSlopes: draw.tensor([2], 'f32') }),
+    });
   },
 };

@@ -28,9 +28,41 @@ export function formOf(draw: Draw): { dtype: FloatDType; D: number; Dv: number; 
   ]);
   const extras = (heads: number): Options => ({
     ...draw.some({ scale: draw.pick([0.3, -0.2, 0]), sink: draw.tensor([heads], draw.float()) }),
+    ...(draw.chance(0.1) && { softcap: draw.pick([0.5, 30]) }),
     ...(draw.chance(0.15) && { dropout: 0.25, seed: draw.integer(0, 2 ** 40) }),
   });
   return { dtype: draw.float(), D, Dv, extras };
+}
+
+/** The options of scores and of a cache that are tensors. Few are drawn, since each mix has shaders of its own. */
+function modelOptions(draw: Draw, { B, Sq, Sk, Hq }: Lengths, dtype: FloatDType, isPrepared: boolean): Options {
+  const biasShape = [...[B, Hq, Sq].map((length) => draw.pick([1, length])), Sk];
+  return {
+    ...(!isPrepared && draw.chance(0.2) && { keyLengths: draw.integers([B], 0, Sk) }),
+    ...(draw.isWide && draw.chance(0.1) && { alibiSlopes: draw.tensor(draw.pick([[Hq], [B, Hq]]), 'f32') }),
+    ...(draw.isWide && draw.chance(0.1) && { bias: draw.tensor(biasShape, draw.pick([dtype, 'f32'])) }),
+  };
+}
+
+/** A forward over a paged cache. */
+function pagedCall(draw: Draw): PlannedCall {
+  const { dtype, D, Dv, extras } = formOf(draw);
+  const [B, Hkv, pool, pages, pageSize] = [
+    draw.length(3),
+    draw.integer(1, 2),
+    draw.integer(1, 6),
+    draw.length(9),
+    16 << draw.integer(0, 4),
+  ];
+  const Hq = Hkv * draw.integer(1, 3);
+  const q = draw.tensor([B, draw.length(draw.pick([4, 140])), Hq, D], dtype);
+  const [k, v] = [D, Dv].map((size) => draw.tensor([pool, pageSize, Hkv, size], dtype));
+  return call(ops.flashmaskForward, q, k, v, {
+    keyLengths: draw.integers([B], 0, pages * pageSize),
+    blockTable: draw.integers([B, pages], 0, pool - 1),
+    ...draw.some({ causal: true, windowSize: draw.length() }),
+    ...extras(Hq),
+  }).forwardOnly();
 }
 
 function hiding(draw: Draw, { B, Sq, Sk, Hq, Hkv }: Lengths, isPrepared: boolean): Options {
@@ -49,7 +81,10 @@ function hiding(draw: Draw, { B, Sq, Sk, Hq, Hkv }: Lengths, isPrepared: boolean
   }
   if (Sq === Sk && draw.chance(0.6)) {
     const mask = anyMask(draw, Sk);
-    return isPrepared ? { mask: call(ops.prepareMask, mask, { context: CONTEXT, ...blocks }) } : { mask, ...blocks };
+    const narrowing = { ...blocks, ...(draw.chance(0.2) && { windowSize: draw.length() }) };
+    return isPrepared
+      ? { mask: call(ops.prepareMask, mask, { context: CONTEXT, ...narrowing }) }
+      : { mask, ...narrowing };
   }
   const mask = anyRecords(draw, planes(), Sq, Sk, causal);
   if (!isPrepared) return { mask, causal, ...blocks };
@@ -70,7 +105,9 @@ function argumentsOf(draw: Draw, isPrepared = draw.chance(0.1)): [PlannedTensor[
     [B, Sq, Hq, Dv],
   ];
   const [q, k, v, dOut] = shapes.map((shape) => draw.tensor(shape, dtype));
-  return [[q, k, v], dOut, { ...hiding(draw, { B, Sq, Sk, Hq, Hkv }, isPrepared), ...extras(Hq) }];
+  const lengths = { B, Sq, Sk, Hq, Hkv };
+  const options = { ...hiding(draw, lengths, isPrepared), ...modelOptions(draw, lengths, dtype, isPrepared) };
+  return [[q, k, v], dOut, { ...options, ...extras(Hq) }];
 }
 
 /** The backward, given what the forward made. */
@@ -84,6 +121,7 @@ export const fuzzCalls: FuzzCalls = {
     return call(ops.flashmaskAttention, ...operands, { ...options, ...draw.some({ returnLse: true }) });
   },
   flashmaskForward(draw): PlannedCall {
+    if (draw.isWide && draw.chance(0.3)) return pagedCall(draw);
     const [operands, , options] = argumentsOf(draw);
     return call(ops.flashmaskForward, ...operands, options);
   },

@@ -120,6 +120,15 @@ export const SCORE_CASES: readonly AttentionCase[] = [
   ...casesOf('soft cap', ['bf16'], [{ name: 'at a head size of 256', ...sized, headSize: 256, softcap: 4 }]),
   ...casesOf('ALiBi', ALL, alibi),
   ...casesOf('ALiBi', ['f32', 'f16'], [atGivenPositions]),
+  // With positions, these have tilings of their own.
+  ...casesOf(
+    'ALiBi',
+    ['bf16'],
+    [64, 128, 192].map((headSize) => ({
+      ...{ ...atGivenPositions, name: `at given positions, at a head size of ${headSize}` },
+      ...{ headSize, valueSize: Math.min(headSize, 128), backends: ['cuda'] },
+    })),
+  ),
   ...casesOf('bias', ALL, biases),
   ...casesOf('score mods', ALL, [everything]),
   ...casesOf(

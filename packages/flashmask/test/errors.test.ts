@@ -29,7 +29,13 @@ describe.each(['cpu', 'default-limits'])('on %s', async (target) => {
   };
   const backward = (tensors, options) => () =>
     flashmaskBackward({ q, k, v, out: q, lse, dOut: q, ...tensors }, options);
-  const wide = { q: ctx.zeros([1, 1, 1, 257]), k: ctx.zeros([1, 1, 1, 257]), v: ctx.zeros([1, 1, 1, 257]) };
+  const wide = (size, valueSize) => ({
+    q: ctx.zeros([1, 1, 1, size]),
+    k: ctx.zeros([1, 1, 1, size]),
+    v: ctx.zeros([1, 1, 1, valueSize]),
+  });
+  const keyLengths = ctx.tensor([8, 3], [2], 'i32');
+  const pool = { k: ctx.zeros([3, 16, 2, 16]), v: ctx.zeros([3, 16, 2, 16]) };
 
   // biome-ignore format: a table
   test.each([
@@ -40,7 +46,9 @@ describe.each(['cpu', 'default-limits'])('on %s', async (target) => {
     ['INVALID_SHAPE', /shape of v .* got \[2, 7, 2, 16\]/, call({}, { v: ctx.zeros([2, 7, 2, 16]) })],
     ['INVALID_SHAPE', /heads of q .* got 3/, call({}, { q: ctx.zeros([2, 6, 3, 16]) })],
     ['INVALID_SHAPE', /heads of q/, call({}, { k: ctx.zeros([2, 8, 0, 16]), v: ctx.zeros([2, 8, 0, 16]) })],
-    ['INVALID_SHAPE', /head size of q must be from 1 to 256, got 257/, call({}, wide)],
+    ['INVALID_SHAPE', /head size of q must be from 1 to 576, got 577/, call({}, wide(577, 1))],
+    ['INVALID_SHAPE', /head size of v must be from 1 to 512, got 513/, call({}, wide(1, 513))],
+    ['NO_GRADIENT', /a head size above 512 has no gradient/, backward(wide(513, 1))],
     ['INVALID_SHAPE', /head size of v .* got 0/, call({}, { v: ctx.zeros([2, 8, 2, 0]) })],
     ['INVALID_DTYPE', /dtype of q .* got "i32"/, call({}, { q: records(2, 6, 4, 16) })],
     ['INVALID_DTYPE', /dtype of v must be f32, got "f16"/, call({}, { v: ctx.zeros(v.shape, 'f16') })],
@@ -63,7 +71,7 @@ describe.each(['cpu', 'default-limits'])('on %s', async (target) => {
     ['DISPOSED', /prepared mask that has been disposed/, call({ mask: disposed(prepareMask(mask, { context: ctx })) })],
     ['CONTEXT_MISMATCH', /mask/, call({ mask: prepareMask(mask, { context: foreign }) })],
 
-    ['INVALID_ARGUMENT', /windowSize must be absent when there is a mask/, call({ mask, windowSize: 2 })],
+    ['INVALID_ARGUMENT', /windowSize must be given to prepareMask/, call({ mask: prepareMask(mask, { context: ctx }), windowSize: 2 })],
     ['INVALID_ARGUMENT', /windowSize .* got \[2, -1\]/, call({ windowSize: [2, -1] })],
     ['INVALID_SHAPE', /shape of blockMask .* got \[1, 1, 2, 1\]/, call({ blockMask: records(1, 1, 2, 1) })],
     ['INVALID_DTYPE', /dtype of blockMask/, call({ blockMask: ctx.zeros([1, 1, 1, 1]) })],
@@ -74,6 +82,23 @@ describe.each(['cpu', 'default-limits'])('on %s', async (target) => {
     ['INVALID_ARGUMENT', /each option must be one of .* got "isCausal"/, call({ isCausal: true })],
     ['INVALID_SHAPE', /shape of out/, call({ out: k })],
     ['NO_KERNEL', /the kernels are .*wgsl\/f16\|bf16\/dense \(matrix\)/, call({ variant: 'matrix' })],
+
+    ...[0, -1, Number.NaN, Number.POSITIVE_INFINITY, '30'].map((softcap) => ['INVALID_ARGUMENT', /softcap must be a positive number/, call({ softcap })]),
+    ['INVALID_SHAPE', /shape of alibiSlopes must be \[4\], got \[2\]/, call({ alibiSlopes: ctx.zeros([2]) })],
+    ['INVALID_SHAPE', /shape of alibiSlopes must be \[2, 4\], got \[3, 4\]/, call({ alibiSlopes: ctx.zeros([3, 4]) })],
+    ['INVALID_DTYPE', /dtype of alibiSlopes must be f32/, call({ alibiSlopes: ctx.zeros([4], 'f16') })],
+    ['INVALID_ARGUMENT', /alibiSlopes must be a tensor/, call({ alibiSlopes: [1, 2, 3, 4] })],
+    ['INVALID_SHAPE', /shape of bias .* got \[6, 8\]/, call({ bias: ctx.zeros([6, 8]) })],
+    ['INVALID_SHAPE', /shape of bias .* got \[1, 1, 6, 1\]/, call({ bias: ctx.zeros([1, 1, 6, 1]) })],
+    ['INVALID_SHAPE', /heads of bias must be 1 or 4, got 2/, call({ bias: ctx.zeros([1, 2, 6, 8]) })],
+    ['INVALID_DTYPE', /dtype of bias must be f32, got "f16"/, call({ bias: ctx.zeros([1, 1, 6, 8], 'f16') })],
+    ['INVALID_SHAPE', /shape of keyLengths must be \[2\]/, call({ keyLengths: records(1) })],
+    ['INVALID_DTYPE', /dtype of keyLengths must be i32/, call({ keyLengths: ctx.zeros([2]) })],
+    ['INVALID_ARGUMENT', /keyLengths must be absent when the mask is prepared/, call({ mask: prepareMask(mask, { context: ctx }), keyLengths })],
+    ['INVALID_ARGUMENT', /keyLengths must be a tensor/, call({ blockTable: records(2, 1) }, pool)],
+    ['INVALID_SHAPE', /shape of blockTable must be \[2, pages\]/, call({ keyLengths, blockTable: records(3, 1) }, pool)],
+    ['INVALID_SHAPE', /with blockTable, k must be .* power of two from 16/, call({ keyLengths, blockTable: records(2, 1) })],
+    ['NO_GRADIENT', /blockTable has no gradient/, backward(pool, { keyLengths, blockTable: records(2, 1) })],
 
     ['INVALID_SHAPE', /shape of dOut/, backward({ dOut: k })],
     ['INVALID_ARGUMENT', /lse must be a tensor/, backward({ lse: undefined })],
@@ -105,6 +130,30 @@ describe.each(['cpu', 'default-limits'])('on %s', async (target) => {
       await ctx.sync();
     },
   );
+
+  const ints = (values, ...shape) => ctx.tensor(values, shape, 'i32');
+  // Key 0 is hidden from rows 1 and 3, and by the window from row 5.
+  const twoHoles = masks.fromRowIndices([1, 2, 3, 4, ...new Array(28).fill(0)], [1, 1, 8, 4], { queryLength: 6 });
+
+  // biome-ignore format: a table
+  test.each([
+    ['INDEX_OUT_OF_RANGE', /keyLengths\[1\] must be from 0 to 8, got 9/, call({ keyLengths: ints([8, 9], 2) })],
+    ['INDEX_OUT_OF_RANGE', /keyLengths\[0\] must be from 0 to 8, got -1/, call({ mask, keyLengths: ints([-1, 8], 2) })],
+    ['INDEX_OUT_OF_RANGE', /blockTable\[1, 0\] must be from 0 to 2, got 3/, call({ keyLengths, blockTable: ints([0, 9, 3, 0], 2, 2) }, pool)],
+    ['INDEX_OUT_OF_RANGE', /blockTable\[0, 0\] must be from 0 to 2, got -1/, call({ keyLengths, blockTable: ints([-1, 0], 2, 1) }, pool)],
+    ['INVALID_MASK', /windowSize and mask together hide key 0 from three/, call({ mask: twoHoles, windowSize: 6 })],
+  ])('what only the device sees is a fault, at every call: %s, %s', async (code, message, faulty) => {
+    const error = wgopsError(code, message);
+    for (const out of [faulty(), faulty()]) await expect(out.read()).rejects.toThrow(error);
+    await expect(ctx.sync()).rejects.toThrow(error);
+  });
+
+  test('what has no gradient says so when it is differentiated', () => {
+    const attend = (alibiSlopes) => flashmaskAttention(q, k, v, { alibiSlopes });
+    expect(() => vjp(attend, [ctx.zeros([4])])).toThrow(wgopsError('NO_GRADIENT', /alibiSlopes/));
+    const paged = (x) => flashmaskAttention(x, pool.k, pool.v, { keyLengths, blockTable: records(2, 1) });
+    expect(() => vjp(paged, [q])).toThrow(wgopsError('NO_GRADIENT', /blockTable/));
+  });
 
   test('a second order is a named error', () => {
     const first = grad((x) => sumTo(flashmaskAttention(x, k, v), []));

@@ -132,6 +132,9 @@ describe('when rank 1 differs', () => {
     ['shape', () => ({ tensors: operands('f32', [1, 4, 3, 2]) }), /q: .*; f32\[1, tokens, 3, 2\] on rank 1/],
     ['sink', () => ({ sink: cpu.zeros([2]) }), /sink: none on ranks 0, 2; f32\[2\] on rank 1/],
     ['scale', () => ({ scale: 2 }), /scale: 0.577\d+ on ranks 0, 2; 2 on rank 1/],
+    ['soft cap', () => ({ softcap: 30 }), /softcap: none on ranks 0, 2; 30 on rank 1/],
+    ['window', () => ({ windowSize: 3 }), /windowSize: none on ranks 0, 2; \[3, 3\] on rank 1/],
+    ['slopes', () => ({ alibiSlopes: cpu.zeros([2]) }), /alibiSlopes: none on ranks 0, 2; f32\[2\] on rank 1/],
     ['seed', () => ({ seed: 2 }), /seed: 1 on ranks 0, 2; 2 on rank 1/],
     [
       'function',
@@ -155,6 +158,11 @@ describe('when rank 1 differs', () => {
     ['INVALID_ARGUMENT', /plan must be a Plan/, () => ({ plan: plan.toJSON() })],
     ['INVALID_ARGUMENT', /each option must be .* got "mask"/, () => ({ mask: plan.mask })],
     ['INVALID_ARGUMENT', /seed must be/, () => ({ seed: undefined })],
+    [
+      'INVALID_ARGUMENT',
+      /chunkSize must be a multiple of 128, got 2/,
+      () => ({ blockMask: cpu.zeros([1, 1, 1, 1], 'bool') }),
+    ],
     ['NO_KERNEL', /matrix/, () => ({ variant: 'matrix' })],
     ['DISPOSED', /v must be a live tensor/, disposed],
   ])('by an error (%s, %s), the others are told', async (code, message, odd) => {

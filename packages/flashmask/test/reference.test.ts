@@ -29,6 +29,7 @@ describe('with every option at once', () => {
   const problem = problemOf({
     ...{ dtype: 'f32', batch: 2, queryLength: 9, keyLength: 7, queryHeads: 4, keyHeads: 2, headSize: 5, valueSize: 3 },
     ...{ hide: causal, scale: 0.7, sink: [0.5, -1, 2, 0], dLse: 'random', dropout: { dropout: 0.3, seed: 1 } },
+    ...{ softcap: 1.5, slopes: [0.3, 0, 0.1, 1], bias: { shape: [1, 4, 1] }, keyLengths: [7, 4] },
   });
   const solution = denseAttention(problem);
   const dot = (a, b) => a.reduce((sum, value, at) => sum + value * b[at], 0);
@@ -38,6 +39,7 @@ describe('with every option at once', () => {
     ['k', 'dk'],
     ['v', 'dv'],
     ['sink', 'dSink'],
+    ['bias', 'dBias'],
   ])('the gradient of %s matches central differences', (input, gradient) => {
     const direction = normals(problem[input].length, 9);
     const lossAt = (step) => {

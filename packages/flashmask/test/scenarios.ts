@@ -3,7 +3,7 @@ import { type Context, type FloatDType, type Tensor, vjpAsync } from '@wgops/cor
 import { type Plan, type PlanOptions, planBalance } from '@wgops/cp-balance';
 import { type Mask, masks } from '@wgops/mask';
 import { compare, integers, normals } from '@wgops/testing';
-import { attentionVariant, flashmaskAttention } from '../src/index.js';
+import { type AttentionOptions, attentionVariant, flashmaskAttention } from '../src/index.js';
 import { type Communicator, contextParallelAttention } from '../src/parallel/index.js';
 import { metered, takeRows } from './ranks.js';
 
@@ -15,7 +15,9 @@ export interface Scenario {
   readonly dtype?: FloatDType;
   readonly valueSize?: number;
   readonly plan?: Partial<PlanOptions>;
-  readonly options?: { readonly dropout?: number; readonly seed?: number; readonly scale?: number };
+  readonly options?: Pick<AttentionOptions, 'dropout' | 'seed' | 'scale' | 'softcap' | 'windowSize'>;
+  /** The options that are tensors. */
+  tensors?(context: Context): Pick<AttentionOptions, 'alibiSlopes' | 'blockMask'>;
 }
 
 /** 19 chunks of 8, the last with 6 tokens: shards are uneven, and compact masks can span two tiles. */
@@ -54,13 +56,29 @@ export const SCENARIOS: readonly Scenario[] = [
   { name: 'nothing to send', mask: masks.document([16, 16, 16, 16]), plan: { solver: 'contiguous' } },
   { name: 'ranks without rows', mask: masks.causal(11) },
   { name: 'dropout', mask: packed, options: { dropout: 0.3, seed: 5 } },
+  { name: 'a window over documents', mask: document, options: { windowSize: [20, 6] } },
+  {
+    name: 'a soft cap and ALiBi',
+    mask: document,
+    options: { softcap: 2 },
+    tensors: (context) => ({ alibiSlopes: context.tensor([0.5, 0.1, 0.02, 0], [QUERY_HEADS]) }),
+  },
+  {
+    // The last chunk is short, and in the plan's order of keys other chunks follow it.
+    name: 'a block mask',
+    mask: masks.full(520),
+    plan: { chunkSize: 128, solver: 'snake' },
+    tensors: (context) => ({ blockMask: context.tensor(integers(50, 3, 0, 1), [1, KEY_HEADS, 5, 5], 'bool') }),
+  },
   { name: 'f16', mask: causal, dtype: 'f16' },
   { name: 'bf16, with an odd value size', mask: packed, dtype: 'bf16', valueSize: 5 },
 ];
 
 /** On WebGPU each process compiles shaders for itself, so there only the scenarios that share one set are run. */
 export function scenariosForProcesses(backend: string): readonly Scenario[] {
-  return SCENARIOS.filter(({ dtype, options }) => backend === 'cpu' || !(dtype || options?.dropout));
+  return SCENARIOS.filter(
+    ({ dtype, options }) => backend === 'cpu' || !(dtype || options?.dropout || options?.softcap),
+  );
 }
 
 const [BATCH, QUERY_HEADS, KEY_HEADS, HEAD_SIZE] = [2, 4, 2, 8];
@@ -93,7 +111,7 @@ async function solve(
   context: Context,
   scenario: Scenario,
   tokens: Int32Array,
-  attend: (q: Float, k: Float, v: Float, sink: Float) => unknown,
+  attend: (q: Float, k: Float, v: Float, options: AttentionOptions) => unknown,
 ): Promise<Results> {
   const { dtype = 'f32' } = scenario;
   const scope = context.createScope();
@@ -106,7 +124,10 @@ async function solve(
       return scope.add(context.tensor(data, shape.with(axis, tokens.length), own));
     });
     const sink = scope.add(context.tensor([0.5, -1, 2, 0], [QUERY_HEADS], dtype));
-    const { output, pullback } = scope.add(await vjpAsync(attend, [q, k, v, sink]));
+    const options = { ...scenario.options, ...scope.run(() => scenario.tensors?.(context)) };
+    const { output, pullback } = scope.add(
+      await vjpAsync((q, k, v, sink) => attend(q, k, v, { ...options, sink }), [q, k, v, sink]),
+    );
     const [dq, dk, dv, dSink] = scope.add(await pullback({ out, lse } as never));
     const tensors = { ...(output as { out: Float; lse: Float }), dq, dk, dv, dSink };
     return Object.fromEntries(await Promise.all(RESULTS.map(async (name) => [name, await tensors[name].read()])));
@@ -116,10 +137,10 @@ async function solve(
 }
 
 export function solveOnOneDevice(context: Context, scenario: Scenario): Promise<Results> {
-  const { mask, options } = scenario;
+  const { mask } = scenario;
   const tokens = Int32Array.from({ length: mask.keyLength }, (_, token) => token);
-  return solve(context, scenario, tokens, (q, k, v, sink) =>
-    flashmaskAttention(q, k, v, { ...options, mask, sink, returnLse: true }),
+  return solve(context, scenario, tokens, (q, k, v, options) =>
+    flashmaskAttention(q, k, v, { ...options, mask, returnLse: true }),
   );
 }
 
@@ -127,8 +148,8 @@ export async function solveOnRank(context: Context, scenario: Scenario, link: Co
   // f16 takes the matrix units if there are any. A software driver is too slow to compile them for bf16 as well.
   const variant = attentionVariant(context, scenario.dtype === 'f16' ? 'f16' : 'f32');
   const [plan, communicator] = [planOf(scenario), metered(link)];
-  const results = await solve(context, scenario, plan.positions(link.rank), (q, k, v, sink) =>
-    contextParallelAttention(q, k, v, { ...scenario.options, plan, communicator, sink, variant, returnLse: true }),
+  const results = await solve(context, scenario, plan.positions(link.rank), (q, k, v, options) =>
+    contextParallelAttention(q, k, v, { ...options, plan, communicator, variant, returnLse: true }),
   );
   return { results, received: communicator.received };
 }

@@ -53,7 +53,7 @@ test('fragments do not overlap, and the rows of eight lanes lie on different ban
 });
 
 // At huge scores, one bit of difference between two passes would change P many times over.
-test.each([4, 16, 20, 32, 64, 100, 128, 256])(
+test.each([4, 16, 20, 32, 64, 100, 128, 256, 264, 512])(
   'every portable backward pass adds up a score of %i in one order',
   (size) => {
     const threadsPerRow = ['stats', 'dq', 'dkv', 'dk', 'dv'].map((pass) => {

@@ -13,6 +13,9 @@ export function anyMask(draw: Draw, length: number): PlannedCall {
     () => call(masks.prefixLmCausal, length, upTo(length)),
     () => call(masks.causalDocument, parts.slice(1), { totalLength: length }),
     () => call(masks.document, parts),
+    () => call(masks.windowedDocument, parts, 1 + upTo(length)),
+    () => call(masks.chunkedDocument, parts, 1 + upTo(length)),
+    () => call(masks.bidirectionalSpans, parts, [[upTo(parts[0]), parts[0]]]),
     () => call(masks.causalBlockwise, parts),
     () => call(masks.sharedQuestion, [{ question: parts[0], answers: parts.slice(1) }]),
     () =>

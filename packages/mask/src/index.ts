@@ -2,7 +2,7 @@
  * Attention masks in linear memory: their builders, their tiles, and pictures of them.
  * @module
  */
-export type { IntegerList } from './builders/arguments.js';
+export type { IntegerList, Spans } from './builders/arguments.js';
 export type {
   CumulativeLengthOptions,
   DocumentIdOptions,

@@ -83,6 +83,34 @@ describe('each builder agrees with its predicate', () => {
     });
   });
 
+  test('windowedDocument and chunkedDocument', () => {
+    holds(fc.tuple(lengths, fc.integer({ min: 1, max: 7 }), fc.nat(3)), ([parts, n, padding]) => {
+      const ids = idsOf(parts);
+      const totalLength = ids.length + padding;
+      const chunkOf = (token) => Math.floor((token - ids.indexOf(ids[token])) / n);
+      const causal = (i, j) => together(ids, i, j) && j <= i;
+      expectMask(masks.windowedDocument(parts, n, { totalLength }), totalLength, (i, j) => causal(i, j) && i - j < n);
+      const inChunk = (i, j) => causal(i, j) && chunkOf(i) === chunkOf(j);
+      expectMask(masks.chunkedDocument(parts, n, { totalLength }), totalLength, inChunk);
+    });
+  });
+
+  test('bidirectionalSpans', () => {
+    // A document is text, an image, another image, and text.
+    const document = fc.array(fc.nat(3), { minLength: 4, maxLength: 4 });
+    holds(fc.tuple(fc.array(document, { maxLength: 3 }), fc.nat(3)), ([documents, padding]) => {
+      const [parts, pieces] = [documents.map((own) => idsOf(own).length), documents.flat()];
+      const [ids, pieceOf] = [idsOf(parts), idsOf(pieces)];
+      const isImage = (piece) => piece % 4 === 1 || piece % 4 === 2;
+      const spans = range(pieces.length)
+        .filter(isImage)
+        .map((piece) => [piece, piece + 1].map((end) => idsOf(pieces.slice(0, end)).length));
+      const totalLength = ids.length + padding;
+      const sees = (i, j) => together(ids, i, j) && (j <= i || (isImage(pieceOf[i]) && pieceOf[i] === pieceOf[j]));
+      expectMask(masks.bidirectionalSpans(parts, spans, { totalLength }), totalLength, sees);
+    });
+  });
+
   test('sharedQuestion', () => {
     const sample = fc.record({ question: fc.nat(4), answers: fc.array(fc.nat(3), { maxLength: 3 }) });
     holds(fc.tuple(fc.array(sample, { maxLength: 3 }), fc.nat(3)), ([samples, padding]) => {
@@ -177,6 +205,10 @@ test.each([
       ]),
   ],
   ['INVALID_ARGUMENT', /documents\[0\].prefix/, () => masks.prefixLmDocument([{ length: 2, prefix: 3 }])],
+  ['INVALID_ARGUMENT', /window must be/, () => masks.windowedDocument([4], 0)],
+  ['INVALID_ARGUMENT', /chunkSize must be/, () => masks.chunkedDocument([4], 1.5)],
+  ['INVALID_ARGUMENT', /spans\[0\] must be within one document/, () => masks.bidirectionalSpans([4, 4], [[3, 5]])],
+  ['INVALID_ARGUMENT', /end of spans\[0\]/, () => masks.bidirectionalSpans([4], [[3, 5]], { totalLength: 8 })],
   ['INVALID_ARGUMENT', /samples\[0\].question/, () => masks.sharedQuestion([null])],
   ['INVALID_SHAPE', /items\[1\].queryLength must be 4/, () => masks.batch([masks.causal(4), masks.causal(5)])],
   ['INVALID_ARGUMENT', /items\[0\] must be a Mask/, () => masks.batch([[1, 2]])],

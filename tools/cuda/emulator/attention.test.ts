@@ -14,6 +14,8 @@ const SAMPLE = [
   /^shapes: (grouped heads|one key|no keys) \(f16\)/,
   /^head sizes: 128/,
   /^decoding: (a few rows|a window).*\(f16\)/,
+  /^score mods: with sinks.*\(bf16\)/,
+  /^pages: of 16, for many rows \(f16\)/,
   /^isolation: (a NaN in|stale bytes).*\(f16\)/,
 ];
 

@@ -1,4 +1,4 @@
-// The twelve families of masks: the fields of each, and the arguments that they give to its builder.
+// The families of masks: the fields of each, and the arguments that they give to its builder.
 import { type Mask, masks } from '@wgops/mask';
 import { Fields } from './fields.js';
 
@@ -132,6 +132,27 @@ export const FAMILIES: Readonly<Record<string, Family>> = {
       const mask = masks.eviction(Array.from({ length }, (_, key) => key + shortest + ((97 * key * key) % choices)));
       const rows = `Array.from({ length: ${length} }, (_, key) => key + ${shortest} + ((97 * key * key) % ${choices}))`;
       return { mask, code: `masks.eviction(${rows})` };
+    },
+  },
+  windowedDocument: {
+    name: 'Windowed documents',
+    about: 'A token sees a window of its own document that ends with itself.',
+    fields: { 'Document lengths': DOCUMENTS, Window: '512' },
+    make: (fields) => call('windowedDocument', fields.lengths('Document lengths'), fields.integer('Window')),
+  },
+  chunkedDocument: {
+    name: 'Chunked documents',
+    about: 'Each document is cut into chunks, and a token sees its own chunk causally.',
+    fields: { 'Document lengths': DOCUMENTS, 'Tokens in a chunk': '768' },
+    make: (fields) => call('chunkedDocument', fields.lengths('Document lengths'), fields.integer('Tokens in a chunk')),
+  },
+  bidirectionalSpans: {
+    name: 'Text with images',
+    about: 'Causal, except that the tokens of an image all see one another.',
+    fields: { Tokens, Images: '500-1524, 2300-3324' },
+    make(fields: Fields): Recipe {
+      const length = fields.integer('Tokens');
+      return call('bidirectionalSpans', [length], fields.spans('Images', length));
     },
   },
 };

@@ -57,6 +57,12 @@ const WITH_DROPOUT: Record<Family, Record<number, Partial<Rows>>> = {
   mma: { 128: { forward: [128, 32, 2], dq: [64, 64, 2] }, 192: { dkv: [64, 16, 2] } },
 };
 
+/** Where the streamed rows' positions would not fit in shared memory. */
+const WITH_POSITIONS: typeof WITH_DROPOUT = {
+  hopper: { 64: { fused: [128, 128, 2] }, 192: { forward: [128, 64, 2] } },
+  mma: { 128: { dkv: [64, 32, 2] } },
+};
+
 /** The sizes of the kernel that takes these. It fills the columns beyond them with zeros as it loads. */
 export function roundedSizes({ headSize, valueSize }: Pick<PassConfig, 'headSize' | 'valueSize'>): [number, number] {
   const size = [64, 128].find((size) => headSize <= size && valueSize <= size);
@@ -87,8 +93,9 @@ export function isFinish({ pass, isFused }: KernelConfig): boolean {
 export function tilingOf(config: KernelConfig): Tiling {
   const rows = (config.family === 'hopper' ? HOPPER : MMA)[config.headSize];
   const name = config.hasFewRows ? 'fewRows' : config.isFused ? 'fused' : (config.pass as keyof Rows);
-  const own = config.hasDropout ? WITH_DROPOUT[config.family][config.headSize]?.[name] : undefined;
-  const [blockM, blockN, stages, secondStages = stages] = (own ?? rows[name] ?? rows.dkv) as Row;
+  const from = (table: typeof WITH_DROPOUT): Row | undefined => table[config.family][config.headSize]?.[name];
+  const own = (config.mods?.hasPositions && from(WITH_POSITIONS)) || (config.hasDropout && from(WITH_DROPOUT));
+  const [blockM, blockN, stages, secondStages = stages] = ((own || rows[name]) ?? rows.dkv) as Row;
   return { blockM, blockN, stages, secondStages };
 }
 

@@ -1,46 +1,65 @@
-import { type Context, customGradientAsync, type FloatDType, type Tensor, WgopsError } from '@wgops/core';
+import { customGradientAsync, type FloatDType, type Tensor, WgopsError } from '@wgops/core';
 import { checkBoolean, checkOptions } from '@wgops/core/internal';
-import { cachedTensor, checkTensor } from '@wgops/core/kernel';
+import { checkTensor } from '@wgops/core/kernel';
 import { checkCall } from '../attention/arguments.js';
 import { flashmaskBackward } from '../attention/backward.js';
 import { flashmaskForward, needsOutLow } from '../attention/forward.js';
 import { checkPlanes } from '../attention/hiding.js';
 import type { AttentionOptions, AttentionResult } from '../attention/options.js';
-import { planLayout } from '../plan/layout.js';
-import { PreparedMask, prepareMask } from '../plan/prepare.js';
+import { checkWindow } from '../plan/prepare.js';
 import { formOf, type Terms } from './agreement.js';
 import { checked, deliver, gradientTerms } from './collective.js';
+import { checkBlocks, localMask } from './local-mask.js';
 import { checkPlan, type RankOptions, shareOf, sumRoute } from './routes.js';
 import type { Cargo } from './transfer.js';
 
-/** Options of {@link contextParallelAttention}. The mask is the plan's. All ranks must pass the same values. */
+/** Options of {@link contextParallelAttention}. The mask is the plan's, and all else goes by positions in the whole sequence. All ranks must pass the same values. */
 export interface ContextParallelOptions
   extends RankOptions,
-    Pick<AttentionOptions, 'scale' | 'sink' | 'dropout' | 'seed' | 'variant'> {
+    Pick<
+      AttentionOptions,
+      'windowSize' | 'blockMask' | 'scale' | 'softcap' | 'alibiSlopes' | 'sink' | 'dropout' | 'seed' | 'variant'
+    > {
   /** Gives `{ out, lse }` in place of `out`. Both have gradients. */
   readonly returnLse?: boolean;
 }
 
 const NAME = 'contextParallelAttention';
-const OPTIONS = ['plan', 'communicator', 'scale', 'sink', 'dropout', 'seed', 'variant', 'returnLse'];
+const OPTIONS = [
+  'plan',
+  'communicator',
+  'windowSize',
+  'blockMask',
+  'scale',
+  'softcap',
+  'alibiSlopes',
+  'sink',
+  'dropout',
+  'seed',
+  'variant',
+  'returnLse',
+];
 
 type Float = Tensor<FloatDType>;
-type Operands = { readonly q: Float; readonly k: Float; readonly v: Float; readonly sink: Float | undefined };
+type Settings = Pick<AttentionOptions, 'sink' | 'alibiSlopes' | 'blockMask'>;
+type Operands = Settings & { readonly q: Float; readonly k: Float; readonly v: Float };
 type Result = { readonly out: Float; readonly lse: Tensor<'f32'> };
 type Saved = Operands & Result & { readonly outLow: Tensor<'bf16'> | undefined };
 
 /** Checks this rank's arguments, and gives what the others' must have in common with them. */
-function check({ q, k, v, sink }: Operands, options: ContextParallelOptions): Terms {
+function check({ q, k, v, sink, alibiSlopes, blockMask }: Operands, options: ContextParallelOptions): Terms {
   checkOptions(NAME, options, OPTIONS);
   checkPlan(NAME, options);
   const { plan, communicator, returnLse = false, dropout = 0, seed, variant } = options;
   checkBoolean(NAME, 'returnLse', returnLse);
-  const { dimensions, attributes } = checkCall(NAME, { q, k, v }, options);
+  const { context, dimensions, attributes } = checkCall(NAME, { q, k, v }, { ...options, blockMask: undefined });
   const rows = shareOf(plan, communicator.rank).positions.length;
   for (const [name, operand] of Object.entries({ q, k })) {
     checkTensor(NAME, `${name} on rank ${communicator.rank}`, operand, { shape: operand.shape.with(1, rows) });
   }
   checkPlanes(NAME, "the plan's mask", plan.mask.shape, dimensions);
+  if (blockMask !== undefined) checkBlocks(NAME, context, blockMask, plan, dimensions);
+  const window = checkWindow(NAME, options.windowSize);
   return {
     'the call': NAME,
     'the plan': plan.digest,
@@ -48,7 +67,11 @@ function check({ q, k, v, sink }: Operands, options: ContextParallelOptions): Te
     k: formOf(k, 1),
     v: formOf(v, 1),
     sink: sink?.toString(),
+    windowSize: window && `[${window.left}, ${window.right}]`,
+    blockMask: blockMask?.toString(),
     scale: attributes.scale,
+    softcap: attributes.softcap,
+    alibiSlopes: alibiSlopes?.toString(),
     dropout,
     seed: dropout > 0 ? seed : undefined,
     variant,
@@ -56,52 +79,39 @@ function check({ q, k, v, sink }: Operands, options: ContextParallelOptions): Te
   };
 }
 
-/** A new handle on this rank's compact mask, with global positions for dropout. The context caches its tile lists. */
-function preparedMask(context: Context, { plan, communicator: { rank } }: RankOptions): PreparedMask {
-  const { mask, positions, keyPositions } = shareOf(plan, rank);
-  const upload = (tokens: Int32Array): Tensor<'i32'> => context.tensor(tokens, [tokens.length], 'i32');
-  const tensor = cachedTensor(
-    context,
-    `flashmask rank ${rank} of plan ${plan.digest}`,
-    () => prepareMask(mask, { queryPositions: upload(positions), keyPositions: upload(keyPositions) }).plan.tensor,
-  );
-  const layout = planLayout({
-    lengths: { query: mask.queryLength, key: mask.keyLength },
-    records: mask.shape,
-    blocks: undefined,
-    hasPositions: { query: true, key: true },
-  });
-  return new PreparedMask({ tensor, layout }, mask.causal);
-}
-
 async function noSecondOrder(): Promise<never> {
   throw new WgopsError('NO_GRADIENT', NAME, 'it has no second-order gradient');
 }
 
 function attend(operands: Operands, options: ContextParallelOptions, terms: Terms): Promise<Result> {
-  const { plan, communicator, scale, dropout, seed, variant } = options;
+  const { plan, communicator, windowSize, scale, softcap, dropout, seed, variant } = options;
   const { context, dtype } = operands.q;
   const { fetch } = shareOf(plan, communicator.rank);
   const call = { operator: NAME, communicator, context };
   const hasOutLow = needsOutLow(operands);
   const backwardTerms = gradientTerms(NAME, communicator);
-  const localOptions = (sink: Float | undefined): AttentionOptions => {
-    return { mask: preparedMask(context, { plan, communicator }), sink, scale, dropout, seed, variant };
+  const localOptions = ({ sink, alibiSlopes, blockMask }: Settings): AttentionOptions => {
+    const mask = localMask(NAME, context, { plan, communicator, windowSize, blockMask });
+    return { mask, scale, softcap, alibiSlopes, sink, dropout, seed, variant };
   };
 
-  function forward({ q, k, v, sink }: Operands): Promise<{ output: Result; saved: Saved }> {
+  function forward({ q, k, v, ...settings }: Operands): Promise<{ output: Result; saved: Saved }> {
     return context.scopeAsync(async (scope) => {
       const load = (): Cargo[] => [k, v].map((x) => ({ x, axis: 1, route: fetch }));
       const [keys, values] = scope.add(await deliver({ ...call, terms, load })) as Float[];
       return scope.run(() => {
         const outLow = hasOutLow ? context.zeros(q.shape.with(3, v.shape[3]), 'bf16') : undefined;
-        const output = flashmaskForward(q, keys, values, { ...localOptions(sink), out: { outLow } });
-        return { output, saved: { q, k: keys, v: values, sink, outLow, ...output } };
+        const output = flashmaskForward(q, keys, values, { ...localOptions(settings), out: { outLow } });
+        return { output, saved: { q, k: keys, v: values, ...settings, outLow, ...output } };
       });
     });
   }
 
-  function gradients(cotangent: Result, { sink, ...saved }: Saved): Promise<{ output: [Operands] }> {
+  function gradients(
+    cotangent: Result,
+    { sink, alibiSlopes, blockMask, ...saved }: Saved,
+  ): Promise<{ output: [Operands] }> {
+    const settings = { sink, alibiSlopes, blockMask };
     // This rank's terms of sums over ranks stay f32, so that each sum is rounded once, by its owner.
     const partial = (like: Tensor): Tensor<'f32'> => context.zeros(like.shape);
     return context.scopeAsync(async (scope) => {
@@ -109,7 +119,7 @@ function attend(operands: Operands, options: ContextParallelOptions, terms: Term
       const load = (): Cargo[] => {
         const out = { dk: partial(saved.k), dv: partial(saved.v), ...(sink && { dSink: partial(sink) }) };
         const tensors = { ...saved, dOut: cotangent.out, dLse: cotangent.lse };
-        dq = scope.add(flashmaskBackward(tensors, { ...localOptions(sink), out }).dq);
+        dq = scope.add(flashmaskBackward(tensors, { ...localOptions(settings), out }).dq);
         const cargo: Cargo[] = [out.dk, out.dv].map((x) => ({ x, axis: 1, route: fetch.reversed, dtype }));
         if (!sink || !out.dSink) return cargo;
         return [...cargo, { x: out.dSink, axis: 0, route: sumRoute(communicator, sink.size), dtype: sink.dtype }];
@@ -162,7 +172,7 @@ export async function contextParallelAttention(
   v: Float,
   options: ContextParallelOptions,
 ): Promise<Float | Result> {
-  const operands = { q, k, v, sink: options?.sink };
+  const operands = { q, k, v, sink: options?.sink, alibiSlopes: options?.alibiSlopes, blockMask: options?.blockMask };
   const returnLse = options?.returnLse;
   const result = await checked(
     NAME,

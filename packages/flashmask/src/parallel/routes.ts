@@ -1,7 +1,9 @@
 // The routes that a plan implies. Each is worked out once for a plan and rank, and lives as long as the plan.
 
 import { argumentError } from '@wgops/core/internal';
-import { type CompactMask, Plan } from '@wgops/cp-balance';
+import { Plan } from '@wgops/cp-balance';
+import { type Mask, masks } from '@wgops/mask';
+import { recordsOf } from '@wgops/mask/kernel';
 import type { Communicator } from './communicator.js';
 import { Route, type Side } from './route.js';
 
@@ -44,27 +46,43 @@ function cached<T>(cache: WeakMap<Plan, T[]>, plan: Plan, rank: number, make: ()
 }
 
 /** What a rank attends to, and how it gets it. */
-export interface Share extends CompactMask {
+export interface Share {
+  /** Between the rank's rows and the keys that it needs. */
+  readonly mask: Mask;
+  /** The token that each of those keys is. */
+  readonly keyPositions: Int32Array;
   /** The token that each of the rank's rows is. */
   readonly positions: Int32Array;
-  /** From the rank's own keys to those of the compact mask. */
+  /** From the rank's own keys to those that it needs. */
   readonly fetch: Route;
+}
+
+/** The plan's compact mask with its keys in the sequence's order, in which a short last chunk moves no tile's edge. */
+function inOrder(plan: Plan, rank: number): Pick<Share, 'mask' | 'keyPositions'> {
+  const { mask, keyPositions: tokens } = plan.compactMask(rank);
+  const order = Int32Array.from(tokens.keys()).sort((a, b) => tokens[a] - tokens[b]);
+  const records = recordsOf(mask).map((_, at, all) => {
+    const key = (at >> 2) % order.length;
+    return all[at + 4 * (order[key] - key)];
+  });
+  return {
+    mask: masks.fromRowIndices(records, mask.shape, { queryLength: mask.queryLength }),
+    keyPositions: order.map((key) => tokens[key]),
+  };
 }
 
 const shares = /* @__PURE__ */ new WeakMap<Plan, Share[]>();
 
 export function shareOf(plan: Plan, rank: number): Share {
   return cached(shares, plan, rank, () => {
-    const [compact, positions] = [plan.compactMask(rank), plan.positions(rank)];
-    const { keyPositions } = compact;
-    // Both sides ascend within a pair of ranks, since a compact mask orders its chunks by owner and then by id.
+    const [{ mask, keyPositions }, positions] = [inOrder(plan, rank), plan.positions(rank)];
     const rows = Array.from(positions.keys());
     const byRank = plan.buckets.map((_, peer) => {
       const needed = new Set(plan.neededChunks(peer));
       return rows.filter((row) => needed.has(Math.floor(positions[row] / plan.chunkSize)));
     });
     const keys = partition(plan.ranks, keyPositions.length, (key) => ownerOf(plan, keyPositions[key]));
-    return { ...compact, positions, fetch: new Route(rank, { rows: rows.length, byRank }, keys) };
+    return { mask, keyPositions, positions, fetch: new Route(rank, { rows: rows.length, byRank }, keys) };
   });
 }
 

@@ -41,6 +41,20 @@ export function readRows(operator: string, argument: string, values: IntegerList
   return rows;
 }
 
+/** Runs of tokens, each from its start up to but not including its end. They ascend, and do not overlap. */
+export type Spans = readonly (readonly [start: number, end: number])[];
+
+export function checkSpans(operator: string, spans: Spans, length: number): void {
+  checkList(operator, 'spans', spans);
+  for (const [index, span] of spans.entries()) {
+    if (!Array.isArray(span) || span.length !== 2) {
+      throw argumentError('INVALID_ARGUMENT', operator, `spans[${index}]`, 'a pair [start, end]', span);
+    }
+    checkInteger(operator, `the start of spans[${index}]`, span[0], spans[index - 1]?.[1] ?? 0, length);
+    checkInteger(operator, `the end of spans[${index}]`, span[1], span[0], length);
+  }
+}
+
 /** Throws unless `data` has exactly the elements of `shape`. */
 export function checkFills(
   operator: string,

@@ -1,7 +1,7 @@
 import { WgopsError } from '@wgops/core';
 import { argumentError, checkBoolean, checkInteger, checkList, checkOptions } from '@wgops/core/internal';
 import type { Mask } from '../mask.js';
-import { checkLength, type IntegerList, readLengths } from './arguments.js';
+import { checkLength, checkSpans, type IntegerList, readLengths, type Spans } from './arguments.js';
 import { fillPairs, squareMask } from './records.js';
 
 /** Options of the masks over packed documents. */
@@ -76,6 +76,12 @@ class Packer {
     for (let key = start + prefix; key < start + length; key++) this.#records[2 * key + 1] = key;
   }
 
+  /** Lets tokens see one another, in a mask that is not causal. False if they are not of one document. */
+  join(start: number, end: number): boolean {
+    for (let key = start; key < end; key++) this.#records[2 * key + 1] = start;
+    return start === end || end <= this.#records[2 * start];
+  }
+
   /** Appends tokens that no row sees. Their own rows lie outside every document, so they see nothing either. */
   pad(length: number): void {
     this.#append(length, this.#start, this.#length);
@@ -113,6 +119,54 @@ export function document(lengths: IntegerList, options: PackingOptions = {}): Ma
   const operator = 'masks.document';
   checkOptions(operator, options, ['totalLength']);
   return pack(operator, readLengths(operator, 'lengths', lengths), false, options);
+}
+
+/** Causal documents, in which a key is also hidden from the row `until(key)` on. Both count from the document's start. */
+function packUntil(
+  operator: string,
+  given: IntegerList,
+  options: PackingOptions,
+  until: (key: number) => number,
+): Mask {
+  checkOptions(operator, options, ['totalLength']);
+  const lengths = readLengths(operator, 'lengths', given);
+  const records = new Int32Array(paddedLength(operator, sum(lengths), options));
+  let start = 0;
+  for (const length of lengths) {
+    for (let key = 0; key < length; key++) records[start + key] = start + Math.min(until(key), length);
+    start += length;
+  }
+  return squareMask(records.fill(start, start), 1, true);
+}
+
+/** Packed documents in which a token sees the `window` tokens of its document that end with itself. */
+export function windowedDocument(lengths: IntegerList, window: number, options: PackingOptions = {}): Mask {
+  checkInteger('masks.windowedDocument', 'window', window, 1);
+  return packUntil('masks.windowedDocument', lengths, options, (key) => key + window);
+}
+
+/** Packed documents, each cut into chunks from its start. A token sees itself and the earlier tokens of its chunk. */
+export function chunkedDocument(lengths: IntegerList, chunkSize: number, options: PackingOptions = {}): Mask {
+  checkInteger('masks.chunkedDocument', 'chunkSize', chunkSize, 1);
+  return packUntil('masks.chunkedDocument', lengths, options, (key) => key - (key % chunkSize) + chunkSize);
+}
+
+/**
+ * Causal documents, except that the tokens of a span all see one another, as those of an image do.
+ * @param spans Positions in the whole sequence. Each span lies within one document.
+ */
+export function bidirectionalSpans(lengths: IntegerList, spans: Spans, options: PackingOptions = {}): Mask {
+  const operator = 'masks.bidirectionalSpans';
+  checkOptions(operator, options, ['totalLength']);
+  const documents = readLengths(operator, 'lengths', lengths);
+  const packer = new Packer(paddedLength(operator, sum(documents), options), false);
+  checkSpans(operator, spans, sum(documents));
+  for (const length of documents) packer.add(length, 0);
+  for (const [index, [start, end]] of spans.entries()) {
+    if (packer.join(start, end)) continue;
+    throw argumentError('INVALID_ARGUMENT', operator, `spans[${index}]`, 'within one document', spans[index]);
+  }
+  return packer.finish();
 }
 
 /** Packed documents given by their boundaries, FlashAttention's `cu_seqlens`: `[0, 3, 8]` means lengths 3 and 5. */

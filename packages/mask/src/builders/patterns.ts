@@ -1,6 +1,6 @@
-import { argumentError, checkInteger, checkList, checkOptions } from '@wgops/core/internal';
+import { checkInteger, checkList, checkOptions } from '@wgops/core/internal';
 import { adoptRecords, type Mask } from '../mask.js';
-import { checkLength, type IntegerList, readRows } from './arguments.js';
+import { checkLength, checkSpans, type IntegerList, readRows, type Spans } from './arguments.js';
 import { squareMask, tabulate } from './records.js';
 
 /** Options of the masks that need not be square. */
@@ -83,24 +83,16 @@ export function prefixLmCausal(length: number, prefix: number): Mask {
 }
 
 /** Causal, except that tokens within one of the `spans` do not see each other or themselves. Spans must ascend. */
-export function qkSparse(length: number, spans: readonly (readonly [start: number, end: number])[]): Mask {
+export function qkSparse(length: number, spans: Spans): Mask {
   const operator = 'masks.qkSparse';
   checkLength(operator, 'length', length);
-  checkList(operator, 'spans', spans);
+  checkSpans(operator, spans, length);
   const records = new Int32Array(2 * length).fill(length);
-  let previousEnd = 0;
-  for (const [index, span] of spans.entries()) {
-    if (!Array.isArray(span) || span.length !== 2) {
-      throw argumentError('INVALID_ARGUMENT', operator, `spans[${index}]`, 'a pair [start, end]', span);
-    }
-    const [start, end] = span;
-    checkInteger(operator, `the start of spans[${index}]`, start, previousEnd, length);
-    checkInteger(operator, `the end of spans[${index}]`, end, start, length);
+  for (const [start, end] of spans) {
     for (let key = start; key < end; key++) {
       records[2 * key] = key;
       records[2 * key + 1] = end;
     }
-    previousEnd = end;
   }
   return squareMask(records, 2, true);
 }
