@@ -28,7 +28,7 @@ function maskRow(mask, [forward, backward], more = {}) {
 
 test('rates and ratios follow from the times, and a target is judged by them', () => {
   const report = reportOf(resultsOf(maskRow('full', [40, 40])));
-  expect(report).toContain('| full | 10% | 100 / 250 | 400 / 333 | 0.500 | – |');
+  expect(report).toContain('| full | 10% | – | – | 100 / 250 | 0.500 | 400 / 333 | – |');
   expect(report).toContain('| full mask, forward, against FlexAttention | ≥ 0.42× | 0.250× | **missed** |');
   expect(reportOf(resultsOf(maskRow('full', [20, 40])))).toContain('| ≥ 0.42× | 0.500× | met |');
 });
@@ -43,7 +43,7 @@ test('a mean of the masks needs all twelve', () => {
 
 test('a wrong result shows no figure, and meets no target', () => {
   const page = filesFor(resultsOf(maskRow('full', [1, 1], { failed: 'it is wrong' })))['docs/performance.md'];
-  expect(page).toContain('| full | 10% | failed | 400 / 333 | – |');
+  expect(page).toContain('| full | 10% | – | – | failed | – | 400 / 333 | – |');
   expect(page).toContain('| attention/8K/d128/full | wgops | failed: it is wrong |');
   expect(page).not.toContain('| met |');
 });
