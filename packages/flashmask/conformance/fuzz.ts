@@ -1,4 +1,4 @@
-import type { FloatDType, Tensor } from '@wgops/core';
+import { type FloatDType, stopGradient, type Tensor } from '@wgops/core';
 import { CONTEXT, call, type Draw, type FuzzCalls, type PlannedCall, type PlannedTensor } from '@wgops/testing/fuzz';
 import { anyMask, anyRecords } from '../../mask/conformance/fuzz.js';
 import * as ops from '../src/index.js';
@@ -39,7 +39,8 @@ function modelOptions(draw: Draw, { B, Sq, Sk, Hq }: Lengths, dtype: FloatDType,
   const biasShape = [...[B, Hq, Sq].map((length) => draw.pick([1, length])), Sk];
   return {
     ...(!isPrepared && draw.chance(0.2) && { keyLengths: draw.integers([B], 0, Sk) }),
-    ...(draw.isWide && draw.chance(0.1) && { alibiSlopes: draw.tensor(draw.pick([[Hq], [B, Hq]]), 'f32') }),
+    ...(draw.isWide &&
+      draw.chance(0.1) && { alibiSlopes: call(stopGradient, draw.tensor(draw.pick([[Hq], [B, Hq]]), 'f32')) }),
     ...(draw.isWide && draw.chance(0.1) && { bias: draw.tensor(biasShape, draw.pick([dtype, 'f32'])) }),
   };
 }

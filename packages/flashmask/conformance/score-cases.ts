@@ -126,7 +126,7 @@ export const SCORE_CASES: readonly AttentionCase[] = [
     ['bf16'],
     [64, 128, 192].map((headSize) => ({
       ...{ ...atGivenPositions, name: `at given positions, at a head size of ${headSize}` },
-      ...{ headSize, valueSize: Math.min(headSize, 128), backends: ['cuda'] },
+      ...{ headSize, valueSize: Math.min(headSize, 128), backends: ['cpu', 'cuda'] },
     })),
   ),
   ...casesOf('bias', ALL, biases),

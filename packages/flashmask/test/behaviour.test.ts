@@ -6,7 +6,7 @@ import { heldBytes, normals, withSplitLaunches } from '@wgops/testing';
 import { contextForTests } from '@wgops/testing/vitest';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { problemOf, runAttention } from '../conformance/case.js';
-import { FORMATS, masked, randomRecords } from '../conformance/hiding.js';
+import { causal, FORMATS, masked, randomRecords } from '../conformance/hiding.js';
 
 const contexts = { cpu: await contextForTests('cpu'), webgpu: await contextForTests('webgpu') };
 const kernels = Object.entries(contexts).flatMap(([backend, context]) =>
@@ -19,7 +19,7 @@ describe.each(kernels)('the $variant variant', ({ backend, variant, dtypes }) =>
   const ctx = contexts[backend];
   const random = (length, seed, dtype = 'f16') => ctx.tensor(normals(length * 16, seed), [1, length, 1, 16], dtype);
   const operands = (length, dtype = 'f16') => [0, 1, 2, 3].map((seed) => random(length, seed, dtype));
-  const bitsOf = (work) => Promise.all(ctx.scope(() => Object.values(work()).map((tensor) => tensor.readBits())));
+  const bitsOf = (work) => Promise.all(ctx.scope(() => Object.values(work()).map((tensor) => tensor?.readBits())));
 
   function step([q, k, v, dOut], options) {
     const { output, pullback } = vjp((...inputs) => flashmaskAttention(...inputs, { ...options, variant }), [q, k, v]);
@@ -29,16 +29,21 @@ describe.each(kernels)('the $variant variant', ({ backend, variant, dtypes }) =>
   test.each([
     ['training', { queryLength: 300 }],
     ['decoding', { queryLength: 3, keyLength: 1500 }],
+    ['training with a bias', { batch: 2, queryLength: 140, bias: { shape: [1, 1, 1] } }],
+    [
+      'a paged cache',
+      { queryLength: 3, keyLength: 1536, keyLengths: [700], pageSize: 16, hide: causal, only: ['out'] },
+    ],
   ])('gives the same bits on every run of %s, whatever the pool holds', async (_, scenario) => {
     const hide = masked(randomRecords(FORMATS[3]));
     const testCase = {
-      ...scenario,
       dtype: 'f16',
       queryHeads: 4,
       keyHeads: 1,
       sink: [0, 1, 2, 3],
       dLse: 'random',
       hide,
+      ...scenario,
     };
     const problem = problemOf(testCase);
     const run = () => bitsOf(() => runAttention(ctx, testCase, problem, variant));
