@@ -43,7 +43,7 @@ def error(draw, **case):
     length = out.shape[2]
     keys = torch.arange(length, device=out.device).expand_as(layer.ends)
     hidden = torch.stack([layer.ends, torch.full_like(keys, length), torch.zeros_like(keys), keys], -1)
-    return error_of(out, layer.inputs, hidden)
+    return error_of(out, layer.inputs, hidden, mods={})
 
 
 def prepare(draw, **case):

@@ -38,6 +38,8 @@ export interface Launch<Memory extends object = object> {
   readonly groups: number;
   /** An upper bound on one workgroup's floating-point operations, or 0 if the launch is short. */
   readonly flopsPerGroup: number;
+  /** About how many bytes it moves, if not all that it binds. */
+  readonly movedBytes?: number;
   /** For a shader that can fault: makes the call's error from the two arguments in its record. It never throws. */
   readonly fault: ((a: number, b: number) => ErrorInfo) | undefined;
 }

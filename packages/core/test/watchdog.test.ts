@@ -59,6 +59,25 @@ test('a fault in a later range is reported', async () => {
   await expect(ctx.sync()).rejects.toThrow(wgopsError('INVALID_ARGUMENT', /group 3/));
 });
 
+test.each([
+  [undefined, true],
+  [4, false],
+])(
+  'launches that bind 160 MiB and move %s bytes each are submitted before a yield: %s',
+  async (movedBytes, isEarly) => {
+    const x = ctx.zeros([2 ** 20]);
+    const launch = unary('countDown', 'webgpu', () =>
+      dispatch(ctx, shader, { bindings: { x }, uniforms: { bad: 1 }, groups: 1, movedBytes }),
+    );
+    const small = ctx.zeros([1]);
+    launch(small).dispose();
+    await ctx.sync();
+    const submit = vi.spyOn(ctx.device.queue, 'submit');
+    for (let call = 0; call < 40; call++) launch(small).dispose();
+    expect(submit.mock.calls.length > 0).toBe(isEarly);
+  },
+);
+
 test.each([-1, Number.NaN, Number.POSITIVE_INFINITY, '1'])('a flopsPerGroup of %s is refused', (flops) => {
   expect(() => countDown(1, flops)).toThrow(wgopsError('INVALID_ARGUMENT', /flopsPerGroup/));
 });

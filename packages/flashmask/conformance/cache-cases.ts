@@ -38,6 +38,7 @@ const pages: Scenario[] = [
     { name: `of ${pageSize}, for many rows`, ...ragged, hide: causal, pageSize },
     { name: `of ${pageSize}, for a decoding step`, ...step, hide: causal, pageSize },
   ]),
+  { name: 'by the hundred', ...step, batch: 2, keyLength: 4800, keyLengths: [4500, 4800], hide: causal, pageSize: 16 },
   { name: 'that do not fill a tile', batch: 2, keyLength: 176, keyLengths: [176, 170], pageSize: 16 },
   { name: 'with stale bytes past the end', ...stale, pageSize: 32 },
   { ...withMasks[0], pageSize: 128 },

@@ -2,7 +2,7 @@
 import type { FloatDType } from '@wgops/core';
 import { type AttentionCase, casesOf, first, type Scenario } from './case.js';
 import { FAMILIES, LENGTH } from './families.js';
-import { atPositions, causal, FORMATS, masked, randomRecords, withBlocks } from './hiding.js';
+import { atPositions, causal, FORMATS, masked, nothing, randomRecords, withBlocks } from './hiding.js';
 
 const ALL: readonly FloatDType[] = ['f32', 'f16', 'bf16'];
 const HIDDEN = Number.NEGATIVE_INFINITY;
@@ -34,6 +34,13 @@ const alibi: Scenario[] = [
     queryLength: 140,
     hide: causal,
     slopes: [...slopes, 0.2, -0.01, 0.06, 1],
+  },
+  { name: 'where rows do not see their own keys', queryLength: LENGTH, hide: masked(FAMILIES.qkSparse), slopes: [0.2] },
+  {
+    name: 'where a block mask hides their own keys',
+    queryLength: 200,
+    hide: withBlocks(nothing, [1, 1], (row, key) => row !== key),
+    slopes: [0.2],
   },
   { name: 'more rows than keys', queryLength: 200, keyLength: 130, slopes: [0.1] },
   { name: 'while decoding', ...decoding, slopes },

@@ -20,6 +20,8 @@ export interface Dispatch<B extends string, U extends string> {
    * watchdog. `group` and `params.groups` mean the same in every range, so the results are the same bits.
    */
   readonly flopsPerGroup?: number;
+  /** About how many bytes it moves, if that may be far fewer than it binds. WebGPU submits its queue once enough are waiting. */
+  readonly movedBytes?: number;
 }
 
 const MAX_GROUPS = 65535 ** 2;
@@ -72,7 +74,7 @@ function faultOf(describe: NonNullable<Shader['source']['fault']>, uniforms: Rec
 export function dispatch<B extends string, U extends string>(
   context: Context,
   shader: Shader<B, U>,
-  { bindings, uniforms, groups, flopsPerGroup = 0 }: Dispatch<NoInfer<B>, NoInfer<U>>,
+  { bindings, uniforms, groups, flopsPerGroup = 0, movedBytes }: Dispatch<NoInfer<B>, NoInfer<U>>,
 ): void {
   if (!context.executing) throw new WgopsError('INVALID_ARGUMENT', 'dispatch', 'only a running kernel may call it');
   checkInteger(shader.label, 'groups', groups, 0, MAX_GROUPS);
@@ -93,5 +95,12 @@ export function dispatch<B extends string, U extends string>(
   }
   const buffers = bind(context, shader, bindings);
   const fault = shader.source.fault && faultOf(shader.source.fault, { ...uniforms });
-  engine.launch(shader, { buffers, uniforms: packUniforms(shader, uniforms), groups, flopsPerGroup, fault });
+  engine.launch(shader, {
+    buffers,
+    uniforms: packUniforms(shader, uniforms),
+    groups,
+    flopsPerGroup,
+    movedBytes,
+    fault,
+  });
 }

@@ -159,13 +159,14 @@ export class WebGpuBackend implements ShaderBackend<GpuMemory, 'webgpu'>, WebGpu
     if (error) throw error;
   }
 
-  launch(shader: Shader, { buffers, uniforms, groups, flopsPerGroup, fault }: Launch<GpuMemory>): void {
+  launch(shader: Shader, { buffers, uniforms, groups, flopsPerGroup, movedBytes, fault }: Launch<GpuMemory>): void {
     const pipeline = this.pipelines.get(shader);
     this.call.dependOn(pipeline.validation);
     for (const { memory, bytes } of buffers) {
       this.use(memory);
-      this.call.boundBytes += bytes;
+      if (movedBytes === undefined) this.call.movedBytes += bytes;
     }
+    this.call.movedBytes += movedBytes ?? 0;
     const range = groupsPerRange(groups, flopsPerGroup, this.maxSubmissionFlops);
     for (let baseGroup = 0; baseGroup < groups; baseGroup += range) {
       const count = Math.min(range, groups - baseGroup);

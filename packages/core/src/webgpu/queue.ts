@@ -4,9 +4,9 @@ import { MAX_LAUNCHES, type Step, StepEncoder } from './encoder.js';
 import type { Validation } from './validation.js';
 
 /**
- * A batch is submitted without waiting for the caller to yield once it has this many calls, or binds this many
+ * A batch is submitted without waiting for the caller to yield once it has this many calls, or moves this many
  * bytes, so that the GPU works while the caller queues more. A submission can cost the host as much as several
- * calls, so until the caller yields each batch must bind twice the bytes of the one before. That stops at
+ * calls, so until the caller yields each batch must move twice the bytes of the one before. That stops at
  * about 2 ms of a fast GPU's work, or it would idle for longer and longer while the host gathers the next.
  */
 const BATCH_CALLS = 128;
@@ -20,8 +20,8 @@ export class Call {
   readonly validations: Validation[] = [];
   /** Whether the steps use someone else's buffer. Its owner may destroy or map it at any time, so it is never known to be valid. */
   borrows = false;
-  /** What its launches bind. */
-  boundBytes = 0;
+  /** What its launches read and write. Unless one says otherwise, that is all that it binds. */
+  movedBytes = 0;
 
   dependOn(validation: Validation): void {
     if ((validation.pending || validation.error) && !this.validations.includes(validation))
@@ -70,7 +70,7 @@ export class CallQueue {
   batch = 1;
   private queued: Queued[] = [];
   private calls = 0;
-  private boundBytes = 0;
+  private movedBytes = 0;
   private fullBytes = BATCH_BYTES;
   private awaitsValidation = false;
   private retired: GPUBuffer[] = [];
@@ -90,10 +90,10 @@ export class CallQueue {
   push(call: Call): Status {
     const status = this.enqueue(call);
     this.calls++;
-    this.boundBytes += call.boundBytes;
+    this.movedBytes += call.movedBytes;
     this.awaitsValidation ||= call.awaitsValidation;
     const mustWait = this.awaitsValidation || this.bindGroups.needsCollection;
-    const isFull = (this.calls >= BATCH_CALLS || this.boundBytes >= this.fullBytes) && !mustWait;
+    const isFull = (this.calls >= BATCH_CALLS || this.movedBytes >= this.fullBytes) && !mustWait;
     if (isFull) this.fullBytes = Math.min(2 * this.fullBytes, MOST_BATCH_BYTES);
     // Retired buffers hold memory that a new allocation is about to need.
     if (isFull || this.retired.length > 0) this.flush();
@@ -131,7 +131,7 @@ export class CallQueue {
     this.submitUntil(() => false);
     this.batch++;
     this.calls = 0;
-    this.boundBytes = 0;
+    this.movedBytes = 0;
     this.awaitsValidation = false;
     for (const buffer of this.retired.splice(0)) buffer.destroy();
   }

@@ -95,7 +95,7 @@ export function tilingOf(config: KernelConfig): Tiling {
   const name = config.hasFewRows ? 'fewRows' : config.isFused ? 'fused' : (config.pass as keyof Rows);
   const from = (table: typeof WITH_DROPOUT): Row | undefined => table[config.family][config.headSize]?.[name];
   const own = (config.mods?.hasPositions && from(WITH_POSITIONS)) || (config.hasDropout && from(WITH_DROPOUT));
-  const [blockM, blockN, stages, secondStages = stages] = ((own || rows[name]) ?? rows.dkv) as Row;
+  const [blockM, blockN, stages, secondStages = stages] = (own || rows[name] || rows.dkv) as Row;
   return { blockM, blockN, stages, secondStages };
 }
 

@@ -60,10 +60,11 @@ const THREADS = 256;
 const COPY_PAGES = /* @__PURE__ */ wgsl`
   // Kernels read whole tiles, so the last page repeats to the end of its tile.
   let livePages = pagesFor(u32(length));
-  for (var at = tile * ${THREADS}u + thread; at < min(pagesFor(tilesIn(length) * ${TILE}u), params.pageCount); at += params.perItem * ${THREADS}u) {
-    let entry = item * params.pageCount + min(at, livePages - 1u);
+  let page = tile * ${THREADS}u + thread;
+  if (page < min(pagesFor(tilesIn(length) * ${TILE}u), params.pageCount)) {
+    let entry = item * params.pageCount + min(page, livePages - 1u);
     if (blockTable[entry] >= params.pool) { raiseFault(${IS_PAGE}u + entry, blockTable[entry]); }
-    plan[params.pages + item * params.pageCount + at] = min(blockTable[entry], params.pool - 1u);
+    plan[params.pages + item * params.pageCount + page] = min(blockTable[entry], params.pool - 1u);
   }`;
 
 /** Writes what a forward reads: a query tile's list, the records of its masked tiles, and which key tiles are visited. */
@@ -74,7 +75,8 @@ const WRITE_LIST = /* @__PURE__ */ wgsl`
   for (var at = tile * ${THREADS}u + thread; at < keyTiles; at += params.perItem * ${THREADS}u) {
     plan[params.keyLists + (item * keyTiles + at) * (${LIST_HEADER}u + params.keySlots)] = u32(at < tilesIn(length) && i32(at + 1u) * ${TILE} > firstKey);
   }
-  if (params.rows == 0) { return; }
+  let tiles = tilesIn(params.rows);
+  if (tile >= tiles) { return; }
   // The keys that any row of the tile sees, and those that every row does.
   let own = vec2i(i32(tile) * ${TILE}, min(i32(tile + 1u) * ${TILE}, params.rows) - 1) + shift;
   let reach = vec2i(-params.left, params.right + 1);
@@ -94,8 +96,8 @@ const WRITE_LIST = /* @__PURE__ */ wgsl`
     }
   }
   if (thread > 0u) { return; }
-  let list = params.lists + group * (${LIST_HEADER}u + params.slots);
-  plan[params.order + group] = params.perItem - 1u - tile;
+  let list = params.lists + (item * tiles + tile) * (${LIST_HEADER}u + params.slots);
+  plan[params.order + item * tiles + tile] = tiles - 1u - tile;
   plan[list] = min(outer.y * ${TILE}u, u32(params.keys)) - outer.x * ${TILE}u;
   plan[list + 1u] = item;
   for (var at = 0u; at < ${2 * SUBTILES}u; at++) { plan[list + ${LIST_RANGES}u + at] = u32(anySees[at % 2u]); }
@@ -108,7 +110,7 @@ const WRITE_LIST = /* @__PURE__ */ wgsl`
   }
   for (; slot < params.slots; slot++) { plan[list + ${LIST_HEADER}u + slot] = keyTiles << 2u; }`;
 
-/** A workgroup for each batch item and tile of queries. */
+/** For each batch item, a workgroup for each tile of queries, or more if it has many pages. */
 const lengthsShader = /* @__PURE__ */ defineShader(
   'planLengths',
   ({ isPaged, writesLists }: { isPaged: boolean; writesLists: boolean }) => ({
@@ -143,7 +145,8 @@ function gpuKernel({ context, inputs, outputs: { plan }, attributes }: KernelCal
   writeSection(context, plan, extras.slopes, inputs.alibiSlopes);
   writeSection(context, plan, extras.sinks, inputs.sink);
   if (!keyLengths) return;
-  const [perItem, pageCount] = [Math.max(query.tiles, 1), blockTable?.shape[1] ?? 0];
+  const pageCount = blockTable?.shape[1] ?? 0;
+  const perItem = Math.max(query.tiles, Math.ceil(pageCount / THREADS), 1);
   const own = { rows: query.length, keys: key.length, keyLists: key.lists, keySlots: key.slots };
   dispatch(context, lengthsShader({ isPaged: !!blockTable, writesLists: !inputs.plan }), {
     bindings: { keyLengths, blockTable, plan },

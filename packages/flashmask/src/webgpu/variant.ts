@@ -1,6 +1,7 @@
 import type { Context, FloatDType, Tensor } from '@wgops/core';
 import { createMemo, defineShader, dispatch, type Shader, scaledToGpu } from '@wgops/core/kernel';
 import type { Side } from '../plan/layout.js';
+import { TILE } from '../plan/layout.js';
 import { GEMMS, type Pass, type PassConfig, type TileShape, widthOf } from './common/passes.js';
 import type { Uniform } from './common/scheduler.js';
 import type { AttentionSource } from './common/shader.js';
@@ -24,6 +25,9 @@ export interface ShaderKernel extends AttentionKernel {
 /** Workgroups that share the work tiles of a redo. They fill an H200 a few times. */
 const REDO_GROUPS = 1024;
 
+/** A step of decoding binds a whole cache, and the host does not know how much of it is live. */
+const ASSUMED_STEP_BYTES = 2 ** 24;
+
 function shaderKernel(
   shader: ShaderKernel['shader'],
   config: PassConfig & { isRedo?: boolean },
@@ -37,7 +41,8 @@ function shaderKernel(
     // The host does not know what a mask hides, so this is the work of a full one.
     const streamedRows = (side === 'key' ? queryLength * packedHeads : keyLength) / splits;
     const flopsPerGroup = Math.ceil(workTiles / Math.max(groups, 1)) * 2 * tile.blockM * streamedRows * width;
-    dispatch(context, shader, { bindings, uniforms, groups, flopsPerGroup });
+    const movedBytes = uniforms.lengths > 0 && queryLength < TILE ? ASSUMED_STEP_BYTES : undefined;
+    dispatch(context, shader, { bindings, uniforms, groups, flopsPerGroup, movedBytes });
   };
   return { shader, tile, side, launch };
 }

@@ -64,9 +64,11 @@ struct RecordLoad {
   u32 part;
   uint4 record = hiddenKey();
 
-  INLINE RecordLoad(const Params &params, const WorkTile &work, u32 start, const uint4 *records, u32 part) : part(part) {
+  // A null `records` could stand for `isNeeded`, but ptxas 13.0 then tests the pointer before its zeros have arrived.
+  INLINE RecordLoad(const Params &params, const WorkTile &work, u32 start, const uint4 *records, u32 part, bool isNeeded = true)
+      : part(part) {
     const u32 key = (HOLDS_QUERIES ? start : work.tokenAt(params, 0)) + MaskBits::keyOf(part);
-    if (records && key < params.keyLength) record = __ldg(records + key);
+    if (isNeeded && key < params.keyLength) record = __ldg(records + key);
   }
 
   INLINE void store(BlockInfo &info, const Params &params, const WorkTile &work, u32 start) const {

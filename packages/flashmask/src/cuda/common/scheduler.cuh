@@ -120,8 +120,8 @@ struct BlockIterator {
   }
 
   // The mask's records for this work tile's batch item and head.
-  INLINE const uint4 *records(const Params &params) const {
-    return reinterpret_cast<const uint4 *>(params.plan) + planWord(params, list + 1) * params.keyLength;
+  INLINE const uint4 *records(const Params &params, bool isNeeded = true) const {
+    return reinterpret_cast<const uint4 *>(params.plan) + (isNeeded ? planWord(params, list + 1) : 0) * params.keyLength;
   }
 
   INLINE void advance(const Params &params, const WorkTile &work) {

@@ -32,7 +32,7 @@ INLINE void capScores(const Params &params, Accumulators<BLOCK_N> &s) {
   }
 }
 
-INLINE float biasAt(const Params &params, u64 index) {
+INLINE float biasAt(const Params &params, u32 index) {
   const float bias = BIAS_BYTES == 4 ? __ldg(static_cast<const float *>(params.bias) + index)
                                      : widen(__ldg(static_cast<const unsigned short *>(params.bias) + index));
   return (BIAS_BYTES == 4 || IS_BF16) && bias < LEAST_BIAS && bias != MINUS_INFINITY ? LEAST_BIAS : bias;
@@ -69,9 +69,10 @@ struct ScoreTerms {
     offset = fmaf(fabsf(distance), (HOLDS_QUERIES ? slopes[r] : info.slope) * -LOG2_E, offset);
 #endif
     if (BIAS_BYTES == 0) return offset;
-    const u64 index = HOLDS_QUERIES ? (u64)(biasStarts[r] + firstToken) + further
-                                    : biasStarts[r] + info.head * params.biasHeadStride + (firstToken + further) * params.biasRowStride;
-    return fmaf(further < (int)(streamedLength(params) - firstToken) ? biasAt(params, index) : 0.0f, LOG2_E, offset);
+    // Past the end the last row repeats. Under a condition, each load would wait for the one before it.
+    const u32 token = min(firstToken + further, streamedLength(params) - 1);
+    const u32 index = biasStarts[r] + (HOLDS_QUERIES ? token : info.head * params.biasHeadStride + token * params.biasRowStride);
+    return fmaf(biasAt(params, index), LOG2_E, offset);
   }
 
   // For the backward: P, from score `i` or its tanh.

@@ -61,7 +61,8 @@ struct InfoLoad {
 
   INLINE InfoLoad(const Params &params, const WorkTile &work, const BlockIterator &block)
       : start(block.start), head(block.head), isMasked(block.needsMask(params, work)),
-        record(params, work, start, isMasked ? block.records(params) : nullptr, threadIdx.x), stats(params, work.batch, block.head, start, threadIdx.x) {}
+        record(params, work, start, block.records(params, isMasked), threadIdx.x, isMasked),
+        stats(params, work.batch, block.head, start, threadIdx.x) {}
 
   INLINE void store(BlockInfo &info, const Params &params, const WorkTile &work, float dsScale) const {
     if (isMasked) record.store(info, params, work, start);

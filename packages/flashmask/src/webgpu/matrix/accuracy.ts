@@ -25,6 +25,14 @@ export function usesMagnitudes({ pass, dtype }: PassConfig): boolean {
   return dtype === 'bf16' || pass !== 'forward';
 }
 
+/**
+ * ALiBi raises the logits block by block towards a row's own key, so nearly every block would rescale. The forward then
+ * starts `rowMax` at that key's logit. If a block mask hides the key, that may be too high, which the row's sum shows.
+ */
+export function startsAtOwnKey({ pass, mods }: PassConfig): boolean {
+  return pass === 'forward' && !!mods?.hasAlibi && !mods.hasPositions;
+}
+
 function magnitude(...slot: Parameters<typeof magnitudeSlot>): string {
   return `magnitudeOf(work, ${magnitudeSlot(...slot)}u)`;
 }
@@ -168,11 +176,13 @@ export function boundErrors(config: MatrixConfig): string {
 }
 
 /** For the epilogue: marks this lane's row of each result, unless it is accurate. `normOf` is its share of the L1 norm. */
-export function markInaccurate({ pass }: MatrixConfig, normOf: (gemm: OutputGemm) => string): Code {
+export function markInaccurate(config: MatrixConfig, normOf: (gemm: OutputGemm) => string): Code {
+  const { pass } = config;
+  const reachedMax = startsAtOwnKey(config) && ' && (rowMax == LOWEST || wholeSum >= exp2(P_BIAS - 1.0))';
   const check = (gemm: OutputGemm, at: number): string => wgsl`
     {
       let norm = sumOverRow(${normOf(gemm)});
-      let isRight = isFinite(norm) && (norm >= leastNorms[${at}][rowIndex]${pass === 'forward' && ' || wholeSum == 0.0'});
+      let isRight = isFinite(norm) && (norm >= leastNorms[${at}][rowIndex]${pass === 'forward' && ' || wholeSum == 0.0'})${reachedMax};
       if (isLeader && !isRight && softmaxRow.exists) { markRow(softmaxRow.index, ${REDO_BITS[gemm.result]}u); }
     }`;
   return GEMMS[pass].outputs.map(check);

@@ -7,6 +7,7 @@ import { type FragmentPlace, matrixSyntax, wgsl } from '@wgops/core/kernel';
 import { applyMask } from '../common/mask.js';
 import type { AttentionSource } from '../common/shader.js';
 import { eachVec4, loadScores, onlineSoftmax, storeP } from '../common/softmax.js';
+import { startsAtOwnKey } from './accuracy.js';
 import { outputGemms, scoreGemms } from './gemm.js';
 import { matrixSource, prologue } from './kernel.js';
 import { laneScores } from './lanes.js';
@@ -51,6 +52,7 @@ export function forwardSource(config: MatrixConfig): AttentionSource {
 
   const kernel = wgsl`
     var rowMax = LOWEST;
+    ${startsAtOwnKey(config) && ownLogit(config)}
     var rowSum = 0.0;
     ${prologue(config, keys, values)}
     // The mainloop: over the runs of the block list, and within that over a run's blocks.
@@ -77,6 +79,23 @@ export function forwardSource(config: MatrixConfig): AttentionSource {
     ${storeAccumulators(config)}`;
 
   return matrixSource(config, kernel);
+}
+
+/** Sets `rowMax` to the logit of the row's own key, if the records show that key. A cache's plan may have no records. */
+function ownLogit({ headSize }: MatrixConfig): string {
+  const chunks = `${headSize / 8}u`;
+  return wgsl`
+    let ownKey = u32(rowInfo.scoreRow.position);
+    if (params.splits == 1u && params.lengths == 0u && !hides(recordOf(list, ownKey), rowInfo.token)) {
+      var products = vec4f();
+      for (var chunk = 0u; chunk < ${chunks}; chunk++) {
+        let ofQuery = q[softmaxRow.index * ${chunks} + chunk];
+        let ofKey = k[streamedIndex(list, ownKey, 0u, chunk, ${chunks})];
+        products += unpackQuad(ofQuery.xy) * unpackQuad(ofKey.xy) + unpackQuad(ofQuery.zw) * unpackQuad(ofKey.zw);
+      }
+      let own = logitsOf(vec4f(dot(products, vec4f(1.0))), params.scale, rowInfo.scoreRow, ownKey);
+      if (isFinite(own.values.x) && !own.hidden.x) { rowMax = max(own.values.x, LOWEST); }
+    }`;
 }
 
 /**
