@@ -134,6 +134,7 @@ export const SCORE_CASES: readonly AttentionCase[] = [
     [64, 128, 192].map((headSize) => ({
       ...{ ...atGivenPositions, name: `at given positions, at a head size of ${headSize}` },
       ...{ headSize, valueSize: Math.min(headSize, 128), backends: ['cpu', 'cuda'] },
+      dropout: headSize > 64 ? everything.dropout : undefined,
     })),
   ),
   ...casesOf('bias', ALL, biases),

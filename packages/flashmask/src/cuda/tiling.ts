@@ -57,9 +57,9 @@ const WITH_DROPOUT: Record<Family, Record<number, Partial<Rows>>> = {
   mma: { 128: { forward: [128, 32, 2], dq: [64, 64, 2] }, 192: { dkv: [64, 16, 2] } },
 };
 
-/** Where the streamed rows' positions would not fit in shared memory. */
+/** Where the streamed rows' positions would not fit, in shared memory or in registers. */
 const WITH_POSITIONS: typeof WITH_DROPOUT = {
-  hopper: { 64: { fused: [128, 128, 2] }, 192: { forward: [128, 64, 2] } },
+  hopper: { 64: { fused: [128, 128, 2] }, 128: { dq: [128, 64, 4] }, 192: { forward: [128, 64, 2] } },
   mma: { 128: { dkv: [64, 32, 2] } },
 };
 
