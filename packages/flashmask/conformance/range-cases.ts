@@ -102,6 +102,8 @@ const offsets: Scenario[] = [
     ...{ batch: 2, queryHeads: 4, keyHeads: 2, dropout: { dropout: 0.2, seed: 3 } },
     operands: { k: offsetKeys },
   },
+  { name: '50 in one channel of k, under a soft cap', softcap: 200, operands: { k: offsetKeys } },
+  { name: '50 in one channel of k, under a low soft cap', softcap: 30, operands: { k: offsetKeys } },
   { name: '20 in all of v', operands: { v: (value) => value + 20 } },
   { name: '20 in all of v, of an odd size', valueSize: 13, operands: { v: (value) => value + 20 } },
   { name: '20 in all of v, with split keys', queryLength: 3, keyLength: 1100, operands: { v: (value) => value + 20 } },

@@ -6,7 +6,7 @@ import { TILE } from '../plan/layout.js';
 import type { AttentionCall } from '../webgpu/launch/grid.js';
 import type { AttentionKernel } from '../webgpu/variant.js';
 import { cudaAttention } from './kernel.js';
-import { correctsDq, type KernelConfig, pieceBytesOf } from './tiling.js';
+import { type KernelConfig, pieceBytesOf } from './tiling.js';
 
 /** The rows and the columns of a piece of dQ's sum. */
 const PIECE = 64;
@@ -30,7 +30,10 @@ export function fusedBackward(
   const sumBytes = pieces * pieceBytesOf(dkv);
   const workTiles = call.batch * call.keyHeads * call.layout.key.tiles;
   const { gpu, maxTensorBytes } = backendOf<CudaBackend>(context);
-  const isBuilt = dkv.family === 'hopper' && dkv.headSize <= 128 && !dkv.hasDropout && !dkv.mods?.bias;
+  // Only the `dq` kernel has a row's dS before rounding, which bf16's correction needs under a soft cap.
+  const needsDqKernel = dkv.dtype === 'bf16' && dkv.mods?.hasSoftcap;
+  const isBuilt =
+    dkv.family === 'hopper' && dkv.headSize <= 128 && !dkv.hasDropout && !dkv.mods?.bias && !needsDqKernel;
   const hasLongTail = call.keyHeads < call.queryHeads && workTiles < LEAST_GROUPED_TILES * gpu.multiprocessors;
   if (!isBuilt || hasLongTail || splits > 1 || sumBytes > maxTensorBytes) return undefined;
 
@@ -40,7 +43,7 @@ export function fusedBackward(
     const bindings = {
       dqSum: scratch(context, [sumBytes / 4], 'f32'),
       turns: context.zeros([pieces], 'u32'),
-      largest: correctsDq(dkv) ? context.zeros([4 * rows], 'u32') : undefined,
+      largest: dkv.dtype === 'bf16' ? context.zeros([4 * rows], 'u32') : undefined,
       ...own,
     };
     const words = { queryLists: lists, querySlots: slots, ...uniforms, workTiles };

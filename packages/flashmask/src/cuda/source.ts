@@ -12,7 +12,7 @@ import { UNIFORMS } from '../webgpu/common/scheduler.js';
 import { TANH_NEAR, TANH_TERMS } from '../webgpu/common/score-mods.js';
 import { MAGNITUDES_PER_HEAD, magnitudeSlot } from '../webgpu/magnitudes.js';
 import { REDO_BITS } from '../webgpu/redo.js';
-import { correctsDq, infoStagesOf, isFinish, type KernelConfig, sharedBytesOf, tilingOf } from './tiling.js';
+import { infoStagesOf, isFinish, type KernelConfig, sharedBytesOf, tilingOf } from './tiling.js';
 
 /** The pointers that start `Params`, with their types. One that a pass does not use is null. */
 export const POINTERS = {
@@ -87,7 +87,6 @@ function constantsOf(config: KernelConfig): Record<string, string | number | boo
     HAS_POSITIONS: !!mods?.hasPositions,
     BIAS_BYTES: mods?.bias ? elementBytes(mods.bias) : 0,
     IS_PAGED: !!config.isPaged,
-    CORRECTS_DQ: correctsDq(config),
     ...{
       LEAST_BIAS: `${LEAST_BIAS}.0f`,
       TANH_NEAR: `${TANH_NEAR}f`,

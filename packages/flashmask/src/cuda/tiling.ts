@@ -76,14 +76,9 @@ export function infoStagesOf({ family, isFused, headSize }: KernelConfig): numbe
   return family === 'mma' ? 2 : isFused && headSize === 64 ? 4 : 6;
 }
 
-/** See `common/dq-correction.cuh`. */
-export function correctsDq({ dtype, mods }: KernelConfig): boolean {
-  return dtype === 'bf16' && !mods?.hasSoftcap;
-}
-
 /** `sizeof(DqPiece)`. */
-export function pieceBytesOf(config: KernelConfig): number {
-  return 64 * 4 * (correctsDq(config) ? 66 : 64);
+export function pieceBytesOf({ dtype }: Pick<KernelConfig, 'dtype'>): number {
+  return 64 * 4 * (dtype === 'bf16' ? 66 : 64);
 }
 
 export function isFinish({ pass, isFused }: KernelConfig): boolean {

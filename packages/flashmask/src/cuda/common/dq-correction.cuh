@@ -3,8 +3,22 @@
 // A row of dS has a known sum: zero, without a sink or a gradient of lse. So an offset that all keys share cancels in
 // dS K. Rounding to bf16 leaves that sum a residual, and dQ an error of the residual times the offset, which is large in
 // real models. This measures the residual, estimates the offset from the row's two weightiest keys, and subtracts their
-// product. Both are visible keys, since a hidden one has a dS of zero. Under a soft cap the sum is not known.
+// product. Both are visible keys, since a hidden one has a dS of zero.
 #include "common/block-info.cuh"
+
+// Under a soft cap, the sum is known only before the cap's derivative multiplies dS. What that sum misses by is delta's
+// error, which the sum after the derivative has too, weighted by P times the derivative.
+struct CappedSum {
+  float before = 0.0f, after = 0.0f, weight = 0.0f;
+
+  INLINE void add(float p, float dLogit, float slope) {
+    before += dLogit;
+    after = fmaf(dLogit, slope, after);
+    weight = fmaf(p, slope, weight);
+  }
+
+  INLINE float trueSum(float knownSum) const { return sumOverQuad(after) - (sumOverQuad(before) - knownSum) * sumOverQuad(weight); }
+};
 
 struct DqCorrection {
   // A residual above this share of the row's norm is no rounding error: the caller's lse may cover keys that we lack.

@@ -6,12 +6,16 @@
 #include "common/epilogue.cuh"
 #include "common/score-mods.cuh"
 
+// A hidden score's tanh. It gives a P of zero under any cap, and a finite derivative.
+constexpr float HIDDEN_TANH = -1e19f;
+
 // For dQ.
 struct QueryRows {
   ThreadRows rows;
   ScoreTerms terms;
   float lse[2], delta[2], dsScale[2];
   DqCorrection correction;
+  CappedSum cappedSums[2];
 
   INLINE QueryRows(const Params &params, const WorkTile &work, u32 first) : rows(params, work, first), terms(params, work, first) {
 #pragma unroll
@@ -24,32 +28,37 @@ struct QueryRows {
     }
   }
 
-  // Turns S into P, in place. Only dS needs it, so it takes in the soft cap's derivative.
+  // Turns S into P, in place; or under a soft cap, into its tanh.
   INLINE void recomputeP(const Params &params, Accumulators<BLOCK_N> &s, const BlockInfo &info) const {
     if (HAS_SOFTCAP) capScores(params, s);
 #pragma unroll
-    for (int i = 0; i < BLOCK_N / 2; i++) {
-      s[i] = terms.probability(params, info, i, s[i], lse[rowOf(i)]) * (HAS_SOFTCAP ? fmaf(s[i], -s[i], 1.0f) : 1.0f);
-    }
-    if (info.isMasked) applyMask(s, info.mask, rows.tokens, 0.0f);
+    for (int i = 0; i < !HAS_SOFTCAP * BLOCK_N / 2; i++) s[i] = terms.probability(params, info, i, s[i], lse[rowOf(i)]);
+    if (info.isMasked) applyMask(s, info.mask, rows.tokens, HAS_SOFTCAP ? HIDDEN_TANH : 0.0f);
   }
 
   // Turns dP into dS, in place.
-  INLINE void toDS(const Params &params, Accumulators<BLOCK_N> &dp, const Accumulators<BLOCK_N> &p, const KeptBits &kept) const {
+  INLINE void toDS(const Params &params, Accumulators<BLOCK_N> &dp, const Accumulators<BLOCK_N> &s, const BlockInfo &info, const KeptBits &kept) {
 #pragma unroll
     for (int i = 0; i < BLOCK_N / 2; i++) {
-      dp[i] = p[i] * fmaf(kept.apply(i, dp[i]), params.keepScale * dsScale[rowOf(i)], -delta[rowOf(i)]);
+      const int r = rowOf(i);
+      const float p = HAS_SOFTCAP ? terms.probability(params, info, i, s[i], lse[r]) : s[i];
+      dp[i] = p * fmaf(kept.apply(i, dp[i]), params.keepScale * dsScale[r], -delta[r]);
+      if (!HAS_SOFTCAP) continue;
+      const float slope = fmaf(s[i], -s[i], 1.0f);
+      if (IS_BF16) cappedSums[r].add(p, dp[i], slope);
+      dp[i] *= slope;
     }
   }
 
   INLINE void finish(const Params &params, const WorkTile &work, u32 first, Accumulators<HEAD_COLUMNS> &dq) const {
     const ResultRows results(params, work, first);
 #pragma unroll
-    for (int r = 0; r < 2 * CORRECTS_DQ; r++) {
+    for (int r = 0; r < 2 * IS_BF16; r++) {
       const Row &row = results.rows[r];
       const float sinkWeight = params.sink ? __ldg(statsOf(params, work.batch, row.head, row.token) + 4 * STAT_SINK_WEIGHT) : 0.0f;
       const float dLse = params.dLse ? __ldg(params.dLse + lseIndex(params, work, row)) : 0.0f;
-      correction.apply(params, work, r, fmaf(sinkWeight, delta[r], dLse), dq);
+      const float knownSum = fmaf(sinkWeight, delta[r], dLse);
+      correction.apply(params, work, r, HAS_SOFTCAP ? cappedSums[r].trueSum(knownSum) : knownSum, dq);
     }
     scaleRows(dq, {params.scale / dsScale[0], params.scale / dsScale[1]});
     results.store(params, params.dq, params.headSize, REDO_DQ, dq);
@@ -62,8 +71,6 @@ struct KeyRows {
   static constexpr bool WATCHES_UNDERFLOW = !IS_BF16 && WANTS_F32_DK;
   // One of these is set in a pair of f16 values if either is at least 2^-13.
   static constexpr u32 LARGE_EXPONENTS = 0x78007800u;
-  // It gives a P of zero under any cap, and a finite derivative.
-  static constexpr float HIDDEN_TANH = -1e19f;
 
   ThreadRows rows;
   ScoreTerms terms;

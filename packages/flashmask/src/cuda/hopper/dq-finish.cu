@@ -19,7 +19,7 @@ extern "C" __global__ void __launch_bounds__(128, 4) attention(const __grid_cons
       const float4 four = __ldcs(&pieces[i / 32].values[i % 32 / 4][threadIdx.x]);
       dq[i] = four.x, dq[i + 1] = four.y, dq[i + 2] = four.z, dq[i + 3] = four.w;
     }
-#if CORRECTS_DQ
+#if IS_BF16
 #pragma unroll
     for (int r = 0; r < 2; r++) {
       rows.correction.largest[r] = largestAt(params, row)[128 * r];

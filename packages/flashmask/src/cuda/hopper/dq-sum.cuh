@@ -5,7 +5,7 @@
 // its pieces row after row.
 struct DqPiece {
   float4 values[8][128];
-#if CORRECTS_DQ
+#if IS_BF16
   // `DqCorrection`'s sum and squares for each row, over this piece's share of the keys.
   float2 moments[64];
 #endif

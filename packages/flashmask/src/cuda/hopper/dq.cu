@@ -26,11 +26,11 @@ INLINE void consume(Consumer &consumer) {
       finishGemms<0>(dp);
       consumer.releaseSecond();
       if (isLast) consumer.releaseFirstResident(), consumer.releaseSecondResident();
-      rows.toDS(params, dp, s, kept);
+      rows.toDS(params, dp, s, consumer.info(), kept);
       pack(ds, dp);
 
       startOutput(dq, ds, k);  // dQ += dS K
-      if (CORRECTS_DQ) rows.correction.add(consumer.info().start, ds);
+      if (IS_BF16) rows.correction.add(consumer.info().start, ds);
       finishGemms<0>(dq, ds);
       consumer.releaseFirst();
     }

@@ -137,7 +137,7 @@ struct OrderedDq {
 
   // What bf16's correction needs of a piece's rows. The pieces of one row divide its keys.
   INLINE DqCorrection measure(const Params &params, u32 n, u32 half) const {
-    if (!CORRECTS_DQ) return {};
+    if (!IS_BF16) return {};
     constexpr int KEYS = BLOCK_M / PIECES_PER_ROW;
     const Turn &turn = turns[n % TURN_STAGES];
     const u32 firstKey = half % PIECES_PER_ROW * KEYS, firstRow = half / PIECES_PER_ROW * 64;
@@ -163,7 +163,7 @@ struct OrderedDq {
     piecePipelines[half].acquire(n);
 #pragma unroll
     for (int i = 0; i < 32; i += 4) piece.values[i / 4][thread] = make_float4(dq[i], dq[i + 1], dq[i + 2], dq[i + 3]);
-#if CORRECTS_DQ
+#if IS_BF16
 #pragma unroll
     for (int r = 0; r < 2; r++) {
       if (quadLane() == 0) piece.moments[thread / 32 * 16 + laneId() / 4 + 8 * r] = make_float2(correction.sums[r], correction.squares[r]);

@@ -17,9 +17,9 @@ INLINE void computeTile(Shared &shared, const Params &params, const WorkTile &wo
 #pragma unroll
     for (int m = 0; m < FRAGMENTS; m++) {
       rows.of[m].recomputeP(params, s[m], info);
-      rows.of[m].toDS(params, dp[m], s[m], kept[m]);
+      rows.of[m].toDS(params, dp[m], s[m], info, kept[m]);
       pack(ds[m], dp[m]);
-      if (CORRECTS_DQ) rows.of[m].correction.add(info.start, ds[m]);
+      if (IS_BF16) rows.of[m].correction.add(info.start, ds[m]);
     }
   };
   forEachBlock(shared, params, work, weigh, [&](const auto &k, const auto &) {
