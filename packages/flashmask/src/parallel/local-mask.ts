@@ -1,11 +1,12 @@
 // One rank's mask on its device: its part of the plan's mask, of the window and of the block mask.
 import { type Context, reshape, type Tensor } from '@wgops/core';
 import { argumentError } from '@wgops/core/internal';
-import { cachedTensor, checkTensor } from '@wgops/core/kernel';
+import { cachedTensor } from '@wgops/core/kernel';
 import type { Plan } from '@wgops/cp-balance';
 import { checkPlanes } from '../attention/hiding.js';
 import type { AttentionOptions } from '../attention/options.js';
 import type { Dimensions } from '../attention/signatures.js';
+import { checkBlockMask } from '../plan/build.js';
 import { planLayout, TILE } from '../plan/layout.js';
 import { type BlockMask, PreparedMask, prepareMask } from '../plan/prepare.js';
 import { type RankOptions, type Share, shareOf } from './routes.js';
@@ -19,8 +20,7 @@ export function checkBlocks(
   plan: Plan,
   dimensions: Dimensions,
 ): void {
-  const tiles = Math.ceil(plan.length / TILE);
-  checkTensor(name, 'blockMask', blocks, { context, dtypes: ['bool', 'i32', 'u32'], shape: ['B', 'Hm', tiles, tiles] });
+  checkBlockMask(name, context, blocks, [plan.length, plan.length]);
   checkPlanes(name, 'blockMask', blocks.shape, dimensions);
   if (plan.chunkSize % TILE === 0) return;
   throw argumentError(

@@ -37,6 +37,12 @@ function idOf(mask: Mask): number {
   return maskIds.get(mask) as number;
 }
 
+/** Checks a block mask's dtype, and that it covers these numbers of rows and keys. */
+export function checkBlockMask(caller: string, context: Context, blockMask: Tensor, lengths: readonly number[]): void {
+  const shape = ['B', 'Hm', ...lengths.map((length) => Math.ceil(length / TILE))];
+  checkTensor(caller, 'blockMask', blockMask, { context, dtypes: ['bool', 'i32', 'u32'], shape });
+}
+
 function checkExtras(caller: string, context: Context, request: PlanRequest, [batch, heads]: readonly number[]): void {
   const { blockMask, queryLength, keyLength } = request;
   for (const [name, length] of [
@@ -47,8 +53,7 @@ function checkExtras(caller: string, context: Context, request: PlanRequest, [ba
       checkTensor(caller, name, request[name], { context, dtypes: ['i32'], shape: [length] });
   }
   if (blockMask === undefined) return;
-  const shape = ['B', 'Hm', Math.ceil(queryLength / TILE), Math.ceil(keyLength / TILE)];
-  checkTensor(caller, 'blockMask', blockMask, { context, dtypes: ['bool', 'i32', 'u32'], shape });
+  checkBlockMask(caller, context, blockMask, [queryLength, keyLength]);
   const [blockBatch, blockHeads] = blockMask.shape;
   const batchesFit = batch === 1 || blockBatch === 1 || batch === blockBatch;
   if (!batchesFit || Math.max(heads, blockHeads) % Math.min(heads, blockHeads) !== 0) {
