@@ -59,6 +59,8 @@ const imports = [
   ['packages/cp-balance/src/N.ts', 'node:fs', NODE],
   ['packages/cp-balance/src/cli/N.ts', 'node:fs'],
   ['packages/flashmask/src/mpi/N.ts', 'node:fs'],
+  ['packages/safetensors/src/N.ts', 'node:fs', NODE],
+  ['packages/safetensors/src/node/N.ts', 'node:fs'],
   ['packages/mask/test/N.test.ts', 'node:fs'],
 ];
 

@@ -17,7 +17,7 @@ import { testFirstProgram } from './first-program.js';
 
 const packages = workspacePackages();
 const entries = packages.flatMap(entryPoints).map(({ specifier }) => specifier);
-const browserEntries = entries.filter((entry) => !/\/(mpi|cuda)\b/.test(entry));
+const browserEntries = entries.filter((entry) => !/\/(mpi|cuda|node)\b/.test(entry));
 const [store, project] = [temporaryFolder(), temporaryFolder()];
 let tarballs = [];
 
