@@ -19,6 +19,7 @@ export { nearestHalf } from './half.js';
 export { scalarType, vec4Type } from './kernel/access.js';
 export { copyOf } from './kernel/broadcast/broadcast.js';
 export { kernelPair } from './kernel/pair.js';
+export { RANDOM_FUNCTIONS, randomBits, randomKey, unitFloat, type WordPair } from './kernel/random.js';
 export {
   axesOf,
   broadcastAxes,
