@@ -45,9 +45,22 @@ export const fuzzCalls: FuzzCalls = {
   },
   rotary(draw): PlannedCall {
     const tokens = [...draw.list(draw.integer(0, 2), () => draw.length(3)), draw.length(40)];
-    const x = draw.tensor([...tokens, draw.length(4), 2 * draw.length(40)], draw.float());
-    const positions = draw.integers(tokens.slice(draw.integer(0, tokens.length - 1)), -9, draw.pick([99, 2 ** 31 - 1]));
-    return call(ops.rotary, x, positions, draw.some({ base: 500, interleaved: true }));
+    const pairs = draw.length(40);
+    const x = draw.tensor([...tokens, draw.length(4), 2 * pairs], draw.float());
+    const turning = draw.pick([pairs, draw.integer(0, pairs)]);
+    const [rows, tables] = [draw.integer(1, 9), draw.float()];
+    const [cos, sin] = draw.list(2, () => draw.tensor([rows, turning], tables));
+    const angles = draw.pick<object>([
+      {},
+      { base: 500 },
+      { frequencies: draw.list(turning, (at) => 0.7 ** at) },
+      { cos, sin },
+    ]);
+    const [least, most] = 'cos' in angles ? [0, rows - 1] : [-9, draw.pick([99, 2 ** 31 - 1])];
+    const positions = draw.integers(tokens.slice(draw.integer(0, tokens.length - 1)), least, most);
+    const options = { ...angles, width: 2 * turning, ...draw.some({ scale: 1.2, interleaved: true }) };
+    const planned = call(ops.rotary, x, positions, options);
+    return 'cos' in angles ? planned.forwardOnly() : planned;
   },
   adamW(draw): PlannedCall {
     const shape = draw.shape();

@@ -9,6 +9,7 @@ const [context, other] = [await contextForTests('cpu'), await contextForTests('c
 const [x, m, v, three] = [context.zeros([2]), context.zeros([2]), context.zeros([2]), context.zeros([3])];
 const [half, ids, flags] = [context.zeros([2], 'f16'), context.zeros([2], 'i32'), context.zeros([2], 'bool')];
 const [heads, column] = [context.zeros([3, 2, 1, 4]), context.zeros([3, 1], 'i32')];
+const table = context.zeros([5, 2]);
 const gone = context.zeros([2]);
 gone.dispose();
 
@@ -81,6 +82,13 @@ const REFUSED: [() => unknown, ErrorCode, RegExp][] = [
   [() => ops.rotary(heads, column),                    'INVALID_SHAPE', /positions must be \[3, 2\], or its last axes, for f32\[3, 2, 1, 4\], got \[3, 1\]/],
   [() => ops.rotary(heads, ids, { base: 0 }),            'INVALID_ARGUMENT', /base/],
   [() => ops.rotary(heads, ids, { out: x }),             'INVALID_SHAPE', /out/],
+  [() => ops.rotary(heads, ids, { width: 3 }),           'INVALID_ARGUMENT', /width must be an even integer from 0 to 4, got 3/],
+  [() => ops.rotary(heads, ids, { frequencies: [1] }),   'INVALID_ARGUMENT', /length of frequencies must be 2, half of the width/],
+  [() => ops.rotary(heads, ids, { frequencies: [1, Number.NaN] }),  'INVALID_ARGUMENT', /frequencies\[1\]/],
+  [() => ops.rotary(heads, ids, { frequencies: [1, 1], base: 9 }),  'INVALID_ARGUMENT', /only one of/],
+  [() => ops.rotary(heads, ids, { cos: table }),                    'INVALID_ARGUMENT', /sin must be a tensor/],
+  [() => ops.rotary(heads, ids, { cos: table, sin: table, width: 2 }), 'INVALID_SHAPE', /cos must be \[positions, 1\], got \[5, 2\]/],
+  [() => context.scope(() => vjp((cos) => ops.rotary(heads, ids, { cos, sin: table }), [table]).pullback(heads)), 'NO_GRADIENT', /cos and sin/],
 
   [() => ops.adamW(half, half, { m, v }, { step: 1 }),   'INVALID_DTYPE', /^adamW: the dtype of weight must be f32/],
   [() => ops.adamW(x, three, { m, v }, { step: 1 }),     'INVALID_SHAPE', /gradient must be \[2\], got \[3\]/],

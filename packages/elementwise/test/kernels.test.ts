@@ -74,6 +74,13 @@ test('an update in place allocates and copies nothing', async () => {
   ]);
 });
 
+test('a list of frequencies is read again after it has changed', async () => {
+  const [x, positions, frequencies] = [context.tensor([1, 0], [1, 1, 2]), context.tensor([1], [1], 'i32'), [0]];
+  expect(await valuesOf(rotary(x, positions, { frequencies }))).toEqual([1, 0]);
+  frequencies[0] = Math.PI / 2;
+  expect(await valuesOf(rotary(x, positions, { frequencies }))).toEqual([expect.closeTo(0), 1]);
+});
+
 test('one tensor may be several operands and the result', async () => {
   const x = context.tensor([2, 3], [2]);
   expect(await valuesOf(mul(x, x, { out: x }))).toEqual([4, 9]);

@@ -7,19 +7,38 @@ import { cachedTensor } from '@wgops/core/kernel';
 const TURN = 4294967296;
 
 /**
- * For each of `pairs` pairs, the units that it turns by from one position to the next, as two words: the whole
- * units, and what is left of one, in units of 2⁻³¹.
+ * For each pair, the units that it turns by from one position to the next, as two words: the whole units, and what is
+ * left of one, in units of 2⁻³¹.
  */
-export function frequencyTable(context: Context, pairs: number, base: number): Tensor<'i32'> {
-  return cachedTensor(context, `rotary ${pairs} ${base}`, () => {
-    const words = new Int32Array(2 * pairs);
-    for (let pair = 0; pair < pairs; pair++) {
-      const units = (base ** (-pair / pairs) / (2 * Math.PI)) * TURN;
-      words[2 * pair] = Math.round(units);
-      words[2 * pair + 1] = (units - Math.round(units)) * 2 ** 31;
-    }
-    return context.tensor(words, [pairs, 2], 'i32');
+function tableOf(context: Context, frequencies: readonly number[]): Tensor<'i32'> {
+  const words = frequencies.flatMap((radians) => {
+    const units = ((radians / (2 * Math.PI)) % 1) * TURN;
+    return [Math.round(units), (units - Math.round(units)) * 2 ** 31];
   });
+  return context.tensor(Int32Array.from(words), [frequencies.length, 2], 'i32');
+}
+
+/** The table in which pair `i` turns by `base^(−i / pairs)` radians a position. */
+export function tableForBase(context: Context, pairs: number, base: number): Tensor<'i32'> {
+  const frequencyOf = (_: unknown, pair: number): number => base ** (-pair / pairs);
+  return cachedTensor(context, `rotary ${pairs} ${base}`, () =>
+    tableOf(context, Array.from({ length: pairs }, frequencyOf)),
+  );
+}
+
+/** Printing a list takes longer than a launch, so each keeps its key for as long as its numbers stay the same. */
+const keys = /* @__PURE__ */ new WeakMap<object, { readonly values: readonly number[]; readonly key: string }>();
+
+/** The table for a list of radians a position. */
+export function tableForList(context: Context, frequencies: ArrayLike<number>): Tensor<'i32'> {
+  let known = keys.get(frequencies);
+  if (known?.values.length !== frequencies.length || known.values.some((value, at) => value !== frequencies[at])) {
+    const values = Array.from(frequencies);
+    known = { values, key: `rotary [${values}]` };
+    keys.set(frequencies, known);
+  }
+  const { key, values } = known;
+  return cachedTensor(context, key, () => tableOf(context, values));
 }
 
 /** The angle of `pair` at `position`, in radians. */
