@@ -63,6 +63,18 @@ function overRows(draw: Draw, run: Operator, options: Record<string, unknown>): 
 export const fuzzCalls: FuzzCalls = {
   argsort: (draw) => overRows(draw, ops.argsort, { descending: true }),
   sort: (draw) => overRows(draw, ops.sort, { descending: true }),
+  argmax(draw): PlannedCall {
+    const shape = draw.shape(1);
+    const axis = draw.axis(shape.length);
+    return call(ops.argmax, draw.extreme(shape.with(axis, shape.at(axis) || 1), draw.dtype()), { axis });
+  },
+  split(draw): PlannedCall {
+    const shape = draw.shape(1);
+    const axis = draw.axis(shape.length);
+    const length = shape.at(axis) as number;
+    const sizes = draw.chance(0.3) ? draw.integer(Math.ceil((length + 1) / 9), length + 1) : draw.parts(length);
+    return call(ops.split, draw.tensor(shape, draw.dtype()), sizes, { axis });
+  },
   cumsum: (draw) => overRows(draw, ops.cumsum, { exclusive: true, reverse: true }),
   gather: (draw) => gather(draw),
   prepareIds: (draw) => gather(draw, true),

@@ -3,6 +3,7 @@
  * @module
  */
 export { indexAdd, scatterAdd } from './accumulate/accumulate.js';
+export { argmax, type LowerRank } from './argmax/argmax.js';
 export { concat } from './concat/concat.js';
 export { type CumsumDType, type CumsumOptions, cumsum } from './cumsum/cumsum.js';
 export { type EmbeddingOptions, embedding, gather, indexGet, takeAlongAxis } from './get/get.js';
@@ -13,3 +14,4 @@ export { nonzero } from './nonzero/nonzero.js';
 export { indexPut, type PutOptions } from './put/put.js';
 export type { Scalar } from './scalar.js';
 export { argsort, type SortOptions, sort } from './sort/sort.js';
+export { type Pieces, type SplitOptions, split } from './split/split.js';

@@ -3,6 +3,7 @@
  * @module
  */
 export { indexAddOperator } from './accumulate/operator.js';
+export { type ArgmaxSignature, argmaxOperator } from './argmax/argmax.js';
 export { type ConcatSignature, concatOperator } from './concat/concat.js';
 export { type CumsumSignature, cumsumOperator } from './cumsum/cumsum.js';
 export { indexGetOperator } from './get/operator.js';
@@ -18,3 +19,4 @@ export { indexPutOperator } from './put/operator.js';
 export { NO_KEY, type Selection, type Term } from './selection/selection.js';
 export { type ArgsortSignature, argsortOperator } from './sort/order.js';
 export { type ReorderSignature, reorderOperator } from './sort/reorder.js';
+export { type SplitSignature, splitOperator } from './split/split.js';

@@ -1,11 +1,10 @@
 import type { Tensor } from '@wgops/core';
 import { argumentError, checkAxis, checkOptions, DTYPES, kernelPair } from '@wgops/core/internal';
 import { checkTensor, type KernelCall, loadElements, Operator, storeElements } from '@wgops/core/kernel';
-import { scatterOnGpu } from '../copy/launch.js';
+import { copyPiecesOnGpu, slicesOf } from '../copy/pieces.js';
 import { get, indexGetOperator } from '../get/operator.js';
-import { type AxisOptions, slice } from '../items.js';
+import type { AxisOptions } from '../items.js';
 import { forEachSelected } from '../keys/cpu.js';
-import { selectAt } from '../selection/numpy.js';
 import type { Selection } from '../selection/selection.js';
 
 /** The signature of `concatOperator`. */
@@ -19,7 +18,7 @@ export type ConcatSignature = {
 };
 
 function gpuConcat({ context, inputs, outputs: { out }, attributes: slices }: KernelCall<ConcatSignature>): void {
-  for (const name in inputs) scatterOnGpu(context, slices[name], {}, out, inputs[name]);
+  copyPiecesOnGpu(context, 'concat', out, inputs, slices);
 }
 
 function cpuConcat({ inputs, outputs: { out }, attributes: slices }: KernelCall<ConcatSignature>): void {
@@ -71,13 +70,7 @@ export function concat<const T extends readonly Tensor[]>(
     length += tensor.shape[axis];
   }
   const shape = first.shape.with(axis, length);
-  const slices: Record<string, Selection> = {};
-  let start = 0;
-  for (const name in inputs) {
-    const stop = start + inputs[name].shape[axis];
-    slices[name] = selectAt(caller, shape, axis, slice(start, stop));
-    start = stop;
-  }
+  const slices = slicesOf(caller, shape, axis, inputs);
   const call = { dtype, inputs, outputs: { out: { shape, dtype } }, into: { out }, attributes: slices };
   return concatOperator.run(context, call).out;
 }

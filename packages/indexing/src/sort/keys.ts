@@ -27,3 +27,14 @@ export function keyFunction(dtype: DType): string {
       }
     }`;
 }
+
+/** Declares `precedes(a, b)`, the order of a stable sort on (key, place) pairs. */
+export const PRECEDES: string = /* @__PURE__ */ wgsl`
+  fn precedes(a: vec2u, b: vec2u) -> bool {
+    return a.x < b.x || (a.x == b.x && a.y < b.y);
+  }`;
+
+/** For CPU kernels: compares values as their keys compare. */
+export function compareValues(a: number, b: number): number {
+  return a < b ? -1 : a > b ? 1 : Number(Number.isNaN(a)) - Number(Number.isNaN(b));
+}

@@ -22,7 +22,12 @@ export function transposed(index: number, rows: number, columns: number): number
   return index - within + (within % columns) * rows + Math.floor(within / columns);
 }
 
-/** The two functions above, and `placeInLine(index)`. */
+/** The index of the element at `place` in a line. Lines are numbered as the elements of [outer, inner]. */
+export function indexInLine({ length, inner }: Lines, line: number, place: number): number {
+  return (Math.floor(line / inner) * length + place) * inner + (line % inner);
+}
+
+/** The three functions above, and `placeInLine(index)`. */
 export const LINE_FUNCTIONS: string = /* @__PURE__ */ wgsl`
   fn placeInLine(index: u32) -> u32 {
     if (params.inner == 1u) { return index % params.length; }
@@ -31,8 +36,17 @@ export const LINE_FUNCTIONS: string = /* @__PURE__ */ wgsl`
   fn alongLine(index: u32, place: u32) -> u32 {
     return index + (place - placeInLine(index)) * params.inner;
   }
+  fn indexInLine(line: u32, place: u32) -> u32 {
+    if (params.inner == 1u) { return line * params.length + place; }
+    return (line / params.inner * params.length + place) * params.inner + line % params.inner;
+  }
   fn transposed(index: u32, rows: u32, columns: u32) -> u32 {
     if (rows == 1u || columns == 1u) { return index; }
     let within = index % (rows * columns);
     return index - within + within % columns * rows + within / columns;
   }`;
+
+/** The least `shift` with 2^shift ≥ `value`, and at least 0. */
+export function ceilLog2(value: number): number {
+  return value <= 1 ? 0 : Math.ceil(Math.log2(value));
+}

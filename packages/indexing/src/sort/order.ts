@@ -9,7 +9,7 @@ import {
   scratch,
   storeElements,
 } from '@wgops/core/kernel';
-import { keyFunction, maxKeyOf } from './keys.js';
+import { compareValues, keyFunction, maxKeyOf } from './keys.js';
 import { LINE_FUNCTIONS, LINE_UNIFORMS, linesOf, transposed } from './lines.js';
 
 /** The signature of `argsortOperator`. */
@@ -53,10 +53,6 @@ function gpu(call: KernelCall<ArgsortSignature>): void {
   if (order !== out) rowsToLines(context, undefined, { inputs: { rows: order }, output: out, uniforms: lines });
 }
 
-function compare(a: number, b: number): number {
-  return a < b ? -1 : a > b ? 1 : Number(Number.isNaN(a)) - Number(Number.isNaN(b));
-}
-
 function cpu(call: KernelCall<ArgsortSignature>): void {
   const { x } = call.inputs;
   const { out } = call.outputs;
@@ -67,7 +63,7 @@ function cpu(call: KernelCall<ArgsortSignature>): void {
   for (let row = 0; row < x.size; row += length) {
     const first = transposed(row, inner, length);
     const line = Array.from({ length }, (_, place) => values[first + place * inner]);
-    const places = [...line.keys()].sort((a, b) => (descending ? -1 : 1) * compare(line[a], line[b]));
+    const places = [...line.keys()].sort((a, b) => (descending ? -1 : 1) * compareValues(line[a], line[b]));
     for (const [place, from] of places.entries()) order[first + place * inner] = from;
   }
   storeElements(out, order);
