@@ -24,6 +24,8 @@ const imports = [
   ['packages/cp-balance/src/cli/N.ts', '@wgops/flashmask', NAME],
   ['packages/flashmask/src/N.ts', '@wgops/cp-balance'],
   ['packages/flashmask/src/N.ts', '@wgops/norm', NAME],
+  ['packages/norm/src/N.ts', '@wgops/linalg'],
+  ['packages/norm/src/N.ts', '@wgops/elementwise', NAME],
   ['packages/future/src/N.ts', '@wgops/core'],
   ['packages/future/src/N.ts', '@wgops/cuda'],
   ['packages/mask/src/N.ts', '@wgops/cuda', NAME],

@@ -66,6 +66,18 @@ export const fuzzCalls: FuzzCalls = {
     const options = draw.some({ ignoreIndex: 0, reduction: draw.pick(['sum', 'none']), labelSmoothing: 0.1 });
     return call(ops.crossEntropy, draw.tensor(shape, draw.float()), labels, { axis, ...options });
   },
+  linearCrossEntropy(draw): PlannedCall {
+    const [shape, classes, dtype] = [draw.shape(1), draw.length(70, 1), draw.float()];
+    const [hidden, weight] = [shape, [classes, shape.at(-1) as number]].map((own) => draw.tensor(own, dtype));
+    const options = draw.some({
+      ignoreIndex: 0,
+      reduction: draw.pick(['sum', 'none']),
+      labelSmoothing: 0.1,
+      softcap: 2,
+      chunkSize: draw.integer(5, 99),
+    });
+    return call(ops.linearCrossEntropy, hidden, weight, draw.integers(shape.slice(0, -1), 0, classes - 1), options);
+  },
   // Positive weights have a clear largest singular value, so the iteration does not magnify rounding.
   spectralNorm(draw): PlannedCall {
     const shape = draw.shape(2, 4);

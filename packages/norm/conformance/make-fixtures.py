@@ -47,14 +47,32 @@ def spectral_case(shape, dim, power_iters):
     return {"shape": shape, "dim": dim, "powerIters": power_iters, "inputs": inputs, "answers": answers}
 
 
+def loss_of(logits, labels, axis, options):
+    names = {"ignoreIndex": "ignore_index", "labelSmoothing": "label_smoothing", "reduction": "reduction"}
+    given = {name: options[key] for key, name in names.items() if key in options}
+    return F.cross_entropy(logits.movedim(axis, 1), torch.tensor(labels), **given)
+
+
 def cross_entropy_case(shape, labels, axis, **options):
     logits = draw(*shape).requires_grad_()
-    names = {"ignoreIndex": "ignore_index", "labelSmoothing": "label_smoothing", "reduction": "reduction"}
-    loss = F.cross_entropy(logits.movedim(axis, 1), torch.tensor(labels), **{names[key]: options[key] for key in options})
+    loss = loss_of(logits, labels, axis, options)
     d_out = draw(*loss.shape)
     (d_logits,) = torch.autograd.grad(loss, logits, d_out)
     inputs = listed({"logits": logits, "labels": torch.tensor(labels), "dOut": d_out})
     return {"shape": shape, "axis": axis, **options, "inputs": inputs, "answers": listed({"out": loss, "dLogits": d_logits})}
+
+
+def linear_case(shape, classes, labels, **options):
+    hidden, weight = draw(*shape).requires_grad_(), draw(classes, shape[-1]).requires_grad_()
+    logits = F.linear(hidden, weight)
+    if cap := options.get("softcap"):
+        logits = cap * torch.tanh(logits / cap)
+    loss = loss_of(logits, labels, -1, options)
+    d_out = draw(*loss.shape)
+    d_hidden, d_weight = torch.autograd.grad(loss, [hidden, weight], d_out)
+    inputs = listed({"hidden": hidden, "weight": weight, "labels": torch.tensor(labels), "dOut": d_out})
+    answers = listed({"out": loss, "dHidden": d_hidden, "dWeight": d_weight})
+    return {"shape": shape, "classes": classes, **options, "inputs": inputs, "answers": answers}
 
 
 BOTH = ["weight", "bias"]
@@ -71,6 +89,10 @@ FIXTURES = {
     "crossEntropy": cross_entropy_case([5, 8], [3, -100, 0, 7, 3], -1),
     "smoothedCrossEntropy": cross_entropy_case(
         [2, 5, 3], [[4, 0, 2], [1, 2, 3]], 1, ignoreIndex=2, labelSmoothing=0.25, reduction="none"
+    ),
+    "linearCrossEntropy": linear_case([5, 8], 8, [3, -100, 0, 7, 3]),
+    "cappedLinearCrossEntropy": linear_case(
+        [2, 3, 4], 5, [[4, 0, 2], [1, 2, 3]], ignoreIndex=2, labelSmoothing=0.25, reduction="none", softcap=3
     ),
 }
 

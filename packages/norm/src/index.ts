@@ -7,6 +7,7 @@ export { type CrossEntropyOptions, crossEntropy } from './cross-entropy/cross-en
 export { type GroupNormOptions, groupNorm } from './group-norm/group-norm.js';
 export { type L2NormalizeOptions, l2Normalize } from './l2-normalize/l2-normalize.js';
 export { type LayerNormOptions, layerNorm } from './layer-norm/layer-norm.js';
+export { type LinearCrossEntropyOptions, linearCrossEntropy } from './linear-cross-entropy/linear-cross-entropy.js';
 export { type RmsNormOptions, rmsNorm } from './rms-norm/rms-norm.js';
 export { logSoftmax, type SoftmaxOptions, softmax } from './softmax/softmax.js';
 export {

@@ -7,11 +7,22 @@ export type {
   CrossEntropyAttributes,
   CrossEntropyBackwardSignature,
   CrossEntropySignature,
+  LossAttributes,
 } from './cross-entropy/signatures.js';
 export { groupNormBackwardOperator, groupNormOperator } from './group-norm/group-norm.js';
 export { l2NormalizeBackwardOperator, l2NormalizeOperator } from './l2-normalize/l2-normalize.js';
 export type { L2NormalizeBackwardSignature, L2NormalizeSignature } from './l2-normalize/signatures.js';
 export { layerNormBackwardOperator, layerNormOperator } from './layer-norm/layer-norm.js';
+export {
+  linearCrossEntropyBackwardOperator,
+  linearCrossEntropyOperator,
+} from './linear-cross-entropy/linear-cross-entropy.js';
+export {
+  type LinearCrossEntropyAttributes,
+  type LinearCrossEntropyBackwardSignature,
+  type LinearCrossEntropySignature,
+  sumsUnit,
+} from './linear-cross-entropy/signatures.js';
 export { rmsNormBackwardOperator, rmsNormOperator } from './rms-norm/rms-norm.js';
 export type { RowLayout } from './rows/layout.js';
 export type {

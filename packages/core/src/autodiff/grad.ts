@@ -1,20 +1,24 @@
-import { FLOAT_DTYPES, type FloatDType } from '../dtype.js';
+import { FLOAT_DTYPES } from '../dtype.js';
 import { argumentError, checkFunction } from '../errors.js';
-import { checkTensor, type Tensor } from '../tensor.js';
+import { checkTensor, Tensor } from '../tensor.js';
 import { readInputs, takeOver } from './recording.js';
-import type { Cotangent, Gradient, ValueAndGrad } from './types.js';
+import type { Cotangent, Gradient, Objective, ValueAndGrad } from './types.js';
 import { vjpAs, vjpAsyncAs } from './vjp.js';
 
 /** The cotangent that a gradient starts from. */
-function seedFor<Value extends Tensor>(operator: string, value: Value): Cotangent<Value> {
-  checkTensor(operator, 'the result of f', value, { dtypes: FLOAT_DTYPES });
-  if (value.size !== 1) {
-    throw argumentError('INVALID_SHAPE', operator, 'the result of f', 'one number (use vjp for more)', value);
+function seedFor<Value extends Objective>(operator: string, value: Value): Cotangent<Value> {
+  const hasFields = !(value instanceof Tensor) && 'loss' in value;
+  const [name, loss] = hasFields ? ['the loss in the result of f', value.loss] : ['the result of f', value];
+  if (!(loss instanceof Tensor)) {
+    throw argumentError('INVALID_ARGUMENT', operator, name, `a tensor${hasFields ? '' : ', or { loss, … }'}`, loss);
   }
-  return value.context.tensor([1], value.shape, value.dtype) as Cotangent<Value>;
+  checkTensor(operator, name, loss, { dtypes: FLOAT_DTYPES });
+  if (loss.size !== 1) throw argumentError('INVALID_SHAPE', operator, name, 'one number (use vjp for more)', loss);
+  const one = loss.context.tensor([1], loss.shape, loss.dtype);
+  return (hasFields ? { loss: one } : one) as Cotangent<Value>;
 }
 
-function evaluate<Input, Rest extends unknown[], Value extends Tensor<FloatDType>>(
+function evaluate<Input, Rest extends unknown[], Value extends Objective>(
   operator: string,
   f: (input: Input, ...rest: Rest) => Value,
   input: Input,
@@ -26,14 +30,14 @@ function evaluate<Input, Rest extends unknown[], Value extends Tensor<FloatDType
 
 /** Turns a function with a one-element result into one that gives the gradient for its first argument, a tree. */
 export function grad<Input, Rest extends unknown[]>(
-  f: (input: Input, ...rest: Rest) => Tensor<FloatDType>,
+  f: (input: Input, ...rest: Rest) => Objective,
 ): (input: Input, ...rest: Rest) => Gradient<Input> {
   checkFunction('grad', 'f', f);
   return (input, ...rest) => readInputs('grad', [input]).context.scope(() => evaluate('grad', f, input, rest).grad);
 }
 
-/** Like `grad`, but the new function gives the result too. */
-export function valueAndGrad<Input, Rest extends unknown[], Value extends Tensor<FloatDType>>(
+/** Like `grad`, but the new function gives the result too. To get more out of `f`, return `{ loss, … }`. */
+export function valueAndGrad<Input, Rest extends unknown[], Value extends Objective>(
   f: (input: Input, ...rest: Rest) => Value,
 ): (input: Input, ...rest: Rest) => ValueAndGrad<Value, Input> {
   checkFunction('valueAndGrad', 'f', f);
@@ -42,7 +46,7 @@ export function valueAndGrad<Input, Rest extends unknown[], Value extends Tensor
 }
 
 /** `valueAndGrad` for a function that waits, or that has an asynchronous gradient. See `vjpAsync` for lifetimes. */
-export function valueAndGradAsync<Input, Rest extends unknown[], Value extends Tensor<FloatDType>>(
+export function valueAndGradAsync<Input, Rest extends unknown[], Value extends Objective>(
   f: (input: Input, ...rest: Rest) => Value | Promise<Value>,
 ): (input: Input, ...rest: Rest) => Promise<ValueAndGrad<Value, Input>> {
   const operator = 'valueAndGradAsync';

@@ -52,6 +52,9 @@ export interface VjpResult<Output, Gradients> {
   readonly pullback: Pullback<Output, Gradients>;
 }
 
+/** What has a gradient: a tensor of one element, or an object with one as its `loss`. The other fields are auxiliary. */
+export type Objective = Tensor<FloatDType> | { readonly loss: Tensor<FloatDType> };
+
 /** What the functions from `valueAndGrad` and `valueAndGradAsync` give. */
 export interface ValueAndGrad<Value, Input> {
   /** What the function returned. */

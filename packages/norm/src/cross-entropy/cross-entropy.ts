@@ -3,7 +3,7 @@ import { argumentError, checkAxis, checkInteger, checkOptions, kernelPair } from
 import { checkTensor, FLOAT_DTYPES, Operator } from '@wgops/core/kernel';
 import { layoutOf } from '../rows/layout.js';
 import { cpuBackward, cpuForward } from './cpu.js';
-import type { CrossEntropyBackwardSignature, CrossEntropySignature } from './signatures.js';
+import type { CrossEntropyBackwardSignature, CrossEntropySignature, LossAttributes } from './signatures.js';
 import { gpuBackward, gpuForward } from './webgpu.js';
 
 const NAME = 'crossEntropy';
@@ -42,6 +42,20 @@ export interface CrossEntropyOptions extends OutOptions<Tensor<'f32'>> {
   readonly axis?: number;
 }
 
+export const LOSS_OPTIONS: readonly string[] = ['ignoreIndex', 'reduction', 'labelSmoothing', 'out'];
+
+export function checkLossOptions(operator: string, options: CrossEntropyOptions): LossAttributes {
+  const { ignoreIndex = -100, reduction = 'mean', labelSmoothing = 0 } = options;
+  checkInteger(operator, 'ignoreIndex', ignoreIndex, -(2 ** 31), 2 ** 31 - 1);
+  if (!['mean', 'sum', 'none'].includes(reduction)) {
+    throw argumentError('INVALID_ARGUMENT', operator, 'reduction', 'one of mean, sum, none', reduction);
+  }
+  if (!(typeof labelSmoothing === 'number' && labelSmoothing >= 0 && labelSmoothing <= 1)) {
+    throw argumentError('INVALID_ARGUMENT', operator, 'labelSmoothing', 'a number from 0 to 1', labelSmoothing);
+  }
+  return { ignoreIndex, reduction, labelSmoothing };
+}
+
 /** `−log softmax(logits)[label]` for each label, as an f32. No probabilities are stored. */
 export function crossEntropy<R extends number>(
   logits: Tensor<FloatDType>,
@@ -66,18 +80,13 @@ export function crossEntropy(
   options: CrossEntropyOptions = {},
 ): Tensor<'f32'> {
   checkTensor(NAME, 'logits', logits, { dtypes: FLOAT_DTYPES });
-  checkOptions(NAME, options, ['ignoreIndex', 'reduction', 'labelSmoothing', 'axis', 'out']);
+  checkOptions(NAME, options, [...LOSS_OPTIONS, 'axis']);
   const { context, shape, dtype } = logits;
-  const { ignoreIndex = -100, reduction = 'mean', labelSmoothing = 0, axis = -1 } = options;
+  const { axis = -1 } = options;
   const classAxis = checkAxis(NAME, axis, shape.length);
   checkTensor(NAME, 'labels', labels, { context, dtypes: ['i32'], shape: shape.toSpliced(classAxis, 1) });
-  checkInteger(NAME, 'ignoreIndex', ignoreIndex, -(2 ** 31), 2 ** 31 - 1);
-  if (!['mean', 'sum', 'none'].includes(reduction)) {
-    throw argumentError('INVALID_ARGUMENT', NAME, 'reduction', 'one of mean, sum, none', reduction);
-  }
-  if (!(typeof labelSmoothing === 'number' && labelSmoothing >= 0 && labelSmoothing <= 1)) {
-    throw argumentError('INVALID_ARGUMENT', NAME, 'labelSmoothing', 'a number from 0 to 1', labelSmoothing);
-  }
+  const loss = checkLossOptions(NAME, options);
+  const { reduction } = loss;
   const { out, offsets, count } = crossEntropyOperator.run(context, {
     dtype,
     inputs: { logits, labels },
@@ -87,7 +96,7 @@ export function crossEntropy(
       count: reduction === 'mean' ? { shape: [], dtype: 'f32' } : undefined,
     },
     into: { out: options.out },
-    attributes: { layout: layoutOf(shape, classAxis, classAxis + 1), ignoreIndex, reduction, labelSmoothing },
+    attributes: { layout: layoutOf(shape, classAxis, classAxis + 1), ...loss },
   });
   offsets.dispose();
   count?.dispose();

@@ -1,13 +1,17 @@
 import type { ErrorCode, FloatDType, Tensor } from '@wgops/core';
 import type { RowLayout } from '../rows/layout.js';
 
-/** The options of `crossEntropy`, with their defaults filled in. */
-export interface CrossEntropyAttributes {
-  /** The logits, with the classes along the middle axis. */
-  readonly layout: RowLayout;
+/** The options that define the loss, with their defaults filled in. */
+export interface LossAttributes {
   readonly ignoreIndex: number;
   readonly reduction: 'mean' | 'sum' | 'none';
   readonly labelSmoothing: number;
+}
+
+/** The options of `crossEntropy`. */
+export interface CrossEntropyAttributes extends LossAttributes {
+  /** The logits, with the classes along the middle axis. */
+  readonly layout: RowLayout;
 }
 
 /** What the kernels of `crossEntropy` take and give. */

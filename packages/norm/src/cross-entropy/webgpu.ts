@@ -18,14 +18,20 @@ interface Config {
   readonly isSmoothed: boolean;
 }
 
-const UNIFORMS = { classes: 'u32', stride: 'u32', ignored: 'i32', smoothing: 'f32', dOutStep: 'u32' } as const;
+export const LOSS_UNIFORMS = {
+  classes: 'u32',
+  stride: 'u32',
+  ignored: 'i32',
+  smoothing: 'f32',
+  dOutStep: 'u32',
+} as const;
 
-function uniformsOf({
+export function lossUniforms({
   layout,
   ignoreIndex,
   reduction,
   labelSmoothing,
-}: CrossEntropyAttributes): Record<keyof typeof UNIFORMS, number> {
+}: CrossEntropyAttributes): Record<keyof typeof LOSS_UNIFORMS, number> {
   return {
     classes: layout.length,
     stride: layout.inner,
@@ -68,24 +74,25 @@ const REDUCTIONS: Readonly<Record<CrossEntropyAttributes['reduction'], Pick<RowP
   },
 };
 
-/** The losses from the rows' statistics. The labels are one row of the row engine. */
-const losses = /* @__PURE__ */ defineRows(
-  'crossEntropyLosses',
-  ({ type, isSmoothed, reduction }: Config & Pick<CrossEntropyAttributes, 'reduction'>) => ({
-    operands: {
-      labels: { type: 'i32', per: 'element' },
-      offsets: { type: 'vec2f', per: 'element' },
-      meanGap: isSmoothed ? { type: 'f32', per: 'element' } : undefined,
-      logits: { type, per: 'lookup', index: 'placeOfLabel(column)' },
-    },
-    uniforms: UNIFORMS,
+export interface LossConfig extends Pick<CrossEntropyAttributes, 'reduction'> {
+  readonly isSmoothed: boolean;
+}
+
+/**
+ * The losses from the rows' statistics. The labels are one row of the row engine. `source` names each label's
+ * `offsets`, its `meanGap` if it is smoothed, and its own logit as `logits`.
+ */
+export function lossProgram(
+  { isSmoothed, reduction }: LossConfig,
+  source: Pick<RowProgram, 'operands' | 'declarations' | 'locals'>,
+): RowProgram {
+  return {
+    operands: { labels: { type: 'i32', per: 'element' }, ...source.operands },
+    uniforms: LOSS_UNIFORMS,
     fault: (label, row, { classes }) => labelFault(label | 0, row, classes),
-    declarations: wgsl`
-      fn placeOfLabel(row: u32) -> u32 {
-        let label = min(u32(labels[row]), params.classes - 1u);
-        return (row / params.stride * params.classes + label) * params.stride + row % params.stride;
-      }`,
+    declarations: source.declarations,
     locals: wgsl`
+      ${source.locals}
       // Loads are clamped into the row, so even with no labels a thread sees one.
       let isKept = labels != params.ignored && column < params.length;
       if (isKept && u32(labels) >= params.classes) { raiseFault(u32(labels), column); }
@@ -100,8 +107,27 @@ const losses = /* @__PURE__ */ defineRows(
       }
       let loss = select(vec4f(), vec4f(offsets.y + gap, f32(isInfinite), 1.0, 0.0), isKept);`,
     ...REDUCTIONS[reduction],
+  };
+}
+
+const losses = /* @__PURE__ */ defineRows('crossEntropyLosses', (config: Config & LossConfig) =>
+  lossProgram(config, {
+    operands: {
+      offsets: { type: 'vec2f', per: 'element' },
+      meanGap: config.isSmoothed ? { type: 'f32', per: 'element' } : undefined,
+      logits: { type: config.type, per: 'lookup', index: 'placeOfLabel(column)' },
+    },
+    declarations: wgsl`
+      fn placeOfLabel(row: u32) -> u32 {
+        let label = min(u32(labels[row]), params.classes - 1u);
+        return (row / params.stride * params.classes + label) * params.stride + row % params.stride;
+      }`,
   }),
 );
+
+/** The probability that the class at `column` should have. */
+export const TARGET =
+  '(select(0.0, 1.0 - params.smoothing, column == u32(labels)) + params.smoothing / f32(params.classes))';
 
 const gradient = /* @__PURE__ */ defineRows(
   'crossEntropyBackward',
@@ -113,15 +139,12 @@ const gradient = /* @__PURE__ */ defineRows(
       dOut: { type: 'f32', per: 'row', index: 'row * params.dOutStep' },
       count: isMean ? { type: 'f32', per: 'row', index: '0u' } : undefined,
     },
-    uniforms: UNIFORMS,
-    locals: wgsl`
-      let dLoss = keepNan(offsets.y, dOut${isMean && ' / count'});
-      let share = params.smoothing / f32(params.classes);
-      let wanted = select(share, 1.0 - params.smoothing + share, column == u32(labels));`,
+    uniforms: LOSS_UNIFORMS,
+    locals: wgsl`let dLoss = keepNan(offsets.y, dOut${isMean && ' / count'});`,
     outputs: {
       dLogits: {
         type,
-        value: `select((${probability('logits')} - wanted) * dLoss, 0.0, labels == params.ignored)`,
+        value: `select((${probability('logits')} - ${TARGET}) * dLoss, 0.0, labels == params.ignored)`,
       },
     },
   }),
@@ -138,7 +161,7 @@ export function gpuForward({ context, inputs, outputs, attributes }: KernelCall<
     layout: contiguous(1, labels.size),
     inputs: { logits, labels, offsets, meanGap },
     outputs,
-    uniforms: uniformsOf(attributes),
+    uniforms: lossUniforms(attributes),
   });
 }
 
@@ -148,6 +171,6 @@ export function gpuBackward({ context, inputs, outputs, attributes }: KernelCall
     layout,
     inputs,
     outputs,
-    uniforms: uniformsOf(attributes),
+    uniforms: lossUniforms(attributes),
   });
 }

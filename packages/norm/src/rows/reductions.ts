@@ -46,6 +46,18 @@ export function sum(type: Reduction['termType'] = 'f32'): Reduction {
   };
 }
 
+/** The largest of terms that are not negative. On their bits, so that a NaN wins. */
+export function maximum(): Reduction {
+  const larger = (a: string, b: string): string => `bitcast<f32>(max(bitcast<u32>(${a}), bitcast<u32>(${b})))`;
+  return {
+    termType: 'f32',
+    summaryType: 'f32',
+    empty: '0.0',
+    merge: `return ${larger('a', 'b')};`,
+    summarize: (terms) => `return ${tree(masked(terms, '0.0'), larger)};`,
+  };
+}
+
 /** The squares of f16 are always in range. */
 function rescalingFor(dtype: FloatDType, rescaling: Rescaling): Rescaling | undefined {
   return dtype === 'f16' ? undefined : rescaling;
