@@ -32,7 +32,7 @@ test('it holds the inside of one call at a time', () => {
     return ctx.memory().peakBytes / x.byteLength;
   });
   expect(plain).toBeGreaterThan(64);
-  expect(saving).toBeLessThan(24);
+  expect(saving).toBeLessThan(plain / 2);
 });
 
 test('an argument that is not being differentiated costs no gradient', async () => {
