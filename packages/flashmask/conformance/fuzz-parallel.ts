@@ -12,6 +12,8 @@ import {
 } from '@wgops/testing/fuzz';
 import { evenPlan, shapeWith } from '../../cp-balance/conformance/fuzz.js';
 import {
+  allReduce,
+  broadcast,
   type Communicator,
   contextParallelAttention,
   runInProcess,
@@ -60,7 +62,25 @@ function changeLayout(draw: Draw, run: Operator): PlannedCall {
   );
 }
 
+/** The tensors of each rank are its tree. */
+function overTrees(draw: Draw, operator: typeof allReduce): PlannedCall {
+  const [ranks, leaves] = [
+    draw.integer(1, 3),
+    draw.list(draw.integer(1, 3), () => ({ shape: draw.shape(), dtype: draw.float() })),
+  ];
+  const tensors = draw.list(ranks, () => leaves.map(({ shape, dtype }) => draw.tensor(shape, dtype)));
+  const run = (...args: unknown[]): unknown =>
+    onRanks(ranks, (communicator) => {
+      const tree = args.slice(leaves.length * communicator.rank, leaves.length * (communicator.rank + 1));
+      return operator(tree, { ...(args.at(-1) as object), communicator });
+    });
+  Object.defineProperty(run, 'name', { value: `${operator.name} on ranks` });
+  return call(run, ...tensors.flat(), { bucketBytes: draw.integer(1000, 9000) }).forwardOnly();
+}
+
 export const fuzzCalls: FuzzCalls = {
+  allReduce: (draw) => overTrees(draw, allReduce),
+  broadcast: (draw) => overTrees(draw, broadcast),
   toBalanced: (draw) => changeLayout(draw, toBalanced),
   toContiguous: (draw) => changeLayout(draw, toContiguous),
   contextParallelAttention(draw): PlannedCall {

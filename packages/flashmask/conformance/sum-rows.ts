@@ -62,6 +62,8 @@ const CASES: SumRowsCase[] = [
   ]),
   ...(['f32', 'f16', 'bf16'] as const).flatMap((to): SumRowsCase[] => [
     { name: `sums rounded once to ${to}`, dtype: 'f32', to, outer: 2, inner: 9, rows: [40, 50], terms: SUMS },
+    { name: `sums of whole vec4s, to ${to}`, dtype: 'f32', to, outer: 2, inner: 12, rows: [40, 50], terms: SUMS },
+    { name: 'vec4s from one side', dtype: to, outer: 2, inner: 4, rows: [0, 3], terms: [[2], [], [0, 1]] },
     { name: `terms past the range of f16 cancel in order, to ${to}`, dtype: 'f32', to, ...ONE, rows: [1, 2], values: [[1], [2 ** 30, -(2 ** 30)]], terms: [[0, 1, 2], [1, 2, 0], [1, 0, 2]] },
     { name: 'a copy keeps special values', dtype: to, ...ONE, rows: [2, 2], values: [[NaN, -Infinity], [Infinity, 2 ** -24]], terms: [[3], [2], [1], [0]] },
   ]),

@@ -98,7 +98,7 @@ function attend(operands: Operands, options: ContextParallelOptions, terms: Term
   function forward({ q, k, v, ...settings }: Operands): Promise<{ output: Result; saved: Saved }> {
     return context.scopeAsync(async (scope) => {
       const load = (): Cargo[] => [k, v].map((x) => ({ x, axis: 1, route: fetch }));
-      const [keys, values] = scope.add(await deliver({ ...call, terms, load })) as Float[];
+      const [keys, values] = scope.add(await deliver({ ...call, terms }, load)) as Float[];
       return scope.run(() => {
         const outLow = hasOutLow ? context.zeros(q.shape.with(3, v.shape[3]), 'bf16') : undefined;
         const output = flashmaskForward(q, keys, values, { ...localOptions(settings), out: { outLow } });
@@ -124,7 +124,7 @@ function attend(operands: Operands, options: ContextParallelOptions, terms: Term
         if (!sink || !out.dSink) return cargo;
         return [...cargo, { x: out.dSink, axis: 0, route: sumRoute(communicator, sink.size), dtype: sink.dtype }];
       };
-      const [dk, dv, dSink] = (await deliver({ ...call, terms: backwardTerms, load })) as Float[];
+      const [dk, dv, dSink] = (await deliver({ ...call, terms: backwardTerms }, load)) as Float[];
       return { output: [{ q: dq, k: dk, v: dv, sink: dSink }] };
     });
   }

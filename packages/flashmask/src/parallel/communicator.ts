@@ -45,14 +45,23 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** Joins byte arrays. A lone one is not copied. */
+export function concatenate(parts: readonly Uint8Array[]): Uint8Array {
+  if (parts.length === 1) return parts[0];
+  const bytes = new Uint8Array(parts.reduce((total, { length }) => total + length, 0));
+  let at = 0;
+  for (const part of parts) {
+    bytes.set(part, at);
+    at += part.length;
+  }
+  return bytes;
+}
+
 /** Runs tasks one at a time, in the order they were given, whether or not they succeed. */
 export class Turns {
-  /** How many tasks have been given. */
-  count = 0;
   private last: Promise<unknown> = Promise.resolve();
 
   take<T>(task: () => Promise<T>): Promise<T> {
-    this.count++;
     const result = this.last.then(task);
     this.last = result.then(
       () => {},

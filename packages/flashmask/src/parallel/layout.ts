@@ -28,7 +28,7 @@ function move(x: Tensor, how: Move): Promise<Tensor> {
   return customGradientAsync<[Tensor], Tensor>({
     name: operator,
     async forward(x) {
-      const [output] = await deliver({ ...how, context: x.context, load: () => [{ x, axis, route }] });
+      const [output] = await deliver({ ...how, context: x.context }, () => [{ x, axis, route }]);
       return { output };
     },
     backward: async (cotangent) => [await move(cotangent, { ...how, route: route.reversed, terms: back })],

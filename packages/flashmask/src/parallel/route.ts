@@ -1,4 +1,4 @@
-import { type RowTable, rowTable } from './sum-rows.js';
+import { gatherTable, type RowTable, rowTable } from './sum-rows.js';
 
 /** Consecutive rows. */
 export interface Span {
@@ -28,18 +28,23 @@ function spansOf(rows: readonly number[]): Span[] {
 export class Route {
   /** Gathers the rows that leave this rank, each once however many ranks want it. */
   readonly packTable: RowTable;
+  /** Gathers the messages, end to end. */
+  readonly messageTable: RowTable;
   /** For each rank, where its message is among the packed rows. */
   readonly outgoing: readonly (readonly Span[])[];
-  /** The number of rows in the message from each rank. */
+  /** The number of rows in the message to each rank, and in the one from it. */
+  readonly sent: readonly number[];
   readonly incoming: readonly number[];
-  /** Makes the output from the input's rows and the messages, laid end to end. */
+  /** Makes the output from the rows that stay and the messages, laid end to end. */
   readonly unpackTable: RowTable;
   private opposite: Route | undefined;
 
+  /** @param keptRows The rows of the tensor that this rank's own terms are in, if that is not the input. */
   constructor(
     private readonly rank: number,
     readonly input: Side,
     readonly output: Side,
+    keptRows: number = input.rows,
   ) {
     // What a rank sends to itself stays on the device.
     const remote = ({ byRank }: Side): Side['byRank'] => byRank.with(rank, []);
@@ -50,12 +55,12 @@ export class Route {
       return places[row];
     };
     this.outgoing = remote(input).map((rows) => spansOf(rows.map(placeOf)));
-    this.packTable = rowTable(packed.length, (add) => {
-      for (const [place, row] of packed.entries()) add(place, row);
-    });
+    this.packTable = gatherTable(packed);
+    this.messageTable = gatherTable(remote(input).flat());
+    this.sent = remote(input).map((rows) => rows.length);
     this.incoming = remote(output).map((rows) => rows.length);
     this.unpackTable = rowTable(output.rows, (add) => {
-      let received = input.rows;
+      let received = keptRows;
       for (const [peer, rows] of output.byRank.entries()) {
         for (const [at, row] of rows.entries()) add(row, peer === rank ? input.byRank[rank][at] : received++);
       }

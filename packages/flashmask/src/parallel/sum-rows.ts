@@ -1,6 +1,18 @@
-import type { DType, Tensor } from '@wgops/core';
-import { DTYPES, kernelPair } from '@wgops/core/internal';
-import { defineMap, type KernelCall, loadElements, Operator, storeElements, wgsl } from '@wgops/core/kernel';
+import type { DType, FloatDType, Tensor } from '@wgops/core';
+import { DTYPES, isFloat, isHalf, kernelPair, scalarType, vec4Type } from '@wgops/core/internal';
+import {
+  defineMap,
+  defineShader,
+  dispatch,
+  FLOAT_FUNCTIONS,
+  type KernelCall,
+  loadElements,
+  Operator,
+  reads,
+  storeElements,
+  wgsl,
+  writes,
+} from '@wgops/core/kernel';
 
 /** Which rows add up to each row of the output, laid out as `SumRowsSignature` says. */
 export type RowTable = Int32Array;
@@ -31,18 +43,23 @@ export function rowTable(rows: number, visit: (add: (row: number, term: number) 
   return table;
 }
 
-const launch = /* @__PURE__ */ defineMap('sumRows', ({ from, to }: { from: DType; to: DType }) => ({
-  inputs: { held: from, received: from, table: 'i32' },
-  output: to,
-  uniforms: { rows: 'u32', heldRows: 'u32', receivedRows: 'u32', inner: 'u32' },
-  declarations: wgsl`
-    alias Value = ${({ i32: 'i32', u32: 'u32', bool: 'u32' } as Record<string, string>)[from] ?? 'f32'};
-    fn term(at: u32, outer: u32, column: u32) -> Value {
-      let row = table[at];
-      if (row < params.heldRows) { return load_held((outer * params.heldRows + row) * params.inner + column); }
-      return load_received((outer * params.receivedRows + row - params.heldRows) * params.inner + column);
-    }`,
-  element: wgsl`
+/** The table that copies these rows. */
+export function gatherTable(rows: ArrayLike<number>): RowTable {
+  return rowTable(rows.length, (add) => {
+    for (let at = 0; at < rows.length; at++) add(at, rows[at]);
+  });
+}
+
+const UNIFORMS = { rows: 'u32', heldRows: 'u32', receivedRows: 'u32', inner: 'u32' } as const;
+
+/** Declares `sumAt(index)`. Needs the type `Value`, and `load_held` and `load_received`, which give one. */
+const SUM_AT = `
+  fn term(at: u32, outer: u32, column: u32) -> Value {
+    let row = table[at];
+    if (row < params.heldRows) { return load_held((outer * params.heldRows + row) * params.inner + column); }
+    return load_received((outer * params.receivedRows + row - params.heldRows) * params.inner + column);
+  }
+  fn sumAt(index: u32) -> Value {
     let column = index % params.inner;
     let row = index / params.inner % params.rows;
     let outer = index / params.inner / params.rows;
@@ -52,13 +69,59 @@ const launch = /* @__PURE__ */ defineMap('sumRows', ({ from, to }: { from: DType
     // Starting from the first term, not from zero, makes a lone term a copy: -0 stays -0.
     var sum = term(at, outer, column);
     for (at += 1u; at < end; at++) { sum += term(at, outer, column); }
-    return sum;`,
+    return sum;
+  }`;
+
+const launch = /* @__PURE__ */ defineMap('sumRows', ({ from, to }: { from: DType; to: DType }) => ({
+  inputs: { held: from, received: from, table: 'i32' },
+  output: to,
+  uniforms: UNIFORMS,
+  declarations: [`alias Value = ${scalarType(from)};`, SUM_AT],
+  element: 'return sumAt(index);',
+}));
+
+const THREADS = 256;
+
+/** The same, four floats at a time. Keys and gradients take this one, which runs at the speed of memory. */
+const vec4Shader = /* @__PURE__ */ defineShader('sumRows vec4', ({ from, to }: Record<'from' | 'to', FloatDType>) => ({
+  bindings: {
+    held: reads(vec4Type(from)),
+    received: reads(vec4Type(from)),
+    table: reads('u32'),
+    out: writes(vec4Type(to)),
+  },
+  uniforms: { ...UNIFORMS, size: 'u32' },
+  threads: THREADS,
+  declarations: wgsl`
+    ${FLOAT_FUNCTIONS}
+    alias Value = vec4f;
+    ${['held', 'received'].map((name) => {
+      const value = isHalf(from) ? `vec4f(unpack_${from}(stored.x), unpack_${from}(stored.y))` : 'stored';
+      return `fn load_${name}(index: u32) -> Value { let stored = ${name}[index]; return ${value}; }`;
+    })}
+    ${SUM_AT}`,
+  main: wgsl`
+    let index = group * ${THREADS}u + thread;
+    if (index >= params.size) { return; }
+    let sum = sumAt(index);
+    out[index] = ${isHalf(to) ? `vec2u(stored_${to}(sum.xy), stored_${to}(sum.zw))` : 'sum'};`,
 }));
 
 function gpuKernel({ context, inputs, outputs: { out } }: KernelCall<SumRowsSignature>): void {
   const [, rows, inner] = out.shape;
   const uniforms = { rows, heldRows: inputs.held.shape[1], receivedRows: inputs.received.shape[1], inner };
-  launch(context, { from: inputs.held.dtype, to: out.dtype }, { inputs, output: out, uniforms });
+  const [from, to, size] = [inputs.held.dtype, out.dtype, out.size / 4];
+  if (!isFloat(from) || !isFloat(to) || inner % 4 !== 0 || inputs.held.size + inputs.received.size === 0) {
+    launch(context, { from, to }, { inputs, output: out, uniforms });
+    return;
+  }
+  // An empty tensor is smaller than one element of its binding.
+  const [held, received] = [inputs.held, inputs.received].filter(({ size }) => size > 0);
+  dispatch(context, vec4Shader({ from, to }), {
+    bindings: { held, received: received ?? held, table: inputs.table, out },
+    uniforms: { ...uniforms, inner: inner / 4, size },
+    groups: Math.ceil(size / THREADS),
+  });
 }
 
 function cpuKernel({ inputs, outputs: { out } }: KernelCall<SumRowsSignature>): void {
@@ -91,7 +154,8 @@ export const sumRowsOperator: Operator<SumRowsSignature> = /* @__PURE__ */ new O
 export function sumRows(caller: string, held: Tensor, received: Tensor, table: RowTable, dtype: DType): Tensor {
   const { context, shape } = held;
   return context.scope(() => {
-    const inputs = { held, received, table: context.tensor(table, [table.length], 'i32') };
+    const bits = new Uint32Array(table.buffer, table.byteOffset, table.length);
+    const inputs = { held, received, table: context.tensorFromBits(bits, [table.length], 'i32') };
     const outputs = { out: { shape: [shape[0], table[0] - 1, shape[2]], dtype } };
     return sumRowsOperator.run(context, { caller, dtype: held.dtype, inputs, outputs, attributes: undefined }).out;
   });

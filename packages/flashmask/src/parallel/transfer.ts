@@ -1,8 +1,10 @@
-// A message is the bits of a tensor `[outer, rows, inner]`, with the rows that the route lists for its receiver.
+// A tensor is seen as `[outer, rows, inner]`, and a message has the rows that the route lists for its receiver.
 import { type BitsOf, type DType, reshape, type Shape, type Tensor, WgopsError } from '@wgops/core';
-import { elementBytes, isHalf } from '@wgops/core/internal';
+import { elementBytes, isHalf, permuteAxes } from '@wgops/core/internal';
+import { concatenate } from './communicator.js';
+import type { DeviceMessages } from './network.js';
 import type { Route } from './route.js';
-import { sumRows } from './sum-rows.js';
+import { gatherTable, sumRows } from './sum-rows.js';
 
 /** A tensor to send along a route. */
 export interface Cargo {
@@ -12,36 +14,50 @@ export interface Cargo {
   readonly route: Route;
   /** What to round the result to, if not the dtype of `x`. */
   readonly dtype?: DType;
+  /** The tensor with this rank's own terms, if that is not `x`. It is asked for only once the rest has been sent. */
+  kept?(): Tensor;
 }
 
 const product = (shape: Shape): number => shape.reduce((size, length) => size * length, 1);
 
-/** Joins byte arrays. A lone one is not copied. */
-function concatenate(parts: readonly Uint8Array[]): Uint8Array {
-  if (parts.length === 1) return parts[0];
-  const bytes = new Uint8Array(parts.reduce((total, { length }) => total + length, 0));
-  let at = 0;
-  for (const part of parts) {
-    bytes.set(part, at);
-    at += part.length;
-  }
-  return bytes;
-}
+const totalOf = (counts: readonly number[]): number => counts.reduce((total, count) => total + count);
 
-/** One tensor on its way: from the device into messages, and from messages back. Its tensors need a running scope. */
-export class Transfer {
-  private readonly held: Tensor<DType, 3>;
-  private readonly rowBytes: number;
+/** One tensor on its way. Constructing it queues all that the sender must compute. Its tensors need a running scope. */
+export abstract class Transfer {
+  protected readonly held: Tensor<DType, 3>;
+  protected readonly rowBytes: number;
 
   constructor(
-    private readonly operator: string,
-    private readonly cargo: Cargo,
+    protected readonly operator: string,
+    protected readonly cargo: Cargo,
   ) {
-    const { x, axis } = cargo;
-    const inner = product(x.shape.slice(axis + 1));
-    this.held = reshape(x, [product(x.shape.slice(0, axis)), x.shape[axis], inner]);
-    this.rowBytes = inner * elementBytes(x.dtype);
+    this.held = this.asRows(cargo.x);
+    this.rowBytes = this.held.shape[2] * elementBytes(cargo.x.dtype);
   }
+
+  /** The route's output, once the messages have come. */
+  unpack(): Tensor {
+    const { x, axis, route, kept, dtype = x.dtype } = this.cargo;
+    return x.context.scope(() => {
+      const held = kept ? this.asRows(kept()) : this.held;
+      const sums = sumRows(this.operator, held, this.arrivals(), route.unpackTable, dtype);
+      return reshape(sums, x.shape.with(axis, route.output.rows));
+    });
+  }
+
+  /** What has come from all ranks, as `[outer, rows, inner]`. */
+  protected abstract arrivals(): Tensor;
+
+  private asRows(x: Tensor): Tensor<DType, 3> {
+    const { axis } = this.cargo;
+    return reshape(x, [product(x.shape.slice(0, axis)), x.shape[axis], product(x.shape.slice(axis + 1))]);
+  }
+}
+
+/** Through host memory. A message is the bits of `[outer, rows, inner]`. */
+export class HostTransfer extends Transfer {
+  /** The message from each rank. */
+  incoming: readonly Uint8Array[] = [];
 
   /** The message for each rank. All work on the device is queued before it first waits. */
   async pack(): Promise<Uint8Array[]> {
@@ -61,10 +77,9 @@ export class Transfer {
     );
   }
 
-  /** The route's output, given the message from each rank. */
-  unpack(messages: readonly Uint8Array[]): Tensor {
-    const { operator, held, rowBytes } = this;
-    const { x, axis, route, dtype = x.dtype } = this.cargo;
+  protected arrivals(): Tensor {
+    const { operator, held, rowBytes, incoming: messages } = this;
+    const { route } = this.cargo;
     const [outer, , inner] = held.shape;
     const planes = route.incoming.map((rows, peer) => {
       const [expected, actual] = [outer * rows * rowBytes, messages[peer]?.length];
@@ -74,20 +89,46 @@ export class Transfer {
     const parts = Array.from({ length: outer }, (_, at) => planes.map((ofPeer) => ofPeer[at])).flat();
     // The empty part forces a copy, and so a buffer that is aligned and holds nothing else.
     const { buffer } = concatenate([...parts, new Uint8Array(0)]);
-    const bits = new (isHalf(x.dtype) ? Uint16Array : Uint32Array)(buffer as ArrayBuffer) as BitsOf<DType>;
-    const rows = route.incoming.reduce((total, count) => total + count);
-    return x.context.scope(() => {
-      const received = x.context.tensorFromBits(bits, [outer, rows, inner], x.dtype);
-      return reshape(
-        sumRows(operator, held, received, route.unpackTable, dtype),
-        x.shape.with(axis, route.output.rows),
-      );
-    });
+    const bits = new (isHalf(held.dtype) ? Uint16Array : Uint32Array)(buffer as ArrayBuffer) as BitsOf<DType>;
+    return held.context.tensorFromBits(bits, [outer, totalOf(route.incoming), inner], held.dtype);
   }
 
   /** Cuts the bits of `[outer, rows, inner]` along the first axis. */
   private planesOf(bytes: Uint8Array, rows: number): Uint8Array[] {
     const length = rows * this.rowBytes;
     return Array.from({ length: this.held.shape[0] }, (_, at) => bytes.subarray(at * length, (at + 1) * length));
+  }
+}
+
+/** From device to device. A message is `[rows, outer, inner]`, so that each rank's is one run of bytes. */
+export class DeviceTransfer extends Transfer {
+  readonly sent: DeviceMessages;
+  readonly received: DeviceMessages;
+
+  constructor(operator: string, cargo: Cargo) {
+    super(operator, cargo);
+    const { held, rowBytes } = this;
+    const { context, dtype } = held;
+    const { messageTable, sent, incoming } = cargo.route;
+    const [outer, , inner] = held.shape;
+    const lengthsOf = (counts: readonly number[]): number[] => counts.map((rows) => rows * outer * rowBytes);
+    const packed = context.scope(() => this.swapAxes(sumRows(operator, held, held, messageTable, dtype)));
+    this.sent = { tensor: packed, lengths: lengthsOf(sent) };
+    this.received = { tensor: context.zeros([totalOf(incoming), outer, inner], dtype), lengths: lengthsOf(incoming) };
+  }
+
+  /** Rejects if a fault went into what is to be sent. An empty tensor inherits that, and reading it waits for no more. */
+  async check(): Promise<void> {
+    const { held } = this;
+    await sumRows(this.operator, held, held, gatherTable([]), held.dtype).readBits();
+  }
+
+  protected arrivals(): Tensor {
+    return this.swapAxes(this.received.tensor);
+  }
+
+  private swapAxes(x: Tensor): Tensor {
+    const [a, b, inner] = x.shape;
+    return a <= 1 || b <= 1 ? reshape(x, [b, a, inner]) : permuteAxes(x, { axes: [1, 0, 2], caller: this.operator });
   }
 }
