@@ -1,6 +1,6 @@
 import type { DType, Shape } from '@wgops/core';
 import { sizeOf } from '@wgops/testing';
-import { call, type Draw, type FuzzCalls, type Operator, type PlannedCall } from '@wgops/testing/fuzz';
+import { CONTEXT, call, type Draw, type FuzzCalls, type Operator, type PlannedCall } from '@wgops/testing/fuzz';
 import * as ops from '../src/index.js';
 
 /** An index of every kind of item. Its arrays broadcast together, unless one is a mask. */
@@ -67,6 +67,23 @@ export const fuzzCalls: FuzzCalls = {
     const shape = draw.shape(1);
     const axis = draw.axis(shape.length);
     return call(ops.argmax, draw.extreme(shape.with(axis, shape.at(axis) || 1), draw.dtype()), { axis });
+  },
+  topK(draw): PlannedCall {
+    const shape = draw.shape(1);
+    const axis = draw.axis(shape.length);
+    const k = draw.length(shape.at(axis) || 1);
+    const x = draw.extreme(shape, draw.dtype());
+    return call(ops.topK, x, Math.min(k, shape.at(axis) as number), { axis, ...draw.some({ largest: false }) });
+  },
+  sample(draw): PlannedCall {
+    const shape = draw.shape(1);
+    const filters = draw.some({ step: 7, temperature: draw.pick([0, 0.7, 2]), topK: draw.length(), topP: 0.83 });
+    const logits = draw.tensor(shape.with(-1, shape.at(-1) || 1), draw.float());
+    return call(ops.sample, logits, { seed: draw.integer(0, 2 ** 40), ...filters });
+  },
+  arange(draw): PlannedCall {
+    const options = draw.some({ step: draw.pick([3, -2]), dtype: draw.float() });
+    return call(ops.arange, CONTEXT, draw.integer(-9, 300), draw.length(), options);
   },
   split(draw): PlannedCall {
     const shape = draw.shape(1);

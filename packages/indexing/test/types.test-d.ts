@@ -2,6 +2,8 @@
 import type { Context, Tensor } from '@wgops/core';
 import { expectTypeOf } from 'vitest';
 import {
+  arange,
+  argmax,
   argsort,
   concat,
   cumsum,
@@ -14,10 +16,13 @@ import {
   maskedFill,
   nonzero,
   prepareIds,
+  sample,
   scatterAdd,
   slice,
   sort,
+  split,
   takeAlongAxis,
+  topK,
 } from '../src/index.js';
 
 declare const ctx: Context;
@@ -38,6 +43,14 @@ expectTypeOf(sort(half)).toEqualTypeOf<Tensor<'f16', 2>>();
 expectTypeOf(argsort(half)).toEqualTypeOf<Tensor<'i32', 2>>();
 expectTypeOf(cumsum(mask)).toEqualTypeOf<Tensor<'i32', 1>>();
 expectTypeOf(nonzero(mask)).resolves.toEqualTypeOf<Tensor<'i32', 1>[]>();
+expectTypeOf(argmax(half)).toEqualTypeOf<Tensor<'i32', 1>>();
+expectTypeOf(argmax(indexGet(half, []))).toEqualTypeOf<Tensor<'i32'>>();
+expectTypeOf(sample(half, { seed: 0 })).toEqualTypeOf<Tensor<'i32', 1>>();
+expectTypeOf(topK(half, 2).values).toEqualTypeOf<Tensor<'f16', 2>>();
+expectTypeOf(split(half, [1, 1])).toEqualTypeOf<[Tensor<'f16', 2>, Tensor<'f16', 2>]>();
+expectTypeOf(split(half, 1)).toEqualTypeOf<Tensor<'f16', 2>[]>();
+expectTypeOf(arange(ctx, 3)).toEqualTypeOf<Tensor<'i32', 1>>();
+expectTypeOf(arange(ctx, 1, 3, { dtype: 'bf16' })).toEqualTypeOf<Tensor<'bf16', 1>>();
 
 // @ts-expect-error: floats are no index
 indexGet(half, [single]);

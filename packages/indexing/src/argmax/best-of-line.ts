@@ -85,7 +85,7 @@ function shaderSource({ words, rules }: Contest<never>, source: Part, isLast: bo
   };
 }
 
-/** Gives the function that runs a contest on lines that are not empty: in one launch, or two for a row of 16M. */
+/** Gives the function that runs a contest on lines that are not empty. A row of 4,096 takes one launch, and one of 2²⁴ two. */
 export function defineBestOfLine<Config>(
   contest: Contest<Config>,
 ): (context: Context, config: Config, args: Arguments) => void {
@@ -95,18 +95,21 @@ export function defineBestOfLine<Config>(
   return (context, config, { lines, bindings, uniforms, out }) => {
     const { inner } = lines;
     const strideShift = Math.min(ceilLog2(inner), COALESCED_SHIFT);
-    let [length, earlier]: [number, Tensor?] = [lines.length];
+    let { length } = lines;
+    let earlier: Tensor | undefined;
     while (earlier !== out) {
       const laneShift = Math.min(ceilLog2(length / PLACES_PER_LANE), THREAD_SHIFT - strideShift);
       const chunks = Math.ceil(length / (PLACES_PER_LANE << laneShift));
-      const [slots, isLast] = [out.size * chunks, chunks === 1];
+      const slots = out.size * chunks;
+      const isLast = chunks === 1;
       const winners = isLast ? out : scratch(context, [slots, contest.words], 'u32');
       dispatch(context, shaderFor({ config: earlier ? null : config, isLast }), {
         bindings: { ...bindings, earlier, winners },
         uniforms: { ...uniforms, length, inner, chunks, slots, laneShift, strideShift },
         groups: Math.ceil(slots / (THREADS >> laneShift)),
       });
-      [length, earlier] = [chunks, winners];
+      length = chunks;
+      earlier = winners;
     }
   };
 }

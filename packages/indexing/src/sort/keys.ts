@@ -1,5 +1,5 @@
 // Keys are unsigned integers in the order of the values. All NaNs share the greatest, and both zeros share one.
-import type { DType } from '@wgops/core';
+import type { DType, FloatDType } from '@wgops/core';
 import { isFloat, isHalf } from '@wgops/core/internal';
 import { wgsl } from '@wgops/core/kernel';
 
@@ -25,6 +25,18 @@ export function keyFunction(dtype: DType): string {
             return select(${sign} + magnitude, ${sign} - magnitude, bits >= ${sign});`
           : `return ${ofInteger[dtype]};`
       }
+    }`;
+}
+
+/** Declares `valueOfKey(key)`, and `LEAST_FINITE` and `GREATEST_FINITE`, which are keys. Needs `FLOAT_FUNCTIONS`. */
+export function floatKeyFunctions(dtype: FloatDType): string {
+  const sign = isHalf(dtype) ? '0x8000u' : '0x80000000u';
+  return wgsl`
+    const LEAST_FINITE = ${sign} - ${INFINITY_BITS[dtype]} + 1u;
+    const GREATEST_FINITE = ${sign} + ${INFINITY_BITS[dtype]} - 1u;
+    fn valueOfKey(key: u32) -> f32 {
+      let bits = select(key - ${sign}, ${sign} | (${sign} - key), key < ${sign});
+      return ${isHalf(dtype) ? `unpack_${dtype}(bits).x` : 'bitcast<f32>(bits)'};
     }`;
 }
 

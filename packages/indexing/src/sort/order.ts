@@ -6,11 +6,12 @@ import {
   loadElements,
   Operator,
   radixSort,
+  type SortedKeys,
   scratch,
   storeElements,
 } from '@wgops/core/kernel';
 import { compareValues, keyFunction, maxKeyOf } from './keys.js';
-import { LINE_FUNCTIONS, LINE_UNIFORMS, linesOf, transposed } from './lines.js';
+import { LINE_FUNCTIONS, LINE_UNIFORMS, type Lines, linesOf, transposed } from './lines.js';
 
 /** The signature of `argsortOperator`. */
 export type ArgsortSignature = {
@@ -39,18 +40,25 @@ const rowsToLines = /* @__PURE__ */ defineMap('rowsToLines', () => ({
   element: 'return load_rows(transposed(index, params.length, params.inner));',
 }));
 
-function gpu(call: KernelCall<ArgsortSignature>): void {
-  const { context } = call;
-  const { x } = call.inputs;
-  const { out } = call.outputs;
-  const { axis, descending } = call.attributes;
-  const lines = linesOf(x.shape, axis);
+/** Sorts each line of `x`, and gives its keys and its order as a row. The keys of a descending sort are flipped. */
+export function sortLinesOnGpu(x: Tensor, lines: Lines, descending: boolean, order?: Tensor): SortedKeys {
+  const { context } = x;
   const maxKey = maxKeyOf(x.dtype);
   const keys = scratch(context, [x.size], 'u32');
   makeKeys(context, x.dtype, { inputs: { x }, output: keys, uniforms: { ...lines, flip: descending ? maxKey : 0 } });
-  const order = lines.inner === 1 ? out : scratch(context, [x.size], 'u32');
-  radixSort(context, keys, { maxKey, rowLength: lines.length, order });
+  return radixSort(context, keys, { maxKey, rowLength: lines.length, order });
+}
+
+function gpu({ context, inputs: { x }, outputs: { out }, attributes }: KernelCall<ArgsortSignature>): void {
+  const lines = linesOf(x.shape, attributes.axis);
+  const { order } = sortLinesOnGpu(x, lines, attributes.descending, lines.inner === 1 ? out : undefined);
   if (order !== out) rowsToLines(context, undefined, { inputs: { rows: order }, output: out, uniforms: lines });
+}
+
+/** For CPU kernels: the places of a line's values, in the order of a stable sort. */
+export function sortedPlaces(line: ArrayLike<number>, descending: boolean): number[] {
+  const places = Array.from({ length: line.length }, (_, place) => place);
+  return places.sort((a, b) => (descending ? -1 : 1) * compareValues(line[a], line[b]));
 }
 
 function cpu(call: KernelCall<ArgsortSignature>): void {
@@ -63,8 +71,7 @@ function cpu(call: KernelCall<ArgsortSignature>): void {
   for (let row = 0; row < x.size; row += length) {
     const first = transposed(row, inner, length);
     const line = Array.from({ length }, (_, place) => values[first + place * inner]);
-    const places = [...line.keys()].sort((a, b) => (descending ? -1 : 1) * compareValues(line[a], line[b]));
-    for (const [place, from] of places.entries()) order[first + place * inner] = from;
+    for (const [place, from] of sortedPlaces(line, descending).entries()) order[first + place * inner] = from;
   }
   storeElements(out, order);
 }
