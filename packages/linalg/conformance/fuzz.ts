@@ -1,12 +1,19 @@
-import { call, type Draw, type FuzzCalls, type PlannedCall } from '@wgops/testing/fuzz';
-import { matmul, mean, sum, transpose } from '../src/index.js';
+import { call, type Draw, type FuzzCalls, type Operator, type PlannedCall } from '@wgops/testing/fuzz';
+import { matmul, max, mean, min, sum, transpose } from '../src/index.js';
 
 function reduction(draw: Draw, rank: number): Record<string, unknown> {
   const axes = draw.shuffle(draw.list(rank, (axis) => axis)).slice(draw.integer(0, rank));
   return draw.some({ axis: rank > 0 && draw.chance(0.5) ? draw.axis(rank) : axes, keepDims: true });
 }
 
+function extremum(draw: Draw, run: Operator): PlannedCall {
+  const shape = draw.shape().map((length) => length || 1);
+  return call(run, draw.extreme(shape, draw.numeric()), reduction(draw, shape.length));
+}
+
 export const fuzzCalls: FuzzCalls = {
+  max: (draw) => extremum(draw, max),
+  min: (draw) => extremum(draw, min),
   matmul(draw): PlannedCall {
     // A software driver takes seconds to compile a shader for the matrix units.
     const dtype = draw.isWide ? draw.float() : 'f32';

@@ -5,4 +5,6 @@
  */
 export { matmulOperator } from './matmul/operator.js';
 export type { Factor, MatmulSignature, Product } from './matmul/product.js';
+export { type ExtremumSignature, extremumOperator } from './reduce/extremum-operator.js';
 export { type MeanSignature, meanOperator } from './reduce/mean-operator.js';
+export { type TiesSignature, tiesOperator } from './reduce/ties-operator.js';

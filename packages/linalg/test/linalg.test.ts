@@ -3,10 +3,10 @@ import { heldBytes, integers, normals, relativeError } from '@wgops/testing';
 import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
-import { matmul, mean, sum, transpose } from '../src/index.js';
+import { matmul, max, mean, min, sum, transpose } from '../src/index.js';
 import fixtures from './fixtures.json' with { type: 'json' };
 
-const OPERATORS = { matmul, mean, sum, transpose };
+const OPERATORS = { matmul, max, mean, min, sum, transpose };
 
 describe.each(['cpu', 'webgpu'])('on %s', async (target) => {
   const ctx = await contextForTests(target);
@@ -18,6 +18,12 @@ describe.each(['cpu', 'webgpu'])('on %s', async (target) => {
       expect(result.shape).toEqual(results[at].shape);
       expect(relativeError(await result.read(), results[at].values)).toBeLessThan(2e-7);
     }
+  });
+
+  test('max and min refuse an empty axis', () => {
+    const empty = ctx.zeros([3, 0]);
+    expect(() => min(empty, { axis: 1 })).toThrow(wgopsError('INVALID_SHAPE', /^min: .* not empty, got \[3, 0\]/));
+    expect(max(empty, { axis: 0 }).shape).toEqual([0]);
   });
 
   test('second gradients match finite differences of the first', async () => {

@@ -20,6 +20,9 @@ CALLS = [
     ("sum", [[2, 3, 4]], {"axis": [0, -1], "keepDims": True}, lambda x: x.sum((0, -1), keepdim=True)),
     ("mean", [[2, 3, 4]], {}, torch.mean),
     ("mean", [[2, 3, 4]], {"axis": -2}, lambda x: x.mean(-2)),
+    # There are more terms than eighths, so some are tied.
+    ("max", [[6, 2, 9]], {"axis": [0, 2]}, lambda x: x.amax((0, 2))),
+    ("min", [[50, 2]], {"axis": 0, "keepDims": True}, lambda x: x.amin(0, keepdim=True)),
 ]
 
 

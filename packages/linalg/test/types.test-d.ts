@@ -1,6 +1,6 @@
 // Checked by the compiler, and never run.
 import type { Tensor } from '@wgops/core';
-import { matmul, mean, sum, transpose } from '../src/index.js';
+import { matmul, max, mean, sum, transpose } from '../src/index.js';
 
 declare const half: Tensor<'f16', 2>;
 declare const single: Tensor<'f32', 2>;
@@ -10,6 +10,9 @@ matmul(half, half) satisfies Tensor<'f16'>;
 matmul(half, half, { dtype: 'f32', out: single }) satisfies Tensor<'f32'>;
 transpose(ids) satisfies Tensor<'i32', 2>;
 sum(ids) satisfies Tensor<'i32'>;
+max(ids, { axis: 0, keepDims: true }) satisfies Tensor<'i32', 2>;
+// @ts-expect-error Without `keepDims`, the rank is not kept.
+max(ids, { axis: 0 }) satisfies Tensor<'i32', 2>;
 // @ts-expect-error The operands share a dtype.
 matmul(half, single);
 // @ts-expect-error The result has their dtype, or f32.

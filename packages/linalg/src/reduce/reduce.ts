@@ -1,5 +1,5 @@
 import { type DType, type FloatDType, reshape, type Tensor } from '@wgops/core';
-import { checkBoolean, checkOptions, NUMERIC_DTYPES, sizeOf } from '@wgops/core/internal';
+import { argumentError, checkBoolean, checkOptions, NUMERIC_DTYPES, sizeOf } from '@wgops/core/internal';
 import {
   checkTensor,
   type ElementwiseSignature,
@@ -8,9 +8,10 @@ import {
   sumToOperator,
 } from '@wgops/core/kernel';
 import { checkAxes } from '../axes.js';
+import { extremumOperator } from './extremum-operator.js';
 import { meanOperator } from './mean-operator.js';
 
-/** Options of {@link sum} and {@link mean}. */
+/** Options of {@link sum}, {@link mean}, {@link max} and {@link min}. */
 export interface ReduceOptions<D extends DType = DType> {
   /** The axis or axes to reduce; all by default. Negative ones count from the end. */
   readonly axis?: number | readonly number[];
@@ -63,4 +64,27 @@ export function mean<D extends FloatDType>(x: Tensor<D>, options: ReduceOptions<
     return meanOperator.run(x.context, { ...call, attributes }).out;
   };
   return reduce('mean', FLOAT_DTYPES, x, options, run) as Tensor<D>;
+}
+
+function extremum(which: 'max' | 'min', x: Tensor, options: ReduceOptions): Tensor {
+  return reduce(which, NUMERIC_DTYPES, x, options, (call, terms) => {
+    if (terms > 0) return extremumOperator.run(x.context, { ...call, attributes: { which } }).out;
+    throw argumentError('INVALID_SHAPE', which, 'the shape of x', 'one whose reduced axes are not empty', x.shape);
+  });
+}
+
+/** The greatest values along some axes, which must not be empty. A NaN propagates. Ties share a gradient equally. */
+export function max<D extends Exclude<DType, 'bool'>, R extends number, K extends boolean = false>(
+  x: Tensor<D, R>,
+  options: ReduceOptions<NoInfer<D>> & { readonly keepDims?: K } = {},
+): Tensor<D, K extends true ? R : number> {
+  return extremum('max', x, options) as Tensor<D, K extends true ? R : number>;
+}
+
+/** The least values along some axes, which must not be empty. A NaN propagates. Ties share a gradient equally. */
+export function min<D extends Exclude<DType, 'bool'>, R extends number, K extends boolean = false>(
+  x: Tensor<D, R>,
+  options: ReduceOptions<NoInfer<D>> & { readonly keepDims?: K } = {},
+): Tensor<D, K extends true ? R : number> {
+  return extremum('min', x, options) as Tensor<D, K extends true ? R : number>;
 }
