@@ -1,6 +1,6 @@
 // The training loop. Nothing in a step waits for the device, so the host queues one step while the GPU runs another.
 import { type Context, cast, mapTensors, type Tensor, tensorsOf, vjp } from '@wgops/core';
-import { adamW, lerp } from '@wgops/elementwise';
+import { type AdamWMoments, adamW, lerp } from '@wgops/elementwise';
 import type { Batch } from './batches.js';
 import { type Config, learningRateAt, RECIPE } from './config.js';
 import { LossScaler } from './loss-scaler.js';
@@ -16,7 +16,7 @@ export class Trainer {
   readonly scaler: LossScaler | undefined;
   /** What the model computes with: the weights themselves, or in mixed precision their copy in f16. */
   private readonly working: Weights<Float>;
-  private readonly moments: readonly { m: Tensor<'f32'>; v: Tensor<'f32'> }[];
+  private readonly moments: AdamWMoments<Weights<Tensor<'f32'>>>;
   private steps = 0;
 
   constructor(
@@ -27,7 +27,8 @@ export class Trainer {
     this.weights = initialWeights(config, (values, shape) => context.tensor(values, shape));
     this.average = mapTensors(this.weights, (weight) => cast(weight, 'f32'));
     this.working = mixed ? mapTensors(this.weights, (weight) => cast(weight, 'f16')) : this.weights;
-    this.moments = tensorsOf(this.weights).map(({ shape }) => ({ m: context.zeros(shape), v: context.zeros(shape) }));
+    const zeros = (): Weights<Tensor<'f32'>> => mapTensors(this.weights, ({ shape }) => context.zeros(shape));
+    this.moments = { m: zeros(), v: zeros() };
     this.scaler = mixed ? new LossScaler(context) : undefined;
   }
 
@@ -37,7 +38,8 @@ export class Trainer {
     return context.scope(() => {
       const { output: loss, pullback } = vjp((weights) => lossOf(weights, batch, config), [this.working]);
       // A backward pass that starts from the scale, in place of 1, scales every gradient.
-      this.update(tensorsOf(pullback(this.scaler?.scale ?? context.tensor([1], []))));
+      const [gradients] = pullback(this.scaler?.scale ?? context.tensor([1], []));
+      this.update(gradients);
       return loss;
     });
   }
@@ -58,18 +60,20 @@ export class Trainer {
   }
 
   /** Updates every weight, its copy and its average, in place. */
-  private update(gradients: readonly Float[]): void {
+  private update(gradients: Weights<Float>): void {
     const { betas, eps, weightDecay, averageRate } = RECIPE;
     const step = ++this.steps;
-    const learningRate = learningRateAt(step, this.config);
-    const options = { step, learningRate, betas, eps, ...this.scaler?.check(gradients) };
-    const [copies, averages] = [tensorsOf(this.working), tensorsOf(this.average)];
+    adamW(this.weights, gradients, this.moments, {
+      step,
+      learningRate: learningRateAt(step, this.config),
+      betas,
+      eps,
+      weightDecay: ({ shape }) => (shape.length === 2 ? weightDecay : 0),
+      copyTo: this.scaler && this.working,
+      ...this.scaler?.check(tensorsOf(gradients)),
+    });
+    const averages = tensorsOf(this.average);
     for (const [at, weight] of tensorsOf(this.weights).entries()) {
-      adamW(weight, gradients[at], this.moments[at], {
-        ...options,
-        weightDecay: weight.shape.length === 2 ? weightDecay : 0,
-        copyTo: this.scaler && (copies[at] as Tensor<'f16'>),
-      });
       lerp(averages[at], weight, averageRate, { out: averages[at] });
     }
   }

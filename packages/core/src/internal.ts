@@ -18,6 +18,9 @@ export {
 export { nearestHalf } from './half.js';
 export { scalarType, vec4Type } from './kernel/access.js';
 export { copyOf } from './kernel/broadcast/broadcast.js';
+export { elementFunction } from './kernel/broadcast/evaluate.js';
+export { defineMultiTensor } from './kernel/multi-tensor/multi-tensor.js';
+export type { MultiTensor, MultiTensorItem } from './kernel/multi-tensor/types.js';
 export { kernelPair } from './kernel/pair.js';
 export { RANDOM_FUNCTIONS, randomBits, randomKey, unitFloat, type WordPair } from './kernel/random.js';
 export {
@@ -39,3 +42,4 @@ export { sumToShape } from './ops/sum-to/sum-to.js';
 export { permuteAxes } from './ops/transpose/transpose.js';
 export { broadcastsTo, checkShape, formatShape, sameShape, sizeOf } from './shape.js';
 export { knownTrueCount } from './tensor.js';
+export { type Match, Tree } from './tree.js';

@@ -1,5 +1,5 @@
 import type { DType, FloatDType } from '@wgops/core';
-import { call, type Draw, type FuzzCalls, type Operator, type PlannedCall } from '@wgops/testing/fuzz';
+import { CONTEXT, call, type Draw, type FuzzCalls, type Operator, type PlannedCall } from '@wgops/testing/fuzz';
 import * as ops from '../src/index.js';
 
 /** Operands that broadcast together. All but one may be numbers. */
@@ -25,12 +25,17 @@ const fused = ops.defineElementwise({
 
 export const fuzzCalls: FuzzCalls = {
   ...family(['abs', 'neg'], (draw) => operands(draw, 1, draw.numeric())),
-  ...family(['exp', 'relu', 'sigmoid', 'silu', 'tanh'], (draw) => operands(draw, 1, draw.float())),
+  ...family(['cos', 'exp', 'relu', 'sigmoid', 'silu', 'sin', 'tanh'], (draw) => operands(draw, 1, draw.float())),
   ...family(['log', 'rsqrt', 'sqrt'], (draw) => operands(draw, 1, draw.float(), true)),
   ...family(['add', 'maximum', 'minimum', 'mul', 'sub'], (draw) => operands(draw, 2, draw.numeric())),
   ...family(['equal', 'greater', 'greaterEqual', 'less', 'lessEqual', 'notEqual'], (draw) =>
     operands(draw, 2, draw.numeric()),
   ),
+  ...family(['logicalNot'], (draw) => [draw.tensor(draw.shape(), 'bool')]),
+  ...family(['logicalAnd', 'logicalOr', 'logicalXor'], (draw) => {
+    const shape = draw.shape();
+    return draw.list(2, () => draw.tensor(draw.within(shape), 'bool'));
+  }),
   ...family(['div', 'pow'], (draw) => operands(draw, 2, draw.float(), true)),
   ...family(['swiglu'], (draw) => operands(draw, 2, draw.float())),
   ...family(['lerp'], (draw) => operands(draw, 3, draw.float())),
@@ -63,23 +68,39 @@ export const fuzzCalls: FuzzCalls = {
     return 'cos' in angles ? planned.forwardOnly() : planned;
   },
   adamW(draw): PlannedCall {
-    const shape = draw.shape();
-    const moments = { m: draw.tensor(shape, 'f32'), v: draw.positive(shape, 'f32') };
+    const shapes = draw.list(draw.integer(1, draw.isWide ? 7 : 2), () => draw.shape());
+    const tree = (make: (shape: number[]) => unknown): unknown =>
+      shapes.length === 1 ? make(shapes[0]) : { layers: shapes.map(make) };
+    const tensors = (dtype: FloatDType): unknown => tree((shape) => draw.tensor(shape, dtype));
+    const moments = { m: tensors('f32'), v: tree((shape) => draw.positive(shape, 'f32')) };
     const options = draw.some({
       learningRate: 0.1,
       betas: [0.8, 0.9],
       eps: 1e-3,
       weightDecay: 0.1,
       lossScale: draw.pick([4, draw.positive([], 'f32')]),
+      clip: { norm: draw.positive([], 'f32'), max: 0.75 },
       onlyIf: draw.tensor([1], 'bool'),
-      copyTo: draw.tensor(shape, draw.float()),
+      copyTo: tensors(draw.float()),
     });
     const step = draw.pick([draw.integer(1, 9), draw.integers([], 1, 9)]);
-    return call(ops.adamW, draw.tensor(shape, 'f32'), draw.tensor(shape, draw.float()), moments, {
-      step,
-      ...options,
-    }).forwardOnly();
+    return call(ops.adamW, tensors('f32'), tensors(draw.float()), moments, { step, ...options }).forwardOnly();
   },
+  dropout: (draw) =>
+    call(ops.dropout, draw.tensor(draw.shape(), draw.float()), {
+      probability: draw.pick([0, 0.1, 0.5]),
+      seed: draw.integer(0, 2 ** 40),
+    }),
+  randomNormal: (draw) =>
+    call(ops.randomNormal, CONTEXT, draw.shape(), {
+      seed: draw.integer(0, 2 ** 40),
+      ...draw.some({ mean: -1, std: 0.02, dtype: draw.float() }),
+    }),
+  randomUniform: (draw) =>
+    call(ops.randomUniform, CONTEXT, draw.shape(), {
+      seed: draw.integer(0, 2 ** 40),
+      ...draw.some({ low: -0.3, high: 7, dtype: draw.float() }),
+    }),
   allFinite: (draw) =>
     call(
       ops.allFinite,

@@ -20,6 +20,8 @@ UNARY = {
     "log": torch.log,
     "sqrt": torch.sqrt,
     "rsqrt": torch.rsqrt,
+    "sin": torch.sin,
+    "cos": torch.cos,
     "tanh": torch.tanh,
     "sigmoid": torch.sigmoid,
     "relu": F.relu,
@@ -75,6 +77,9 @@ def grid(f, axes):
     return {"axes": [text(axis) for axis in axes], "values": text(f(*xs)), "partials": [text(derivative(f(*xs), x)) for x in xs]}
 
 
+MOMENTS = {"m": "exp_avg", "v": "exp_avg_sq"}
+
+
 def adam_w(steps, **options):
     """The gradient of element i at step t is sin(t + 3 i) / 10^(2 i), as f32."""
     weight = leaf([1, -2, 0.5, 0, 3])
@@ -83,8 +88,22 @@ def adam_w(steps, **options):
     for step in range(1, steps + 1):
         weight.grad = (torch.sin(step + 3 * places) / 100**places).float().double()
         optimizer.step()
-    state = optimizer.state[weight]
-    return {"weight": text(weight), "m": text(state["exp_avg"]), "v": text(state["exp_avg_sq"])}
+    return {"weight": text(weight), **{name: text(optimizer.state[weight][key]) for name, key in MOMENTS.items()}}
+
+
+def clipped_tree():
+    """Three steps on three weights, of which the last has no decay. Only the second step's gradients are clipped."""
+    weights = [leaf([1, -2, 0.5]), leaf([0.25, 3]), leaf([-1])]
+    groups = [{"params": weights[:2], "weight_decay": 0.1}, {"params": weights[2:], "weight_decay": 0}]
+    optimizer = torch.optim.AdamW(groups, lr=0.05)
+    for step, size in enumerate([0.1, 40, 0.3], 1):
+        gradient = (size * torch.sin(step + torch.arange(6, dtype=torch.float64))).float().double()
+        for weight, part in zip(weights, gradient.split([3, 2, 1])):
+            weight.grad = part.clone()
+        torch.nn.utils.clip_grad_norm_(weights, 1.5)
+        optimizer.step()
+    moments = {name: text(torch.cat([optimizer.state[w][key] for w in weights])) for name, key in MOMENTS.items()}
+    return {"weight": text(torch.cat(weights)), **moments}
 
 
 fixtures = {
@@ -97,6 +116,7 @@ fixtures = {
         "first": adam_w(1),
         "defaults": adam_w(30),
         "options": adam_w(30, lr=0.05, betas=(0.0, 0.95), eps=1e-4, weight_decay=0.3),
+        "clipped": clipped_tree(),
     },
 }
 Path(__file__).with_name("fixtures.json").write_text(json.dumps(fixtures, indent=2) + "\n")

@@ -37,6 +37,8 @@ export const UNARY: Readonly<Record<Name, UnaryFunction>> = {
   log: { run: (x) => ops.log(x), exact: Math.log },
   sqrt: { run: (x) => ops.sqrt(x), exact: Math.sqrt },
   rsqrt: { run: (x) => ops.rsqrt(x), exact: (x) => 1 / Math.sqrt(x) },
+  sin: { run: (x) => ops.sin(x), exact: Math.sin },
+  cos: { run: (x) => ops.cos(x), exact: Math.cos },
   tanh: { run: (x) => ops.tanh(x), exact: Math.tanh, exponent: (x) => 2 * x },
   sigmoid: { run: (x) => ops.sigmoid(x), exact: sigmoid, exponent: (x) => x },
   relu: { run: (x) => ops.relu(x), exact: (x) => Math.max(x, 0) },
@@ -88,12 +90,15 @@ function atEdges(name: Name): Trial {
   });
 }
 
-/** Every exponent of f32, the range where activations bend, and the neighbours of 1, where `log` vanishes. */
+/** Every exponent of f32, the range where activations bend, and where `log`, `sin` and `cos` all but vanish. */
 function denseArguments(): Float32Array {
   const magnitudes = [
     ...Array.from({ length: 500 }, (_, at) => 2 ** (-126 + at * 0.5079)),
     ...Array.from({ length: 500 }, (_, at) => 90 * (at / 499.3) ** 2),
     ...Array.from({ length: 46 }, (_, at) => 1 + (at % 2 ? 1 : -1) * 2 ** -(1 + (at >> 1))),
+    ...Array.from({ length: 40 }, (_, at) => (3 ** at * Math.PI) / (1 + (at % 2))),
+    // The f32 that is nearest to a multiple of π / 2.
+    16_367_173 * 2 ** 72,
   ];
   return Float32Array.from(magnitudes.flatMap((x) => [x, -x]));
 }

@@ -9,7 +9,7 @@ const [context, other] = [await contextForTests('cpu'), await contextForTests('c
 const [x, m, v, three] = [context.zeros([2]), context.zeros([2]), context.zeros([2]), context.zeros([3])];
 const [half, ids, flags] = [context.zeros([2], 'f16'), context.zeros([2], 'i32'), context.zeros([2], 'bool')];
 const [heads, column] = [context.zeros([3, 2, 1, 4]), context.zeros([3, 1], 'i32')];
-const table = context.zeros([5, 2]);
+const [table, one] = [context.zeros([5, 2]), context.zeros([])];
 const gone = context.zeros([2]);
 gone.dispose();
 
@@ -21,6 +21,8 @@ const define = (changes: object) =>
     ...changes,
   }) as unknown as (typeof ops)[string];
 const step = (changes: object) => ops.adamW(x, half, { m, v }, { step: 1, ...changes });
+const stepTree = ({ weights = { a: [x] }, gradients = { a: [half] }, copyTo }) =>
+  ops.adamW(weights, gradients, { m: { a: [m] }, v: { a: [v] } }, { step: 1, copyTo });
 const backward = (f: (input: Tensor) => Tensor) => context.scope(() => vjp(f, [x]).pullback(x));
 
 let stray: unknown;
@@ -100,6 +102,25 @@ const REFUSED: [() => unknown, ErrorCode, RegExp][] = [
   [() => step({ lossScale: 0 }),                         'INVALID_ARGUMENT', /lossScale/],
   [() => step({ onlyIf: flags }),                        'INVALID_SHAPE', /onlyIf must be a tensor of one element/],
   [() => step({ lr: 1 }),                                'INVALID_ARGUMENT', /each option/],
+  [() => step({ clip: 1 }),                              'INVALID_ARGUMENT', /clip must be \{ norm, max \}/],
+  [() => step({ clip: { norm: 2, max: 1 } }),            'INVALID_ARGUMENT', /clip.norm must be a tensor/],
+  [() => step({ clip: { norm: one, max: 0 } }),          'INVALID_ARGUMENT', /clip.max must be a number above 0/],
+  [() => step({ weightDecay: () => -1 }),                'INVALID_ARGUMENT', /the weightDecay of weight/],
+  [() => backward((a) => ops.adamW(x, a, { m, v }, { step: 1 })), 'INVALID_ARGUMENT', /^adamW: gradient is being differentiated/],
+  [() => stepTree({ weights: { a: [ids] } }),            'INVALID_ARGUMENT', /weights must be a tensor, or a tree with a float tensor/],
+  [() => stepTree({ weights: { a: [half] } }),           'INVALID_DTYPE', /the dtype of weights.a\[0\] must be f32/],
+  [() => stepTree({ gradients: { a: [] } }),             'INVALID_ARGUMENT', /gradients.a\[0\] must be a tensor, got undefined/],
+  [() => stepTree({ gradients: { a: [x], b: x } }),      'INVALID_ARGUMENT', /gradients.b must be absent/],
+  [() => stepTree({ copyTo: { a: [three] } }),           'INVALID_SHAPE', /the shape of copyTo.a\[0\] must be \[2\]/],
+  [() => stepTree({ copyTo: { a: [m] } }),               'INVALID_ARGUMENT', /m.a\[0\] and copyTo.a\[0\] must not share memory/],
+
+  [() => ops.logicalAnd(flags, x),                                    'INVALID_DTYPE', /^logicalAnd: the dtype of b must be bool/],
+  [() => ops.dropout(x, { probability: 1, seed: 0 }),                 'INVALID_ARGUMENT', /^dropout: probability/],
+  [() => ops.dropout(x, { probability: 0.1 }),                        'INVALID_ARGUMENT', /^dropout: seed/],
+  [() => ops.randomNormal(context, [2], { seed: 0, std: -1 }),        'INVALID_ARGUMENT', /^randomNormal: std/],
+  [() => ops.randomNormal(context, [2], { seed: 0, dtype: 'i32' }),   'INVALID_DTYPE', /^randomNormal: dtype/],
+  [() => ops.randomUniform(context, [2], { seed: 0, low: 1 }),        'INVALID_ARGUMENT', /must hold a value of f32/],
+  [() => ops.randomUniform(context, [2], { seed: 0, high: 1e5, dtype: 'f16' }), 'INVALID_ARGUMENT', /high must be a number that is finite in f16/],
 
   [() => ops.allFinite([]),                              'INVALID_ARGUMENT', /^allFinite: tensors/],
   [() => ops.allFinite([x, ids]),                        'INVALID_DTYPE', /tensors\[1\]/],

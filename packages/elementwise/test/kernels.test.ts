@@ -74,6 +74,32 @@ test('an update in place allocates and copies nothing', async () => {
   ]);
 });
 
+test('a bad leaf at the end of a tree leaves the weights before it as they were', async () => {
+  const ones = () => [context.tensor([1], [1]), context.tensor([1], [1])];
+  const weights = ones();
+  const gradients = [weights[1], context.zeros([2])];
+  const { dispatches } = await observe(context, () => {
+    const clip = { norm: weights[0], max: 1 };
+    expect(() => adamW(weights, gradients, { m: ones(), v: ones() }, { step: 1, clip })).toThrow(/gradients\[1\]/);
+  });
+  expect([dispatches, await valuesOf(weights[0])]).toEqual([0, [1]]);
+});
+
+test('a tree takes a launch for as many weights as the device binds, and passes over its integers', async () => {
+  const treeOf = (make) => ({
+    ids: context.zeros([3], 'i32'),
+    layers: Array.from({ length: 30 }, (_, at) => make([at + 1])),
+  });
+  const [weights, m, v] = [0, 1, 2].map(() => treeOf((shape) => context.zeros(shape)));
+  const gradients = { layers: treeOf(random).layers };
+  const { dispatches } = await observe(context, () =>
+    adamW(weights, gradients, { m, v }, { step: 1, learningRate: 1 }),
+  );
+  expect(dispatches).toBe(15);
+  const signs = (await valuesOf(gradients.layers[29])).map((g) => expect.closeTo(-Math.sign(g)));
+  expect(await valuesOf(weights.layers[29])).toEqual(signs);
+});
+
 test('a list of frequencies is read again after it has changed', async () => {
   const [x, positions, frequencies] = [context.tensor([1, 0], [1, 1, 2]), context.tensor([1], [1], 'i32'), [0]];
   expect(await valuesOf(rotary(x, positions, { frequencies }))).toEqual([1, 0]);

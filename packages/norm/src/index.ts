@@ -4,6 +4,7 @@
  */
 export type { Axes } from './arguments.js';
 export { type CrossEntropyOptions, crossEntropy } from './cross-entropy/cross-entropy.js';
+export { globalNorm } from './global-norm/global-norm.js';
 export { type GroupNormOptions, groupNorm } from './group-norm/group-norm.js';
 export { type L2NormalizeOptions, l2Normalize } from './l2-normalize/l2-normalize.js';
 export { type LayerNormOptions, layerNorm } from './layer-norm/layer-norm.js';

@@ -9,6 +9,8 @@ export type {
   CrossEntropySignature,
   LossAttributes,
 } from './cross-entropy/signatures.js';
+export { globalNormBackwardOperator, globalNormOperator } from './global-norm/global-norm.js';
+export type { GlobalNormBackwardSignature, GlobalNormSignature } from './global-norm/signatures.js';
 export { groupNormBackwardOperator, groupNormOperator } from './group-norm/group-norm.js';
 export { l2NormalizeBackwardOperator, l2NormalizeOperator } from './l2-normalize/l2-normalize.js';
 export type { L2NormalizeBackwardSignature, L2NormalizeSignature } from './l2-normalize/signatures.js';

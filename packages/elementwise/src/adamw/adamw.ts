@@ -1,20 +1,36 @@
-import { type DType, type FloatDType, Tensor } from '@wgops/core';
-import { argumentError, checkInteger, checkOptions } from '@wgops/core/internal';
-import { checkTensor, FLOAT_DTYPES } from '@wgops/core/kernel';
-import { elementwiseOperator } from '../generator/operator.js';
-import type { Program } from '../generator/program.js';
-import { adamWProgram, OPERANDS, type OperandName } from './formula.js';
+import {
+  type Context,
+  type Cotangent,
+  cast,
+  type DType,
+  type FloatDType,
+  Tensor,
+  type TensorIn,
+  type TreeOf,
+} from '@wgops/core';
+import { argumentError, checkInteger, checkOptions, kernelPair } from '@wgops/core/internal';
+import { memoryOf, Operator } from '@wgops/core/kernel';
+import { clipped } from './clip.js';
+import { stepEach, stepTogether } from './kernels.js';
+import { checkOperand, leavesOf } from './leaves.js';
+import { type AdamWSignature, namesAt } from './signature.js';
 
-/** What AdamW remembers of one weight. Both have its shape, and start as zeros. */
-export interface AdamWMoments {
+/** The operator behind `adamW`. One call updates every weight of a tree. */
+export const adamWOperator: Operator<AdamWSignature> = /* @__PURE__ */ new Operator<AdamWSignature>({
+  name: 'adamW',
+  kernels: /* @__PURE__ */ kernelPair(['f32'], stepTogether, stepEach, { inPlace: true }),
+});
+
+/** What AdamW remembers. Both have the form and the shapes of the weights, and start as zeros. */
+export interface AdamWMoments<T = Tensor<'f32'>> {
   /** The running mean of the gradient. */
-  readonly m: Tensor<'f32'>;
+  readonly m: T;
   /** The running mean of its square. */
-  readonly v: Tensor<'f32'>;
+  readonly v: T;
 }
 
 /** Options of `adamW`. Those that may be tensors have one element, and let a loop run without waiting for the device. */
-export interface AdamWOptions {
+export interface AdamWOptions<Copy = Tensor<FloatDType>> {
   /** The number of this step, from 1. A tensor is not checked, and one that holds 0 makes the weight NaN. */
   readonly step: number | Tensor<'f32' | 'i32' | 'u32'>;
   /** 0.001 by default. */
@@ -23,18 +39,23 @@ export interface AdamWOptions {
   readonly betas?: readonly [number, number];
   /** Added to the root of `v`; 1e-8 by default. */
   readonly eps?: number;
-  /** 0.01 by default. */
-  readonly weightDecay?: number;
+  /** 0.01 by default. A function gives each weight its own, from the weight and a path such as `weights.norm`. */
+  readonly weightDecay?: number | ((weight: Tensor<'f32'>, path: string) => number);
   /** What the loss was multiplied by, and so the gradient is divided by; 1 by default. */
   readonly lossScale?: number | Tensor<'f32'>;
-  /** If this is false, the weight and its moments stay as they are. It is meant for the result of `allFinite`. */
+  /**
+   * Scales the gradients down to a norm of at most `max`, as `clip_grad_norm_` does. `norm` is that of the gradients as
+   * they are passed, such as `globalNorm` gives, and `max` applies after the division by `lossScale`. If `norm` is not
+   * finite, the weights and moments stay as they are.
+   */
+  readonly clip?: { readonly norm: Tensor<'f32'>; readonly max: number };
+  /** If this is false, the weights and moments stay as they are. It is meant for the result of `allFinite`. */
   readonly onlyIf?: Tensor<'bool'>;
-  /** A tensor of the weight's shape that also gets the weight, rounded, for the next forward pass. */
-  readonly copyTo?: Tensor<FloatDType>;
+  /** Float tensors in the form and shapes of the weights, which also get them, rounded, for the next forward pass. */
+  readonly copyTo?: Copy;
 }
 
-const OPTIONS = ['step', 'learningRate', 'betas', 'eps', 'weightDecay', 'lossScale', 'onlyIf', 'copyTo'];
-const programs: Program[] = [];
+const OPTIONS = ['step', 'learningRate', 'betas', 'eps', 'weightDecay', 'lossScale', 'clip', 'onlyIf', 'copyTo'];
 
 function checkBelow(argument: string, value: number, limit: number = Number.POSITIVE_INFINITY): void {
   if (typeof value === 'number' && value >= 0 && value < limit) return;
@@ -42,35 +63,46 @@ function checkBelow(argument: string, value: number, limit: number = Number.POSI
   throw argumentError('INVALID_ARGUMENT', 'adamW', argument, expected, value);
 }
 
-function checkScalar(argument: string, value: unknown, dtypes: readonly DType[], { context }: Tensor): void {
-  checkTensor('adamW', argument, value, { dtypes, context });
+function checkScalar(argument: string, value: unknown, dtypes: readonly DType[], context: Context): void {
+  checkOperand(argument, value, { dtypes, context });
   if (value.size !== 1) throw argumentError('INVALID_SHAPE', 'adamW', argument, 'a tensor of one element', value);
 }
 
-function operandsOf(
-  weight: Tensor,
-  gradient: Tensor,
-  moments: AdamWMoments,
-  options: AdamWOptions,
-): Record<OperandName, Tensor | number> {
-  checkTensor('adamW', 'weight', weight, { dtypes: ['f32'] });
-  const { context, shape } = weight;
-  checkTensor('adamW', 'gradient', gradient, { dtypes: FLOAT_DTYPES, shape, context });
-  const { m, v } = moments ?? {};
-  checkTensor('adamW', 'm', m, { dtypes: ['f32'], shape, context });
-  checkTensor('adamW', 'v', v, { dtypes: ['f32'], shape, context });
-  checkOptions('adamW', options, OPTIONS);
-  const { step, learningRate = 1e-3, betas = [0.9, 0.999], eps = 1e-8, weightDecay = 0.01 } = options;
-  const { lossScale = 1, onlyIf, copyTo } = options;
-
-  if (step instanceof Tensor) checkScalar('step', step, ['f32', 'i32', 'u32'], weight);
+/** Checks the options that may be or hold tensors. */
+function checkScalars({ step, lossScale = 1, onlyIf, clip }: AdamWOptions<unknown>, context: Context): void {
+  if (step instanceof Tensor) checkScalar('step', step, ['f32', 'i32', 'u32'], context);
   else checkInteger('adamW', 'step', step, 1);
-  if (lossScale instanceof Tensor) checkScalar('lossScale', lossScale, ['f32'], weight);
+  if (lossScale instanceof Tensor) checkScalar('lossScale', lossScale, ['f32'], context);
   else if (!(Number.isFinite(lossScale) && lossScale > 0)) {
     throw argumentError('INVALID_ARGUMENT', 'adamW', 'lossScale', 'a tensor or a finite number above 0', lossScale);
   }
-  if (onlyIf !== undefined) checkScalar('onlyIf', onlyIf, ['bool'], weight);
-  if (copyTo !== undefined) checkTensor('adamW', 'copyTo', copyTo, { dtypes: FLOAT_DTYPES, shape, context });
+  if (onlyIf !== undefined) checkScalar('onlyIf', onlyIf, ['bool'], context);
+  if (clip === undefined) return;
+  if (typeof clip !== 'object' || clip === null || Object.keys(clip).some((key) => key !== 'norm' && key !== 'max')) {
+    throw argumentError('INVALID_ARGUMENT', 'adamW', 'clip', '{ norm, max }', clip);
+  }
+  checkScalar('clip.norm', clip.norm, ['f32'], context);
+  if (!(typeof clip.max === 'number' && clip.max > 0)) {
+    throw argumentError('INVALID_ARGUMENT', 'adamW', 'clip.max', 'a number above 0', clip.max);
+  }
+}
+
+/**
+ * One step of `torch.optim.AdamW`, in few launches. `weights` is an f32 tensor or a tree of them, and `gradients`, the
+ * moments and `copyTo` have the same form. It overwrites the weights and the moments.
+ */
+export function adamW<W>(
+  weights: W & ([TensorIn<W>] extends [Tensor<Exclude<DType, 'f16' | 'bf16'>>] ? unknown : never),
+  gradients: NoInfer<NonNullable<Cotangent<TreeOf<W, Tensor<FloatDType>>>>>,
+  moments: NoInfer<AdamWMoments<TreeOf<W, Tensor<'f32'>>>>,
+  options: NoInfer<AdamWOptions<TreeOf<W, Tensor<FloatDType>>>>,
+): void {
+  checkOptions('adamW', options, OPTIONS);
+  const { step, learningRate = 1e-3, betas = [0.9, 0.999], eps = 1e-8, weightDecay = 0.01 } = options;
+  const { lossScale = 1, clip, onlyIf, copyTo } = options;
+  const { leaves, paths, written } = leavesOf(weights, { gradient: gradients, m: moments?.m, v: moments?.v, copyTo });
+  const { context } = leaves[0].weight;
+  checkScalars(options, context);
   if (!Array.isArray(betas) || betas.length !== 2) {
     throw argumentError('INVALID_ARGUMENT', 'adamW', 'betas', 'two numbers', betas);
   }
@@ -78,53 +110,34 @@ function operandsOf(
   checkBelow('betas[1]', betas[1], 1);
   checkBelow('learningRate', learningRate);
   checkBelow('eps', eps);
-  checkBelow('weightDecay', weightDecay);
+  if (typeof weightDecay !== 'function') checkBelow('weightDecay', weightDecay);
+  const weightDecays = leaves.map(({ weight }, at) => {
+    if (typeof weightDecay !== 'function') return weightDecay;
+    const own = weightDecay(weight as Tensor<'f32'>, paths[at]);
+    checkBelow(`the weightDecay of ${paths[at]}`, own);
+    return own;
+  });
 
-  return {
-    weight,
-    gradient,
-    m,
-    v,
-    step,
-    lossScale,
-    onlyIf: onlyIf ?? 1,
-    learningRate,
-    eps,
-    decayFactor: 1 - learningRate * weightDecay,
-    oneMinusBeta1: 1 - betas[0],
-    oneMinusBeta2: 1 - betas[1],
-    rate1: -Math.log(betas[0]) / 2,
-    rate2: -Math.log(betas[1]) / 2,
-  };
-}
-
-/** One step of `torch.optim.AdamW`, in one kernel. It overwrites `weight` and its moments. */
-export function adamW(
-  weight: Tensor<'f32'>,
-  gradient: Tensor<FloatDType>,
-  moments: AdamWMoments,
-  options: AdamWOptions,
-): void {
-  const operands = operandsOf(weight, gradient, moments, options);
-  const { copyTo } = options;
-  const copies = copyTo !== undefined;
-  programs[Number(copies)] ??= adamWProgram(copies);
-  const program = programs[Number(copies)];
-  const inputs: Record<string, Tensor> = {};
-  const numbers: number[] = [];
-  for (let at = 0; at < OPERANDS.length; at++) {
-    const operand = operands[OPERANDS[at]];
-    if (typeof operand === 'number') numbers[at] = operand;
-    else inputs[program.inputs[at]] = operand;
-  }
-  const outputs = { weight, m: moments.m, v: moments.v, copyTo };
-  const attributes = { program, dtype: weight.dtype, shape: weight.shape, numbers };
-  elementwiseOperator.run(weight.context, {
-    caller: 'adamW',
-    dtype: 'f32',
-    inputs,
-    outputs,
-    into: outputs,
-    attributes,
+  context.scope(() => {
+    // Launches run in turn, so one that read what an earlier one overwrites would find the new values.
+    const unchanging = (x: Tensor): Tensor => (written.has(memoryOf(x)) ? cast(x, x.dtype) : x);
+    const guard = clip ? clipped({ lossScale, onlyIf }, clip.norm, clip.max) : { lossScale, onlyIf };
+    const inputs: AdamWSignature['inputs'] = {};
+    const outputs: AdamWSignature['outputs'] = {};
+    const numbers: Record<string, number> = {};
+    for (const [name, value] of Object.entries({ step, ...guard })) {
+      if (typeof value === 'number') numbers[name] = value;
+      else inputs[name] = value && unchanging(value);
+    }
+    for (const [at, leaf] of leaves.entries()) {
+      const names = namesAt(at);
+      inputs[names.gradient] = unchanging(leaf.gradient);
+      inputs[names.weight] = outputs[names.weight] = leaf.weight;
+      inputs[names.m] = outputs[names.m] = leaf.m;
+      inputs[names.v] = outputs[names.v] = leaf.v;
+      if (leaf.copyTo) outputs[names.copyTo] = leaf.copyTo;
+    }
+    const attributes = { ...numbers, learningRate, betas, eps, weightDecays };
+    adamWOperator.run(context, { dtype: 'f32', inputs, outputs, into: outputs, attributes });
   });
 }

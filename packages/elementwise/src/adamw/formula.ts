@@ -6,7 +6,7 @@ import { lerp } from '../operators/lerp.js';
 import { where } from '../operators/selection.js';
 import { tanh } from '../operators/sigmoids.js';
 
-/** The step's operands, in the order of the program's inputs. What can be is worked out on the host, in float64. */
+/** The step's operands, in the order of the program's inputs. */
 export const OPERANDS = [
   'weight',
   'gradient',
@@ -34,8 +34,15 @@ function biasCorrection(rate: Expression, step: Expression): Expression {
   return div(mul(2, tangent), add(1, tangent));
 }
 
+const programs: Program[] = [];
+
 /** The new weight, the new moments, and the weight again if there is a tensor to copy it to. */
 export function adamWProgram(copies: boolean): Program {
+  programs[Number(copies)] ??= trace(copies);
+  return programs[Number(copies)];
+}
+
+function trace(copies: boolean): Program {
   const named = Object.fromEntries(OPERANDS.map((name, at) => [name, input('number', at)]));
   const {
     weight,

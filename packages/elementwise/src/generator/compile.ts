@@ -14,7 +14,7 @@ export interface Stage {
 }
 
 /** WGSL refuses a constant that is not finite, but not the same bits at run time. */
-const FROM_BITS = `
+export const FROM_BITS = `
   fn fromBits(bits: u32) -> f32 {
     return bitcast<f32>(bits);
   }`;

@@ -76,3 +76,20 @@ export const AT_ENDS = `
     let ends = select(select(inside, atInfinity, magnitudeOf(x) == 0x7f800000u), atZero, magnitudeOf(x) == 0u);
     return select(ends, nan(), isNan(x) | isNegative(x));
   }`;
+
+/** The cosine and sine of `quarter` right angles and `a` radians, for `|a|` up to π / 4, by their Taylor series. */
+export const COS_SIN_NEAR_AXIS = `
+  fn cosSinNearAxis(quarter: i32, a: f32) -> vec2f {
+    let s = a * a;
+    let cosine = 1.0 + s * (-1.0 / 2.0 + s * (1.0 / 24.0 + s * (-1.0 / 720.0 + s * (1.0 / 40320.0))));
+    let sine = a + a * s * (-1.0 / 6.0 + s * (1.0 / 120.0 + s * (-1.0 / 5040.0 + s * (1.0 / 362880.0))));
+    let near = select(vec2f(cosine, sine), vec2f(-sine, cosine), (quarter & 1) != 0);
+    return select(near, -near, (quarter & 2) != 0);
+  }`;
+
+/** The same for an angle in units of 2⁻³² of a turn. Needs `COS_SIN_NEAR_AXIS`. */
+export const COS_SIN_OF_TURN = `
+  fn cosSinOfTurn(units: i32) -> vec2f {
+    let quarter = (units + 0x20000000) >> 30u;
+    return cosSinNearAxis(quarter, f32(units - (quarter << 30u)) * 1.46291808e-9);
+  }`;

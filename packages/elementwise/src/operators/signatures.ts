@@ -10,3 +10,10 @@ export type Binary<A extends NumericDType = FloatDType> = ElementwiseFunction<['
 
 /** An operator that compares two operands of one dtype, and gives bools. Either may be a number. */
 export type Comparison = ElementwiseFunction<['a', 'b'], Expression<'bool'>, NumericDType>;
+
+/** An operator of two bool operands, which gives bools. */
+export type Logical = ElementwiseFunction<
+  [{ name: 'a'; dtypes: ['bool'] }, { name: 'b'; dtypes: ['bool'] }],
+  Expression<'bool'>,
+  NumericDType
+>;

@@ -57,6 +57,21 @@ function readerOf(at: number, dtype: DType, { lanes, inputs }: Layout): Reader {
   };
 }
 
+/** Declares `element(x0, x1, …)`, whose result has `y0`, `y1`, …. It reads the numbers from `params.n0`, `params.n1`, …. */
+export function elementFunction(source: BroadcastSource): Code {
+  const { inputs, numbers = [], outputs, results } = source;
+  return wgsl`
+    ${source.declarations}
+    struct Element {
+      ${outputs.map((dtype, at) => `y${at}: ${scalarType(dtype)},`)}
+    }
+    fn element(${inputs.map((dtype, at) => `x${at}: ${scalarType(dtype)}`).join(', ')}) -> Element {
+      ${unroll(numbers.length, (at) => `let n${at} = params.n${at};`)}
+      ${source.statements}
+      return Element(${results.join(', ')});
+    }`;
+}
+
 /** What a shader adds to its own source to have `evaluate`. */
 export interface Evaluation {
   readonly bindings: Record<string, Binding | false>;
@@ -67,7 +82,7 @@ export interface Evaluation {
 /** Declares `evaluate(first)`, which gives an `Element` for each lane from position `first` on. */
 export function evaluation(source: BroadcastSource, layout: Layout): Evaluation {
   const { lanes, inputs } = layout;
-  const { numbers = [], outputs, results } = source;
+  const { numbers = [] } = source;
   const readers = source.inputs.map((dtype, at) => readerOf(at, dtype, layout));
   return {
     bindings: Object.fromEntries(readers.map(({ binding }, at) => [`input${at}`, binding])),
@@ -77,16 +92,8 @@ export function evaluation(source: BroadcastSource, layout: Layout): Evaluation 
     ),
     declarations: wgsl`
       ${FLOAT_FUNCTIONS}
-      ${source.declarations}
+      ${elementFunction(source)}
       ${readers.map(({ declarations }) => declarations)}
-      struct Element {
-        ${outputs.map((dtype, at) => `y${at}: ${scalarType(dtype)},`)}
-      }
-      fn element(${source.inputs.map((dtype, at) => `x${at}: ${scalarType(dtype)}`).join(', ')}) -> Element {
-        ${unroll(numbers.length, (at) => `let n${at} = params.n${at};`)}
-        ${source.statements}
-        return Element(${results.join(', ')});
-      }
       fn evaluate(first: u32) -> array<Element, ${lanes}> {
         ${readers.map(({ load }) => load)}
         return array(
