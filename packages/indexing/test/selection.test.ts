@@ -1,5 +1,5 @@
 import { grad, sumTo, vjp } from '@wgops/core';
-import { normals } from '@wgops/testing';
+import { normals, valuesOf } from '@wgops/testing';
 import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
 import fixtures from '../conformance/selection-fixtures.json' with { type: 'json' };
@@ -7,7 +7,6 @@ import { arange, argmax, sample, split, topK } from '../src/index.js';
 import { toolsFor } from './support.js';
 
 const contexts = { cpu: await contextForTests('cpu'), webgpu: await contextForTests('default-limits') };
-const valuesOf = async (x) => [...(await x.read())];
 const repeated = (row, rows) => new Array(rows).fill(row).flat();
 
 describe.each(Object.entries(contexts))('on %s', (_, context) => {

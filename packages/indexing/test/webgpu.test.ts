@@ -2,7 +2,7 @@ import { vjp } from '@wgops/core';
 import { integers, normals, valuesOf } from '@wgops/testing';
 import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { embedding, indexGet, indexPut, prepareIds, slice } from '../src/index.js';
+import { argmax, embedding, indexGet, indexPut, prepareIds, sample, slice, split, topK } from '../src/index.js';
 import { toolsFor } from './support.js';
 
 const ctx = await contextForTests('default-limits');
@@ -118,4 +118,21 @@ test('positions may take more than 65,535 workgroups', async () => {
   const x = floats([0, 1, 2, 3, 4, 5, 6, 7, 8], [3, 3]);
   const all = run(() => indexGet(x, [ids(rows, [side, 1]), ids(columns)]));
   expect(await valuesOf(run(() => indexGet(all, [-1])))).toEqual(columns.map((column) => 3 * rows.at(-1) + column));
+});
+
+test("a decoding step's operators take few launches", () => {
+  const [logits, qkv] = [
+    floats(normals(151_936, 0), [1, 151_936], 'bf16'),
+    floats(normals(1152, 0), [1, 1152], 'bf16'),
+  ];
+  const launches = [
+    () => split(qkv, [896, 128, 128], { axis: -1 }),
+    () => argmax(logits),
+    () => topK(logits, 27),
+    () => topK(logits, 50),
+    () => topK(logits, 2048),
+    () => sample(logits, { seed: 0 }),
+    () => sample(logits, { seed: 0, topK: 20, topP: 0.8 }),
+  ].map((work) => shadersOf(work).length);
+  expect(launches).toEqual([1, 2, 3, 4, 6, 2, 7]);
 });
