@@ -9,6 +9,7 @@ import { memoryCases } from './attention/memory.js';
 import { groupedCases, shapeCases } from './attention/shapes.js';
 import { balanceCases } from './balance/cases.js';
 import { rankCases } from './balance/ranks.js';
+import { finetuneCases } from './finetune/cases.js';
 import type { Case } from './harness/case.js';
 import { K } from './harness/numbers.js';
 import { ceilingCases } from './operators/ceilings.js';
@@ -42,6 +43,7 @@ const SECTIONS: readonly ((quick: boolean) => Case[])[] = [
   sparseCases,
   matmulCases,
   trainCases,
+  finetuneCases,
   rankCases,
   balanceCases,
   (quick) => maskCases(quick, 32 * K),

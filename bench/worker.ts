@@ -5,6 +5,7 @@ import { createInterface } from 'node:readline';
 const MODULES: Readonly<Record<string, () => Promise<object>>> = {
   ours: () => import('./harness/our-process.js'),
   train: () => import('./train/ours.js'),
+  finetune: () => import('./finetune/ours.js'),
   balance: () => import('./balance/planner.js'),
   firstCall: () => import('./attention/first-call-process.js'),
   jaxAttention: () => import('./attention/jax-process.js'),

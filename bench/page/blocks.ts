@@ -3,6 +3,7 @@ import type { Results } from '../harness/results.js';
 import * as attention from './attention.js';
 import * as balancing from './balancing.js';
 import { cudaTable, firstStepTable } from './cuda.js';
+import { finetuneTables } from './finetune.js';
 import { paragraphs } from './format.js';
 import * as operators from './operators.js';
 import { Sheet } from './sheet.js';
@@ -33,6 +34,7 @@ const TABLES: Blocks = {
   norm: (sheet) => operators.operatorTable(sheet, 'norm', ['pass', 'dtype', 'shape']),
   matmul: operators.matmulTable,
   train: operators.trainTable,
+  finetune: finetuneTables,
   cuda: (sheet) => paragraphs(cudaTable(sheet), firstStepTable(sheet)),
   'balance/quality': balancing.qualityTable,
   'balance/optimum': balancing.optimumTable,

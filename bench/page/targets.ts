@@ -219,6 +219,18 @@ const CUDA: readonly Target[] = [
   atLeast(0.8, times, 'a small call, against PyTorch', (sheet) =>
     overPeers(sheet.line('elementwise/small/f32/forward')),
   ),
+  atLeast(1.25, times, 'a step of full fine-tuning, against eager PyTorch', (sheet) =>
+    sheet.line('finetune').ratio('pytorch', ['step'], 'cuda'),
+  ),
+  atLeast(1, times, "the same: PyTorch's peak memory over ours", (sheet) =>
+    sheet.line('finetune').ratio('pytorch', ['peakBytes'], 'cuda'),
+  ),
+  atLeast(0.95, times, 'the same step, against `torch.compile`', (sheet) =>
+    sheet.line('finetune').ratio('compiled', ['step'], 'cuda'),
+  ),
+  atLeast(2, times, "decoding a whole model at batch 1, against transformers' `generate`", (sheet) =>
+    sheet.line('generate').ratio('transformers', ['token'], 'cuda'),
+  ),
   atMost(0, whole, "kernels compiled for a second process's first training step", (sheet) =>
     sheet.line('first-step').figure('warmCompiled', 'cuda'),
   ),

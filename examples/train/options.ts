@@ -1,6 +1,7 @@
 // The command line.
 import { parseArgs } from 'node:util';
 import { BACKEND_OPTIONS, type BackendName, parseBackend } from '../start/backend.js';
+import { oneOf, rate, refuse, wholeNumber } from '../start/flags.js';
 import { type Config, SIZES } from './config.js';
 
 export const USAGE = `Usage: npm run train -- [OPTION...] [FILE...]
@@ -38,23 +39,6 @@ export interface Options {
   readonly curve: string;
   readonly backend?: BackendName;
   readonly help: boolean;
-}
-
-function refuse(flag: string, expected: string, text: string): never {
-  throw new Error(`--${flag} must be ${expected}, got ${JSON.stringify(text)}`);
-}
-
-function oneOf<Name extends string>(flag: string, text: string, names: readonly Name[]): Name {
-  return names.find((name) => name === text) ?? refuse(flag, `one of ${names.join(', ')}`, text);
-}
-
-function wholeNumber(flag: string, text: string, min: number, max: number): number {
-  if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
-  return refuse(flag, `a whole number from ${min} to ${max}`, text);
-}
-
-function rate(flag: string, text: string): number {
-  return Number(text) > 0 && Number(text) <= 1 ? Number(text) : refuse(flag, 'above 0 and at most 1, as in 3e-4', text);
 }
 
 export function parseOptions(args: string[]): Options {

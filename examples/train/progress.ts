@@ -5,6 +5,8 @@ const LINES = 20;
 
 export interface Progress {
   update(step: number, loss: number): void;
+  /** Shows a line that stays. */
+  note(text: string): void;
   stop(): void;
 }
 
@@ -17,6 +19,7 @@ export function showProgress(steps: number, stream: NodeJS.WriteStream = process
         if (step <= LINES || step % every === 0 || step === steps)
           stream.write(`step ${step} loss ${loss.toFixed(4)}\n`);
       },
+      note: (text) => void stream.write(`${text}\n`),
       stop(): void {},
     };
   }
@@ -26,8 +29,12 @@ export function showProgress(steps: number, stream: NodeJS.WriteStream = process
   return {
     update(step: number, loss: number): void {
       // The first step compiles the shaders, which would spoil the estimate.
-      if (step === 1) bar.start(steps, step, { loss: loss.toFixed(4) });
+      if (!bar.isActive) bar.start(steps, step, { loss: loss.toFixed(4) });
       else bar.update(step, { loss: loss.toFixed(4) });
+    },
+    note(text: string): void {
+      // The bar draws itself again, on the next line, at its next update.
+      stream.write(`\r\x1b[K${text}\n`);
     },
     stop: () => bar.stop(),
   };

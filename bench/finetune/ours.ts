@@ -1,0 +1,115 @@
+// Our side of `cases.ts`. `worker.ts` serves what the peers are compared with.
+import { type Context, cast, type FloatDType, mapTensors } from '@wgops/core';
+import { saveModel } from '../../examples/finetune/output.js';
+import type { Pack } from '../../examples/finetune/packing.js';
+import { documentOf } from '../../examples/finetune/samples.js';
+import { firstState, Tuner } from '../../examples/finetune/tuner.js';
+import { generate } from '../../examples/generate/generator.js';
+import { type Architecture, readArchitecture } from '../../examples/llm/architecture.js';
+import { Decoder } from '../../examples/llm/decoder.js';
+import { Settings } from '../../examples/llm/settings.js';
+import { randomWeights, type Weights } from '../../examples/llm/weights.js';
+import type { DeviceSide } from '../harness/case.js';
+import { openContext } from '../harness/devices.js';
+import { median } from '../harness/numbers.js';
+import type { Pace } from '../harness/timing.js';
+import { CHECKED_STEPS, type Job, jobOf, PACE, RECIPE } from './job.js';
+
+interface Model {
+  readonly context: Context;
+  readonly config: Settings;
+  readonly model: Architecture;
+  readonly weights: Weights;
+}
+
+/** On a context of its own, since a pool would keep tens of gigabytes from the peers. */
+async function withModel<T>(job: Job, dtype: FloatDType, use: (model: Model) => Promise<T>): Promise<T> {
+  const context = await openContext('best');
+  try {
+    const config = new Settings('the benchmark', job.config);
+    const model = readArchitecture(config);
+    const weights = context.scope(() => mapTensors(randomWeights(context, model, 'bf16', 0), (x) => cast(x, dtype)));
+    return await use({ context, config, model, weights });
+  } finally {
+    context.dispose();
+  }
+}
+
+/** Gives the function that takes the next step on a batch, and gives its loss. */
+export function trainerOf(
+  job: Job,
+  { model, weights }: Pick<Model, 'model' | 'weights'>,
+): (batch: number) => Promise<number> {
+  const recipe = { ...RECIPE, method: 'SFT', dtype: 'bf16', beta: 0, recompute: false } as const;
+  const tuner = new Tuner({ model, recipe, state: firstState(weights) });
+  const packs = job.batches().map((batch): Pack => batch.map((ids) => documentOf({ ids, targets: [...ids.keys()] })));
+  let step = 0;
+  return async (batch) => (await tuner.step([packs[batch % packs.length]], ++step, RECIPE.learningRate)).loss;
+}
+
+export async function greedyTokens(job: Job, { model, weights }: Pick<Model, 'model' | 'weights'>): Promise<number[]> {
+  const tokens: number[] = [];
+  const options = { maxTokens: job.newTokens, temperature: 0, seed: 0 };
+  for await (const [token] of generate(new Decoder(model, weights), [job.prompt], options)) tokens.push(token);
+  return tokens;
+}
+
+/** The median milliseconds of work that waits for its own result. */
+async function timeEach(work: (at: number) => Promise<unknown>, { warmMs, rounds }: Pace): Promise<number> {
+  let at = 0;
+  const once = async (): Promise<number> => {
+    const start = performance.now();
+    await work(at++);
+    return performance.now() - start;
+  };
+  await once();
+  for (let warmed = 0; warmed < 2 * warmMs; ) warmed += await once();
+  const times: number[] = [];
+  while (times.length < rounds) times.push(await once());
+  return median(times);
+}
+
+export function save({ quick, folder }: { quick: boolean; folder: string }): Promise<void> {
+  return withModel(jobOf(quick), 'bf16', ({ weights, config }) => saveModel(folder, weights, config));
+}
+
+export function firstLosses({ quick }: { quick: boolean }): Promise<number[]> {
+  const job = jobOf(quick);
+  return withModel(job, 'f32', async (model) => {
+    const step = trainerOf(job, model);
+    const losses: number[] = [];
+    while (losses.length < CHECKED_STEPS) losses.push(await step(0));
+    return losses;
+  });
+}
+
+export function firstTokens({ quick }: { quick: boolean }): Promise<number[]> {
+  const job = jobOf(quick);
+  return withModel(job, 'bf16', (model) => greedyTokens(job, model));
+}
+
+/** It fails unless the loss falls while it is timed. */
+export function tuningSide(job: Job): DeviceSide {
+  return {
+    isOnDevice: true,
+    time: (pacer) =>
+      withModel(job, 'f32', async (model) => {
+        const train = trainerOf(job, model);
+        const before = await train(0);
+        const step = await pacer.paced(PACE, (pace) => timeEach(train, pace));
+        const after = await train(0);
+        if (!(after < before)) throw new Error(`the first batch's loss went from ${before} to ${after}`);
+        return { step, peakBytes: model.context.memory().peakBytes };
+      }),
+  };
+}
+
+export function generatingSide(job: Job): DeviceSide {
+  return {
+    isOnDevice: true,
+    time: (pacer) =>
+      withModel(job, 'bf16', async (model) => ({
+        token: (await pacer.paced(PACE, (pace) => timeEach(() => greedyTokens(job, model), pace))) / job.newTokens,
+      })),
+  };
+}

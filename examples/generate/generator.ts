@@ -1,0 +1,109 @@
+// Generation for a batch of prompts. They are read as one packed sequence, which fills a cache of keys and values.
+// Each later step takes one token of each, and attends to that item's part of the cache.
+import { reshape, type Tensor } from '@wgops/core';
+import { flashmaskAttention, masks } from '@wgops/flashmask';
+import { gather, indexPut, prepareIds, type SampleOptions, sample } from '@wgops/indexing';
+import type { Attend, Decoder } from '../llm/decoder.js';
+import type { Float } from '../llm/weights.js';
+
+type Ids = Tensor<'i32'>;
+
+export interface GenerateOptions extends Pick<SampleOptions, 'seed' | 'temperature' | 'topK' | 'topP'> {
+  /** The most new tokens for each prompt. */
+  readonly maxTokens: number;
+}
+
+class Generation {
+  /** For each layer, its keys and its values, each `[batch, capacity, heads, head size]`. */
+  private readonly cache: (readonly Float[])[];
+  private readonly lengths: number[];
+
+  constructor(
+    private readonly decoder: Decoder,
+    private readonly prompts: readonly (readonly number[])[],
+    private readonly options: GenerateOptions,
+  ) {
+    const { context, dtype } = decoder.head;
+    const { windows, keyHeads, headSize } = decoder.model;
+    this.lengths = prompts.map(({ length }) => length);
+    const shape = [prompts.length, Math.max(...this.lengths) + options.maxTokens, keyHeads, headSize];
+    this.cache = windows.map(() => [context.zeros(shape, dtype), context.zeros(shape, dtype)]);
+  }
+
+  /** The first new token of each prompt. */
+  async prefill(): Promise<Ids> {
+    const { prompts, lengths } = this;
+    const positions = this.upload(prompts.flatMap((prompt) => [...prompt.keys()]));
+    const store = this.storeAt(this.upload(prompts.flatMap((prompt, item) => prompt.map(() => item))), positions);
+    const mask = masks.causalDocument(lengths);
+    const attend: Attend = (q, k, v, options, layer) => {
+      store(layer, k, v);
+      return flashmaskAttention(q, k, v, { ...options, mask });
+    };
+    const hidden = await this.decoder.hidden({ tokens: this.upload(prompts.flat()), positions, attend });
+    let end = 0;
+    const lastRows = lengths.map((length) => {
+      end += length;
+      return end - 1;
+    });
+    return this.draw(gather(hidden, this.upload(lastRows)), 0);
+  }
+
+  /** New token number `step`, from 0, given the one before it. */
+  async decode(tokens: Ids, step: number): Promise<Ids> {
+    const { lengths, cache } = this;
+    const positions = this.upload(lengths.map((length) => length + step - 1));
+    const keyLengths = this.upload(lengths.map((length) => length + step));
+    const store = this.storeAt(this.upload([...lengths.keys()]), positions);
+    const attend: Attend = (q, k, v, options, layer) => {
+      store(layer, k, v);
+      const queries = reshape(q, [lengths.length, 1, q.shape[2], q.shape[3]]);
+      return flashmaskAttention(queries, cache[layer][0], cache[layer][1], { ...options, keyLengths, causal: true });
+    };
+    return this.draw(await this.decoder.hidden({ tokens, positions, attend }), step);
+  }
+
+  /** Gives the function that writes a layer's keys and values to these places of its cache. */
+  private storeAt(items: Ids, positions: Ids): (layer: number, ...parts: Float[]) => void {
+    const places = [prepareIds([items, positions], this.cache[0][0].shape.slice(0, 2))];
+    return (layer, ...parts) => {
+      for (const [at, out] of this.cache[layer].entries()) indexPut(out, places, parts[at], { out });
+    };
+  }
+
+  private draw(hidden: Float, step: number): Ids {
+    const { seed, temperature, topK, topP } = this.options;
+    return sample(this.decoder.logits(hidden), { seed, step, temperature, topK, topP });
+  }
+
+  private upload(ids: readonly number[]): Ids {
+    return this.decoder.head.context.tensor(ids, [ids.length], 'i32');
+  }
+}
+
+/**
+ * Yields the next token of every prompt, until `maxTokens` or the caller stops. A token goes to the next step on the
+ * device, and that step is queued before the token is waited for.
+ */
+export async function* generate(
+  decoder: Decoder,
+  prompts: readonly (readonly number[])[],
+  options: GenerateOptions,
+): AsyncGenerator<Int32Array> {
+  const { context } = decoder.head;
+  const scope = context.createScope();
+  try {
+    const generation = scope.run(() => new Generation(decoder, prompts, options));
+    let tokens = scope.add(await context.scopeAsync(() => generation.prefill()));
+    for (let step = 1; step < options.maxTokens; step++) {
+      const last = tokens;
+      const [ids, next] = await Promise.all([last.read(), context.scopeAsync(() => generation.decode(last, step))]);
+      last.dispose();
+      tokens = scope.add(next);
+      yield ids;
+    }
+    yield await tokens.read();
+  } finally {
+    scope.dispose();
+  }
+}
