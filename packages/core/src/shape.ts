@@ -5,17 +5,23 @@ export type Shape = readonly number[];
 
 /**
  * The rank that tensors of ranks `A` and `B` broadcast to: the larger, or `number` unless both are known. `Below` is
- * for its own use: it counts up until it meets the smaller.
+ * for its own use: it counts up until it meets the smaller. Equal ranks are tested first, and inside objects, so that
+ * a type parameter with itself gives that parameter.
  */
-export type BroadcastRank<A extends number, B extends number, Below extends 0[] = []> = number extends A | B
-  ? number
-  : A extends Below['length']
-    ? B
-    : B extends Below['length']
-      ? A
-      : Below['length'] extends 32
-        ? number
-        : BroadcastRank<A, B, [...Below, 0]>;
+export type BroadcastRank<A extends number, B extends number, Below extends 0[] = []> = { a: A; b: B } extends {
+  a: B;
+  b: A;
+}
+  ? A
+  : number extends A | B
+    ? number
+    : A extends Below['length']
+      ? B
+      : B extends Below['length']
+        ? A
+        : Below['length'] extends 32
+          ? number
+          : BroadcastRank<A, B, [...Below, 0]>;
 
 /** The number of elements in a tensor of this shape. */
 export function sizeOf(shape: Shape): number {

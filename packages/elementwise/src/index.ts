@@ -8,6 +8,7 @@ export { allFinite } from './all-finite/all-finite.js';
 export { defineElementwise } from './generator/define.js';
 export type { Expression, Kind } from './generator/expression.js';
 export type {
+  Arguments,
   ElementwiseDefinition,
   ElementwiseFunction,
   Expressions,
@@ -15,6 +16,7 @@ export type {
   Input,
   NumericDType,
   Operands,
+  ResultRank,
   Results,
 } from './generator/types.js';
 export { type GeluOptions, gelu, relu, type SoftplusOptions, silu, softplus, swiglu } from './operators/activations.js';

@@ -87,15 +87,25 @@ function checkScalars({ step, lossScale = 1, onlyIf, clip }: AdamWOptions<unknow
   }
 }
 
-/**
- * One step of `torch.optim.AdamW`, in few launches. `weights` is an f32 tensor or a tree of them, and `gradients`, the
- * moments and `copyTo` have the same form. It overwrites the weights and the moments.
- */
+/** One step of `torch.optim.AdamW`. It overwrites `weight` and its moments. */
+export function adamW(
+  weight: Tensor<'f32'>,
+  gradient: Tensor<FloatDType>,
+  moments: AdamWMoments,
+  options: AdamWOptions,
+): void;
+/** The same for a tree of f32 weights, in few launches. The gradients, the moments and `copyTo` have its form. */
 export function adamW<W>(
   weights: W & ([TensorIn<W>] extends [Tensor<Exclude<DType, 'f16' | 'bf16'>>] ? unknown : never),
   gradients: NoInfer<NonNullable<Cotangent<TreeOf<W, Tensor<FloatDType>>>>>,
   moments: NoInfer<AdamWMoments<TreeOf<W, Tensor<'f32'>>>>,
   options: NoInfer<AdamWOptions<TreeOf<W, Tensor<FloatDType>>>>,
+): void;
+export function adamW(
+  weights: unknown,
+  gradients: unknown,
+  moments: AdamWMoments<unknown>,
+  options: AdamWOptions<unknown>,
 ): void {
   checkOptions('adamW', options, OPTIONS);
   const { step, learningRate = 1e-3, betas = [0.9, 0.999], eps = 1e-8, weightDecay = 0.01 } = options;

@@ -1,5 +1,5 @@
 // The types that turn a definition's list of inputs into the signatures of its function.
-import type { DType, FloatDType, Tensor } from '@wgops/core';
+import type { BroadcastRank, DType, FloatDType, Tensor } from '@wgops/core';
 import type { Expression, Kind } from './expression.js';
 
 /** The dtypes that have arithmetic. */
@@ -41,6 +41,24 @@ export type Operands<I extends readonly Input[], D extends DType, Leading = []> 
       : [Tensor<D> | number, ...Operands<Tail, D>]
   : [];
 
+/**
+ * A call's arguments, which are inferred whole as `T`: `Given`, and then `{ out }`. TypeScript would let any other option
+ * through the intersection, so each is refused by name.
+ */
+export type Arguments<T extends unknown[], Given extends unknown[], Out> = T &
+  [...Given, options?: { readonly out?: Out } & NoInfer<{ [K in Exclude<keyof T[Given['length']], 'out'>]: never }>];
+
+/** The rank that the tensors among arguments `T` broadcast to. `R` holds that of the earlier ones, if there are any. */
+export type ResultRank<T, R extends number[] = []> = T extends readonly [infer Head, ...infer Tail]
+  ? Head extends { readonly shape: { readonly length: infer Own extends number } }
+    ? ResultRank<Tail, [R extends [] ? Own : BroadcastRank<R[0], Own>]>
+    : ResultRank<Tail, R>
+  : T extends readonly []
+    ? R extends []
+      ? number
+      : R[0]
+    : number;
+
 /** The tensors that a formula gives in dtype `D` and rank `R`. */
 export type Results<F, D extends DType, R extends number = number> =
   F extends Expression<infer K>
@@ -59,14 +77,18 @@ export interface ElementwiseFunction<
   /** Inside a formula. */
   (...operands: Expressions<I, number>): F;
   /** With two numbers first. */
-  <D extends A = A & 'f32'>(
-    ...operands: [...Operands<I, D, [number, number]>, options?: { readonly out?: Results<F, NoInfer<D>> }]
-  ): Results<F, D>;
+  <D extends A = A & 'f32', T extends unknown[] = unknown[]>(
+    ...operands: Arguments<T, Operands<I, D, [number, number]>, Results<F, NoInfer<D>>>
+  ): Results<F, D, ResultRank<T>>;
   /** With a number, and then a tensor, which decides the dtype. */
-  <D extends A>(
-    ...operands: [...Operands<I, NoInfer<D>, [number, Tensor<D>]>, options?: { readonly out?: Results<F, NoInfer<D>> }]
-  ): Results<F, D>;
+  <D extends A, T extends unknown[] = unknown[]>(
+    ...operands: Arguments<T, Operands<I, NoInfer<D>, [number, Tensor<D>]>, Results<F, NoInfer<D>>>
+  ): Results<F, D, ResultRank<T>>;
   /** With a tensor first, which decides the dtype. */
+  <D extends A, T extends unknown[] = unknown[]>(
+    ...operands: Arguments<T, Operands<I, NoInfer<D>, [Tensor<D>]>, Results<F, NoInfer<D>>>
+  ): Results<F, D, ResultRank<T>>;
+  /** The same with plain parameters. TypeScript uses the last signature where the operator is passed as a value. */
   <D extends A, R extends number>(
     ...operands: [...Operands<I, NoInfer<D>, [Tensor<D, R>]>, options?: { readonly out?: Results<F, NoInfer<D>> }]
   ): Results<F, D, I extends readonly [Input] ? R : number>;

@@ -11,10 +11,11 @@ import type { Unary } from './signatures.js';
  * of the fraction are enough, so it is multiplied by only the 96 bits of 1 / 2π that its exponent picks.
  */
 const COS_SIN = `
-  // The 32 bits of 2^-32 / 2π that start \`at\` bits after the point.
-  fn turnBits(at: u32) -> u32 {
+  // The 32 bits of 2^-32 / 2π that start \`at + 32 * skipped\` bits after the point.
+  fn turnBits(at: u32, skipped: u32) -> u32 {
     const WORDS = array(0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u, 0x7f9458eau);
-    return (WORDS[at / 32u] << (at % 32u)) | ((WORDS[at / 32u + 1u] >> 1u) >> (31u - at % 32u));
+    let word = at / 32u + skipped;
+    return (WORDS[word] << (at % 32u)) | ((WORDS[word + 1u] >> 1u) >> (31u - at % 32u));
   }
   // The high word of a product, for an \`a\` of 24 bits.
   fn highProduct(a: u32, b: u32) -> u32 {
@@ -25,10 +26,10 @@ const COS_SIN = `
     let magnitude = magnitudeOf(x);
     let mantissa = (magnitude & 0x7fffffu) | 0x800000u;
     let at = max(magnitude >> 23u, 126u) - 118u;
-    let middle = turnBits(at + 32u);
+    let middle = turnBits(at, 1u);
     // The fraction of a turn, in units of 2^-32 and of 2^-64.
-    let low = mantissa * middle + highProduct(mantissa, turnBits(at + 64u));
-    let high = mantissa * turnBits(at) + highProduct(mantissa, middle) + u32(low < mantissa * middle);
+    let low = mantissa * middle + highProduct(mantissa, turnBits(at, 2u));
+    let high = mantissa * turnBits(at, 0u) + highProduct(mantissa, middle) + u32(low < mantissa * middle);
     let quarter = (high + 0x20000000u) >> 30u;
     // With \`low\` signed, the two words do not cancel just short of an axis.
     let units = f32(i32(high - (quarter << 30u) + (low >> 31u))) + f32(i32(low)) * 0x1p-32;

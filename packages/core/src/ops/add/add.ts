@@ -2,7 +2,7 @@ import { type DType, NUMERIC_DTYPES } from '../../dtype.js';
 import { checkOptions } from '../../errors.js';
 import { type ElementwiseSignature, elementwiseKernels } from '../../kernel/elementwise.js';
 import { Operator } from '../../operator.js';
-import { broadcastShapes, sameShape } from '../../shape.js';
+import { type BroadcastRank, broadcastShapes, sameShape } from '../../shape.js';
 import { checkTensor, type OutOptions, type Tensor } from '../../tensor.js';
 import { sumToOperator, sumToShape } from '../sum-to/sum-to.js';
 
@@ -26,16 +26,16 @@ export const addOperator: Operator<ElementwiseSignature<'a' | 'b'>> = /* @__PURE
 });
 
 /** `a + b`, broadcast by NumPy's rules. Integers wrap. `out` takes the result in place of a new tensor. */
-export function add<D extends Exclude<DType, 'bool'>>(
-  a: Tensor<D>,
-  b: Tensor<NoInfer<D>>,
+export function add<D extends Exclude<DType, 'bool'>, A extends number = number, B extends number = number>(
+  a: Tensor<D, A>,
+  b: Tensor<NoInfer<D>, B>,
   options: OutOptions<Tensor<NoInfer<D>>> = {},
-): Tensor<D> {
+): Tensor<D, NoInfer<BroadcastRank<A, B>>> {
   checkTensor('add', 'a', a, { dtypes: NUMERIC_DTYPES });
   const { context, dtype } = a;
   checkTensor('add', 'b', b, { dtypes: [dtype], context });
   checkOptions('add', options, ['out']);
   const shape = sameShape(a.shape, b.shape) ? a.shape : broadcastShapes('add', { a: a.shape, b: b.shape });
   const call = { dtype, inputs: { a, b }, outputs: { out: { shape, dtype } }, into: options, attributes: undefined };
-  return addOperator.run(context, call).out as Tensor<D>;
+  return addOperator.run(context, call).out as Tensor<D, BroadcastRank<A, B>>;
 }
