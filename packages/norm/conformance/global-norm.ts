@@ -1,4 +1,5 @@
 import { type FloatDType, vjp } from '@wgops/core';
+import { FLOAT_DTYPES } from '@wgops/core/kernel';
 import { type Case, type Expected, normals, type Results, SUM_TOLERANCE, type Suite, type Trial } from '@wgops/testing';
 import { call, type FuzzCalls } from '@wgops/testing/fuzz';
 import { globalNorm } from '../src/index.js';
@@ -46,11 +47,11 @@ function drawn(dtype: FloatDType, size: number, scale = 1): Leaf {
   return { dtype, values: normals(size, size, { dtype }).map((x) => x * scale) };
 }
 
+const mixed = (): Leaf[] => [drawn('f32', 40_000), drawn('bf16', 4104), drawn('f16', 1025), drawn('f32', 7)];
 const single = (...values: number[]): Leaf => ({ dtype: 'f32', values });
 
 // biome-ignore format: a table
 const CASES: readonly Omit<GlobalNormCase, 'dtype'>[] = [
-  { name: 'mixed dtypes and odd sizes', backward: true,  leaves: () => [drawn('f32', 40_000), drawn('bf16', 4104), drawn('f16', 1025), drawn('f32', 0), drawn('f32', 7)] },
   { name: 'more than a launch binds',   backward: false, leaves: () => [drawn('f32', 3), ...Array.from({ length: 135 }, (_, at) => drawn('bf16', at === 70 ? 32_768 : 8 + 40 * at))] },
   { name: 'three levels of norms',      backward: false, leaves: () => [drawn('f32', 2 ** 20 + 3)] },
   { name: 'squares that overflow',      backward: true,  leaves: () => [drawn('f32', 3001, 2 ** 121), drawn('f32', 5, 2 ** 120)] },
@@ -65,7 +66,15 @@ const CASES: readonly Omit<GlobalNormCase, 'dtype'>[] = [
 export const globalNormSuite: Suite<GlobalNormCase> = {
   name: 'globalNorm',
   operator: globalNormOperator,
-  cases: CASES.map((each) => ({ ...each, dtype: 'f32' })),
+  cases: [
+    ...CASES.map((each): GlobalNormCase => ({ ...each, dtype: 'f32' })),
+    ...FLOAT_DTYPES.map((dtype) => ({
+      name: 'mixed dtypes and odd sizes',
+      dtype,
+      backward: true,
+      leaves: () => [drawn(dtype, 0), ...mixed()],
+    })),
+  ],
   prepare,
 };
 

@@ -8,8 +8,8 @@ import { defineShader } from '../shader.js';
 import { type SlotLayout, type SlotNames, slotNames, slotShader } from './shader.js';
 import type { MultiTensor, MultiTensorItem, MultiTensorSource } from './types.js';
 
-/** More would pass the 4 KiB that a CUDA kernel's parameters may take. */
-const MAX_BINDINGS = 128;
+/** More would pass the 4 KiB that a CUDA kernel's parameters may take. A software driver compiles so many too slowly. */
+const MAX_BINDINGS = { hardware: 128, software: 16 };
 
 /** Items that one shader serves. */
 interface Family extends Omit<SlotLayout, 'slots'> {
@@ -73,8 +73,9 @@ export function defineMultiTensor(source: MultiTensorSource): MultiTensor {
   }
 
   return (context, all) => {
-    const room = Math.min(deviceInfoOf(context).maxBindings, MAX_BINDINGS) - Object.keys(source.bindings).length;
-    const most = Math.floor(room / accesses.length);
+    const { maxBindings, isSoftware } = deviceInfoOf(context);
+    const limit = Math.min(maxBindings, MAX_BINDINGS[isSoftware ? 'software' : 'hardware']);
+    const most = Math.floor((limit - Object.keys(source.bindings).length) / accesses.length);
     const families = familiesOf(all);
     let total = 0;
     for (const { items, lanes } of families) for (const item of items) total += groupsOf(item, lanes);
