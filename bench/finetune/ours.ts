@@ -1,6 +1,9 @@
 // Our side of `cases.ts`. `worker.ts` serves what the peers are compared with.
+
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { type Context, cast, type FloatDType, mapTensors } from '@wgops/core';
-import { saveModel } from '../../examples/finetune/output.js';
+import { saveSafetensors } from '@wgops/safetensors/node';
 import type { Pack } from '../../examples/finetune/packing.js';
 import { documentOf } from '../../examples/finetune/samples.js';
 import { firstState, Tuner } from '../../examples/finetune/tuner.js';
@@ -17,7 +20,6 @@ import { CHECKED_STEPS, type Job, jobOf, PACE, RECIPE } from './job.js';
 
 interface Model {
   readonly context: Context;
-  readonly config: Settings;
   readonly model: Architecture;
   readonly weights: Weights;
 }
@@ -26,10 +28,9 @@ interface Model {
 async function withModel<T>(job: Job, dtype: FloatDType, use: (model: Model) => Promise<T>): Promise<T> {
   const context = await openContext('best');
   try {
-    const config = new Settings('the benchmark', job.config);
-    const model = readArchitecture(config);
+    const model = readArchitecture(new Settings('the benchmark', job.config));
     const weights = context.scope(() => mapTensors(randomWeights(context, model, 'bf16', 0), (x) => cast(x, dtype)));
-    return await use({ context, config, model, weights });
+    return await use({ context, model, weights });
   } finally {
     context.dispose();
   }
@@ -70,7 +71,9 @@ async function timeEach(work: (at: number) => Promise<unknown>, { warmMs, rounds
 }
 
 export function save({ quick, folder }: { quick: boolean; folder: string }): Promise<void> {
-  return withModel(jobOf(quick), 'bf16', ({ weights, config }) => saveModel(folder, weights, config));
+  const job = jobOf(quick);
+  writeFileSync(join(folder, 'config.json'), JSON.stringify(job.config));
+  return withModel(job, 'bf16', ({ weights }) => saveSafetensors(folder, weights, { metadata: { format: 'pt' } }));
 }
 
 export function firstLosses({ quick }: { quick: boolean }): Promise<number[]> {

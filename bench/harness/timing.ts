@@ -60,9 +60,9 @@ export async function timeRound(context: Context, work: () => unknown, calls: nu
 export async function timeCalls(context: Context, work: () => unknown, pace: Pace): Promise<number> {
   const callsAfter = ({ wall }: Round): number => Math.max(1, Math.round(pace.roundMs / wall));
   await context.sync();
-  const start = performance.now();
-  // The first call may have to allocate, or to plan a mask. If it is long, it is also all the warming needed.
+  // The first call may have to allocate, or to plan a mask, so it says nothing of how many calls a round needs.
   let last = await timeRound(context, work);
+  const start = performance.now();
   const warmMs = ({ wall, host }: Round): number =>
     pace.warmMs > 0 && host > wall / 2 ? Math.max(pace.warmMs, SETTLE_MS) : pace.warmMs;
   while (performance.now() - start < warmMs(last)) last = await timeRound(context, work, callsAfter(last));

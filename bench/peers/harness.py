@@ -77,7 +77,7 @@ def time_calls(work, warmMs, roundMs, rounds):
     """The median milliseconds of a call."""
     time_round(lambda: None, 1)
     first = time_round(work, 1)
-    warm_until = time.perf_counter() + (warmMs - first) / 1000
+    warm_until = time.perf_counter() + warmMs / 1000
     calls = max(1, round(roundMs / first))
     while time.perf_counter() < warm_until:
         calls = max(1, round(roundMs / time_round(work, calls)))

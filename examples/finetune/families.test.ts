@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { tensorsOf } from '@wgops/core';
 import { runInProcess } from '@wgops/flashmask/parallel';
 import { openSafetensors } from '@wgops/safetensors/node';
-import { relativeError } from '@wgops/testing';
+import { heldBytes, relativeError } from '@wgops/testing';
 import { contextForTests, temporaryFolder } from '@wgops/testing/vitest';
 import { describe, expect, test } from 'vitest';
 import { generate } from '../generate/generator.js';
@@ -126,10 +126,10 @@ describe('on the CPU', () => {
     for (const recompute of [false, true]) {
       const { tuner, samples } = await open(cpu, 'gemma2', { dtype: 'bf16', recompute });
       await tuner.step([samples], 1, 0.01);
-      const before = cpu.memory().liveBytes;
+      const [before, held] = [cpu.memory().liveBytes, heldBytes(cpu)];
       cpu.resetPeakMemory();
       await tuner.step([samples], 2, 0.01);
-      expect(cpu.memory().liveBytes).toBeLessThanOrEqual(before);
+      expect(heldBytes(cpu)).toBe(held);
       const bits = await Promise.all(tensorsOf(tuner.setup.state).map((tensor) => tensor.readBits()));
       results.push({ bits, peak: cpu.memory().peakBytes - before });
     }

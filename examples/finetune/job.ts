@@ -1,9 +1,12 @@
 // What a run is, before any weight is loaded: its model, its samples and its schedule.
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
+import { createContext } from '@wgops/core';
+import { openSafetensors } from '@wgops/safetensors/node';
 import { type Architecture, readArchitecture } from '../llm/architecture.js';
 import { Settings } from '../llm/settings.js';
 import { ChatTokenizer } from '../llm/tokenizer.js';
+import { FINAL_NORM } from '../llm/weights.js';
 import { readDataset } from './dataset.js';
 import type { Options } from './options.js';
 import type { Identity } from './output.js';
@@ -16,7 +19,6 @@ const LEARNING_RATES = { SFT: { full: 2e-5, lora: 2e-4 }, DPO: { full: 1e-6, lor
 
 export interface Job {
   readonly folder: string;
-  readonly config: Settings;
   readonly model: Architecture;
   readonly tokenizer: ChatTokenizer;
   readonly recipe: Recipe;
@@ -29,18 +31,28 @@ export interface Job {
   learningRateAt(step: number): number;
 }
 
-function digestOf(parts: readonly (string | Int32Array)[]): string {
+function digestOf(parts: readonly (string | Int32Array | Float32Array)[]): string {
   const hash = createHash('sha256');
   for (const part of parts) hash.update(part);
   return hash.digest('hex').slice(0, 16);
 }
 
+/** Stands for all of a model's weights. Any training moves the last norm's, and they are few. */
+async function lastNormOf(folder: string): Promise<Float32Array> {
+  const [file, host] = [await openSafetensors(folder), await createContext({ backend: 'cpu' })];
+  try {
+    return await (await file.load(host, FINAL_NORM, { dtype: 'f32' })).read();
+  } finally {
+    await file.close();
+  }
+}
+
 export async function readJob(folder: string, data: string, options: Options, replicas: number): Promise<Job> {
   const { tokens, seed, warmup, decay, lora, dtype, clip, weightDecay, beta, recompute } = options;
-  const config = Settings.read(join(folder, 'config.json'));
-  const model = readArchitecture(config);
+  const model = readArchitecture(Settings.read(join(folder, 'config.json')));
   // Llama 3.2's template would put in today's date, and a run could then not resume tomorrow. This is 3.1's.
   const tokenizer = new ChatTokenizer(folder, { date_string: '26 Jul 2024' });
+  const lastNorm = await lastNormOf(folder);
   const window = Math.min(...model.windows.map((own) => own ?? Number.POSITIVE_INFINITY));
   const { method, lines } = await readDataset(data, new SampleReader(tokenizer, window), tokens);
 
@@ -53,11 +65,11 @@ export async function readJob(folder: string, data: string, options: Options, re
   for (let epoch = 0; !options.steps && epoch < options.epochs; epoch++) steps += epochOf(samples, epoch, order).length;
   const { learningRate = LEARNING_RATES[method][lora ? 'lora' : 'full'] } = options;
   return {
-    ...{ folder, config, model, tokenizer, samples, order, steps },
+    ...{ folder, model, tokenizer, samples, order, steps },
     recipe: { method, dtype, clip, weightDecay, beta, recompute },
     heldOut: packsOf(mixed.slice(0, held).flat(), tokens),
     identity: {
-      "the digest of the model's architecture": digestOf([JSON.stringify(model)]),
+      'the digest of the model': digestOf([JSON.stringify(model), lastNorm]),
       'the digest of the data': digestOf(lines.flat().flatMap((sample) => [sample.tokens, sample.rows])),
       'the number of held-out lines': held,
       ...{ '--lora': lora?.rank ?? 'off', '--lora-alpha': lora?.alpha ?? 'off', '--tokens': tokens, '--seed': seed },

@@ -1,10 +1,10 @@
 // The folder that a run writes: the model or its adapters, and the state that `--resume` takes up.
 import { existsSync, readdirSync } from 'node:fs';
-import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Context, Shape, Tensor } from '@wgops/core';
 import { openSafetensors, saveSafetensors } from '@wgops/safetensors/node';
-import type { Settings } from '../llm/settings.js';
+import { readText } from '../llm/settings.js';
 import { checkEntries, EMBEDDING, type Weights } from '../llm/weights.js';
 import type { State } from './tuner.js';
 
@@ -67,17 +67,15 @@ export async function loadState(
   }
 }
 
-/** Writes a folder that transformers loads. `source` has the tokenizer. */
-export async function saveModel(folder: string, weights: Weights, config: Settings, source?: string): Promise<void> {
-  await mkdir(folder, { recursive: true });
+/** Writes a folder that transformers loads, with the settings and the tokenizer of the folder `source`. */
+export async function saveModel(folder: string, weights: Weights, source: string): Promise<void> {
   const dtype = { f32: 'float32', f16: 'float16', bf16: 'bfloat16' }[weights[EMBEDDING].dtype];
-  // transformers 5 renamed the second to the first.
-  const fields = { ...config.fields, dtype, torch_dtype: dtype };
-  await writeFile(join(folder, 'config.json'), `${JSON.stringify(fields, null, 2)}\n`);
-  for (const name of COMPANIONS) {
-    // Not `copyFile`, which would pass on a read-only mode that the next save could not write to.
-    if (source && existsSync(join(source, name)))
-      await writeFile(join(folder, name), await readFile(join(source, name)));
-  }
+  // As text: JSON.stringify would write a cap of 30.0 as 30, which transformers refuses.
+  const config = readText(join(source, 'config.json')).replace(/("(?:torch_)?dtype"\s*:\s*)"\w+"/g, `$1"${dtype}"`);
   await saveSafetensors(folder, weights, { metadata: { format: 'pt' }, maxShardBytes: MAX_SHARD_BYTES });
+  await writeFile(join(folder, 'config.json'), config);
+  for (const name of COMPANIONS.filter((own) => existsSync(join(source, own)))) {
+    // Not `copyFile`, which would pass on a read-only mode that the next save could not write to.
+    await writeFile(join(folder, name), await readFile(join(source, name)));
+  }
 }

@@ -88,7 +88,7 @@ export class Run {
     const { lora } = this.options;
     if (this.team.rank > 0) return;
     await saveState(out, state, this.step, job.identity);
-    if (!lora) return saveModel(out, tuner.working, job.config, job.folder);
+    if (!lora) return saveModel(out, tuner.working, job.folder);
     await saveAdapters(
       out,
       { weights: state.weights, rank: lora.rank, scale: loraScale as number },

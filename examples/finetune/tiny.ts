@@ -3,11 +3,11 @@ import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Context } from '@wgops/core';
+import { saveSafetensors } from '@wgops/safetensors/node';
 import { uniformSource } from '@wgops/testing';
 import { readArchitecture } from '../llm/architecture.js';
 import { Settings } from '../llm/settings.js';
 import { randomWeights } from '../llm/weights.js';
-import { saveModel } from './output.js';
 
 const FOLDER = fileURLToPath(new URL('../../dist/finetune', import.meta.url));
 
@@ -85,8 +85,7 @@ export async function makeTiny(context: Context, keepsResult: boolean): Promise<
   await writeFile(join(TINY.model, 'tokenizer.json'), JSON.stringify(TOKENIZER));
   await writeFile(join(TINY.model, 'tokenizer_config.json'), JSON.stringify(TOKENIZER_CONFIG));
   await writeFile(TINY.data, Array.from(conversations(), (line) => `${JSON.stringify(line)}\n`).join(''));
-  const config = new Settings('the tiny model', CONFIG);
-  await context.scopeAsync(() =>
-    saveModel(TINY.model, randomWeights(context, readArchitecture(config), 'bf16', 0), config),
-  );
+  await writeFile(join(TINY.model, 'config.json'), JSON.stringify(CONFIG));
+  const model = readArchitecture(new Settings('the tiny model', CONFIG));
+  await context.scopeAsync(() => saveSafetensors(TINY.model, randomWeights(context, model, 'bf16', 0)));
 }

@@ -1,5 +1,19 @@
 // Checked by `npm run typecheck`, and never run.
-import { add, type Context, cast, grad, mapTensors, reshape, sumTo, type Tensor, tensorsOf, vjp } from '@wgops/core';
+import {
+  add,
+  type Context,
+  cast,
+  checkpoint,
+  customGradient,
+  grad,
+  mapTensors,
+  reshape,
+  sumTo,
+  type Tensor,
+  tensorsOf,
+  valueAndGrad,
+  vjp,
+} from '@wgops/core';
 import { expectTypeOf } from 'vitest';
 
 declare const ctx: Context;
@@ -16,6 +30,15 @@ expectTypeOf(ids.read()).resolves.toEqualTypeOf<Int32Array>();
 
 const { pullback } = vjp((x, tree) => add(x, tree.bias), [half, { bias: half, ids }]);
 expectTypeOf(pullback(half)).toEqualTypeOf<[Tensor<'f16', 2>, { bias: Tensor<'f16', 2>; ids: undefined }]>();
+
+let stream = ctx.zeros([2, 2]);
+stream = add(stream, stream);
+customGradient({ name: 'identity', forward: (x: Tensor<'f32'>) => ({ output: x }), backward: (c) => [c] });
+// @ts-expect-error: there is one input
+customGradient({ name: 'twice', forward: (x: Tensor<'f32'>) => ({ output: x }), backward: (c) => [c, c] });
+const withExtras = valueAndGrad((x: Tensor<'f16', 2>) => ({ loss: sumTo(x, []), x }));
+expectTypeOf(withExtras(half).value.x).toEqualTypeOf<Tensor<'f16', 2>>();
+expectTypeOf(checkpoint((x: typeof half) => x)(half)).toEqualTypeOf<Tensor<'f16', 2>>();
 
 declare class Layer {
   context: Context;

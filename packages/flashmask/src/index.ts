@@ -10,6 +10,7 @@ export {
   flashmaskBackward,
 } from './attention/backward.js';
 export {
+  type AttentionOperand,
   attentionVariant,
   type FlashmaskOptions,
   type ForwardOptions,

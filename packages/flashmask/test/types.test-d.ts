@@ -10,6 +10,14 @@ declare const integers: Tensor<'i32', 4>;
 expectTypeOf(flashmaskAttention(half, half, half, { mask: integers })).toEqualTypeOf<Tensor<'f16', 4>>();
 expectTypeOf(flashmaskAttention(half, half, half, { returnLse: true }).lse).toEqualTypeOf<Tensor<'f32', 3>>();
 
+declare const anyRank: Tensor<'f16'>;
+declare const matrix: Tensor<'f16', 2>;
+
+flashmaskAttention(anyRank, half, anyRank);
+// @ts-expect-error: the operands have four axes
+flashmaskAttention(matrix, matrix, matrix);
+// @ts-expect-error: each of them has
+flashmaskAttention(half, half, matrix);
 // @ts-expect-error: the dtypes differ
 flashmaskAttention(half, single, half);
 // @ts-expect-error: attention is for floats

@@ -6,7 +6,13 @@ declare const half: Tensor<'f16', 2>;
 declare const single: Tensor<'f32', 2>;
 declare const ids: Tensor<'i32', 2>;
 
-matmul(half, half) satisfies Tensor<'f16'>;
+declare const stack: Tensor<'f16', 3>;
+declare const vector: Tensor<'f16', 1>;
+
+matmul(half, half) satisfies Tensor<'f16', 2>;
+matmul(stack, half) satisfies Tensor<'f16', 3>;
+// @ts-expect-error A vector takes an axis away.
+matmul(half, vector) satisfies Tensor<'f16', 2>;
 matmul(half, half, { dtype: 'f32', out: single }) satisfies Tensor<'f32'>;
 transpose(ids) satisfies Tensor<'i32', 2>;
 sum(ids) satisfies Tensor<'i32'>;

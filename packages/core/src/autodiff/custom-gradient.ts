@@ -20,8 +20,9 @@ export interface CustomGradient<Inputs extends unknown[], Output, Saved> {
   readonly name: string;
   /** Computes the result. It is not differentiated, and runs in a scope. */
   forward(...inputs: Inputs): ForwardResult<Output, Saved>;
+  // `[]` allows nothing more. It makes the compiler read an array literal as a tuple.
   /** Gives a gradient for each input, in order, or `undefined` for zero. Absent cotangents come as zeros. */
-  backward(cotangent: NoInfer<Output>, saved: Saved): Cotangent<NoInfer<Inputs>>;
+  backward(cotangent: NoInfer<Output>, saved: Saved): Cotangent<NoInfer<Inputs>> | [];
 }
 
 /** A function with a gradient of its own, where both halves may wait. */
@@ -31,7 +32,7 @@ export interface CustomGradientAsync<Inputs extends unknown[], Output, Saved> {
   /** Computes the result. It is not differentiated, and runs in an asynchronous scope: see `Context.scopeAsync`. */
   forward(...inputs: Inputs): Promise<ForwardResult<Output, Saved>>;
   /** Gives a gradient for each input, in order. It runs in an asynchronous scope too. */
-  backward(cotangent: NoInfer<Output>, saved: Saved): Promise<Cotangent<NoInfer<Inputs>>>;
+  backward(cotangent: NoInfer<Output>, saved: Saved): Promise<Cotangent<NoInfer<Inputs>> | []>;
 }
 
 /**

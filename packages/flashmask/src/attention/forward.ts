@@ -5,6 +5,9 @@ import { checkCall } from './arguments.js';
 import { forwardOperator } from './operators.js';
 import { type AttentionOptions, type AttentionResult, type AttentionVariant, OPTION_NAMES } from './options.js';
 
+/** `[batch, tokens, heads, head size]`: a tensor whose rank `R` is 4, or is not known to the compiler. */
+export type AttentionOperand<D extends FloatDType, R extends number> = Tensor<D, 4 extends R ? R : 4>;
+
 /** Options of `flashmaskAttention`. */
 export interface FlashmaskOptions<D extends FloatDType = FloatDType> extends AttentionOptions {
   /** Gives `{ out, lse }` in place of `out`. Both have gradients. */
@@ -60,24 +63,39 @@ function forward<D extends FloatDType>(
  * @param v `[B, Sk, Hkv, Dv]`.
  * @returns `[B, Sq, Hq, Dv]`.
  */
-export function flashmaskAttention<D extends FloatDType>(
-  q: Tensor<D>,
-  k: Tensor<NoInfer<D>>,
-  v: Tensor<NoInfer<D>>,
+export function flashmaskAttention<
+  D extends FloatDType,
+  Q extends number = number,
+  K extends number = number,
+  V extends number = number,
+>(
+  q: AttentionOperand<D, Q>,
+  k: AttentionOperand<NoInfer<D>, K>,
+  v: AttentionOperand<NoInfer<D>, V>,
   options?: FlashmaskOptions<NoInfer<D>> & { readonly returnLse?: false },
 ): Tensor<D, 4>;
 /** The same, with each row's log-sum-exp. */
-export function flashmaskAttention<D extends FloatDType>(
-  q: Tensor<D>,
-  k: Tensor<NoInfer<D>>,
-  v: Tensor<NoInfer<D>>,
+export function flashmaskAttention<
+  D extends FloatDType,
+  Q extends number = number,
+  K extends number = number,
+  V extends number = number,
+>(
+  q: AttentionOperand<D, Q>,
+  k: AttentionOperand<NoInfer<D>, K>,
+  v: AttentionOperand<NoInfer<D>, V>,
   options: FlashmaskOptions<NoInfer<D>> & { readonly returnLse: true },
 ): AttentionResult<D>;
 /** The same, where `returnLse` is known only at run time. */
-export function flashmaskAttention<D extends FloatDType>(
-  q: Tensor<D>,
-  k: Tensor<NoInfer<D>>,
-  v: Tensor<NoInfer<D>>,
+export function flashmaskAttention<
+  D extends FloatDType,
+  Q extends number = number,
+  K extends number = number,
+  V extends number = number,
+>(
+  q: AttentionOperand<D, Q>,
+  k: AttentionOperand<NoInfer<D>, K>,
+  v: AttentionOperand<NoInfer<D>, V>,
   options?: FlashmaskOptions<NoInfer<D>>,
 ): Tensor<D, 4> | AttentionResult<D>;
 export function flashmaskAttention(
@@ -97,10 +115,15 @@ export function flashmaskAttention(
 }
 
 /** Attention for a framework with its own autodiff: it gives all that `flashmaskBackward` needs. */
-export function flashmaskForward<D extends FloatDType>(
-  q: Tensor<D>,
-  k: Tensor<NoInfer<D>>,
-  v: Tensor<NoInfer<D>>,
+export function flashmaskForward<
+  D extends FloatDType,
+  Q extends number = number,
+  K extends number = number,
+  V extends number = number,
+>(
+  q: AttentionOperand<D, Q>,
+  k: AttentionOperand<NoInfer<D>, K>,
+  v: AttentionOperand<NoInfer<D>, V>,
   options: ForwardOptions<NoInfer<D>> = {},
 ): AttentionResult<D> {
   const name = 'flashmaskForward';

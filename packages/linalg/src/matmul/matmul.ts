@@ -1,4 +1,4 @@
-import { type FloatDType, type Shape, type Tensor, WgopsError } from '@wgops/core';
+import { type BroadcastRank, type FloatDType, type Shape, type Tensor, WgopsError } from '@wgops/core';
 import {
   argumentError,
   broadcastTo,
@@ -29,6 +29,9 @@ export interface MatmulOptions<R extends FloatDType = FloatDType> {
   /** Takes the result in place of a new tensor. */
   readonly out?: Tensor<NoInfer<R>>;
 }
+
+/** The rank of a product of matrices of ranks `A` and `B`. With a vector, or an unknown rank, it is unknown. */
+export type MatmulRank<A extends number, B extends number> = 1 extends A | B ? number : BroadcastRank<A, B>;
 
 const OPTIONS = ['transposeA', 'transposeB', 'dtype', 'variant', 'out'];
 
@@ -64,11 +67,17 @@ function productOf(left: Axes, right: Axes, count: number, transposeA: boolean, 
  * The matrix product over the last two axes, by NumPy's rules: the other axes broadcast, and an operand of rank 1 is a
  * row on the left and a column on the right. Sums are f32, and are rounded once.
  */
-export function matmul<D extends FloatDType, R extends D | 'f32' = D>(
-  a: Tensor<D>,
-  b: Tensor<NoInfer<D>>,
+export function matmul<
+  D extends FloatDType,
+  R extends D | 'f32' = D,
+  A extends number = number,
+  B extends number = number,
+>(
+  a: Tensor<D, A>,
+  b: Tensor<NoInfer<D>, B>,
   options: MatmulOptions<R> = {},
-): Tensor<NoInfer<R>> {
+): Tensor<NoInfer<R>, NoInfer<MatmulRank<A, B>>> {
+  type Result = Tensor<R, MatmulRank<A, B>>;
   checkTensor('matmul', 'a', a, { dtypes: FLOAT_DTYPES });
   const { context } = a;
   checkTensor('matmul', 'b', b, { dtypes: [a.dtype], context });
@@ -97,7 +106,7 @@ export function matmul<D extends FloatDType, R extends D | 'f32' = D>(
   };
   // Kernels take an operand with the full batch, or with one matrix. One that is partly broadcast is expanded.
   const isPartlyBroadcast = (axes: Axes): boolean => sizeOf(axes.batch) !== 1 && sizeOf(axes.batch) !== count;
-  if (!isPartlyBroadcast(left) && !isPartlyBroadcast(right)) return matmulOperator.run(context, call).out as Tensor<R>;
+  if (!isPartlyBroadcast(left) && !isPartlyBroadcast(right)) return matmulOperator.run(context, call).out as Result;
   matmulOperator.check(context, call);
   const repeated = (x: Tensor): Shape => [...batch, ...x.shape.slice(-2)];
   if (isPartlyBroadcast(left)) checkFits('matmul', context, repeated(a), a.dtype);
@@ -105,6 +114,6 @@ export function matmul<D extends FloatDType, R extends D | 'f32' = D>(
   const whole = (x: Tensor, axes: Axes): Tensor => (isPartlyBroadcast(axes) ? broadcastTo(x, repeated(x)) : x);
   return context.scope(() => {
     const inputs = { a: whole(a, left), b: whole(b, right) };
-    return matmulOperator.run(context, { ...call, inputs }).out as Tensor<R>;
+    return matmulOperator.run(context, { ...call, inputs }).out as Result;
   });
 }
