@@ -86,6 +86,12 @@ function drawLoads({ ranks, loads, lowerBound }: Plan): string[] {
 /**
  * Draws a plan as an SVG document: the mask, with each row in the colour of its rank, beside each rank's load. Of a
  * mask with several batch items or heads it shows the first.
+ *
+ * @example
+ * ```ts
+ * const svg = planToSvg(planBalance(masks.causal(4096), { ranks: 4 }));
+ * console.log(svg.startsWith('<svg')); // true
+ * ```
  */
 export function planToSvg(plan: Plan): string {
   if (!(plan instanceof Plan)) throw argumentError('INVALID_ARGUMENT', 'planToSvg', 'plan', 'a Plan', plan);

@@ -54,6 +54,13 @@ function parse(text: string): PlanJson {
  *
  * @param json - The JSON text, or the parsed value.
  * @param mask - The mask that was planned. A saved plan holds only its digest, and refuses any other mask.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.causal(4096);
+ * const saved = JSON.stringify(planBalance(mask, { ranks: 4 }));
+ * console.log(planFromJSON(saved, mask).loads.length); // 4
+ * ```
  */
 export function planFromJSON(json: string | PlanJson, mask: Mask): Plan {
   const saved = typeof json === 'string' ? parse(json) : json;

@@ -67,6 +67,13 @@ function programOf({ label, code, architectureSpecific, options = [] }: CudaKern
 /**
  * Compiles a kernel for an architecture, such as 90, as a back end would. It needs NVRTC but no GPU and no driver, so a
  * test can read in the log what `--ptxas-options=-v` says of registers and spills.
+ *
+ * @example
+ * ```ts
+ * const code = 'extern "C" __global__ void empty() {}';
+ * const { cubin } = await compileKernel({ label: 'empty', code, entry: 'empty', parameters: {}, threads: 32 }, 90);
+ * console.log(cubin.length > 0); // true
+ * ```
  */
 export async function compileKernel(kernel: CudaKernel, architecture: number): Promise<Compilation> {
   return loadNvrtc({ architecture }).compileAsync(programOf(kernel, architecture));

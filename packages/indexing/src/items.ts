@@ -27,6 +27,13 @@ export class Slice {
 /**
  * The index item `start:stop:step`, so `slice(2)` is `2:` and `slice(null, null, -1)` reverses an axis. Negative
  * bounds count from the end, and bounds past either end are clamped.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([0, 1, 2, 3, 4], [5]);
+ * console.log(await indexGet(x, [slice(1, 5, 2)]).read()); // [1, 3]
+ * console.log(await indexGet(x, [slice(null, null, -1)]).read()); // [4, 3, 2, 1, 0]
+ * ```
  */
 export function slice(start: number | null = null, stop: number | null = null, step: number | null = null): Slice {
   checkPart('start', start);

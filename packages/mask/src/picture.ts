@@ -66,7 +66,15 @@ function measure(operator: string, mask: Mask, options: PictureOptions, defaultC
   return { rows, columns, cellRows, cellKeys, shares };
 }
 
-/** Scales a mask down for drawing, in time linear in its length plus the number of cells. */
+/**
+ * Scales a mask down for drawing, in time linear in its length plus the number of cells.
+ *
+ * @example
+ * ```ts
+ * const { rows, columns, shares } = maskDensity(masks.causal(4), { cells: 2 });
+ * console.log(rows, columns, shares); // 2, 2, [0.75, 0, 1, 0.75]
+ * ```
+ */
 export function maskDensity(mask: Mask, options: PictureOptions = {}): MaskDensity {
   checkOptions('maskDensity', options, OPTIONS);
   return measure('maskDensity', mask, options, 128);
@@ -102,7 +110,15 @@ function escapeXml(text: string): string {
     .replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-/** Draws a mask as a square SVG document, with queries down, keys across and visible elements dark. */
+/**
+ * Draws a mask as a square SVG document, with queries down, keys across and visible elements dark.
+ *
+ * @example
+ * ```ts
+ * const svg = maskToSvg(masks.causalDocument([6, 11, 7]), { title: 'Three documents' });
+ * console.log(svg.startsWith('<svg')); // true
+ * ```
+ */
 export function maskToSvg(mask: Mask, options: SvgOptions = {}): string {
   checkOptions('maskToSvg', options, [...OPTIONS, 'title']);
   const { rows, columns, cellRows, cellKeys, shares } = measure('maskToSvg', mask, options, 128);

@@ -70,7 +70,17 @@ export function checkpoint<Inputs extends unknown[], Output>(
   };
 }
 
-/** `checkpoint` for a function that waits, or that has an asynchronous gradient. Differentiate it with `vjpAsync`. */
+/**
+ * `checkpoint` for a function that waits, or that has an asynchronous gradient. Differentiate it with `vjpAsync`.
+ *
+ * @example
+ * ```ts
+ * const layer = checkpointAsync(async (x: Tensor<'f32'>) => add(x, x));
+ * const x = ctx.tensor([1, 2], [2]);
+ * const [dx] = await (await vjpAsync(layer, [x])).pullback(x);
+ * console.log(await dx.read()); // [2, 4]
+ * ```
+ */
 export function checkpointAsync<Inputs extends unknown[], Output>(
   f: (...inputs: Inputs) => Output | Promise<Output>,
 ): (...inputs: Inputs) => Promise<Output> {

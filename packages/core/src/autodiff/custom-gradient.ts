@@ -38,6 +38,18 @@ export interface CustomGradientAsync<Inputs extends unknown[], Output, Saved> {
 /**
  * Makes a differentiable function from its two halves. It has higher orders if `backward` is written with
  * differentiable operators and only inputs and outputs are saved; otherwise asking for one is an error.
+ *
+ * @example
+ * ```ts
+ * const double = customGradient({
+ *   name: 'double',
+ *   forward: (x: Tensor<'f32'>) => ({ output: add(x, x) }),
+ *   backward: (cotangent) => [cotangent], // as if it were the identity
+ * });
+ * const x = ctx.tensor([1, 2], [2]);
+ * const [dx] = vjp(double, [x]).pullback(x);
+ * console.log(await dx.read()); // [1, 2]
+ * ```
  */
 export function customGradient<Inputs extends unknown[], Output, Saved = undefined>(
   definition: CustomGradient<Inputs, Output, Saved>,
@@ -57,6 +69,18 @@ export function customGradient<Inputs extends unknown[], Output, Saved = undefin
 /**
  * `customGradient` for work that waits, such as a collective. Differentiate it with `vjpAsync`. Either half rejects with
  * `OVERWRITTEN` if other code writes to one of its arguments before it ends.
+ *
+ * @example
+ * ```ts
+ * const double = customGradientAsync({
+ *   name: 'double',
+ *   forward: async (x: Tensor<'f32'>) => ({ output: add(x, x) }),
+ *   backward: async (cotangent) => [cotangent], // as if it were the identity
+ * });
+ * const x = ctx.tensor([1, 2], [2]);
+ * const [dx] = await (await vjpAsync(double, [x])).pullback(x);
+ * console.log(await dx.read()); // [1, 2]
+ * ```
  */
 export function customGradientAsync<Inputs extends unknown[], Output, Saved = undefined>(
   definition: CustomGradientAsync<Inputs, Output, Saved>,

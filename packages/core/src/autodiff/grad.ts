@@ -45,7 +45,16 @@ export function valueAndGrad<Input, Rest extends unknown[], Value extends Object
     readInputs('valueAndGrad', [input]).context.scope(() => evaluate('valueAndGrad', f, input, rest));
 }
 
-/** `valueAndGrad` for a function that waits, or that has an asynchronous gradient. See `vjpAsync` for lifetimes. */
+/**
+ * `valueAndGrad` for a function that waits, or that has an asynchronous gradient. See `vjpAsync` for lifetimes.
+ *
+ * @example
+ * ```ts
+ * const loss = async (x: Tensor<'f32'>) => sumTo(add(x, x), []);
+ * const result = await valueAndGradAsync(loss)(ctx.tensor([1, 2], [2]));
+ * console.log(await result.value.read(), await result.grad.read()); // [6], [2, 2]
+ * ```
+ */
 export function valueAndGradAsync<Input, Rest extends unknown[], Value extends Objective>(
   f: (input: Input, ...rest: Rest) => Value | Promise<Value>,
 ): (input: Input, ...rest: Rest) => Promise<ValueAndGrad<Value, Input>> {

@@ -6,7 +6,15 @@ import { argumentError } from '../errors.js';
 import { checkShape, type Shape, sizeOf } from '../shape.js';
 import { checkTensor, type Tensor } from '../tensor.js';
 
-/** `x` with another shape, without a copy. One length may be -1, and is then inferred. */
+/**
+ * `x` with another shape, without a copy. One length may be -1, and is then inferred.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * console.log(reshape(x, [3, 2]).shape); // [3, 2]
+ * ```
+ */
 export function reshape<D extends DType, const S extends Shape>(x: Tensor<D>, shape: S): Tensor<D, S['length']> {
   checkTensor('reshape', 'x', x);
   const free = Array.isArray(shape) ? shape.indexOf(-1) : -1;
@@ -29,7 +37,15 @@ export function reshape<D extends DType, const S extends Shape>(x: Tensor<D>, sh
   return result as Tensor<D, S['length']>;
 }
 
-/** `x` as a constant: the same elements, without a copy, through which no gradient flows. */
+/**
+ * `x` as a constant: the same elements, without a copy, through which no gradient flows.
+ *
+ * @example
+ * ```ts
+ * const loss = (x: Tensor<'f32'>) => sumTo(add(x, stopGradient(x)), []);
+ * console.log(await grad(loss)(ctx.zeros([2])).read()); // [1, 1]
+ * ```
+ */
 export function stopGradient<D extends DType, R extends number>(x: Tensor<D, R>): Tensor<D, R> {
   checkTensor('stopGradient', 'x', x);
   return x.alias();

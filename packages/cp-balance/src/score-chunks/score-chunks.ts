@@ -37,6 +37,13 @@ export const scoreChunksOperator: Operator<ScoreChunksSignature> = /* @__PURE__ 
  * be read back, for `assignChunks`.
  *
  * @param mask - The records of a square mask, `[batch, heads, tokens, n]`. A negative one rejects the read.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.causal(256);
+ * const records = ctx.tensor(mask.rowIndices(), [1, 1, 256, 1], 'i32');
+ * console.log(await scoreChunks(records, { chunkSize: 128, causal: true }).read()); // [1, 2]: tiles
+ * ```
  */
 export function scoreChunks(mask: Tensor<'i32'>, options: ScoreChunksOptions): Tensor<'u32', 1> {
   const operator = 'scoreChunks';

@@ -45,7 +45,16 @@ function placementOf(operator: string, layout: ShardLayout, options: ShardOption
   return { ...placement, buckets: buckets.map((bucket) => [...bucket]) };
 }
 
-/** The tokens of `x` that `rank` holds, in the order of `plan.positions(rank)`. Any dtype; gradients of every order. */
+/**
+ * The tokens of `x` that `rank` holds, in the order of `plan.positions(rank)`. Any dtype; gradients of every order.
+ *
+ * @example
+ * ```ts
+ * const plan = planBalance(masks.causal(8), { ranks: 2, chunkSize: 2, solver: 'headTail' });
+ * const x = ctx.tensor([0, 1, 2, 3, 4, 5, 6, 7], [1, 8]);
+ * console.log(await shard(x, plan, 0).read()); // [0, 1, 6, 7]
+ * ```
+ */
 export function shard<D extends DType, R extends number>(
   x: Tensor<D, R>,
   plan: ShardLayout,
@@ -69,7 +78,17 @@ export function shard<D extends DType, R extends number>(
   })[name] as Tensor<D, R>;
 }
 
-/** The whole sequence in its own order, from every rank's shard. Any dtype; gradients of every order. */
+/**
+ * The whole sequence in its own order, from every rank's shard. Any dtype; gradients of every order.
+ *
+ * @example
+ * ```ts
+ * const plan = planBalance(masks.causal(8), { ranks: 2, chunkSize: 2, solver: 'headTail' });
+ * const x = ctx.tensor([0, 1, 2, 3, 4, 5, 6, 7], [1, 8]);
+ * const shards = [0, 1].map((rank) => shard(x, plan, rank));
+ * console.log(await unshard(shards, plan).read()); // [0, 1, 2, 3, 4, 5, 6, 7]
+ * ```
+ */
 export function unshard<D extends DType, R extends number>(
   shards: readonly Tensor<D, R>[],
   plan: ShardLayout,

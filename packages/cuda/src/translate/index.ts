@@ -43,6 +43,12 @@ export function entryOf(label: string): string {
 /**
  * Translates a WGSL compute shader. `label` names it in errors, and its first word is in the kernel's name.
  * Throws `NO_KERNEL` for what has no translation, and `DEVICE_ERROR` for what is not valid WGSL, each with its line.
+ *
+ * @example
+ * ```ts
+ * const { code, threads } = translate('@compute @workgroup_size(64) fn main() {}', 'empty');
+ * console.log(threads, code.includes('__global__')); // 64, true
+ * ```
  */
 export function translate(wgsl: string, label: string): Translation {
   return writeKernel(new Module(new Source(wgsl, label)), entryOf(label));

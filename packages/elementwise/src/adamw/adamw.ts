@@ -87,7 +87,18 @@ function checkScalars({ step, lossScale = 1, onlyIf, clip }: AdamWOptions<unknow
   }
 }
 
-/** One step of `torch.optim.AdamW`. It overwrites `weight` and its moments. */
+/**
+ * One step of `torch.optim.AdamW`. It overwrites `weight` and its moments.
+ *
+ * @example
+ * ```ts
+ * const weight = ctx.tensor([1, 1], [2]);
+ * const gradient = ctx.tensor([3, -3], [2]);
+ * const moments = { m: ctx.zeros([2]), v: ctx.zeros([2]) };
+ * adamW(weight, gradient, moments, { step: 1, learningRate: 0.1, weightDecay: 0 });
+ * console.log(await weight.read()); // [0.9, 1.1]
+ * ```
+ */
 export function adamW(
   weight: Tensor<'f32'>,
   gradient: Tensor<FloatDType>,

@@ -26,7 +26,17 @@ export const allFiniteOperator: Operator<AllFiniteSignature> = /* @__PURE__ */ n
   ),
 });
 
-/** Whether no element of any of `tensors` is infinite or NaN. The answer stays on the device, for `adamW` or `where`. */
+/**
+ * Whether no element of any of `tensors` is infinite or NaN. The answer stays on the device, for `adamW` or `where`.
+ *
+ * @example
+ * ```ts
+ * const a = ctx.tensor([1, 2], [2]);
+ * const b = ctx.tensor([70000], [1], 'f16'); // overflows
+ * console.log(await allFinite([a]).read()); // [1]
+ * console.log(await allFinite([a, b]).read()); // [0]
+ * ```
+ */
 export function allFinite(tensors: readonly Tensor<FloatDType>[]): Tensor<'bool', 0> {
   if (!Array.isArray(tensors) || tensors.length === 0) {
     throw argumentError('INVALID_ARGUMENT', 'allFinite', 'tensors', 'an array with a tensor in it', tensors);

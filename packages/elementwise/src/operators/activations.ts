@@ -10,7 +10,15 @@ import { where } from './selection.js';
 import { logOnePlusExp, normalCdf, normalDensity, sigmoid, sigmoidSlope } from './sigmoids.js';
 import type { Unary } from './signatures.js';
 
-/** `max(x, 0)`. Its gradient at 0 is 0. */
+/**
+ * `max(x, 0)`. Its gradient at 0 is 0.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([-1, 0, 2], [3]);
+ * console.log(await relu(x).read()); // [0, 0, 2]
+ * ```
+ */
 export const relu: Unary = /* @__PURE__ */ defineBuiltin({
   name: 'relu',
   inputs: ['x'],
@@ -20,7 +28,15 @@ export const relu: Unary = /* @__PURE__ */ defineBuiltin({
 // The gated functions have rules of their own. Differentiating `x · gate(x)` would multiply the cotangent by a huge
 // `x` before the gate's vanishing slope, and get ∞ · 0.
 
-/** `x · sigmoid(x)`. */
+/**
+ * `x · sigmoid(x)`.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([-1, 0, 1], [3]);
+ * console.log(await silu(x).read()); // [-0.269, 0, 0.731]
+ * ```
+ */
 export const silu: Unary = /* @__PURE__ */ defineBuiltin({
   name: 'silu',
   inputs: ['x'],
@@ -28,7 +44,16 @@ export const silu: Unary = /* @__PURE__ */ defineBuiltin({
   gradient: (g, x) => [mul(g, add(sigmoid(x), mul(x, sigmoidSlope(x))))],
 });
 
-/** `silu(gate) · up`, the gate of a SwiGLU layer, in one kernel each way. */
+/**
+ * `silu(gate) · up`, the gate of a SwiGLU layer, in one kernel each way.
+ *
+ * @example
+ * ```ts
+ * const gate = ctx.tensor([0, 1], [2]);
+ * const up = ctx.tensor([5, 2], [2]);
+ * console.log(await swiglu(gate, up).read()); // [0, 1.462]
+ * ```
+ */
 export const swiglu: ElementwiseFunction<['gate', 'up']> = /* @__PURE__ */ defineBuiltin({
   name: 'swiglu',
   inputs: ['gate', 'up'],
@@ -74,7 +99,16 @@ export interface GeluOptions {
   readonly approximate?: 'none' | 'tanh';
 }
 
-/** `x · Φ(x)`, where Φ is the standard normal distribution function. */
+/**
+ * `x · Φ(x)`, where Φ is the standard normal distribution function.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([-1, 0, 1], [3]);
+ * console.log(await gelu(x).read()); // [-0.1587, 0, 0.8413]
+ * console.log(await gelu(x, { approximate: 'tanh' }).read()); // [-0.1588, 0, 0.8412]
+ * ```
+ */
 export function gelu(x: Expression, options?: GeluOptions): Expression;
 export function gelu<D extends FloatDType, R extends number>(
   x: Tensor<D, R>,
@@ -103,7 +137,15 @@ export interface SoftplusOptions {
   readonly threshold?: number;
 }
 
-/** `log(1 + exp(beta · x)) / beta`. */
+/**
+ * `log(1 + exp(beta · x)) / beta`.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([-1, 0, 30], [3]);
+ * console.log(await softplus(x).read()); // [0.313, 0.693, 30]
+ * ```
+ */
 export function softplus(x: Expression, options?: SoftplusOptions): Expression;
 export function softplus<D extends FloatDType, R extends number>(
   x: Tensor<D, R>,

@@ -10,13 +10,33 @@ import type { Binary, Unary } from './signatures.js';
 
 const addAny: Binary<NumericDType> = /* @__PURE__ */ definePrimitive(['a', 'b'], SUM);
 
-/** `a + b`. Integers wrap. For two tensors it is core's `add`. */
+/**
+ * `a + b`. Integers wrap. For two tensors it is core's `add`.
+ *
+ * @example
+ * ```ts
+ * const a = ctx.tensor([1, 2, 3], [3]);
+ * const b = ctx.tensor([4, 2, 1], [3]);
+ * console.log(await add(a, b).read()); // [5, 4, 4]
+ * console.log(await add(a, 2).read()); // [3, 4, 5]
+ * ```
+ */
 export const add = ((a: never, b: never, options?: never): unknown =>
   (a as unknown) instanceof Tensor && (b as unknown) instanceof Tensor
     ? addTensors(a, b, options)
     : addAny(a, b, options)) as Binary<NumericDType>;
 
-/** `a − b`. Integers wrap. */
+/**
+ * `a − b`. Integers wrap.
+ *
+ * @example
+ * ```ts
+ * const a = ctx.tensor([1, 2, 3], [3]);
+ * const b = ctx.tensor([4, 2, 1], [3]);
+ * console.log(await sub(a, b).read()); // [-3, 0, 2]
+ * console.log(await sub(a, 2).read()); // [-1, 0, 1]
+ * ```
+ */
 export const sub: Binary<NumericDType> = /* @__PURE__ */ definePrimitive(['a', 'b'], {
   name: 'sub',
   dtypes: NUMERIC_DTYPES,
@@ -25,7 +45,17 @@ export const sub: Binary<NumericDType> = /* @__PURE__ */ definePrimitive(['a', '
   gradient: (g) => [g, neg(g)],
 });
 
-/** `a · b`. Integers wrap. */
+/**
+ * `a · b`. Integers wrap.
+ *
+ * @example
+ * ```ts
+ * const a = ctx.tensor([1, 2, 3], [3]);
+ * const b = ctx.tensor([4, 2, 1], [3]);
+ * console.log(await mul(a, b).read()); // [4, 4, 3]
+ * console.log(await mul(a, 2).read()); // [2, 4, 6]
+ * ```
+ */
 export const mul: Binary<NumericDType> = /* @__PURE__ */ definePrimitive(['a', 'b'], {
   name: 'mul',
   dtypes: NUMERIC_DTYPES,
@@ -41,7 +71,17 @@ const DIVIDE = `
     return (a * scale) / (b * scale);
   }`;
 
-/** `a / b`. */
+/**
+ * `a / b`.
+ *
+ * @example
+ * ```ts
+ * const a = ctx.tensor([1, 2, 3], [3]);
+ * const b = ctx.tensor([4, 2, 1], [3]);
+ * console.log(await div(a, b).read()); // [0.25, 1, 3]
+ * console.log(await div(a, 2).read()); // [0.5, 1, 1.5]
+ * ```
+ */
 export const div: Binary = /* @__PURE__ */ definePrimitive(['a', 'b'], {
   name: 'div',
   dtypes: FLOAT_DTYPES,
@@ -51,7 +91,15 @@ export const div: Binary = /* @__PURE__ */ definePrimitive(['a', 'b'], {
   gradient: (g, a, b) => [div(g, b), neg(mul(g, div(div(a, b), b)))],
 });
 
-/** `−x`. Integers wrap. */
+/**
+ * `−x`. Integers wrap.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([-2, 3], [2]);
+ * console.log(await neg(x).read()); // [2, -3]
+ * ```
+ */
 export const neg: Unary<NumericDType> = /* @__PURE__ */ definePrimitive(['x'], {
   name: 'neg',
   dtypes: NUMERIC_DTYPES,
@@ -60,7 +108,15 @@ export const neg: Unary<NumericDType> = /* @__PURE__ */ definePrimitive(['x'], {
   gradient: (g) => [neg(g)],
 });
 
-/** `|x|`. Its gradient at 0 is 0. */
+/**
+ * `|x|`. Its gradient at 0 is 0.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([-2, 0, 3], [3]);
+ * console.log(await abs(x).read()); // [2, 0, 3]
+ * ```
+ */
 export const abs: Unary<NumericDType> = /* @__PURE__ */ definePrimitive(['x'], {
   name: 'abs',
   dtypes: NUMERIC_DTYPES,

@@ -15,20 +15,68 @@ function comparison(name: string, relation: string, holds: (a: number, b: number
   return definePrimitive(['a', 'b'], { name, dtypes: NUMERIC_DTYPES, wgsl, cpu }, 'bool');
 }
 
-/** `a = b`. NaN equals nothing. */
+/**
+ * `a = b`. NaN equals nothing.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3], [3]);
+ * console.log(await equal(x, 2).read()); // [0, 1, 0]
+ * ```
+ */
 export const equal: Comparison = /* @__PURE__ */ comparison('equal', '==', (a, b) => a === b);
 
-/** `a ≠ b`. It is true where either is NaN. */
+/**
+ * `a ≠ b`. It is true where either is NaN.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3], [3]);
+ * console.log(await notEqual(x, 2).read()); // [1, 0, 1]
+ * ```
+ */
 export const notEqual: Comparison = /* @__PURE__ */ comparison('notEqual', '!=', (a, b) => a !== b);
 
-/** `a < b`. It is false where either is NaN. */
+/**
+ * `a < b`. It is false where either is NaN.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3], [3]);
+ * console.log(await less(x, 2).read()); // [1, 0, 0]
+ * ```
+ */
 export const less: Comparison = /* @__PURE__ */ comparison('less', '<', (a, b) => a < b);
 
-/** `a ≤ b`. It is false where either is NaN. */
+/**
+ * `a ≤ b`. It is false where either is NaN.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3], [3]);
+ * console.log(await lessEqual(x, 2).read()); // [1, 1, 0]
+ * ```
+ */
 export const lessEqual: Comparison = /* @__PURE__ */ comparison('lessEqual', '<=', (a, b) => a <= b);
 
-/** `a > b`. It is false where either is NaN. */
+/**
+ * `a > b`. It is false where either is NaN.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3], [3]);
+ * console.log(await greater(x, 2).read()); // [0, 0, 1]
+ * ```
+ */
 export const greater: Comparison = /* @__PURE__ */ comparison('greater', '>', (a, b) => a > b);
 
-/** `a ≥ b`. It is false where either is NaN. */
+/**
+ * `a ≥ b`. It is false where either is NaN.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3], [3]);
+ * console.log(await greaterEqual(x, 2).read()); // [0, 1, 1]
+ * ```
+ */
 export const greaterEqual: Comparison = /* @__PURE__ */ comparison('greaterEqual', '>=', (a, b) => a >= b);

@@ -4,7 +4,15 @@ import { div, mul } from './arithmetic.js';
 import { AT_ENDS, EXP, LIFT, LOG_RATIO, SCALE, SPECIAL_VALUES, SPLIT_LOG } from './functions.js';
 import type { Unary } from './signatures.js';
 
-/** `eˣ`. */
+/**
+ * `eˣ`.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([0, 1, -Infinity], [3]);
+ * console.log(await exp(x).read()); // [1, 2.718, 0]
+ * ```
+ */
 export const exp: Unary = /* @__PURE__ */ definePrimitive(['x'], {
   name: 'exp',
   dtypes: FLOAT_DTYPES,
@@ -20,7 +28,15 @@ const LOG = `
     return atEnds(x, fma(parts.power, 0.693147181, parts.logOfFraction), -infinity(), infinity());
   }`;
 
-/** The natural logarithm: −∞ at 0, and NaN below. */
+/**
+ * The natural logarithm: −∞ at 0, and NaN below.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 0], [3]);
+ * console.log(await log(x).read()); // [0, 0.693, -Infinity]
+ * ```
+ */
 export const log: Unary = /* @__PURE__ */ definePrimitive(['x'], {
   name: 'log',
   dtypes: FLOAT_DTYPES,
@@ -30,7 +46,15 @@ export const log: Unary = /* @__PURE__ */ definePrimitive(['x'], {
   gradient: (g, x) => [div(g, x)],
 });
 
-/** `√x`: NaN below 0. */
+/**
+ * `√x`: NaN below 0.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([4, 2], [2]);
+ * console.log(await sqrt(x).read()); // [2, 1.414]
+ * ```
+ */
 export const sqrt: Unary = /* @__PURE__ */ definePrimitive(['x'], {
   name: 'sqrt',
   dtypes: FLOAT_DTYPES,
@@ -46,7 +70,15 @@ const RSQRT = `
     return atEnds(x, inside, fromBits(bitcast<u32>(x) | 0x7f800000u), 0.0);
   }`;
 
-/** `1 / √x`: ∞ at 0, and NaN below. */
+/**
+ * `1 / √x`: ∞ at 0, and NaN below.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([4, 2], [2]);
+ * console.log(await rsqrt(x).read()); // [0.5, 0.707]
+ * ```
+ */
 export const rsqrt: Unary = /* @__PURE__ */ definePrimitive(['x'], {
   name: 'rsqrt',
   dtypes: FLOAT_DTYPES,

@@ -16,6 +16,15 @@ const LERP = `
 /**
  * `start + weight · (end − start)`, which is exactly `start` at 0 and exactly `end` at 1. `weight` is not clamped,
  * and may be f32 beside halves.
+ *
+ * @example
+ * ```ts
+ * const start = ctx.tensor([1, 2], [2]);
+ * const end = ctx.tensor([5, 10], [2]);
+ * console.log(await lerp(start, end, 0.25).read()); // [2, 4]
+ * lerp(start, end, 0.5, { out: start }); // in place
+ * console.log(await start.read()); // [3, 6]
+ * ```
  */
 export const lerp: ElementwiseFunction<['start', 'end', { name: 'weight'; dtypes: ['shared', 'f32'] }]> =
   /* @__PURE__ */ definePrimitive(['start', 'end', { name: 'weight', dtypes: ['shared', 'f32'] }], {

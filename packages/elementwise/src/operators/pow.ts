@@ -49,7 +49,17 @@ function power(base: number, exponent: number): number {
   return base === 1 || (base === -1 && Math.abs(exponent) === Number.POSITIVE_INFINITY) ? 1 : base ** exponent;
 }
 
-/** `base` to the power `exponent`, with the special cases of C's `pow`: `pow(NaN, 0)` and `pow(1, NaN)` are 1. */
+/**
+ * `base` to the power `exponent`, with the special cases of C's `pow`: `pow(NaN, 0)` and `pow(1, NaN)` are 1.
+ *
+ * @example
+ * ```ts
+ * const a = ctx.tensor([1, 2, 3], [3]);
+ * const b = ctx.tensor([4, 2, 1], [3]);
+ * console.log(await pow(a, b).read()); // [1, 4, 3]
+ * console.log(await pow(a, 2).read()); // [1, 4, 9]
+ * ```
+ */
 export const pow: ElementwiseFunction<['base', 'exponent']> = /* @__PURE__ */ definePrimitive(['base', 'exponent'], {
   name: 'pow',
   dtypes: FLOAT_DTYPES,

@@ -6,7 +6,15 @@ import { mul } from './arithmetic.js';
 import { equal, greater, greaterEqual, less, lessEqual } from './comparisons.js';
 import type { Binary } from './signatures.js';
 
-/** `a` where `condition` is true, and `b` elsewhere. The one that is not chosen has no effect, even if it is NaN. */
+/**
+ * `a` where `condition` is true, and `b` elsewhere. The one that is not chosen has no effect, even if it is NaN.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([-2, 1, 3], [3]);
+ * console.log(await where(greater(x, 0), x, -1).read()); // [-1, 1, 3]
+ * ```
+ */
 export const where: ElementwiseFunction<[{ name: 'condition'; dtypes: ['bool'] }, 'a', 'b'], Expression, NumericDType> =
   /* @__PURE__ */ definePrimitive([{ name: 'condition', dtypes: ['bool'] }, 'a', 'b'], {
     name: 'where',
@@ -31,7 +39,17 @@ function shareOut(g: Expression, a: Expression, b: Expression, loses: typeof les
   return [where(loses(a, b), 0, share), where(loses(b, a), 0, share)];
 }
 
-/** The lesser of `a` and `b`, or NaN if either is. Equal operands get half of the gradient each. */
+/**
+ * The lesser of `a` and `b`, or NaN if either is. Equal operands get half of the gradient each.
+ *
+ * @example
+ * ```ts
+ * const a = ctx.tensor([1, 2, 3], [3]);
+ * const b = ctx.tensor([4, 2, 1], [3]);
+ * console.log(await minimum(a, b).read()); // [1, 2, 1]
+ * console.log(await minimum(a, 2).read()); // [1, 2, 2]
+ * ```
+ */
 export const minimum: Binary<NumericDType> = /* @__PURE__ */ definePrimitive(['a', 'b'], {
   name: 'minimum',
   dtypes: NUMERIC_DTYPES,
@@ -40,7 +58,17 @@ export const minimum: Binary<NumericDType> = /* @__PURE__ */ definePrimitive(['a
   gradient: (g, a, b) => shareOut(g, a, b, greater),
 });
 
-/** The greater of `a` and `b`, or NaN if either is. Equal operands get half of the gradient each. */
+/**
+ * The greater of `a` and `b`, or NaN if either is. Equal operands get half of the gradient each.
+ *
+ * @example
+ * ```ts
+ * const a = ctx.tensor([1, 2, 3], [3]);
+ * const b = ctx.tensor([4, 2, 1], [3]);
+ * console.log(await maximum(a, b).read()); // [4, 2, 3]
+ * console.log(await maximum(a, 2).read()); // [2, 2, 3]
+ * ```
+ */
 export const maximum: Binary<NumericDType> = /* @__PURE__ */ definePrimitive(['a', 'b'], {
   name: 'maximum',
   dtypes: NUMERIC_DTYPES,
@@ -49,7 +77,15 @@ export const maximum: Binary<NumericDType> = /* @__PURE__ */ definePrimitive(['a
   gradient: (g, a, b) => shareOut(g, a, b, less),
 });
 
-/** `x` held between `min` and `max`, or `max` if that is the lesser. At either bound the gradient goes to `x`. */
+/**
+ * `x` held between `min` and `max`, or `max` if that is the lesser. At either bound the gradient goes to `x`.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([-2, 0.5, 3], [3]);
+ * console.log(await clamp(x, 0, 1).read()); // [0, 0.5, 1]
+ * ```
+ */
 export const clamp: ElementwiseFunction<['x', 'min', 'max'], Expression, NumericDType> = /* @__PURE__ */ defineBuiltin({
   name: 'clamp',
   inputs: ['x', 'min', 'max'],

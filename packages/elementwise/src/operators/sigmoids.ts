@@ -18,7 +18,15 @@ export function sigmoidSlope(x: Expression): Expression {
   return mul(sigmoid(x), sigmoid(neg(x)));
 }
 
-/** `1 / (1 + e⁻ˣ)`. */
+/**
+ * `1 / (1 + e⁻ˣ)`.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([-1, 0, 1], [3]);
+ * console.log(await sigmoid(x).read()); // [0.269, 0.5, 0.731]
+ * ```
+ */
 export const sigmoid: Unary = /* @__PURE__ */ definePrimitive(['x'], {
   name: 'sigmoid',
   dtypes: FLOAT_DTYPES,
@@ -38,7 +46,15 @@ const TANH = `
     return select(select(far, x + x * square * series, abs(x) < 0.625), x, isNan(x));
   }`;
 
-/** The hyperbolic tangent. */
+/**
+ * The hyperbolic tangent.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([-1, 0, 1000], [3]);
+ * console.log(await tanh(x).read()); // [-0.762, 0, 1]
+ * ```
+ */
 export const tanh: Unary = /* @__PURE__ */ definePrimitive(['x'], {
   name: 'tanh',
   dtypes: FLOAT_DTYPES,

@@ -41,7 +41,15 @@ const COS_SIN = `
 
 const FUNCTIONS = [SPECIAL_VALUES, COS_SIN_NEAR_AXIS, COS_SIN];
 
-/** The sine of `x` radians: NaN for an infinity. */
+/**
+ * The sine of `x` radians: NaN for an infinity.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([0, 1, Math.PI / 2], [3]);
+ * console.log(await sin(x).read()); // [0, 0.841, 1]
+ * ```
+ */
 export const sin: Unary = /* @__PURE__ */ definePrimitive(['x'], {
   name: 'sin',
   dtypes: FLOAT_DTYPES,
@@ -51,7 +59,15 @@ export const sin: Unary = /* @__PURE__ */ definePrimitive(['x'], {
   gradient: (g, x) => [mul(g, cos(x))],
 });
 
-/** The cosine of `x` radians: NaN for an infinity. */
+/**
+ * The cosine of `x` radians: NaN for an infinity.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([0, 1, Math.PI], [3]);
+ * console.log(await cos(x).read()); // [1, 0.54, -1]
+ * ```
+ */
 export const cos: Unary = /* @__PURE__ */ definePrimitive(['x'], {
   name: 'cos',
   dtypes: FLOAT_DTYPES,

@@ -86,7 +86,15 @@ export interface DropoutOptions {
   readonly seed: number;
 }
 
-/** Sets elements to 0 at random, and divides the rest by `1 − probability`. The pattern is the same on every back end. */
+/**
+ * Sets elements to 0 at random, and divides the rest by `1 − probability`. The pattern is the same on every back end.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 1, 1, 1], [4]);
+ * console.log(await dropout(x, { probability: 0.5, seed: 7 }).read()); // each is 0 or 2
+ * ```
+ */
 export function dropout<D extends FloatDType, R extends number>(
   x: Tensor<D, R>,
   options: DropoutOptions & OutOptions<Tensor<NoInfer<D>>>,

@@ -70,7 +70,15 @@ function checkCall(caller: string, context: Context, shape: Shape, options: Rand
   return dtype;
 }
 
-/** A tensor of independent draws from [`low`, `high`). It has the same bits on every back end. */
+/**
+ * A tensor of independent draws from [`low`, `high`). It has the same bits on every back end.
+ *
+ * @example
+ * ```ts
+ * const x = randomUniform(ctx, [2, 3], { seed: 1, low: -1, high: 1 });
+ * console.log(await x.read()); // the same six numbers on every run
+ * ```
+ */
 export function randomUniform<const S extends Shape, D extends FloatDType = 'f32'>(
   context: Context,
   shape: S,
@@ -92,7 +100,15 @@ export function randomUniform<const S extends Shape, D extends FloatDType = 'f32
   return randomOperator.run(context, call).out as Tensor<D, S['length']>;
 }
 
-/** A tensor of independent normal draws, all within 5.8 deviations of the mean. Back ends differ only by rounding. */
+/**
+ * A tensor of independent normal draws, all within 5.8 deviations of the mean. Back ends differ only by rounding.
+ *
+ * @example
+ * ```ts
+ * const weight = randomNormal(ctx, [2, 3], { seed: 1, std: 0.02, dtype: 'bf16' });
+ * console.log(await weight.read()); // the same six numbers on every run
+ * ```
+ */
 export function randomNormal<const S extends Shape, D extends FloatDType = 'f32'>(
   context: Context,
   shape: S,

@@ -93,6 +93,13 @@ function checkPositions(x: Tensor, positions: Tensor): void {
 /**
  * Rotary position embedding. `x` is `[…, S, H, D]` with an even `D`, as attention takes it, and `positions` is
  * `[…, S]`, or `[S]` for every sequence alike. Each pair of a head turns by its frequency times the token's position.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 0, 1, 0], [2, 1, 2]); // [tokens, heads, head size]
+ * const positions = ctx.tensor([0, 1], [2], 'i32');
+ * console.log(await rotary(x, positions).read()); // [1, 0, 0.54, 0.841]
+ * ```
  */
 export function rotary<D extends FloatDType, R extends number>(
   x: Tensor<D, R>,

@@ -142,7 +142,14 @@ export function checkDestinations<T extends object>(
   throw argumentError('INVALID_ARGUMENT', name, 'out', `an object with any of ${results.join(', ')}`, out);
 }
 
-/** The kernel that attention on this dtype runs in `context`, unless a call forces another. */
+/**
+ * The kernel that attention on this dtype runs in `context`, unless a call forces another.
+ *
+ * @example
+ * ```ts
+ * console.log(attentionVariant(ctx, 'f16')); // such as 'matrix' or 'portable'
+ * ```
+ */
 export function attentionVariant(context: Context, dtype: FloatDType): AttentionVariant {
   checkContext('attentionVariant', context);
   checkDType('attentionVariant', 'dtype', dtype, FLOAT_DTYPES);

@@ -13,6 +13,14 @@ const NAME = 'splitCommunicator';
  *
  * @param color Ranks that pass the same integer form a group.
  * @param key Orders the ranks within a group. With equal keys, as by default, they keep their order.
+ *
+ * @example
+ * ```ts
+ * await runInProcess(4, async (communicator) => {
+ *   const pair = await splitCommunicator(communicator, communicator.rank % 2);
+ *   console.log(pair.size); // 2
+ * });
+ * ```
  */
 export function splitCommunicator(communicator: Communicator, color: number, key: number = 0): Promise<Communicator> {
   const check = (): void => {

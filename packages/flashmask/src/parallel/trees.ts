@@ -93,6 +93,14 @@ function overTree<T>(operator: Name, tree: T, options: BroadcastOptions): Promis
  * The sum of a tensor, or of each in a tree, over all ranks. Every rank must call it, with a tree of the same form.
  * Floats are added in f32, in rank order, and rounded once, so every rank gets the same bits in every run. Integers wrap.
  * The result has new tensors, and the tree's other leaves as they are on this rank. It has no gradient.
+ *
+ * @example
+ * ```ts
+ * await runInProcess(2, async (communicator) => {
+ *   const total = await allReduce(ctx.tensor([communicator.rank + 1], [1]), { communicator });
+ *   console.log(await total.read()); // [3]
+ * });
+ * ```
  */
 export function allReduce<T>(tree: T, options: AllReduceOptions): Promise<T> {
   return overTree('allReduce', tree, options);
@@ -101,6 +109,14 @@ export function allReduce<T>(tree: T, options: AllReduceOptions): Promise<T> {
 /**
  * One rank's tensor, or tree of tensors, on every rank, bit for bit. Every rank must call it, with a tree of the same form.
  * The result has new tensors, and the tree's other leaves as they are on this rank. It has no gradient.
+ *
+ * @example
+ * ```ts
+ * await runInProcess(2, async (communicator) => {
+ *   const first = await broadcast(ctx.tensor([communicator.rank + 1], [1]), { communicator, root: 0 });
+ *   console.log(await first.read()); // [1]
+ * });
+ * ```
  */
 export function broadcast<T>(tree: T, options: BroadcastOptions): Promise<T> {
   return overTree('broadcast', tree, options);

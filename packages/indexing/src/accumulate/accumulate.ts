@@ -12,7 +12,16 @@ function addAt<T extends Tensor>(caller: string, x: T, index: Index, given: unkn
   return runIndexed(indexAddOperator, { caller, x, index, shape: x.shape, values, out }) as T;
 }
 
-/** `x` with `values` added to the slices that `gather` would read along an axis, 0 by default. */
+/**
+ * `x` with `values` added to the slices that `gather` would read along an axis, 0 by default.
+ *
+ * @example
+ * ```ts
+ * const ids = ctx.tensor([2, 0, 2], [3], 'i32');
+ * const values = ctx.tensor([1, 2, 3], [3]);
+ * console.log(await indexAdd(ctx.zeros([3]), ids, values).read()); // [2, 0, 4]
+ * ```
+ */
 export function indexAdd<D extends DType, R extends number>(
   x: Tensor<D, R>,
   ids: Ids,
@@ -28,6 +37,13 @@ export function indexAdd<D extends DType, R extends number>(
 /**
  * `x` with `values` added to the elements that `takeAlongAxis` would read along an axis, the last by default:
  * `out[i, ids[i, j]] += values[i, j]`.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * const ids = ctx.tensor([2, 0], [2, 1], 'i32');
+ * console.log(await scatterAdd(x, ids, 10).read()); // [1, 2, 13, 14, 5, 6]
+ * ```
  */
 export function scatterAdd<D extends DType, R extends number>(
   x: Tensor<D, R>,

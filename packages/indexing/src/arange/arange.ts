@@ -18,7 +18,15 @@ export interface ArangeOptions<D extends Exclude<DType, 'bool'> = Exclude<DType,
   readonly dtype?: D;
 }
 
-/** The numbers from 0 up to `stop`, which is left out. */
+/**
+ * The numbers from 0 up to `stop`, which is left out.
+ *
+ * @example
+ * ```ts
+ * console.log(await arange(ctx, 4).read()); // [0, 1, 2, 3]
+ * console.log(await arange(ctx, 2, 9, { step: 3 }).read()); // [2, 5, 8]
+ * ```
+ */
 export function arange<D extends Exclude<DType, 'bool'> = 'i32'>(
   context: Context,
   stop: number,

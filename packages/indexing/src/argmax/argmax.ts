@@ -77,6 +77,12 @@ export const argmaxOperator: Operator<ArgmaxSignature> = /* @__PURE__ */ new Ope
 /**
  * The index of the greatest value along an axis, the last by default, which the result lacks. Ties go to the lower
  * index, −0 equals 0, and NaN is greater than all else. Rank 0 counts as shape `[1]`.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 9, 3, 7, 5, 7], [2, 3]);
+ * console.log(await argmax(x).read()); // [1, 0]
+ * ```
  */
 export function argmax<R extends number>(
   x: Tensor<DType, R>,

@@ -46,7 +46,16 @@ export const concatOperator: Operator<ConcatSignature> = /* @__PURE__ */ new Ope
   },
 });
 
-/** Joins tensors along an axis, 0 by default. They have one dtype, and the same lengths on the other axes. */
+/**
+ * Joins tensors along an axis, 0 by default. They have one dtype, and the same lengths on the other axes.
+ *
+ * @example
+ * ```ts
+ * const a = ctx.tensor([1, 2], [2, 1]);
+ * const b = ctx.tensor([3, 4], [2, 1]);
+ * console.log(await concat([a, b], { axis: 1 }).read()); // [1, 3, 2, 4]
+ * ```
+ */
 export function concat<const T extends readonly Tensor[]>(
   tensors: T & readonly Tensor<T[0]['dtype']>[],
   options: AxisOptions<T[0]['dtype']> = {},

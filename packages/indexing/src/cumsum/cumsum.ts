@@ -42,7 +42,16 @@ export const cumsumOperator: Operator<CumsumSignature> = /* @__PURE__ */ new Ope
   },
 });
 
-/** The running sums of `x` along an axis. Floats are added in f32 in a fixed order, and rounded once. Integers wrap. */
+/**
+ * The running sums of `x` along an axis. Floats are added in f32 in a fixed order, and rounded once. Integers wrap.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3], [3]);
+ * console.log(await cumsum(x).read()); // [1, 3, 6]
+ * console.log(await cumsum(x, { exclusive: true }).read()); // [0, 1, 3]
+ * ```
+ */
 export function cumsum<D extends DType, R extends number>(
   x: Tensor<D, R>,
   options: CumsumOptions<NoInfer<CumsumDType<D>>> = {},

@@ -16,7 +16,17 @@ function read<D extends DType>(caller: string, x: Tensor<D>, index: Index, out?:
   return runIndexed(indexGetOperator, { caller, x, index, shape: index.selection.shape, padding, out }) as Tensor<D>;
 }
 
-/** `x[index]` by NumPy's rules, always as a copy. */
+/**
+ * `x[index]` by NumPy's rules, always as a copy.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * const ids = ctx.tensor([2, 0], [2], 'i32');
+ * console.log(await indexGet(x, [1]).read()); // [4, 5, 6]: x[1]
+ * console.log(await indexGet(x, [slice(), ids]).read()); // [3, 1, 6, 4]: x[:, ids]
+ * ```
+ */
 export function indexGet<D extends DType>(
   x: Tensor<D>,
   index: readonly IndexItem[],
@@ -27,7 +37,16 @@ export function indexGet<D extends DType>(
   return read('indexGet', x, indexOfItems('indexGet', x, index), options.out);
 }
 
-/** The slices of `x` at `ids` along an axis, 0 by default. The shape of `ids` replaces that axis, as in `numpy.take`. */
+/**
+ * The slices of `x` at `ids` along an axis, 0 by default. The shape of `ids` replaces that axis, as in `numpy.take`.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * const ids = ctx.tensor([2, 0], [2], 'i32');
+ * console.log(await gather(x, ids, { axis: 1 }).read()); // [3, 1, 6, 4]
+ * ```
+ */
 export function gather<D extends DType>(x: Tensor<D>, ids: Ids, options: AxisOptions<NoInfer<D>> = {}): Tensor<D> {
   checkTensor('gather', 'x', x);
   checkOptions('gather', options, ['axis', 'out']);
@@ -38,6 +57,13 @@ export function gather<D extends DType>(x: Tensor<D>, ids: Ids, options: AxisOpt
 /**
  * Reads each line of `x` along an axis, the last by default, at its own line of `ids`: `out[i, j] = x[i, ids[i, j]]`.
  * The two have one rank, and broadcast on their other axes.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * const ids = ctx.tensor([2, 0], [2, 1], 'i32');
+ * console.log(await takeAlongAxis(x, ids).read()); // [3, 4]
+ * ```
  */
 export function takeAlongAxis<D extends DType, R extends number>(
   x: Tensor<D, R>,
@@ -60,6 +86,13 @@ function paddingRow(paddingId: unknown, rows: number): number {
 /**
  * The rows of a `[rows, width]` table at `ids`, with the shape `[...ids.shape, width]`. A negative id is out of range,
  * as in PyTorch; `gather` counts it from the end.
+ *
+ * @example
+ * ```ts
+ * const table = ctx.tensor([1, 2, 3, 4, 5, 6], [3, 2]);
+ * const ids = ctx.tensor([2, 0], [2], 'i32');
+ * console.log(await embedding(table, ids).read()); // [5, 6, 1, 2]
+ * ```
  */
 export function embedding<D extends DType>(
   table: Tensor<D>,

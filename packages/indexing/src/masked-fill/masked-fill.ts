@@ -61,7 +61,16 @@ export const maskedFillOperator: Operator<MaskedFillSignature> = /* @__PURE__ */
   },
 });
 
-/** `value` where `mask` is true, and `x` elsewhere. `mask` broadcasts to `x`, and may have been computed on the device. */
+/**
+ * `value` where `mask` is true, and `x` elsewhere. `mask` broadcasts to `x`, and may have been computed on the device.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * const mask = ctx.tensor([0, 1, 0], [3], 'bool');
+ * console.log(await maskedFill(x, mask, -1).read()); // [1, -1, 3, 4, -1, 6]
+ * ```
+ */
 export function maskedFill<D extends DType, R extends number>(
   x: Tensor<D, R>,
   mask: Tensor<'bool'>,

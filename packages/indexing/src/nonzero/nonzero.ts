@@ -14,6 +14,13 @@ export function truePositions(caller: string, mask: Tensor<'bool'>, count: numbe
  * `indexGet(x, await nonzero(mask))` selects by a mask. NaN is not zero, and rank 0 counts as shape `[1]`.
  *
  * `x` is read as it is at the call. The results are made after a wait, so only `ctx.scopeAsync` frees them.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([0, 7, 8, 0], [2, 2]);
+ * const [rows, columns] = await nonzero(x);
+ * console.log(await rows.read(), await columns.read()); // [0, 1], [1, 0]
+ * ```
  */
 export async function nonzero(x: Tensor): Promise<Tensor<'i32', 1>[]> {
   checkTensor('nonzero', 'x', x);

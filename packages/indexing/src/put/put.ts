@@ -17,6 +17,12 @@ export interface PutOptions<D extends DType = DType> extends OutOptions<Tensor<D
 /**
  * A copy of `x` after `x[index] = values`, by NumPy's rules. `values` broadcasts to the shape that `indexGet` would
  * give. Where an element is selected more than once, the last value wins. With `{ out: x }` it works in place.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * console.log(await indexPut(x, [slice(), 1], 0).read()); // [1, 0, 3, 4, 0, 6]: x[:, 1] = 0
+ * ```
  */
 export function indexPut<D extends DType, R extends number>(
   x: Tensor<D, R>,

@@ -31,12 +31,27 @@ function orderOf(caller: string, x: Tensor, attributes: ArgsortSignature['attrib
 /**
  * The indices that sort `x` along an axis. The sort is stable, −0 equals 0, and NaN is greater than all else, so it
  * comes last unless `descending`.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([30, 10, 20], [3]);
+ * console.log(await argsort(x).read()); // [1, 2, 0]
+ * ```
  */
 export function argsort<R extends number>(x: Tensor<DType, R>, options: SortOptions<'i32'> = {}): Tensor<'i32', R> {
   return orderOf('argsort', x, checkSort('argsort', x, options), options.out) as Tensor<'i32', R>;
 }
 
-/** The values of `x` in the order that `argsort` gives. Each gradient goes back to where its value came from. */
+/**
+ * The values of `x` in the order that `argsort` gives. Each gradient goes back to where its value came from.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([30, 10, 20], [3]);
+ * console.log(await sort(x).read()); // [10, 20, 30]
+ * console.log(await sort(x, { descending: true }).read()); // [30, 20, 10]
+ * ```
+ */
 export function sort<D extends DType, R extends number>(
   x: Tensor<D, R>,
   options: SortOptions<NoInfer<D>> = {},

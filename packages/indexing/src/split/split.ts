@@ -67,6 +67,13 @@ function checkSizes(sizes: number | readonly number[], length: number): readonly
 /**
  * Cuts `x` along an axis, 0 by default, into copies of consecutive pieces. `sizes` lists their lengths. As in PyTorch,
  * one number is the length of every piece but the last, which may be shorter.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * const [left, right] = split(x, [1, 2], { axis: 1 });
+ * console.log(await left.read(), await right.read()); // [1, 4], [2, 3, 5, 6]
+ * ```
  */
 export function split<D extends DType, R extends number, const S extends number | readonly number[]>(
   x: Tensor<D, R>,

@@ -65,6 +65,13 @@ export const topKOperator: Operator<TopKSignature> = /* @__PURE__ */ new Operato
  * The `k` greatest values along an axis, in descending order, and their indices; or the least, ascending. They are the
  * start of what `sort` and `argsort` give: ties go to the lower index, and NaN is greater than all else. Each gradient
  * goes back to where its value came from.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([30, 10, 20], [3]);
+ * const { values, indices } = topK(x, 2);
+ * console.log(await values.read(), await indices.read()); // [30, 20], [0, 2]
+ * ```
  */
 export function topK<D extends DType, R extends number>(
   x: Tensor<D, R>,

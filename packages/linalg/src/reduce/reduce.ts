@@ -49,7 +49,16 @@ function reduce(caller: string, dtypes: readonly DType[], x: Tensor, options: Re
   });
 }
 
-/** The sums along some axes. Floats are added in f32, in a tree of fixed order, and rounded once. Integers wrap. */
+/**
+ * The sums along some axes. Floats are added in f32, in a tree of fixed order, and rounded once. Integers wrap.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * console.log(await sum(x).read()); // [21]
+ * console.log(await sum(x, { axis: 1 }).read()); // [6, 15]
+ * ```
+ */
 export function sum<D extends Exclude<DType, 'bool'>>(
   x: Tensor<D>,
   options: ReduceOptions<NoInfer<D>> = {},
@@ -57,7 +66,16 @@ export function sum<D extends Exclude<DType, 'bool'>>(
   return reduce('sum', NUMERIC_DTYPES, x, options, (call) => sumToOperator.run(x.context, call).out) as Tensor<D>;
 }
 
-/** The means along some axes. The sum stays in f32, so a mean of f16 cannot overflow. That of nothing is NaN. */
+/**
+ * The means along some axes. The sum stays in f32, so a mean of f16 cannot overflow. That of nothing is NaN.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * console.log(await mean(x).read()); // [3.5]
+ * console.log(await mean(x, { axis: 1 }).read()); // [2, 5]
+ * ```
+ */
 export function mean<D extends FloatDType>(x: Tensor<D>, options: ReduceOptions<NoInfer<D>> = {}): Tensor<D> {
   const run: Run = (call, terms) => {
     const attributes = { terms, sums: true };
@@ -73,7 +91,16 @@ function extremum(which: 'max' | 'min', x: Tensor, options: ReduceOptions): Tens
   });
 }
 
-/** The greatest values along some axes, which must not be empty. A NaN propagates. Ties share a gradient equally. */
+/**
+ * The greatest values along some axes, which must not be empty. A NaN propagates. Ties share a gradient equally.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * console.log(await max(x).read()); // [6]
+ * console.log(await max(x, { axis: 1 }).read()); // [3, 6]
+ * ```
+ */
 export function max<D extends Exclude<DType, 'bool'>, R extends number, K extends boolean = false>(
   x: Tensor<D, R>,
   options: ReduceOptions<NoInfer<D>> & { readonly keepDims?: K } = {},
@@ -81,7 +108,16 @@ export function max<D extends Exclude<DType, 'bool'>, R extends number, K extend
   return extremum('max', x, options) as Tensor<D, K extends true ? R : number>;
 }
 
-/** The least values along some axes, which must not be empty. A NaN propagates. Ties share a gradient equally. */
+/**
+ * The least values along some axes, which must not be empty. A NaN propagates. Ties share a gradient equally.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * console.log(await min(x).read()); // [1]
+ * console.log(await min(x, { axis: 1 }).read()); // [1, 4]
+ * ```
+ */
 export function min<D extends Exclude<DType, 'bool'>, R extends number, K extends boolean = false>(
   x: Tensor<D, R>,
   options: ReduceOptions<NoInfer<D>> & { readonly keepDims?: K } = {},

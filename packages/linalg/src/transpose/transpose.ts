@@ -21,7 +21,15 @@ function checkPermutation({ shape }: Tensor, axes: readonly number[] | undefined
   throw argumentError('INVALID_ARGUMENT', 'transpose', 'axes', `an array of the ${rank} axes of x`, axes);
 }
 
-/** A copy of `x` with its axes in another order. Before a product, `matmul`'s own flags do this for nothing. */
+/**
+ * A copy of `x` with its axes in another order. Before a product, `matmul`'s own flags do this for nothing.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * console.log(await transpose(x).read()); // [1, 4, 2, 5, 3, 6]
+ * ```
+ */
 export function transpose<D extends DType, R extends number>(
   x: Tensor<D, R>,
   options: TransposeOptions<NoInfer<D>> = {},

@@ -69,6 +69,13 @@ export const tileKindsOperator: Operator<TileKindsSignature> = /* @__PURE__ */ n
 /**
  * `classifyTiles` for records that live in an i32 tensor `[B, Hm, Sk, n]`, computed on its device. The result is
  * `[B, Hm, rowTiles, keyTiles]`, with 0 for a skipped tile, 1 for a masked one and 2 for an unmasked one.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.causal(256);
+ * const records = ctx.tensor(mask.rowIndices(), [1, 1, 256, 1], 'i32');
+ * console.log(await tileKinds(records, { causal: true }).read()); // [1, 0, 2, 1]
+ * ```
  */
 export function tileKinds(mask: Tensor<'i32'>, options: TileKindOptions = {}): Tensor<'u32', 4> {
   checkOptions('tileKinds', options, ['causal', 'queryLength', 'tileRows', 'tileKeys']);

@@ -56,7 +56,17 @@ export function checkLossOptions(operator: string, options: CrossEntropyOptions)
   return { ignoreIndex, reduction, labelSmoothing };
 }
 
-/** `−log softmax(logits)[label]` for each label, as an f32. No probabilities are stored. */
+/**
+ * `−log softmax(logits)[label]` for each label, as an f32. No probabilities are stored.
+ *
+ * @example
+ * ```ts
+ * const logits = ctx.tensor([1, 2, 3, 1, 2, 3], [2, 3]);
+ * const labels = ctx.tensor([2, 0], [2], 'i32');
+ * console.log(await crossEntropy(logits, labels).read()); // [1.408]
+ * console.log(await crossEntropy(logits, labels, { reduction: 'none' }).read()); // [0.408, 2.408]
+ * ```
+ */
 export function crossEntropy<R extends number>(
   logits: Tensor<FloatDType>,
   labels: Tensor<'i32', R>,

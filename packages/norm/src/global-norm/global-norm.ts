@@ -32,6 +32,12 @@ export const globalNormOperator: Operator<GlobalNormSignature> = /* @__PURE__ */
 /**
  * The 2-norm of the elements of all the float tensors in a tree, which may differ in shape and dtype. It stays on the
  * device, for `adamW`'s `clip`.
+ *
+ * @example
+ * ```ts
+ * const gradients = { weight: ctx.tensor([1, 2], [2]), bias: ctx.tensor([2], [1]) };
+ * console.log(await globalNorm(gradients).read()); // [3]
+ * ```
  */
 export function globalNorm(tree: unknown): Tensor<'f32', 0> {
   const read = new Tree('globalNorm', 'tree', tree);

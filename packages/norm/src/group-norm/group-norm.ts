@@ -33,6 +33,12 @@ export interface GroupNormOptions<D extends FloatDType = FloatDType> extends Nor
 /**
  * Layer norm over each of `groups` equal runs of the channels of `x`, which is `[N, C, ...]`, together with the axes
  * after them. `weight` and `bias` are `[C]`.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 3, 10, 30], [1, 4]); // two groups of two channels
+ * console.log(await groupNorm(x, 2).read()); // [-1, 1, -1, 1]
+ * ```
  */
 export function groupNorm<D extends FloatDType, R extends number>(
   x: Tensor<D, R>,

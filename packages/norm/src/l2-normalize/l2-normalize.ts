@@ -37,7 +37,15 @@ export interface L2NormalizeOptions<D extends FloatDType = FloatDType> extends O
   readonly eps?: number;
 }
 
-/** `x / max(‖x‖, eps)`, with the Euclidean length along `axis`. */
+/**
+ * `x / max(‖x‖, eps)`, with the Euclidean length along `axis`.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([3, 4], [2]);
+ * console.log(await l2Normalize(x).read()); // [0.6, 0.8]
+ * ```
+ */
 export function l2Normalize<D extends FloatDType, R extends number>(
   x: Tensor<D, R>,
   options: L2NormalizeOptions<NoInfer<D>> = {},

@@ -34,7 +34,15 @@ export interface LayerNormOptions<D extends FloatDType = FloatDType> extends Nor
   readonly axis?: Axes;
 }
 
-/** `sum = x + residual` and its layer norm, in one pass. */
+/**
+ * `sum = x + residual` and its layer norm, in one pass.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3], [1, 3]);
+ * console.log(await layerNorm(x).read()); // [-1.225, 0, 1.225]
+ * ```
+ */
 export function layerNorm<D extends FloatDType, R extends number>(
   x: Tensor<D, R>,
   options: LayerNormOptions<NoInfer<D>> & ResidualOptions<NoInfer<D>>,

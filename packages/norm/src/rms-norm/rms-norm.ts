@@ -32,7 +32,16 @@ export interface RmsNormOptions<D extends FloatDType = FloatDType> extends NormO
   readonly axis?: Axes;
 }
 
-/** `sum = x + residual` and its RMS norm, in one pass. */
+/**
+ * `sum = x + residual` and its RMS norm, in one pass.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([3, 4], [1, 2]);
+ * const weight = ctx.tensor([1, 2], [2]);
+ * console.log(await rmsNorm(x, { weight }).read()); // [0.849, 2.263]
+ * ```
+ */
 export function rmsNorm<D extends FloatDType, R extends number>(
   x: Tensor<D, R>,
   options: RmsNormOptions<NoInfer<D>> & ResidualOptions<NoInfer<D>>,

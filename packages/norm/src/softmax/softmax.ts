@@ -68,7 +68,15 @@ function checkCall(operator: string, x: Tensor, options: SoftmaxOptions<FloatDTy
   return selectRows(operator, x.shape, options.axis).layout;
 }
 
-/** `exp(x) / Σ exp(x)` along `axis`, for any finite `x`. An element of −∞ gets 0. */
+/**
+ * `exp(x) / Σ exp(x)` along `axis`, for any finite `x`. An element of −∞ gets 0.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3], [1, 3]);
+ * console.log(await softmax(x).read()); // [0.09, 0.245, 0.665]
+ * ```
+ */
 export function softmax<D extends FloatDType, R extends number>(
   x: Tensor<D, R>,
   options: SoftmaxOptions<NoInfer<D>> = {},
@@ -79,7 +87,15 @@ export function softmax<D extends FloatDType, R extends number>(
   return softmaxOperator.run(context, call).out as Tensor<D, R>;
 }
 
-/** `x − log Σ exp(x)` along `axis`. It is accurate where the probability itself would round to 0. */
+/**
+ * `x − log Σ exp(x)` along `axis`. It is accurate where the probability itself would round to 0.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3], [1, 3]);
+ * console.log(await logSoftmax(x).read()); // [-2.408, -1.408, -0.408]
+ * ```
+ */
 export function logSoftmax<D extends FloatDType, R extends number>(
   x: Tensor<D, R>,
   options: SoftmaxOptions<NoInfer<D>> = {},

@@ -93,6 +93,15 @@ function detach<R extends number>(result: Tensor): Tensor<'f32', R> {
 /**
  * Divides `w` by its largest singular value, which power iteration estimates from the vectors `u` and `v`. They are
  * left as they were, and the new ones are returned. {@link SpectralNormalizer} keeps them for you.
+ *
+ * @example
+ * ```ts
+ * const w = ctx.tensor([4, 0, 0, 1], [2, 2]);
+ * const u = ctx.tensor([0.6, 0.8], [2]);
+ * const v = ctx.tensor([0.6, 0.8], [2]);
+ * const { weight, sigma } = spectralNorm(w, u, v, { powerIters: 10 });
+ * console.log(await sigma.read(), await weight.read()); // [4], [1, 0, 0, 0.25]
+ * ```
  */
 export function spectralNorm<D extends FloatDType, R extends number>(
   w: Tensor<D, R>,

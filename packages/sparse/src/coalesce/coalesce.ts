@@ -74,6 +74,12 @@ export function merge(caller: string, a: SparseTensor, layout: SparseLayout): Pr
 /**
  * `a` with its entries in row-major order, and those at one place summed. The first call for a pattern reads their
  * number back from the device. Only an asynchronous scope owns the result.
+ *
+ * @example
+ * ```ts
+ * const a = await coalesce(cooTensor([[2, 0, 2]], ctx.tensor([1, 2, 3], [3]), [3]));
+ * console.log(await a.indices.read(), await a.values.read()); // [0, 2], [2, 4]
+ * ```
  */
 export async function coalesce<D extends DType, L extends SparseLayout>(
   a: SparseTensor<D, L>,

@@ -32,6 +32,13 @@ function isCoalesced(indices: Int32Array, axes: number, nnz: number): boolean {
  *
  * The values are shared and the indices copied. Indices in arrays are checked at once. Those in a tensor are checked on
  * the device, where a bad one is a fault that reaches all that is computed from them.
+ *
+ * @example
+ * ```ts
+ * const [rows, columns] = [[0, 0, 1], [0, 2, 1]];
+ * const a = cooTensor([rows, columns], ctx.tensor([1, 2, 3], [3]), [2, 3]);
+ * console.log(await toDense(a).read()); // [1, 0, 2, 0, 3, 0]
+ * ```
  */
 export function cooTensor<D extends DType>(indices: IndexData, values: Tensor<D>, shape: Shape): CooTensor<D> {
   const caller = 'cooTensor';

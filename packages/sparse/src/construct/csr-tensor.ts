@@ -44,6 +44,12 @@ function isCoalesced(starts: readonly number[], cols: Int32Array): boolean {
  *
  * The values are shared and the indices copied. Indices in arrays are checked at once. Those in a tensor are checked on
  * the device, where a bad one is a fault that reaches all that is computed from them.
+ *
+ * @example
+ * ```ts
+ * const a = csrTensor([0, 2, 3], [0, 2, 1], ctx.tensor([1, 2, 3], [3]), [2, 3]);
+ * console.log(await toDense(a).read()); // [1, 0, 2, 0, 3, 0]
+ * ```
  */
 export function csrTensor<D extends DType>(
   crows: IndexData,

@@ -66,6 +66,13 @@ export interface ToCooOptions {
  * `x` in COO. A sparse `x` keeps its entries and their order. A dense one gives its elements that are not zero, in
  * row-major order; with `sparseAxes` below its rank, its slices along the other axes that are not all zero. Only an
  * asynchronous scope owns the result.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 0, 2, 0, 3, 0], [2, 3]);
+ * const a = await toCoo(x);
+ * console.log(await a.indices.read(), await a.values.read()); // [0, 0, 1, 0, 2, 1], [1, 2, 3]
+ * ```
  */
 export async function toCoo<D extends DType>(
   x: Tensor<D> | SparseTensor<D>,
@@ -89,6 +96,13 @@ export async function toCoo<D extends DType>(
 /**
  * The matrix, or batch of matrices, `x` in CSR and coalesced. A dense one gives its elements that are not zero. No
  * scope owns the result.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 0, 2, 0, 3, 0], [2, 3]);
+ * const a = await toCsr(x);
+ * console.log(await a.crows.read(), await a.cols.read(), await a.values.read()); // [0, 2, 3], [0, 2, 1], [1, 2, 3]
+ * ```
  */
 export async function toCsr<D extends DType>(x: Tensor<D> | SparseTensor<D>): Promise<CsrTensor<D>> {
   const isSparse = x instanceof SparseTensor;

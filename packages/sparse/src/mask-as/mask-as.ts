@@ -44,6 +44,13 @@ export function gather(caller: string, pattern: Pattern, x: Tensor, out?: Tensor
 /**
  * The elements of the dense `x` at the entries of `mask`, whose layout and indices the result shares. The values of
  * `mask` are not read: a stored zero selects, and a zero of `x` stays stored. `out` receives the values.
+ *
+ * @example
+ * ```ts
+ * const mask = csrTensor([0, 2, 3], [0, 2, 1], ctx.zeros([3], 'bool'), [2, 3]);
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * console.log(await maskAs(x, mask).values.read()); // [1, 3, 5]
+ * ```
  */
 export function maskAs<D extends DType, L extends SparseLayout>(
   x: Tensor<D>,

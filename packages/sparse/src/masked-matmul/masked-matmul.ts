@@ -47,6 +47,13 @@ export interface MaskedMatmulOptions<D extends FloatDType = FloatDType> extends 
 /**
  * The product of the dense `a`, `[...batch, R, K]`, and `b`, `[...batch, K, C]`, computed only at the entries of `mask`,
  * whose layout and indices the result shares. The values of `mask` are not read.
+ *
+ * @example
+ * ```ts
+ * const diagonal = csrTensor([0, 1, 2], [0, 1], ctx.zeros([2], 'bool'), [2, 2]);
+ * const x = ctx.tensor([1, 2, 3, 4], [2, 2]);
+ * console.log(await maskedMatmul(x, x, diagonal).values.read()); // [7, 22]
+ * ```
  */
 export function maskedMatmul<D extends FloatDType, L extends SparseLayout>(
   a: Tensor<D>,

@@ -53,6 +53,12 @@ export function spmm(
 /**
  * The dense product of the sparse `a`, `[...batch, R, C]`, and the dense `b`: matrices `[...batch, C, N]` or vectors
  * `[...batch, C]`. Elements that `a` does not store are skipped, so they hide a NaN in `b`.
+ *
+ * @example
+ * ```ts
+ * const a = csrTensor([0, 2, 3], [0, 2, 1], ctx.tensor([1, 2, 3], [3]), [2, 3]);
+ * console.log(await matmul(a, ctx.tensor([1, 10, 100], [3])).read()); // [201, 30]
+ * ```
  */
 export function matmul<D extends FloatDType>(
   a: SparseTensor<D>,

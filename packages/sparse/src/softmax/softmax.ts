@@ -69,6 +69,12 @@ function normalize(pattern: Pattern, x: Tensor, out?: Tensor): Tensor {
 /**
  * The softmax of each row of `a`, over the places that it stores: the other elements count as −∞, and stay absent.
  * Entries at one place add up. The first of them gets that place's result, and the others get 0.
+ *
+ * @example
+ * ```ts
+ * const a = csrTensor([0, 2, 3], [0, 2, 1], ctx.tensor([1, 2, 3], [3]), [2, 3]);
+ * console.log(await softmax(a).values.read()); // [0.269, 0.731, 1]
+ * ```
  */
 export function softmax<D extends FloatDType, L extends SparseLayout>(
   a: SparseTensor<D, L>,

@@ -33,7 +33,15 @@ export function scatterAdd(caller: string, pattern: Pattern, values: Tensor, out
   return toDenseOperator.run(context, { inputs, attributes: pattern, ...call }).out;
 }
 
-/** `a` as a dense tensor. Entries at one place are summed, in f32 if they are floats; bools are joined by *or*. */
+/**
+ * `a` as a dense tensor. Entries at one place are summed, in f32 if they are floats; bools are joined by *or*.
+ *
+ * @example
+ * ```ts
+ * const a = csrTensor([0, 2, 3], [0, 2, 1], ctx.tensor([1, 2, 3], [3]), [2, 3]);
+ * console.log(await toDense(a).read()); // [1, 0, 2, 0, 3, 0]
+ * ```
+ */
 export function toDense<D extends DType>(a: SparseTensor<D>, options: OutOptions<Tensor<NoInfer<D>>> = {}): Tensor<D> {
   checkSparse('toDense', 'a', a);
   checkOptions('toDense', options, ['out']);

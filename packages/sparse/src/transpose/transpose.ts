@@ -53,7 +53,15 @@ function transposedOf(pattern: Pattern): Pattern {
   });
 }
 
-/** `a` with its last two sparse axes swapped. In COO it shares `a`'s values; in CSR they are put in the new order. */
+/**
+ * `a` with its last two sparse axes swapped. In COO it shares `a`'s values; in CSR they are put in the new order.
+ *
+ * @example
+ * ```ts
+ * const a = csrTensor([0, 2, 3], [0, 2, 1], ctx.tensor([1, 2, 3], [3]), [2, 3]);
+ * console.log(await toDense(transpose(a)).read()); // [1, 0, 0, 3, 2, 0]
+ * ```
+ */
 export function transpose<D extends DType, L extends SparseLayout>(a: SparseTensor<D, L>): SparseTensor<D, L> {
   checkSparse('transpose', 'a', a);
   const { pattern, values } = a;

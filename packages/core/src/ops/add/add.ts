@@ -25,7 +25,15 @@ export const addOperator: Operator<ElementwiseSignature<'a' | 'b'>> = /* @__PURE
   },
 });
 
-/** `a + b`, broadcast by NumPy's rules. Integers wrap. `out` takes the result in place of a new tensor. */
+/**
+ * `a + b`, broadcast by NumPy's rules. Integers wrap. `out` takes the result in place of a new tensor.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * console.log(await add(x, ctx.tensor([10, 20, 30], [3])).read()); // [11, 22, 33, 14, 25, 36]
+ * ```
+ */
 export function add<D extends Exclude<DType, 'bool'>, A extends number = number, B extends number = number>(
   a: Tensor<D, A>,
   b: Tensor<NoInfer<D>, B>,

@@ -18,6 +18,12 @@ export const castOperator: Operator<ElementwiseSignature<'x'>> = /* @__PURE__ */
 /**
  * A copy of `x` in another dtype. Floats round to nearest even. They become integers by truncation, saturating,
  * with NaN as 0. `i32` and `u32` wrap into each other, and all but zero is true.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([0.1, 257], [2]);
+ * console.log(await cast(x, 'bf16').read()); // [0.1001, 256]
+ * ```
  */
 export function cast<D extends DType, R extends number>(
   x: Tensor<DType, R>,

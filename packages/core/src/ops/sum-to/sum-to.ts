@@ -23,7 +23,16 @@ export const sumToOperator: Operator<ElementwiseSignature<'x'>> = /* @__PURE__ *
   },
 });
 
-/** Undoes broadcasting: sums `x` over the axes along which `shape` would be stretched. `[]` sums everything. */
+/**
+ * Undoes broadcasting: sums `x` over the axes along which `shape` would be stretched. `[]` sums everything.
+ *
+ * @example
+ * ```ts
+ * const x = ctx.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
+ * console.log(await sumTo(x, [3]).read()); // [5, 7, 9]
+ * console.log(await sumTo(x, []).read()); // [21]
+ * ```
+ */
 export function sumTo<D extends Exclude<DType, 'bool'>, const S extends Shape>(
   x: Tensor<D>,
   shape: S,
