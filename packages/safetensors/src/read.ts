@@ -10,7 +10,13 @@ export interface BlobLike {
   /** What messages call it. */
   readonly name?: string;
   /** The bytes from `start` up to `end`. */
-  slice(start: number, end: number): { arrayBuffer(): Promise<ArrayBuffer> };
+  slice(
+    start: number,
+    end: number,
+  ): {
+    /** Reads them. */
+    arrayBuffer(): Promise<ArrayBuffer>;
+  };
 }
 
 const OPERATOR = 'readSafetensors';
