@@ -1,11 +1,11 @@
 // The charts. A figure that is missing has no bar.
 import { figure } from './format.js';
 import { DIRECTIONS, type Line, type Sheet } from './sheet.js';
-import { bar, chart, rule, SERIES, text, WIDTH } from './svg.js';
+import { bar, chart, MARGIN, rule, SERIES, TOP, text, WIDTH } from './svg.js';
 
-const TOP = 88;
-const LABELS = 140;
 const BAR = 11;
+/** The height of the label above a group of bars. */
+const LABEL = 24;
 
 interface Panel {
   readonly heading: string;
@@ -15,22 +15,22 @@ interface Panel {
 
 /** Panels side by side on one scale, with a group of bars for each label. `mark` is a value to draw a line at. */
 function groupedBars(
-  title: string,
+  title: readonly [string, string],
   legend: readonly string[],
   labels: readonly string[],
   panels: readonly Panel[],
   mark?: number,
 ): string {
-  const pitch = (BAR + 1) * legend.length + 10;
+  const pitch = (BAR + 1) * legend.length + LABEL;
   const bottom = TOP + pitch * labels.length;
-  const width = (WIDTH - LABELS) / panels.length;
+  const width = (WIDTH - MARGIN) / panels.length;
   const largest = Math.max(mark ?? 0, ...panels.flatMap(({ values }) => values.flat().filter(Number.isFinite)));
-  const scale = (width - 56) / largest;
+  const scale = (width - 42) / largest;
   const marks = panels.flatMap(({ heading, values }, panel) => {
-    const x = LABELS + width * panel;
+    const x = MARGIN + width * panel;
     const bars = values.flatMap((group, row) =>
       group.flatMap((value, series) => {
-        const y = TOP + pitch * row + 10 + (BAR + 1) * series;
+        const y = TOP + pitch * row + LABEL + (BAR + 1) * (series + 0.5);
         if (!Number.isFinite(value)) return [];
         return [
           bar(x, x + scale * value, y, BAR, SERIES[series]),
@@ -39,12 +39,12 @@ function groupedBars(
       }),
     );
     const line = mark
-      ? [rule(x + scale * mark, TOP, bottom, 'grid'), text(x + scale * mark, TOP - 12, `${mark}×`, 'middle')]
+      ? [rule(x + scale * mark, TOP, bottom), text(x + scale * mark, bottom + 12, `${mark}×`, 'middle')]
       : [];
-    return [text(x, TOP - 12, heading), ...line, ...bars, rule(x, TOP, bottom, 'axis')];
+    return [text(x, TOP - 10, heading, 'start', 'title'), ...line, ...bars];
   });
-  const names = labels.map((label, row) => text(LABELS - 8, TOP + pitch * (row + 0.5), label, 'end'));
-  return chart(title, legend, bottom + 12, [...names, ...marks]);
+  const names = labels.map((label, row) => text(MARGIN, TOP + pitch * row + LABEL - 10, label));
+  return chart(title, legend, bottom + 26, [...names, ...marks]);
 }
 
 function rateChart(sheet: Sheet): string {
@@ -55,8 +55,8 @@ function rateChart(sheet: Sheet): string {
   }));
   const labels = lines.map(({ leaf }) => leaf);
   return groupedBars(
-    'Attention at 8K tokens, f16, D = 128, in TFLOP/s',
-    ['wgops on CUDA', 'wgops on WebGPU', 'FlexAttention'],
+    ['Attention, in TFLOP/s', 'at 8K tokens, f16, D = 128'],
+    ['wgops, CUDA', 'wgops, WebGPU', 'FlexAttention'],
     labels,
     panels,
   );
@@ -72,33 +72,34 @@ function lengthChart(sheet: Sheet): string {
     ),
   }));
   const legend = lengths.map((length) => `${length} tokens`);
-  return groupedBars("Forward plus backward: wgops's speed on CUDA over FlexAttention's", legend, masks, panels, 1);
+  const title = ["wgops's speed over FlexAttention's", 'on CUDA, forward plus backward'] as const;
+  return groupedBars(title, legend, masks, panels, 1);
 }
 
-/** Bars from 1 on a logarithmic scale, so that half as fast is as long as twice as fast. */
+/** Bars from 1, each under its name, on a logarithmic scale: half as fast is as long as twice as fast. */
 function operatorChart(sheet: Sheet): string {
-  const [one, perOctave, pitch, octaves] = [470, 40, 15, [-4, -3, -2, -1, 0, 1, 2, 3, 4, 5]];
+  const [one, perOctave, pitch, octaves] = [172, 34, 30, [-4, -3, -2, -1, 0, 1, 2, 3, 4, 5]];
   const lines = sheet
     .lines('(norm|indexing|elementwise|sparse|matmul)/')
     .filter(({ speedUp }) => Number.isFinite(speedUp));
   const bottom = TOP + pitch * lines.length;
   const grid = octaves.flatMap((octave) => [
-    rule(one + perOctave * octave, TOP, bottom, octave === 0 ? 'axis' : 'grid'),
-    text(one + perOctave * octave, TOP - 12, octave < 0 ? `1/${2 ** -octave}` : `${2 ** octave}`, 'middle'),
+    rule(one + perOctave * octave, TOP, bottom),
+    text(one + perOctave * octave, TOP - 10, octave < 0 ? `1/${2 ** -octave}` : `${2 ** octave}`, 'middle'),
   ]);
   const marksOf = ({ name, speedUp }: Line, row: number): string[] => {
-    const y = TOP + pitch * (row + 0.5);
+    const y = TOP + pitch * (row + 1) - BAR / 2;
     const end = one + perOctave * Math.min(Math.max(Math.log2(speedUp), -4.5), 5.5);
     const wins = speedUp >= 1;
     return [
-      text(16, y, name, 'start', 'small'),
+      text(MARGIN, y - BAR - 3, name, 'start', 'small'),
       bar(one, end, y, BAR, SERIES[wins ? 0 : 1]),
       text(one + (wins ? -4 : 4), y, figure(speedUp), wins ? 'end' : 'start', 'small'),
     ];
   };
   const marks = [...grid, ...lines.flatMap(marksOf)];
   return chart(
-    "The other operators: wgops's speed over PyTorch's",
+    ["wgops's speed over PyTorch's", 'for the other operators, on WebGPU'],
     ['wgops is faster', 'PyTorch is faster'],
     bottom + 12,
     marks,

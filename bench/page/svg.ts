@@ -1,16 +1,20 @@
 // The frame and the marks of a chart. It has its own background, so it can be read whatever the page's is.
 import { escaped } from './format.js';
 
-export const WIDTH = 720;
+/** So narrow that a phone shows a chart at nearly its own size. */
+export const WIDTH = 380;
+export const MARGIN = 10;
+/** Where the marks may start, under the title and the legend. */
+export const TOP = 96;
 
 // The series' colours differ in lightness as well as hue.
 const STYLE = `
-text { font: 12px system-ui, sans-serif; fill: #1f2328 }
-.title { font-size: 14px; font-weight: 600 } .small { font-size: 11px }
-.paper { fill: #fff } .grid { stroke: #d8dee4 } .axis { stroke: #1f2328 }
+text { font: 13px system-ui, sans-serif; fill: #1f2328 }
+.title { font-size: 14px; font-weight: 600 } .small { font-size: 12px }
+.paper { fill: #fff } .grid { stroke: #d8dee4 }
 .first { fill: #0b62c4 } .second { fill: #e8922c } .third { fill: #8c959f }
 @media (prefers-color-scheme: dark) {
-  text { fill: #e6edf3 } .paper { fill: #161b22 } .grid { stroke: #30363d } .axis { stroke: #e6edf3 }
+  text { fill: #e6edf3 } .paper { fill: #161b22 } .grid { stroke: #30363d }
   .first { fill: #4c9aff } .second { fill: #ffc470 } .third { fill: #8b949e }
 }`;
 
@@ -35,22 +39,28 @@ export function bar(from: number, to: number, y: number, height: number, style: 
   return `<rect x="${at(x)}" y="${at(y - height / 2)}" width="${at(width)}" height="${height}" class="${style}"/>`;
 }
 
-export function rule(x: number, top: number, bottom: number, style: 'grid' | 'axis'): string {
-  return `<path d="M${at(x)} ${at(top)}V${at(bottom)}" class="${style}"/>`;
+export function rule(x: number, top: number, bottom: number): string {
+  return `<path d="M${at(x)} ${at(top)}V${at(bottom)}" class="grid"/>`;
 }
 
-/** The marks start at y = 64, under the title and a legend of the series. */
-export function chart(title: string, legend: readonly string[], height: number, marks: readonly string[]): string {
+/** A title's two lines, and a legend of the series, above the marks. */
+export function chart(
+  title: readonly [string, string],
+  legend: readonly string[],
+  height: number,
+  marks: readonly string[],
+): string {
   const keys = legend.flatMap((label, series) => {
-    const x = 16 + 150 * series;
-    return [bar(x, x + 12, 46, 12, SERIES[series]), text(x + 18, 46, label)];
+    const x = MARGIN + ((WIDTH - MARGIN) / legend.length) * series;
+    return [bar(x, x + 10, 60, 10, SERIES[series]), text(x + 14, 60, label, 'start', 'small')];
   });
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${height}" width="${WIDTH}" height="${height}" role="img">`,
-    `<title>${escaped(title)}</title>`,
+    `<title>${escaped(title.join(' '))}</title>`,
     `<style>${STYLE}\n</style>`,
     `<rect width="${WIDTH}" height="${height}" rx="8" class="paper"/>`,
-    text(16, 22, title, 'start', 'title'),
+    text(MARGIN, 18, title[0], 'start', 'title'),
+    text(MARGIN, 37, title[1]),
     ...keys,
     ...marks,
     '</svg>\n',
