@@ -375,6 +375,9 @@ struct SoftmaxEnd {
   factor: f32,
   lse: u32,
   sinkWeight: f32,
+  // The lse's two terms, whose sum may round the second away.
+  maxLogit: u32,
+  logSum: f32,
 }
 
 // exp(a - b) for a <= b. Where that is 0 in f32 it selects the 0, since the difference may be infinite.
@@ -383,7 +386,7 @@ fn expBelow(a: f32, b: f32) -> f32 {
 }
 
 fn finishSoftmax(rowMax: f32, rowSum: f32, sink: u32) -> SoftmaxEnd {
-  if (bitcast<u32>(rowSum) == 0u) { return SoftmaxEnd(0.0, sink, 1.0); }
+  if (bitcast<u32>(rowSum) == 0u) { return SoftmaxEnd(0.0, sink, 1.0, sink, 0.0); }
   var most = rowMax;
   var rescale = 1.0;
   var sinkTerm = 0.0;
@@ -398,7 +401,8 @@ fn finishSoftmax(rowMax: f32, rowSum: f32, sink: u32) -> SoftmaxEnd {
     }
   }
   let sum = rowSum * rescale + sinkTerm;
-  return SoftmaxEnd(rescale / sum, bitcast<u32>(select(most + log(sum), sum, isNan(sum))), sinkTerm / sum);
+  let logOfSum = select(log(sum), sum, isNan(sum));
+  return SoftmaxEnd(rescale / sum, bitcast<u32>(most + logOfSum), sinkTerm / sum, bitcast<u32>(most), logOfSum);
 }
 
 // Returns the factor from a row's accumulators to its output. The row's leading thread also stores its lse.

@@ -10,6 +10,7 @@ export type {
   ForwardSignature,
 } from './attention/signatures.js';
 export type { Dropout } from './dropout.js';
+export { type MergeSignature, mergeOperator } from './parallel/merge.js';
 export { type SpliceSignature, spliceOperator } from './parallel/splice.js';
 export { type SumRowsSignature, sumRowsOperator } from './parallel/sum-rows.js';
 export { type Band, type BandSignature, bandOperator } from './plan/band.js';

@@ -4,6 +4,7 @@ import { masks } from '@wgops/mask';
 import { heldBytes } from '@wgops/testing';
 import { contextForTests, wgopsError } from '@wgops/testing/vitest';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { backwardOperator, forwardOperator } from '../src/kernel.js';
 import { contextParallelAttention, runInProcess, toBalanced } from '../src/parallel/index.js';
 import { planOperator } from '../src/plan/operator.js';
 import { metered, runInScopes } from './ranks.js';
@@ -43,7 +44,7 @@ test('partial gradients that f16 cannot hold still cancel', async () => {
   expect(gradients).toEqual([0, 1].map(() => ['f16', 1024, 1024, 1024, 1024]));
 });
 
-test('two layers without a sink differentiate, and prepare their mask once', async () => {
+test('two layers without a sink differentiate, and prepare their masks once', async () => {
   const plan = planBalance(masks.document([6, 6]), { ranks: 3, chunkSize: 2 });
   const planned = vi.spyOn(planOperator, 'run');
   onTestFinished(() => planned.mockRestore());
@@ -55,7 +56,52 @@ test('two layers without a sink differentiate, and prepare their mask once', asy
   });
   // Each layer averages a document, which keeps its sum.
   expect(gradients.flat()).toEqual(new Array(72).fill(expect.closeTo(1, 5)));
-  expect(planned).toHaveBeenCalledTimes(3);
+  // One for each rank's own keys, and one for those that it fetches.
+  expect(planned).toHaveBeenCalledTimes(6);
+});
+
+test("a rank's own keys are attended to while the others' travel, and their gradients computed last", async () => {
+  const events = [];
+  for (const [name, operator] of Object.entries({ forward: forwardOperator, backward: backwardOperator })) {
+    const run = operator.run.bind(operator);
+    const spy = vi.spyOn(operator, 'run').mockImplementation((context, call) => {
+      if (context === cpu) events.push(`${name} over ${call.inputs.k.shape[1]} keys`);
+      return run(context, call);
+    });
+    onTestFinished(() => spy.mockRestore());
+  }
+  const plan = planBalance(masks.full(12), { ranks: 3, chunkSize: 2 });
+  const others = await createContext({ backend: 'cpu' });
+  await runInProcess(3, (link) => {
+    const ctx = link.rank === 0 ? cpu : others;
+    const allToAll = async (messages) => {
+      const received = await link.allToAll(messages);
+      if (link.rank === 0) events.push(messages[0].length > 0 ? 'terms' : 'data');
+      return received;
+    };
+    const communicator = { ...link, allToAll };
+    return ctx.scopeAsync(async () => {
+      const x = ctx.zeros([1, 4, 2, 3]);
+      const { pullback } = await vjpAsync((x) => contextParallelAttention(x, x, x, { plan, communicator }), [x]);
+      await pullback(x);
+    });
+  });
+  others.dispose();
+  expect(events).toEqual([
+    ...['terms', 'forward over 4 keys', 'data', 'data', 'forward over 8 keys'],
+    ...['backward over 8 keys', 'terms', 'backward over 4 keys', 'data', 'data'],
+  ]);
+});
+
+test("a kernel of the user's own gets all the keys at once", async () => {
+  const reference = forwardOperator.select(cpu, { dtype: 'f32' });
+  const run = vi.fn(reference.run);
+  onTestFinished(forwardOperator.register({ ...reference, variant: 'own', run }));
+  const plan = planBalance(masks.full(12), { ranks: 3, chunkSize: 2 });
+  await runInScopes(cpu, 3, async (communicator, own) => {
+    await own(contextParallelAttention(...(await own(operands())), { plan, communicator }));
+  });
+  expect(run.mock.calls.map(([{ inputs }]) => inputs.k.shape[1])).toEqual([12, 12, 12]);
 });
 
 test('ranks that share a context free what does not depend on their inputs, at every step', async () => {

@@ -13,9 +13,21 @@ export interface Scenario {
   readonly name: string;
   readonly mask: Mask;
   readonly dtype?: FloatDType;
+  readonly headSize?: number;
   readonly valueSize?: number;
   readonly plan?: Partial<PlanOptions>;
   readonly options?: Pick<AttentionOptions, 'dropout' | 'seed' | 'scale' | 'softcap' | 'windowSize'>;
+  readonly variant?: AttentionOptions['variant'];
+  readonly overlap?: false;
+  readonly sink?: readonly number[];
+  /** Changes the first feature of an operand's rows. */
+  readonly first?: Partial<Record<string, (value: number, token: number) => number>>;
+  /** Zeroes the other features of the keys. */
+  readonly hasLoneKeys?: boolean;
+  /** The results that are more than rounding, if not all are. */
+  readonly only?: readonly string[];
+  /** How many times the usual tolerance large scores call for. */
+  readonly slack?: number;
   /** The options that are tensors. */
   tensors?(context: Context): Pick<AttentionOptions, 'alibiSlopes' | 'blockMask'>;
 }
@@ -70,12 +82,43 @@ export const SCENARIOS: readonly Scenario[] = [
     plan: { chunkSize: 128, solver: 'snake' },
     tensors: (context) => ({ blockMask: context.tensor(integers(50, 3, 0, 1), [1, KEY_HEADS, 5, 5], 'bool') }),
   },
+  { name: 'no overlap', mask: packed, overlap: false },
+  {
+    name: 'rows that see nothing, and sinks of ±∞',
+    mask: FAMILIES['QK-sparse'],
+    sink: [-Infinity, Infinity, -Infinity, 0],
+  },
+  // The backward takes such rows' softmax again, over each part of the keys alone.
+  {
+    name: 'scores near 200',
+    mask: causal,
+    sink: [199, 0, 203, 200],
+    first: { q: () => 200 * Math.sqrt(8), k: (value) => 1 + value / 200 },
+    slack: 100,
+  },
+  {
+    // An f32 lse cannot tell how many of them each part has.
+    name: 'equal scores of 2^26',
+    mask: causal,
+    options: { scale: 1 },
+    sink: [0, 2 ** 26, 2 ** 27, 0],
+    first: { q: () => 2 ** 13, k: () => 2 ** 13 },
+    hasLoneKeys: true,
+    only: ['out', 'lse', 'dk', 'dv', 'dSink'],
+  },
+  {
+    name: 'a NaN in one document',
+    mask: packed,
+    first: { v: (value, token) => (token === 100 ? NaN : value) },
+    only: ['out', 'dq', 'dv'],
+  },
   { name: 'f16', mask: causal, dtype: 'f16' },
   { name: 'bf16, with an odd value size', mask: packed, dtype: 'bf16', valueSize: 5 },
 ];
 
 /** On WebGPU each process compiles shaders for itself, so there only the scenarios that share one set are run. */
-export function scenariosForProcesses(backend: string): readonly Scenario[] {
+export function scenariosForProcesses(backend: string, ranks: number = RANKS): readonly Scenario[] {
+  if (ranks !== RANKS) return SCENARIOS.filter(({ mask }) => mask === packed);
   return SCENARIOS.filter(
     ({ dtype, options }) => backend === 'cpu' || !(dtype || options?.dropout || options?.softcap),
   );
@@ -94,16 +137,19 @@ export interface RankReport {
   readonly received: number[];
 }
 
-function planOf({ mask, plan }: Scenario): Plan {
-  return planBalance(mask, { ranks: RANKS, chunkSize: 8, ...plan });
+export function planOf({ mask, plan }: Scenario, ranks: number): Plan {
+  return planBalance(mask, { ranks, chunkSize: 8, ...plan });
 }
 
 /** The whole sequence's shape for a tensor, and its axis of tokens. */
-function layoutOf(name: string, { mask, valueSize = HEAD_SIZE }: Scenario): [shape: number[], axis: number] {
+function layoutOf(
+  name: string,
+  { mask, headSize = HEAD_SIZE, valueSize = headSize }: Scenario,
+): [shape: number[], axis: number] {
   const length = mask.keyLength;
   if (/lse/i.test(name)) return [[BATCH, QUERY_HEADS, length], 2];
   const heads = /^d?[kv]$/.test(name) ? KEY_HEADS : QUERY_HEADS;
-  return [[BATCH, length, heads, /^d?[qk]$/.test(name) ? HEAD_SIZE : valueSize], 1];
+  return [[BATCH, length, heads, /^d?[qk]$/.test(name) ? headSize : valueSize], 1];
 }
 
 /** Differentiates `attend` on the scenario's data for `tokens`. */
@@ -120,10 +166,14 @@ async function solve(
       const [shape, axis] = layoutOf(name, scenario);
       const own = name === 'dLse' ? 'f32' : dtype;
       const size = shape.reduce((a, b) => a * b);
-      const data = takeRows(normals(size, seed, { dtype: own }), shape, axis, tokens);
+      const values = normals(size, seed, { dtype: own }).map((value, at) => {
+        if (at % shape[3] > 0) return name === 'k' && scenario.hasLoneKeys ? 0 : value;
+        return scenario.first?.[name]?.(value, Math.floor(at / shape[3] / shape[2]) % shape[1]) ?? value;
+      });
+      const data = takeRows(values, shape, axis, tokens);
       return scope.add(context.tensor(data, shape.with(axis, tokens.length), own));
     });
-    const sink = scope.add(context.tensor([0.5, -1, 2, 0], [QUERY_HEADS], dtype));
+    const sink = scope.add(context.tensor(scenario.sink ?? [0.5, -1, 2, 0], [QUERY_HEADS], dtype));
     const options = { ...scenario.options, ...scope.run(() => scenario.tensors?.(context)) };
     const { output, pullback } = scope.add(
       await vjpAsync((q, k, v, sink) => attend(q, k, v, { ...options, sink }), [q, k, v, sink]),
@@ -144,34 +194,55 @@ export function solveOnOneDevice(context: Context, scenario: Scenario): Promise<
   );
 }
 
-export async function solveOnRank(context: Context, scenario: Scenario, link: Communicator): Promise<RankReport> {
+export function attendOnRank(context: Context, scenario: Scenario, communicator: Communicator): Promise<Results> {
   // f16 takes the matrix units if there are any. A software driver is too slow to compile them for bf16 as well.
-  const variant = attentionVariant(context, scenario.dtype === 'f16' ? 'f16' : 'f32');
-  const [plan, communicator] = [planOf(scenario), metered(link)];
-  const results = await solve(context, scenario, plan.positions(link.rank), (q, k, v, options) =>
-    contextParallelAttention(q, k, v, { ...options, plan, communicator, variant, returnLse: true }),
+  const { variant = attentionVariant(context, scenario.dtype === 'f16' ? 'f16' : 'f32'), overlap } = scenario;
+  const plan = planOf(scenario, communicator.size);
+  return solve(context, scenario, plan.positions(communicator.rank), (q, k, v, options) =>
+    contextParallelAttention(q, k, v, { ...options, plan, communicator, variant, overlap, returnLse: true }),
   );
-  return { results, received: communicator.received };
+}
+
+export async function solveOnRank(context: Context, scenario: Scenario, link: Communicator): Promise<RankReport> {
+  const communicator = metered(link);
+  return { results: await attendOnRank(context, scenario, communicator), received: communicator.received };
+}
+
+/** How one rank's results differ from one device's. */
+export function problemsOnRank(
+  scenario: Scenario,
+  plan: Plan,
+  rank: number,
+  results: Results,
+  whole: Results,
+): string[] {
+  const tolerance = TOLERANCE[scenario.dtype ?? 'f32'] * (scenario.slack ?? 1);
+  return RESULTS.filter((name) => scenario.only?.includes(name) ?? true).flatMap((name) => {
+    const values =
+      name === 'dSink' ? whole.dSink : takeRows(whole[name], ...layoutOf(name, scenario), plan.positions(rank));
+    const { problem } = compare(results[name], { values, tolerance });
+    return problem ? `${name} on rank ${rank} ${problem}` : [];
+  });
+}
+
+/** The elements of one token's keys and values. */
+export function elementsPerKey({ headSize = HEAD_SIZE, valueSize = headSize }: Scenario): number {
+  return BATCH * KEY_HEADS * (headSize + valueSize);
 }
 
 /** How the ranks' results differ from one device's, and their traffic from the plan's. Empty if all is well. */
 export function problemsWith(scenario: Scenario, reports: readonly RankReport[], whole: Results): string[] {
-  const { dtype = 'f32', valueSize = HEAD_SIZE } = scenario;
-  const plan = planOf(scenario);
+  const { dtype = 'f32' } = scenario;
+  const plan = planOf(scenario, reports.length);
   const problems: string[] = [];
   for (const [rank, { results }] of reports.entries()) {
-    for (const name of RESULTS) {
-      const values =
-        name === 'dSink' ? whole.dSink : takeRows(whole[name], ...layoutOf(name, scenario), plan.positions(rank));
-      const { problem } = compare(results[name], { values, tolerance: TOLERANCE[dtype] });
-      if (problem) problems.push(`${name} on rank ${rank} ${problem}`);
-    }
+    problems.push(...problemsOnRank(scenario, plan, rank, results, whole));
     if (String(results.dSink) !== String(reports[0].results.dSink)) problems.push(`rank ${rank} has its own dSink`);
   }
 
   // The trades are: terms, k, v; then terms, dk, dv, dSink.
   const traffic = plan.traffic();
-  const keyElements = BATCH * KEY_HEADS * (HEAD_SIZE + valueSize);
+  const keyElements = elementsPerKey(scenario);
   const expectBytes = (what: string, actual: number, planned: number): void => {
     if (actual !== planned) problems.push(`${what} took ${actual} bytes, not ${planned}`);
   };

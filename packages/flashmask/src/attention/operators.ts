@@ -1,3 +1,4 @@
+import type { Context } from '@wgops/core';
 import { type Kernel, Operator, type Signature } from '@wgops/core/kernel';
 import { cudaVariants } from '#cuda-attention';
 import { cpuBackward } from '../cpu/backward.js';
@@ -13,16 +14,20 @@ function kernelsOf<S extends Signature>(ofVariant: (variant: Variant) => Kernel<
   return [...[...cudaVariants, matrixVariant, portableVariant].map(ofVariant), reference];
 }
 
+const backwardKernels = /* @__PURE__ */ kernelsOf(backwardOf, cpuBackward);
+
 /** Attention's gradient. It has none of its own. */
 export const backwardOperator: Operator<BackwardSignature> = /* @__PURE__ */ new Operator({
   name: 'flashmaskBackward',
-  kernels: /* @__PURE__ */ kernelsOf(backwardOf, cpuBackward),
+  kernels: backwardKernels,
 });
+
+const forwardKernels = /* @__PURE__ */ kernelsOf(forwardOf, cpuForward);
 
 /** The operator behind `flashmaskAttention` and `flashmaskForward`. */
 export const forwardOperator: Operator<ForwardSignature> = /* @__PURE__ */ new Operator({
   name: 'flashmaskAttention',
-  kernels: /* @__PURE__ */ kernelsOf(forwardOf, cpuForward),
+  kernels: forwardKernels,
   gradient: {
     uses: () => [backwardOperator],
     saves: ['q', 'k', 'v', 'sink', 'bias', 'plan', 'out', 'lse', 'outLow'],
@@ -42,3 +47,11 @@ export const forwardOperator: Operator<ForwardSignature> = /* @__PURE__ */ new O
     },
   },
 });
+
+/** Whether the context's kernels can attend in parts. One that a user has registered knows nothing of them. */
+export function canAttendInParts(context: Context): boolean {
+  return (
+    forwardOperator.kernelsFor(context).every((kernel) => forwardKernels.includes(kernel)) &&
+    backwardOperator.kernelsFor(context).every((kernel) => backwardKernels.includes(kernel))
+  );
+}

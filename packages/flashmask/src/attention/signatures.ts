@@ -34,20 +34,34 @@ export interface AttentionAttributes {
 export type ForwardSignature = {
   /** The operands. */
   inputs: AttentionInputs;
-  /** `[B, Sq, Hq, Dv]` and `[B, Hq, Sq]`. In bf16 a call may also want `outLow`: what rounding left out of `out`. */
-  outputs: { out: Tensor; lse: Tensor; outLow?: Tensor };
+  /**
+   * `[B, Sq, Hq, Dv]` and `[B, Hq, Sq]`. In bf16 a call may also want `outLow`: what rounding left out of `out`. For a part
+   * of the keys, the built-in kernels give `out` in f32, and a `logSum` that must be added to `lse`, where it might be lost.
+   */
+  outputs: { out: Tensor; lse: Tensor; outLow?: Tensor; logSum?: Tensor };
   /** The settings. */
   attributes: AttentionAttributes;
 };
 
 /** The signature of `backwardOperator`. */
 export type BackwardSignature = {
-  /** The operands, the forward's results, and their cotangents. */
-  inputs: AttentionInputs & { out: Tensor; lse: Tensor; outLow?: Tensor; dOut: Tensor; dLse?: Tensor };
+  /**
+   * The operands, the forward's results, and their cotangents. With `part`, the results are over both parts of the keys;
+   * `weights`, `[B, Sq, Hq, 2]`, has each part's share of a row; and `difference` is the first's `out` less the second's.
+   */
+  inputs: AttentionInputs & {
+    out: Tensor;
+    lse: Tensor;
+    outLow?: Tensor;
+    dOut: Tensor;
+    dLse?: Tensor;
+    weights?: Tensor;
+    difference?: Tensor;
+  };
   /** The gradients that are wanted. Each is f32 or has the operands' dtype; `dSink` is f32. */
   outputs: { dq?: Tensor; dk?: Tensor; dv?: Tensor; dSink?: Tensor; dBias?: Tensor };
-  /** The settings of the forward call. */
-  attributes: AttentionAttributes;
+  /** The settings of the forward call, and which `part` the keys are if there are two. Only the built-in kernels get one. */
+  attributes: AttentionAttributes & { readonly part?: 0 | 1 };
 };
 
 /** The lengths of a call. */

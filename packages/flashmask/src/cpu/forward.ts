@@ -2,6 +2,15 @@ import { FLOAT_DTYPES, type Kernel, loadElements, storeElements } from '@wgops/c
 import type { ForwardSignature } from '../attention/signatures.js';
 import { addRow, forEachRow } from './rows.js';
 
+/** Stores `out`, and if it is wanted `outLow`. */
+export function storeOut({ out, outLow }: ForwardSignature['outputs'], values: Float64Array): void {
+  storeElements(out, values);
+  if (!outLow) return;
+  const rounded = loadElements(out);
+  const residuals = values.map((value, at) => value - rounded[at]);
+  storeElements(outLow, residuals);
+}
+
 export const cpuForward: Kernel<ForwardSignature> = {
   backend: 'cpu',
   dtypes: FLOAT_DTYPES,
@@ -10,18 +19,14 @@ export const cpuForward: Kernel<ForwardSignature> = {
     const valueSize = inputs.v.shape[3];
     const v = loadElements(inputs.v);
     const out = new Float64Array(outputs.out.size);
-    const lses = new Float64Array(outputs.lse.size);
-    forEachRow(inputs, attributes, ({ index, lseIndex, count, keys, probabilities, lse, keep }) => {
-      lses[lseIndex] = lse;
+    const [lses, logSums] = [0, 1].map(() => new Float64Array(outputs.lse.size));
+    forEachRow(inputs, attributes, ({ index, lseIndex, count, keys, probabilities, rowMax, logSum, keep }) => {
+      lses[lseIndex] = outputs.logSum ? rowMax : rowMax + logSum;
+      logSums[lseIndex] = logSum;
       for (let at = 0; at < count; at++) addRow(out, index, keep[at] * probabilities[at], v, keys[at], valueSize);
     });
-    storeElements(outputs.out, out);
+    storeOut(outputs, out);
     storeElements(outputs.lse, lses);
-    if (!outputs.outLow) return;
-    const rounded = loadElements(outputs.out);
-    storeElements(
-      outputs.outLow,
-      out.map((value, at) => value - rounded[at]),
-    );
+    if (outputs.logSum) storeElements(outputs.logSum, logSums);
   },
 };

@@ -26,7 +26,9 @@ export interface Row {
   /** The softmax of their scores and the sink. */
   readonly probabilities: Float64Array;
   readonly sinkWeight: number;
-  readonly lse: number;
+  /** The lse is the sum of these. */
+  readonly rowMax: number;
+  readonly logSum: number;
   /** What dropout multiplies each weight by. */
   readonly keep: Float64Array;
 }
@@ -80,11 +82,11 @@ function forEachKey(
 }
 
 /** Turns scores into their probabilities, in place. With no logit above −∞, all are 0. */
-function softmax(scores: Float64Array, sink: number): Pick<Row, 'sinkWeight' | 'lse'> {
+function softmax(scores: Float64Array, sink: number): Pick<Row, 'sinkWeight' | 'rowMax' | 'logSum'> {
   const rowMax = scores.reduce((most, score) => Math.max(most, score), sink);
   if (rowMax === Number.NEGATIVE_INFINITY) {
     scores.fill(0);
-    return { sinkWeight: 0, lse: rowMax };
+    return { sinkWeight: 0, rowMax, logSum: 0 };
   }
   // A sink of +∞ takes all the weight, where its difference from itself would be NaN.
   const sinkTerm = sink === rowMax ? 1 : Math.exp(sink - rowMax);
@@ -94,7 +96,7 @@ function softmax(scores: Float64Array, sink: number): Pick<Row, 'sinkWeight' | '
     sum += scores[at];
   }
   for (let at = 0; at < scores.length; at++) scores[at] /= sum;
-  return { sinkWeight: sinkTerm / sum, lse: rowMax + Math.log(sum) };
+  return { sinkWeight: sinkTerm / sum, rowMax, logSum: Math.log(sum) };
 }
 
 /** Calls `visit` for every query row of every head, with its softmax. Memory is one row's worth. */
@@ -141,7 +143,7 @@ export function forEachRow(inputs: AttentionInputs, attributes: AttentionAttribu
         keep[count] = isKept(dropout, salt, keySalt(dropout, positionOf(layout.key, key))) ? dropout.keepScale : 0;
       count++;
     });
-    const { sinkWeight, lse } = softmax(scores.subarray(0, count), sinks?.[head] ?? Number.NEGATIVE_INFINITY);
-    visit({ head, index, lseIndex, count, keys, biasIndices, capSlopes, probabilities: scores, sinkWeight, lse, keep });
+    const end = softmax(scores.subarray(0, count), sinks?.[head] ?? Number.NEGATIVE_INFINITY);
+    visit({ head, index, lseIndex, count, keys, biasIndices, capSlopes, probabilities: scores, keep, ...end });
   }
 }

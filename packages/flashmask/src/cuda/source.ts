@@ -95,7 +95,7 @@ function constantsOf(config: KernelConfig): Record<string, string | number | boo
     ...{ TILE, SUBTILE, LIST_HEADER, LIST_RANGES, MIXED },
     ...{ SKIPPED: TILE_KINDS.skipped, MASKED: TILE_KINDS.masked, UNMASKED: TILE_KINDS.unmasked },
     ...{ STAT_WORDS, STAT_LSE: STATS.lse, STAT_DELTA: STATS.delta, STAT_DOUT_NORM: STATS.dOutNorm },
-    STAT_SINK_WEIGHT: STATS.sinkWeight,
+    ...{ STAT_SINK_WEIGHT: STATS.sinkWeight, STAT_LSE_OVER_MAX: STATS.lseOverMax },
     EMPTY_LSE: `${EMPTY_LSE}f`,
     MAGNITUDES_PER_HEAD,
     MAGNITUDE_OF_DOUT: magnitudeSlot('dOut', 'norm'),

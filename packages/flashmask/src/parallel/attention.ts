@@ -1,16 +1,17 @@
-import { customGradientAsync, type FloatDType, type Tensor, WgopsError } from '@wgops/core';
-import { checkBoolean, checkOptions } from '@wgops/core/internal';
+import { type Context, customGradientAsync, type FloatDType, type Tensor, WgopsError } from '@wgops/core';
+import { checkBoolean, checkOptions, isTraced } from '@wgops/core/internal';
 import { checkTensor } from '@wgops/core/kernel';
 import { checkCall } from '../attention/arguments.js';
-import { flashmaskBackward } from '../attention/backward.js';
-import { flashmaskForward, needsOutLow } from '../attention/forward.js';
+import { needsOutLow } from '../attention/forward.js';
 import { checkPlanes } from '../attention/hiding.js';
+import { canAttendInParts } from '../attention/operators.js';
 import type { AttentionOptions, AttentionResult } from '../attention/options.js';
 import { checkWindow } from '../plan/prepare.js';
 import { formOf, type Terms } from './agreement.js';
 import { checked, deliver, gradientTerms } from './collective.js';
 import { checkBlocks, localMask } from './local-mask.js';
-import { checkPlan, type RankOptions, shareOf, sumRoute } from './routes.js';
+import { type Attended, addTerms, attendTo, gradientsOf, merge, type Part } from './parts.js';
+import { checkPlan, type Keys, type RankOptions, type Share, shareOf, sumRoute } from './routes.js';
 import type { Cargo } from './transfer.js';
 
 /** Options of {@link contextParallelAttention}. The mask is the plan's, and all else goes by positions in the whole sequence. All ranks must pass the same values. */
@@ -22,6 +23,11 @@ export interface ContextParallelOptions
     > {
   /** Gives `{ out, lse }` in place of `out`. Both have gradients. */
   readonly returnLse?: boolean;
+  /**
+   * Whether a rank attends to its own keys while the others' travel, as it does by default. That holds an f32 tensor of
+   * the shape of `out` until the backward.
+   */
+  readonly overlap?: boolean;
 }
 
 const NAME = 'contextParallelAttention';
@@ -38,22 +44,29 @@ const OPTIONS = [
   'seed',
   'variant',
   'returnLse',
+  'overlap',
 ];
 
 type Float = Tensor<FloatDType>;
 type Settings = Pick<AttentionOptions, 'sink' | 'alibiSlopes' | 'blockMask'>;
 type Operands = Settings & { readonly q: Float; readonly k: Float; readonly v: Float };
 type Result = { readonly out: Float; readonly lse: Tensor<'f32'> };
-type Saved = Operands & Result & { readonly outLow: Tensor<'bf16'> | undefined };
+/** `k` and `v` are the rank's own, if it attended to those apart. */
+type Saved = Settings & Partial<Operands> & { q: Float; fetched: Tensor[]; attended: Attended };
+
+function shareFor(context: Context, { plan, communicator, overlap = true }: ContextParallelOptions): Share {
+  return shareOf(plan, communicator.rank, overlap && canAttendInParts(context));
+}
 
 /** Checks this rank's arguments, and gives what the others' must have in common with them. */
 function check({ q, k, v, sink, alibiSlopes, blockMask }: Operands, options: ContextParallelOptions): Terms {
   checkOptions(NAME, options, OPTIONS);
   checkPlan(NAME, options);
-  const { plan, communicator, returnLse = false, dropout = 0, seed, variant } = options;
+  const { plan, communicator, returnLse = false, overlap = true, dropout = 0, seed, variant } = options;
   checkBoolean(NAME, 'returnLse', returnLse);
+  checkBoolean(NAME, 'overlap', overlap);
   const { context, dimensions, attributes } = checkCall(NAME, { q, k, v }, { ...options, blockMask: undefined });
-  const rows = shareOf(plan, communicator.rank).positions.length;
+  const rows = shareFor(context, options).fetched.positions.length;
   for (const [name, operand] of Object.entries({ q, k })) {
     checkTensor(NAME, `${name} on rank ${communicator.rank}`, operand, { shape: operand.shape.with(1, rows) });
   }
@@ -84,52 +97,63 @@ async function noSecondOrder(): Promise<never> {
 }
 
 function attend(operands: Operands, options: ContextParallelOptions, terms: Terms): Promise<Result> {
-  const { plan, communicator, windowSize, scale, softcap, dropout, seed, variant } = options;
+  const { communicator, windowSize, scale, softcap, dropout, seed, variant } = options;
   const { context, dtype } = operands.q;
-  const { fetch } = shareOf(plan, communicator.rank);
+  const { own, fetched, fetch, giveBack } = shareFor(context, options);
   const call = { operator: NAME, communicator, context };
-  const hasOutLow = needsOutLow(operands);
+  const needs = { outLow: needsOutLow(operands), gradient: Object.values(operands).some((x) => x && isTraced(x)) };
   const backwardTerms = gradientTerms(NAME, communicator);
-  const localOptions = ({ sink, alibiSlopes, blockMask }: Settings): AttentionOptions => {
-    const mask = localMask(NAME, context, { plan, communicator, windowSize, blockMask });
-    return { mask, scale, softcap, alibiSlopes, sink, dropout, seed, variant };
+
+  // The sink goes with the fetched keys, whose gradients are the first to be computed and sent.
+  const partOf = (keys: Keys, [k, v]: readonly Tensor[], { sink, alibiSlopes, blockMask }: Settings): Part => {
+    const mask = localMask(NAME, context, keys, { windowSize, blockMask });
+    const common = { mask, scale, softcap, alibiSlopes, dropout, seed, variant };
+    return { k, v, options: keys === fetched ? { ...common, sink } : common };
   };
 
   function forward({ q, k, v, ...settings }: Operands): Promise<{ output: Result; saved: Saved }> {
     return context.scopeAsync(async (scope) => {
+      let first: Attended | undefined;
       const load = (): Cargo[] => [k, v].map((x) => ({ x, axis: 1, route: fetch }));
-      const [keys, values] = scope.add(await deliver({ ...call, terms }, load)) as Float[];
+      const meanwhile = (): void => {
+        first = own && scope.add(attendTo(q, partOf(own, [k, v], settings)));
+      };
+      const arrived = scope.add(await deliver({ ...call, terms }, load, meanwhile));
       return scope.run(() => {
-        const outLow = hasOutLow ? context.zeros(q.shape.with(3, v.shape[3]), 'bf16') : undefined;
-        const output = flashmaskForward(q, keys, values, { ...localOptions(settings), out: { outLow } });
-        return { output, saved: { q, k: keys, v: values, ...settings, outLow, ...output } };
+        const part = partOf(fetched, arrived, settings);
+        const attended = first ? merge(first, attendTo(q, part), dtype, needs) : attendTo(q, part, needs);
+        const output = { out: attended.out, lse: attended.lse } as Result;
+        return { output, saved: { q, ...(own && { k, v }), fetched: arrived, ...settings, attended } };
       });
     });
   }
 
-  function gradients(
-    cotangent: Result,
-    { sink, alibiSlopes, blockMask, ...saved }: Saved,
-  ): Promise<{ output: [Operands] }> {
-    const settings = { sink, alibiSlopes, blockMask };
-    // This rank's terms of sums over ranks stay f32, so that each sum is rounded once, by its owner.
-    const partial = (like: Tensor): Tensor<'f32'> => context.zeros(like.shape);
+  function gradients(cotangent: Result, saved: Saved): Promise<{ output: [Operands] }> {
+    const { q, k, v, sink } = saved;
+    const results = { ...saved.attended, dOut: cotangent.out, dLse: cotangent.lse };
     return context.scopeAsync(async (scope) => {
-      let dq!: Float;
+      let dq!: Tensor;
+      let kept: Tensor[] | undefined;
       const load = (): Cargo[] => {
-        const out = { dk: partial(saved.k), dv: partial(saved.v), ...(sink && { dSink: partial(sink) }) };
-        const tensors = { ...saved, dOut: cotangent.out, dLse: cotangent.lse };
-        dq = scope.add(flashmaskBackward(tensors, { ...localOptions(settings), out }).dq);
-        const cargo: Cargo[] = [out.dk, out.dv].map((x) => ({ x, axis: 1, route: fetch.reversed, dtype }));
-        if (!sink || !out.dSink) return cargo;
-        return [...cargo, { x: out.dSink, axis: 0, route: sumRoute(communicator, sink.size), dtype: sink.dtype }];
+        const terms = gradientsOf(q, partOf(fetched, saved.fetched, saved), results, own && 1);
+        dq = scope.add(terms.dq);
+        const cargo = [terms.dk, terms.dv].map(
+          (x, at): Cargo => ({ x, axis: 1, route: giveBack, dtype, kept: () => kept?.[at] ?? x }),
+        );
+        if (!sink || !terms.dSink) return cargo;
+        return [...cargo, { x: terms.dSink, axis: 0, route: sumRoute(communicator, sink.size), dtype: sink.dtype }];
       };
-      const [dk, dv, dSink] = (await deliver({ ...call, terms: backwardTerms }, load)) as Float[];
-      return { output: [{ q: dq, k: dk, v: dv, sink: dSink }] };
+      const meanwhile = (): void => {
+        if (!(own && k && v)) return;
+        const terms = gradientsOf(q, partOf(own, [k, v], saved), results, 0);
+        [dq, kept] = [scope.add(addTerms(terms.dq, dq, dtype)), [terms.dk, terms.dv]];
+      };
+      const [dk, dv, dSink] = (await deliver({ ...call, terms: backwardTerms }, load, meanwhile)) as Float[];
+      return { output: [{ q: dq as Float, k: dk, v: dv, sink: dSink }] };
     });
   }
 
-  // An outer trace would refuse the writes to the partial sums, so it must see the gradient as one opaque step.
+  // An outer trace must see the gradient as one opaque step.
   const backward = customGradientAsync({ name: NAME, forward: gradients, backward: noSecondOrder });
   return customGradientAsync({ name: NAME, forward, backward })(operands);
 }

@@ -9,8 +9,8 @@ import type { Dimensions } from '../attention/signatures.js';
 import { checkBlockMask } from '../plan/build.js';
 import { planLayout, TILE } from '../plan/layout.js';
 import { type BlockMask, PreparedMask, prepareMask } from '../plan/prepare.js';
-import { type RankOptions, type Share, shareOf } from './routes.js';
-import { rowTable, sumRows } from './sum-rows.js';
+import type { Keys } from './routes.js';
+import { gatherTable, sumRows } from './sum-rows.js';
 
 /** Checks a block mask of the whole sequence. */
 export function checkBlocks(
@@ -32,13 +32,10 @@ export function checkBlocks(
   );
 }
 
-function localBlocks(name: string, blocks: BlockMask, { positions, keyPositions }: Share): BlockMask {
+function localBlocks(name: string, blocks: BlockMask, { positions, keyPositions }: Keys): BlockMask {
   const pick = (x: Tensor, tokens: Int32Array): Tensor => {
-    const tiles = Math.ceil(tokens.length / TILE);
-    const table = rowTable(tiles, (add) => {
-      for (let tile = 0; tile < tiles; tile++) add(tile, tokens[tile * TILE] / TILE);
-    });
-    return sumRows(name, x, x, table, x.dtype);
+    const tiles = tokens.filter((_, at) => at % TILE === 0).map((token) => token / TILE);
+    return sumRows(name, x, x, gatherTable(tiles), x.dtype);
   };
   const [batch, heads, tiles] = blocks.shape;
   const rows = pick(reshape(blocks, [batch * heads, tiles, tiles]), positions);
@@ -46,32 +43,27 @@ function localBlocks(name: string, blocks: BlockMask, { positions, keyPositions 
   return reshape(both, [batch, heads, rows.shape[1], both.shape[1]]) as BlockMask;
 }
 
-/** A new handle on this rank's mask, with global positions. Without a block mask, the context caches it. */
+/** A new handle on the mask of some keys, with global positions. Without a block mask, the context caches it. */
 export function localMask(
   name: string,
   context: Context,
-  {
-    plan,
-    communicator: { rank },
-    windowSize,
-    blockMask,
-  }: RankOptions & Pick<AttentionOptions, 'windowSize' | 'blockMask'>,
+  keys: Keys,
+  { windowSize, blockMask }: Pick<AttentionOptions, 'windowSize' | 'blockMask'>,
 ): PreparedMask {
-  const share = shareOf(plan, rank);
-  const { mask } = share;
+  const { mask } = keys;
   const prepare = (): PreparedMask => {
-    const [queryPositions, keyPositions] = [share.positions, share.keyPositions].map((tokens) =>
+    const [queryPositions, keyPositions] = [keys.positions, keys.keyPositions].map((tokens) =>
       context.tensor(tokens, [tokens.length], 'i32'),
     );
     return prepareMask(mask, {
       queryPositions,
       keyPositions,
       windowSize,
-      blockMask: blockMask && localBlocks(name, blockMask, share),
+      blockMask: blockMask && localBlocks(name, blockMask, keys),
     });
   };
   if (blockMask) return prepare();
-  const key = `flashmask rank ${rank} of plan ${plan.digest} in ${windowSize}`;
+  const key = `flashmask ${keys.name}, in ${windowSize}`;
   const layout = planLayout({
     lengths: { query: mask.queryLength, key: mask.keyLength },
     records: mask.shape,

@@ -1,7 +1,7 @@
 // The routes that a plan implies. Each is worked out once for a plan and rank, and lives as long as the plan.
 
 import { argumentError } from '@wgops/core/internal';
-import { Plan } from '@wgops/cp-balance';
+import { type CompactMask, Plan } from '@wgops/cp-balance';
 import { type Mask, masks } from '@wgops/mask';
 import { recordsOf } from '@wgops/mask/kernel';
 import type { Communicator } from './communicator.js';
@@ -38,52 +38,83 @@ function ownerOf(plan: Plan, token: number): number {
   return plan.owners[Math.floor(token / plan.chunkSize)];
 }
 
-function cached<T>(cache: WeakMap<Plan, T[]>, plan: Plan, rank: number, make: () => T): T {
+function cached<T>(cache: WeakMap<Plan, T[]>, plan: Plan, slot: number, make: () => T): T {
   const known = cache.get(plan) ?? [];
   cache.set(plan, known);
-  known[rank] ??= make();
-  return known[rank];
+  known[slot] ??= make();
+  return known[slot];
+}
+
+/** Some of the keys that a rank attends to. They are in the sequence's order, in which a short last chunk moves no tile's edge. */
+export interface Keys {
+  /** Tells these keys of this rank and plan from any others. */
+  readonly name: string;
+  /** The token that each key is. */
+  readonly keyPositions: Int32Array;
+  /** The token that each of the rank's rows is. */
+  readonly positions: Int32Array;
+  /** Between the rows and the keys. */
+  readonly mask: Mask;
 }
 
 /** What a rank attends to, and how it gets it. */
 export interface Share {
-  /** Between the rank's rows and the keys that it needs. */
-  readonly mask: Mask;
-  /** The token that each of those keys is. */
-  readonly keyPositions: Int32Array;
-  /** The token that each of the rank's rows is. */
-  readonly positions: Int32Array;
-  /** From the rank's own keys to those that it needs. */
+  /** All of the rank's own keys, if it attends to them apart. */
+  readonly own?: Keys;
+  /** The other keys that it needs. */
+  readonly fetched: Keys;
+  /** From the rank's own keys to `fetched`. */
   readonly fetch: Route;
+  /** From the gradients of `fetched`, and of `own`, to those of the rank's keys. */
+  readonly giveBack: Route;
 }
 
-/** The plan's compact mask with its keys in the sequence's order, in which a short last chunk moves no tile's edge. */
-function inOrder(plan: Plan, rank: number): Pick<Share, 'mask' | 'keyPositions'> {
-  const { mask, keyPositions: tokens } = plan.compactMask(rank);
-  const order = Int32Array.from(tokens.keys()).sort((a, b) => tokens[a] - tokens[b]);
-  const records = recordsOf(mask).map((_, at, all) => {
-    const key = (at >> 2) % order.length;
-    return all[at + 4 * (order[key] - key)];
-  });
-  return {
-    mask: masks.fromRowIndices(records, mask.shape, { queryLength: mask.queryLength }),
-    keyPositions: order.map((key) => tokens[key]),
+/** The columns of `compact` for `tokens`. A token that it lacks is hidden from every row. */
+function maskOver({ mask, keyPositions }: CompactMask, tokens: Int32Array): Mask {
+  const { queryLength, keyLength, batch, heads } = mask;
+  const columns = new Map(Array.from(keyPositions, (token, column) => [token, column]));
+  const [all, records] = [recordsOf(mask), new Int32Array(4 * batch * heads * tokens.length)];
+  for (let plane = 0, to = 0; plane < batch * heads; plane++) {
+    for (const token of tokens) {
+      const from = 4 * (plane * keyLength + (columns.get(token) ?? Number.NaN));
+      records.set(from >= 0 ? all.subarray(from, from + 4) : [0, queryLength], to);
+      to += 4;
+    }
+  }
+  return masks.fromRowIndices(records, [batch, heads, tokens.length, 4], { queryLength });
+}
+
+function planShare(plan: Plan, rank: number, overlap: boolean): Share {
+  const [compact, positions] = [plan.compactMask(rank), plan.positions(rank)];
+  const keysOf = (which: string, keyPositions: Int32Array): Keys => {
+    const name = `${which} keys of rank ${rank} in plan ${plan.digest}`;
+    return { name, keyPositions, positions, mask: maskOver(compact, keyPositions) };
   };
+  const needed = compact.keyPositions.toSorted();
+  const remote = needed.filter((token) => ownerOf(plan, token) !== rank);
+  const isSplit = overlap && remote.length > 0;
+  const fetched = isSplit ? keysOf('remote', remote) : keysOf('all', needed);
+
+  const rows = Array.from(positions.keys());
+  const wanted = plan.buckets.map((_, peer) => {
+    const chunks = new Set(plan.neededChunks(peer));
+    return rows.filter((row) => chunks.has(Math.floor(positions[row] / plan.chunkSize)));
+  });
+  const { keyPositions } = fetched;
+  const keys = partition(plan.ranks, keyPositions.length, (key) => ownerOf(plan, keyPositions[key]));
+  const withOwn = (side: Side, own: number[]): Side => ({ rows: side.rows, byRank: side.byRank.with(rank, own) });
+  const held = { rows: rows.length, byRank: wanted };
+  const fetch = new Route(rank, isSplit ? withOwn(held, []) : held, keys);
+  if (!isSplit) return { fetched, fetch, giveBack: fetch.reversed };
+  const giveBack = new Route(rank, withOwn(keys, rows), withOwn(held, rows), rows.length);
+  return { own: keysOf('own', positions), fetched, fetch, giveBack };
 }
 
 const shares = /* @__PURE__ */ new WeakMap<Plan, Share[]>();
 
-export function shareOf(plan: Plan, rank: number): Share {
-  return cached(shares, plan, rank, () => {
-    const [{ mask, keyPositions }, positions] = [inOrder(plan, rank), plan.positions(rank)];
-    const rows = Array.from(positions.keys());
-    const byRank = plan.buckets.map((_, peer) => {
-      const needed = new Set(plan.neededChunks(peer));
-      return rows.filter((row) => needed.has(Math.floor(positions[row] / plan.chunkSize)));
-    });
-    const keys = partition(plan.ranks, keyPositions.length, (key) => ownerOf(plan, keyPositions[key]));
-    return { mask, keyPositions, positions, fetch: new Route(rank, { rows: rows.length, byRank }, keys) };
-  });
+/** With `overlap`, a rank that needs others' keys attends to its own apart. The messages are the same either way. */
+export function shareOf(plan: Plan, rank: number, overlap: boolean): Share {
+  return cached(shares, plan, 2 * rank + Number(overlap), () => planShare(plan, rank, overlap));
 }
 
 const balancings = /* @__PURE__ */ new WeakMap<Plan, Route[]>();

@@ -3,7 +3,7 @@ import type { Context, FloatDType, Tensor } from '@wgops/core';
 import { unroll, vec4Type } from '@wgops/core/internal';
 import { defineShader, dispatch, FLOAT_FUNCTIONS, quadFunctions, reads, wgsl, writes } from '@wgops/core/kernel';
 import { PACK_LOW } from './common/epilogue.js';
-import { FINISH_SOFTMAX, sinkOf } from './common/softmax.js';
+import { FINISH_SOFTMAX, sinkOf, storeLse } from './common/softmax.js';
 
 const THREADS = 128;
 /** The most threads that share a vec4 of `out`. With more, their neighbours' loads would not fill a cache line. */
@@ -42,7 +42,12 @@ const PARTS = /* @__PURE__ */ wgsl`
 /** A few threads share each vec4 of `out`. They divide the splits among them, and the first joins their results. */
 const combineShader = /* @__PURE__ */ defineShader(
   'combineSplits',
-  ({ dtype, hasOutLow, hasSink }: { dtype: FloatDType; hasOutLow: boolean; hasSink: boolean }) => ({
+  ({
+    dtype,
+    hasOutLow,
+    hasLogSum,
+    hasSink,
+  }: { dtype: FloatDType } & Record<`has${'OutLow' | 'LogSum' | 'Sink'}`, boolean>) => ({
     bindings: {
       accumulators: reads('vec4f'),
       maxAndSum: reads('vec2f'),
@@ -50,6 +55,7 @@ const combineShader = /* @__PURE__ */ defineShader(
       out: writes(vec4Type(dtype)),
       outLow: hasOutLow && writes(vec4Type(dtype)),
       lse: writes('u32'),
+      logSum: hasLogSum && writes('f32'),
     },
     uniforms: { splits: 'u32', threadsPerVec4: 'u32', rows: 'u32', vec4s: 'u32', heads: 'u32', tokens: 'u32' },
     threads: THREADS,
@@ -76,7 +82,7 @@ const combineShader = /* @__PURE__ */ defineShader(
       let end = finishSoftmax(whole.rowMax, whole.rowSum, ${sinkOf({ hasSink }, 'head')});
       out[index] = packQuad(whole.acc * end.factor);
       ${hasOutLow && 'outLow[index] = packLow(whole.acc * end.factor);'}
-      if (column == 0u) { lse[(token / params.tokens * params.heads + head) * params.tokens + token % params.tokens] = end.lse; }`,
+      if (column == 0u) { ${storeLse('(token / params.tokens * params.heads + head) * params.tokens + token % params.tokens', hasLogSum)} }`,
   }),
 );
 
@@ -84,14 +90,15 @@ const combineShader = /* @__PURE__ */ defineShader(
 export function combineSplits(
   context: Context,
   parts: Parts,
-  tensors: { out: Tensor; outLow?: Tensor; lse: Tensor; sink?: Tensor },
+  tensors: { out: Tensor; outLow?: Tensor; lse: Tensor; logSum?: Tensor; sink?: Tensor },
 ): void {
-  const { out, outLow, lse, sink } = tensors;
+  const { out, outLow, lse, logSum, sink } = tensors;
   const [, tokens, heads, width] = out.shape;
   const splits = parts.accumulators.shape[1];
   const threadsPerVec4 = Math.min(2 ** Math.ceil(Math.log2(Math.ceil(splits / BATCH))), MOST_THREADS_PER_VEC4);
-  dispatch(context, combineShader({ dtype: out.dtype as FloatDType, hasOutLow: !!outLow, hasSink: !!sink }), {
-    bindings: { accumulators: parts.accumulators, maxAndSum: parts.maxAndSum, sink, out, outLow, lse },
+  const config = { dtype: out.dtype as FloatDType, hasOutLow: !!outLow, hasLogSum: !!logSum, hasSink: !!sink };
+  dispatch(context, combineShader(config), {
+    bindings: { accumulators: parts.accumulators, maxAndSum: parts.maxAndSum, sink, out, outLow, lse, logSum },
     uniforms: { splits, threadsPerVec4, rows: lse.size, vec4s: width / 4, heads, tokens },
     groups: Math.ceil(((out.size / 4) * threadsPerVec4) / THREADS),
   });

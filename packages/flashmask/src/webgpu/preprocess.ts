@@ -62,6 +62,7 @@ function storeRow({ dtype, hasLseCotangent, hasSink }: Config): string {
     let exponent = select(own * ${Math.LOG2E}, ${EMPTY_LSE}, isEmpty);
     ${store('lse', 'select(bitcast<u32>(exponent), 0x7fc00000u, isLarge)')}
     ${store('delta', 'row.dot')}
+    ${dtype === 'bf16' && store('lseOverMax', '0.0')}
     ${hasSink && store('sinkWeight', 'select(expBelow(sink[head], own), f32(isLarge), isLarge || isEmpty)')}
     ${store('dOutNorm', 'row.norm')}`;
 }

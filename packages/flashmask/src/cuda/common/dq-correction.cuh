@@ -17,7 +17,10 @@ struct CappedSum {
     weight = fmaf(p, slope, weight);
   }
 
-  INLINE float trueSum(float knownSum) const { return sumOverQuad(after) - (sumOverQuad(before) - knownSum) * sumOverQuad(weight); }
+  // Where the keys are one part of a row's, the miss and `weight` are both in proportion to that part's share of the row.
+  INLINE float trueSum(float knownSum, float inverseShare) const {
+    return sumOverQuad(after) - (sumOverQuad(before) - knownSum) * (sumOverQuad(weight) * inverseShare);
+  }
 };
 
 struct DqCorrection {

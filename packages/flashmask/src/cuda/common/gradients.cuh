@@ -58,7 +58,8 @@ struct QueryRows {
       const float sinkWeight = params.sink ? __ldg(statsOf(params, work.batch, row.head, row.token) + 4 * STAT_SINK_WEIGHT) : 0.0f;
       const float dLse = params.dLse ? __ldg(params.dLse + lseIndex(params, work, row)) : 0.0f;
       const float knownSum = fmaf(sinkWeight, delta[r], dLse);
-      correction.apply(params, work, r, HAS_SOFTCAP ? cappedSums[r].trueSum(knownSum) : knownSum, dq);
+      const float inverseShare = HAS_SOFTCAP ? fastExp2(__ldg(statsOf(params, work.batch, row.head, row.token) + 4 * STAT_LSE_OVER_MAX)) : 1.0f;
+      correction.apply(params, work, r, HAS_SOFTCAP ? cappedSums[r].trueSum(knownSum, inverseShare) : knownSum, dq);
     }
     scaleRows(dq, {params.scale / dsScale[0], params.scale / dsScale[1]});
     results.store(params, params.dq, params.headSize, REDO_DQ, dq);

@@ -3,7 +3,7 @@ import { type Code, wgsl } from '@wgops/core/kernel';
 import { REDO_BITS } from '../redo.js';
 import { GEMMS, type PassConfig, type Result, widthOf } from './passes.js';
 import { EMPTY_LSE, STATS } from './row-stats.js';
-import { FINISH_SOFTMAX, sinkOf } from './softmax.js';
+import { FINISH_SOFTMAX, sinkOf, storeLse } from './softmax.js';
 
 /** The values that a thread stores at a time. A chunk of halves is one element of the binding. */
 export type ChunkSize = 4 | 8;
@@ -49,7 +49,7 @@ function declareFinishRow(config: PassConfig): string {
         return scales.out * unbias;
       }
       let end = finishSoftmax(maxLogit, rowSum * unbias, ${sinkOf(config, 'row.head')});
-      if (isLeader && isStored(row, ${REDO_BITS.out}u)) { lse[(work.batch * params.queryHeads + row.head) * params.queryLength + row.token] = end.lse; }
+      if (isLeader && isStored(row, ${REDO_BITS.out}u)) { ${storeLse('(work.batch * params.queryHeads + row.head) * params.queryLength + row.token', !!config.results.logSum)} }
       return scales.out * unbias * end.factor;
     }`;
 }
@@ -78,7 +78,10 @@ export function epilogueDeclarations(config: PassConfig, size: ChunkSize, isRedo
   const declare = (result: Result): string => {
     const chunks = widthOf(config, result) / size;
     const store = (dtype: string = config.dtype): Code => storeChunk(result, dtype, size);
-    const storeOut = [store(), config.results.outLow && storeChunk('outLow', config.dtype, size, 'packLow')];
+    const storeOut = [
+      store(config.results.out),
+      config.results.outLow && storeChunk('outLow', config.dtype, size, 'packLow'),
+    ];
     return wgsl`
       fn store_${result}(work: WorkTile, row: Row, chunk: u32, values: ${CHUNK_TYPES[size].values}) {
         if (!isStored(row, ${REDO_BITS[result]}u) || chunk >= ${chunks}u) { return; }

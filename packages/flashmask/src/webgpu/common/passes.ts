@@ -21,8 +21,8 @@ export type Result = 'out' | 'dq' | 'dk' | 'dv';
 export interface PassConfig {
   readonly pass: Pass;
   readonly dtype: FloatDType;
-  /** The dtype of each gradient of the pass, and of `outLow` if a forward stores that. */
-  readonly results: Readonly<Partial<Record<Result | 'outLow', FloatDType>>>;
+  /** The dtype of each gradient of the pass, of a forward's optional results, and of `out` if it is not `dtype`. */
+  readonly results: Readonly<Partial<Record<Result | 'outLow' | 'logSum', FloatDType>>>;
   readonly headSize: number;
   readonly valueSize: number;
   readonly hasDropout: boolean;

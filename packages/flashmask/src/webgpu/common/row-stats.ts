@@ -7,7 +7,8 @@
 // P is `exp2(S · scale · log2(e) − lse)`. But a large f32 has few bits of fraction, and P depends on the fraction. So a
 // row with a large lse is marked, and gets a NaN in its place. The `stats` pass then takes that row's softmax again, to
 // find its `rowMax`, its `lseOverMax` and its delta. An exact kernel uses those where it meets the NaN. A matrix kernel
-// lets the NaN through, which marks every row of a gradient that depends on it.
+// lets the NaN through, which marks every row of a gradient that depends on it. In bf16 the other rows' `lseOverMax` is
+// 0, less the logarithm of the weight that `part.ts` gives the keys.
 import { wgsl } from '@wgops/core/kernel';
 import { DROPOUT_FUNCTIONS } from '../../dropout.js';
 import { TILE } from '../../plan/layout.js';

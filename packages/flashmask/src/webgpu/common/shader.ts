@@ -50,6 +50,7 @@ function bindingsOf(config: PassConfig, parts: VariantParts): Record<string, Bin
     stats: !isForward && (config.pass === 'stats' ? writes('f32') : reads('vec4u')),
     redo: parts.isRedo === true && reads('u32'),
     lse: isForward && writes('u32'),
+    logSum: config.results.logSum !== undefined && writes('f32'),
     ...(config.mods?.bias ? { bias: reads('u32') } : { sink: config.hasSink && reads('f32') }),
     ...parts.bindings,
   };

@@ -157,13 +157,16 @@ export const FINISH_SOFTMAX: string = `
     factor: f32,
     lse: u32,
     sinkWeight: f32,
+    // The lse's two terms, whose sum may round the second away.
+    maxLogit: u32,
+    logSum: f32,
   }
   // exp(a - b) for a <= b. Where that is 0 in f32 it selects the 0, since the difference may be infinite.
   fn expBelow(a: f32, b: f32) -> f32 {
     return select(exp(a - b), 0.0, a < b - 128.0);
   }
   fn finishSoftmax(rowMax: f32, rowSum: f32, sink: u32) -> SoftmaxEnd {
-    if (bitcast<u32>(rowSum) == 0u) { return SoftmaxEnd(0.0, sink, 1.0); }
+    if (bitcast<u32>(rowSum) == 0u) { return SoftmaxEnd(0.0, sink, 1.0, sink, 0.0); }
     var most = rowMax;
     var rescale = 1.0;
     var sinkTerm = 0.0;
@@ -178,8 +181,14 @@ export const FINISH_SOFTMAX: string = `
       }
     }
     let sum = rowSum * rescale + sinkTerm;
-    return SoftmaxEnd(rescale / sum, bitcast<u32>(select(most + log(sum), sum, isNan(sum))), sinkTerm / sum);
+    let logOfSum = select(log(sum), sum, isNan(sum));
+    return SoftmaxEnd(rescale / sum, bitcast<u32>(most + logOfSum), sinkTerm / sum, bitcast<u32>(most), logOfSum);
   }`;
+
+/** The statements that store the lse of `end`, whole or as its two terms. */
+export function storeLse(index: string, hasLogSum: boolean): string {
+  return hasLogSum ? `lse[${index}] = end.maxLogit; logSum[${index}] = end.logSum;` : `lse[${index}] = end.lse;`;
+}
 
 /** The last argument of `finishSoftmax`. It comes from the binding `sink`, or from the plan where a bias has taken that. */
 export function sinkOf({ hasSink, mods }: Pick<PassConfig, 'hasSink' | 'mods'>, head: string): string {

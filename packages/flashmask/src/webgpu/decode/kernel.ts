@@ -12,24 +12,14 @@ type Choice = [
   valueSize: number,
   hasDropout: boolean,
   hasSink: boolean,
-  hasOutLow: boolean,
+  results: PassConfig['results'],
   rows: number,
   isPaged: boolean,
   mods: ScoreMods | false,
 ];
 
-function configOf([
-  dtype,
-  headSize,
-  valueSize,
-  hasDropout,
-  hasSink,
-  hasOutLow,
-  rows,
-  isPaged,
-  mods,
-]: Choice): PassConfig & DecodeTiling {
-  const results = hasOutLow ? { outLow: dtype } : {};
+function configOf([dtype, headSize, valueSize, hasDropout, hasSink, results, rows, isPaged, mods]: Choice): PassConfig &
+  DecodeTiling {
   const config: PassConfig = {
     pass: 'forward',
     results,
@@ -49,5 +39,5 @@ const kernelFor = /* @__PURE__ */ defineKernels('attention decode', configOf, de
 /** The forward for `rows` rows to a key head, up to `MOST_ROWS`. It runs within WebGPU's default limits. */
 export function decodeKernel(config: PassConfig, rows: number): AttentionKernel {
   const { dtype, results, headSize, valueSize, hasDropout, hasSink, isPaged = false, mods = false } = config;
-  return kernelFor([dtype, headSize, valueSize, hasDropout, hasSink, !!results.outLow, blockFor(rows), isPaged, mods]);
+  return kernelFor([dtype, headSize, valueSize, hasDropout, hasSink, results, blockFor(rows), isPaged, mods]);
 }

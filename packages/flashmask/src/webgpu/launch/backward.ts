@@ -4,6 +4,7 @@ import { type Kernel, type KernelCall, scaledToGpu } from '@wgops/core/kernel';
 import { type BackwardSignature, dimensionsOf } from '../../attention/signatures.js';
 import { biasGradient } from '../bias-gradient.js';
 import { GEMMS, isWide, type Pass, type PassConfig } from '../common/passes.js';
+import { narrowToPart } from '../part.js';
 import { portableVariant, redoKernel } from '../portable/variant.js';
 import { preprocess, sinkGradient } from '../preprocess.js';
 import { clearMarks } from '../redo.js';
@@ -52,6 +53,11 @@ function run(chosen: Variant, { context, inputs, outputs, attributes }: KernelCa
     for (const pass of passes) launchKernel(kernelOf(configOf(pass)));
   };
   launchKernel(redoKernel(configOf('stats')));
+  const { weights, difference } = inputs;
+  if (weights && difference) {
+    const tensors = { dOut, dLse, stats, redo, weights, difference: padded(difference, widthUnit) };
+    bindings.dLse = narrowToPart(context, attributes.part ?? 0, tensors);
+  }
   const fused = wanted.length === 3 && variant.fusedKernel?.(context, configOf('dkv'), call, splits.key);
   if (fused) launchKernel(fused);
   else launchWanted(variant.keyPasses(call), (config) => variant.kernel(context, config, call));

@@ -1,6 +1,6 @@
 // The forward's launches: the mainloop, the redo of any marked rows, and under split-KV the combine.
 import type { Context, FloatDType, Tensor } from '@wgops/core';
-import { type Kernel, type KernelCall, scaledToGpu, scratch } from '@wgops/core/kernel';
+import { backendOf, type Kernel, type KernelCall, memoryOf, scaledToGpu, scratch } from '@wgops/core/kernel';
 import type { ForwardSignature } from '../../attention/signatures.js';
 import { combineSplits } from '../combine.js';
 import { isWide, type PassConfig } from '../common/passes.js';
@@ -45,7 +45,7 @@ function methodOf(variant: Variant, call: AttentionCall, dtype: FloatDType): Met
 }
 
 function run(variant: Variant, { context, inputs, outputs, attributes }: KernelCall<ForwardSignature>): void {
-  const { lse } = outputs;
+  const { lse, logSum } = outputs;
   if (lse.size === 0) return;
   const { plan, sink, bias } = inputs;
   const dtype = inputs.q.dtype as FloatDType;
@@ -56,7 +56,8 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const call = callOf({ q, v, bias }, attributes);
   const { headSize, valueSize, keyHeads, layout, mods } = call;
   const isPaged = !!layout.extras?.pages;
-  const [results, hasDropout, hasSink] = [outLow ? { outLow: dtype } : {}, call.dropout !== undefined, !!sink];
+  const results = outLow ? { outLow: dtype } : logSum ? ({ out: 'f32', logSum: 'f32' } as const) : {};
+  const [hasDropout, hasSink] = [call.dropout !== undefined, !!sink];
   const config: PassConfig = {
     pass: 'forward',
     dtype,
@@ -72,8 +73,10 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
   const splits = splitsOf(context, call, kernel);
   const magnitudes = method.measure?.(context, { plan, layout, keyHeads }, { q, k, v }, true);
   const redo = method.isExact ? undefined : clearMarks(context, call, 'forward');
+  // CUDA's kernels store a whole lse, and leave the rows where that is large to the exact one.
+  if (logSum) backendOf(context).zero(memoryOf(logSum), logSum.byteLength);
   const attend = (out: Tensor, lse: Tensor): void => {
-    const bindings = { q, k, v, plan, sink, bias, magnitudes, redo, out, outLow, lse };
+    const bindings = { q, k, v, plan, sink, bias, magnitudes, redo, out, outLow, lse, logSum };
     launch(context, call, kernel, bindings, splits);
     if (redo) launch(context, call, redoKernel(config), bindings, splits);
   };
@@ -83,7 +86,7 @@ function run(variant: Variant, { context, inputs, outputs, attributes }: KernelC
     const accumulators = scratch(context, [lse.size, splits, valueSize], 'f32');
     const maxAndSum = scratch(context, [lse.size, splits, 2], 'f32');
     attend(accumulators, maxAndSum);
-    combineSplits(context, { accumulators, maxAndSum }, { out, outLow, lse, sink });
+    combineSplits(context, { accumulators, maxAndSum }, { out, outLow, lse, logSum, sink });
   }
   copyRows(context, out, outputs.out);
   if (outLow) copyRows(context, outLow, outputs.outLow as Tensor);
