@@ -2,13 +2,18 @@
 //
 //   npx tsx examples/context-parallel.ts                                four ranks in this process
 //   mpiexec -n 4 node --import tsx examples/context-parallel.ts --mpi   one rank in each process
+//
+// With --cuda each process takes a GPU of its own, and keys travel through NCCL.
 import { parseArgs } from 'node:util';
 import { type Context, createContext, type Tensor, vjp, vjpAsync } from '@wgops/core';
+import { openCuda } from '@wgops/cuda';
 import { flashmaskAttention, masks } from '@wgops/flashmask';
 import { planBalance } from '@wgops/flashmask/cp-balance';
 import { runWithMpi } from '@wgops/flashmask/mpi';
 import { type Communicator, contextParallelAttention, runInProcess } from '@wgops/flashmask/parallel';
 import { normals, relativeError } from '@wgops/testing';
+
+const { values: flags } = parseArgs({ options: { mpi: { type: 'boolean' }, cuda: { type: 'boolean' } } });
 
 const mask = masks.causalDocument([1100, 90, 500, 230, 128]);
 const [HEADS, HEAD_SIZE] = [2, 16];
@@ -41,7 +46,7 @@ function onOneDevice(ctx: Context): Float[] {
 
 async function program(communicator: Communicator): Promise<void> {
   const { rank, size } = communicator;
-  const ctx = await createContext();
+  const ctx = await createContext(flags.cuda ? { backend: await openCuda() } : {});
 
   // Planning is deterministic, so every rank arrives at the same plan without a word to the others.
   const plan = planBalance(mask, { ranks: size, chunkSize: 64, tolerance: 0.02 });
@@ -71,5 +76,4 @@ async function program(communicator: Communicator): Promise<void> {
   if (!(error <= TOLERANCE)) throw new Error(`rank ${rank} is ${error} from one device, and ${TOLERANCE} is allowed`);
 }
 
-const { values } = parseArgs({ options: { mpi: { type: 'boolean' } } });
-await (values.mpi ? runWithMpi(program) : runInProcess(4, program));
+await (flags.mpi ? runWithMpi(program) : runInProcess(4, program));

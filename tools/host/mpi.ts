@@ -3,7 +3,7 @@ import { machine } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { aptInstall } from './apt.js';
 import { condaPrefix } from './conda.js';
-import { capture, findPrograms, type Variables } from './process.js';
+import { capture, findPrograms, say, type Variables } from './process.js';
 import { SetupError } from './setup-error.js';
 
 /** What to tell a user who has no MPICH. */
@@ -68,7 +68,17 @@ function bestMpich(): Variables | undefined {
   return system && standardAbiLibrary(system) ? system : (condaMpich() ?? system);
 }
 
-/** The variables that name an MPI launcher and its library, installing MPICH if there is none and it can be had. */
+/** The path of Open MPI's launcher: WGOPS_OPEN_MPIEXEC, else conda-forge's, installed on first use. */
+function ensureOpenMpi(): Variables {
+  const prefix = process.env.WGOPS_OPEN_MPIEXEC ? undefined : condaPrefix('openmpi', ['openmpi=5.*=h*']);
+  if (prefix !== undefined) return { WGOPS_OPEN_MPIEXEC: join(prefix, 'bin/mpiexec') };
+  if (!process.env.WGOPS_OPEN_MPIEXEC)
+    say('Open MPI will not be tested. Install micromamba, or set WGOPS_OPEN_MPIEXEC.');
+  return {};
+}
+
+/** The variables that name MPICH's launcher and library, and Open MPI's launcher. It installs what it lacks and can get. */
 export function ensureMpi(): Variables | undefined {
-  return chosenMpi() ?? bestMpich() ?? (aptInstall('mpich') ? systemMpich() : undefined);
+  const mpich = chosenMpi() ?? bestMpich() ?? (aptInstall('mpich') ? systemMpich() : undefined);
+  return mpich && { ...mpich, ...ensureOpenMpi() };
 }

@@ -20,7 +20,10 @@ import { Cublas, type CublasLibrary, type GemmShape } from './cublas.js';
 import type { Gpu } from './driver.js';
 import { FaultBuffer } from './faults.js';
 import { type CudaKernel, type KernelLaunch, KernelRunner, type ParameterType } from './kernels.js';
+import type { Search } from './libraries.js';
 import { type Compilations, Modules } from './modules.js';
+import { type Nccl, ncclOn } from './nccl.js';
+import { loadNccl } from './nccl-library.js';
 import type { Nvrtc } from './nvrtc.js';
 import { type Block, Pool } from './pool.js';
 import { ShaderRunner } from './shaders.js';
@@ -51,6 +54,8 @@ export interface CudaBackend extends ShaderBackend<object, 'cuda'> {
   tensorMap(tensor: Tensor, layout: TensorMapLayout): Uint8Array;
   /** For kernels: queues matrix products by cuBLASLt, with f32 sums. `out` has the operands' dtype, or f32. */
   gemm(shape: GemmShape, a: Tensor, b: Tensor, out: Tensor): void;
+  /** Loads NCCL, to move tensors between this GPU and others. Throws `BACKEND_UNAVAILABLE` if it is missing or too old. */
+  nccl(): Nccl;
 }
 
 /** What `openCuda` has found. */
@@ -60,6 +65,8 @@ export interface Parts {
   readonly nvrtc: Nvrtc;
   readonly cublas: CublasLibrary;
   readonly cache: CubinCache | undefined;
+  /** Where to look for NCCL, if it is ever wanted. */
+  readonly search: Search;
 }
 
 /** Work goes to the driver as it is asked for, so all but a kernel's own faults are thrown at the call. */
@@ -80,13 +87,14 @@ export class StreamBackend implements CudaBackend, ShaderBackend<Block, 'cuda'> 
   private readonly shaders: ShaderRunner;
   private readonly kernels: KernelRunner;
   private readonly cublasLibrary: CublasLibrary;
+  private readonly search: Search;
   /** Made at the first product, since its handle and workspace take time and memory. */
   private cublas: Cublas | undefined;
   private isExecuting = false;
 
   constructor(
-    private readonly queue: Stream,
-    { gpu, description, nvrtc, cublas, cache }: Parts,
+    readonly queue: Stream,
+    { gpu, description, nvrtc, cublas, cache, search }: Parts,
   ) {
     this.gpu = gpu;
     this.description = description;
@@ -110,6 +118,7 @@ export class StreamBackend implements CudaBackend, ShaderBackend<Block, 'cuda'> 
     this.shaders = new ShaderRunner(queue, this.modules, this.faults, gpu.architecture);
     this.kernels = new KernelRunner(queue, this.modules, this.faults, gpu);
     this.cublasLibrary = cublas;
+    this.search = search;
   }
 
   get reservedBytes(): number {
@@ -215,6 +224,10 @@ export class StreamBackend implements CudaBackend, ShaderBackend<Block, 'cuda'> 
       this.queue.cu.cuMemsetD32Async(target.pointer + BigInt(out.byteLength - 4), 0, 1, this.stream);
     }
     multiply([memoryOf<Block>(a).pointer, memoryOf<Block>(b).pointer, target.pointer]);
+  }
+
+  nccl(): Nccl {
+    return ncclOn(loadNccl(this.search), this.queue.driver, this.gpu.device);
   }
 
   /** On Windows the driver holds work back until someone asks after it. */

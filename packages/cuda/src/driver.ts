@@ -18,7 +18,8 @@ export const DRIVER_SYMBOLS = {
   cuDevicePrimaryCtxRetain: 'void*, int',
   cuCtxSetCurrent: 'void*',
 
-  cuStreamCreate: 'void*, uint',
+  cuStreamCreateWithPriority: 'void*, uint, int',
+  cuStreamWaitEvent: 'void*, void*, uint',
   cuStreamQuery: 'void*',
   cuStreamSynchronize: 'void*',
   cuStreamDestroy_v2: 'void*',

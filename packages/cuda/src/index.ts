@@ -7,6 +7,7 @@ export type { GemmOperand, GemmShape } from './cublas.js';
 export type { Gpu } from './driver.js';
 export { type ArgumentOf, type CudaKernel, compileKernel, type KernelLaunch, type ParameterType } from './kernels.js';
 export type { Compilations } from './modules.js';
+export type { Nccl, NcclCommunicator, NcclMessages, NcclOptions } from './nccl.js';
 export type { Compilation } from './nvrtc.js';
 export { type CudaOptions, listGpus, openCuda } from './open.js';
 export { pointerOf, wrapPointer } from './pointers.js';

@@ -1,4 +1,4 @@
-// Finds NVRTC and cuBLASLt, and says what to do where they are missing.
+// Finds NVIDIA's libraries, and says what to do where they are missing.
 import { existsSync, readdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
@@ -70,12 +70,26 @@ function foldersUnder(prefix: string): string[] {
   const sites = [...listMatches(join(prefix, 'lib'), /^python3/), join(prefix, 'Lib')].flatMap((python) =>
     listMatches(python, /^(site|dist)-packages$/),
   );
-  const wheels = [prefix, ...sites].flatMap((site) => listMatches(join(site, 'nvidia'), /^(cu13|cuda_nvrtc|cublas)$/));
+  const wheels = [prefix, ...sites].flatMap((site) =>
+    listMatches(join(site, 'nvidia'), /^(cu13|cuda_nvrtc|cublas|nccl)$/),
+  );
   return [
     prefix,
     ...own.map((folder) => join(prefix, folder)),
     ...wheels.flatMap((wheel) => (isWindows ? ['bin', 'bin/x86_64'] : ['lib']).map((folder) => join(wheel, folder))),
   ];
+}
+
+/** The folders to try in turn, of which an empty one stands for the system's loader; and the same in words. */
+export function placesToSearch(libraryPath: string | undefined = process.env.WGOPS_CUDA_PATH): {
+  folders: string[];
+  places: string;
+} {
+  const prefixes = [...new Set(libraryPath ? split(libraryPath) : usualPrefixes())];
+  return {
+    folders: [...prefixes.flatMap(foldersUnder), ...(libraryPath ? [] : [''])],
+    places: `${prefixes.join(', ')}${libraryPath ? '' : " and the system loader's folders"}`,
+  };
 }
 
 /**
@@ -84,8 +98,7 @@ function foldersUnder(prefix: string): string[] {
  */
 export function findLibrary<T>(library: keyof typeof FILE_NAMES, search: Search, open: (path: string) => T): T {
   const { libraryPath = process.env.WGOPS_CUDA_PATH, driverVersion = Infinity, architecture = Infinity } = search;
-  const prefixes = [...new Set(libraryPath ? split(libraryPath) : usualPrefixes())];
-  const folders = [...prefixes.flatMap(foldersUnder), ...(libraryPath ? [] : [''])];
+  const { folders, places } = placesToSearch(libraryPath);
   const refusals: string[] = [];
   for (const folder of folders) {
     for (const major of [13, 12] as const) {
@@ -101,7 +114,6 @@ export function findLibrary<T>(library: keyof typeof FILE_NAMES, search: Search,
     }
   }
   const best = driverVersion >= 13_000 && architecture >= OLDEST_ARCHITECTURE_OF_13 ? 13 : 12;
-  const places = `${prefixes.join(', ')}${libraryPath ? '' : " and the system loader's folders"}`;
   const sentences = [
     `found no ${library} of CUDA 12 or 13 that works here, in ${places}.`,
     ...new Set(refusals),

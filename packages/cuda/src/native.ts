@@ -1,4 +1,4 @@
-// What the bindings of the driver, NVRTC and cuBLASLt share.
+// What the bindings of the driver, NVRTC, cuBLASLt and NCCL share.
 import { createRequire } from 'node:module';
 import type { KoffiFunc, LibraryHandle } from 'koffi';
 

@@ -10,10 +10,13 @@ import { detailOf, Stream } from './stream.js';
 
 /** Options of `openCuda`. */
 export interface CudaOptions {
-  /** The GPU's number in `listGpus`; 0 by default. */
+  /**
+   * The GPU's number in `listGpus`. By default it is 0; or under `mpiexec` or `srun`, the process's place on its host,
+   * modulo the number of GPUs that it can see.
+   */
   readonly device?: number;
   /**
-   * Where NVRTC and cuBLASLt are: folders or prefixes, separated as in `PATH`. Nothing else is then searched. By default
+   * Where NVRTC, cuBLASLt and NCCL are: folders or prefixes, separated as in `PATH`. Nothing else is then searched. By default
    * it is `WGOPS_CUDA_PATH`, if that is set.
    */
   readonly libraryPath?: string;
@@ -22,6 +25,18 @@ export interface CudaOptions {
    * in `XDG_CACHE_HOME` or `~/.cache`.
    */
   readonly cacheDirectory?: string | false;
+}
+
+/** Set by Open MPI, by MPICH and Intel MPI, by MVAPICH, and by Slurm. That is last, since `mpiexec` may run under it. */
+const LOCAL_RANK_VARIABLES = [
+  'OMPI_COMM_WORLD_LOCAL_RANK',
+  'MPI_LOCALRANKID',
+  'MV2_COMM_WORLD_LOCAL_RANK',
+  'SLURM_LOCALID',
+];
+
+function placeOnHost(): number {
+  return Number(LOCAL_RANK_VARIABLES.map((name) => process.env[name] ?? '').find((value) => /^\d+$/.test(value)) ?? 0);
 }
 
 /** The NVIDIA GPUs that this process can use. None, where there is no driver that works: `openCuda` says why. */
@@ -40,8 +55,8 @@ export function listGpus(): Gpu[] {
  */
 export async function openCuda(options: CudaOptions = {}): Promise<CudaBackend> {
   checkOptions('openCuda', options, ['device', 'libraryPath', 'cacheDirectory']);
-  const { device = 0, libraryPath, cacheDirectory = defaultCacheDirectory() } = options;
-  checkInteger('openCuda', 'device', device, 0);
+  const { libraryPath, cacheDirectory = defaultCacheDirectory() } = options;
+  if (options.device !== undefined) checkInteger('openCuda', 'device', options.device, 0);
   if (libraryPath !== undefined && typeof libraryPath !== 'string') {
     throw argumentError('INVALID_ARGUMENT', 'openCuda', 'libraryPath', 'a string', libraryPath);
   }
@@ -51,6 +66,7 @@ export async function openCuda(options: CudaOptions = {}): Promise<CudaBackend> 
 
   const { driver, version } = loadDriver();
   const gpus = gpusOf(driver);
+  const { device = placeOnHost() % Math.max(gpus.length, 1) } = options;
   const gpu = gpus[device];
   if (!gpu) {
     const known = gpus.map((each) => `${each.device} (${each.name})`).join(', ') || 'none';
@@ -65,7 +81,7 @@ export async function openCuda(options: CudaOptions = {}): Promise<CudaBackend> 
   let stream: Stream | undefined;
   try {
     stream = new Stream(driver, device);
-    return new StreamBackend(stream, { gpu, description, nvrtc, cublas, cache });
+    return new StreamBackend(stream, { gpu, description, nvrtc, cublas, cache, search });
   } catch (cause) {
     stream?.dispose();
     if (!(cause instanceof WgopsError) || cause.code === 'OUT_OF_MEMORY') throw cause;

@@ -31,7 +31,7 @@ function sizeClass(bytes: number): number {
   return Math.max(Math.ceil(bytes / step), 1) * step;
 }
 
-/** All work is on one stream, so a block that is given back can be taken again at once. */
+/** All kernels are on one stream, which also waits for each of NCCL's transfers. So a block can be taken again at once. */
 export class Pool {
   private readonly handle: bigint;
   /** The blocks that the driver has handed out, listed or in use. */

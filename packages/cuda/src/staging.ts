@@ -64,6 +64,8 @@ export class Downloader {
   /** Errors name `operator`. */
   async read(operator: string, source: bigint, bytes: number): Promise<Uint32Array> {
     this.stream.enter(operator);
+    // So reading an empty tensor waits for its faults alone.
+    if (bytes === 0) return new Uint32Array(0);
     if (4 * this.used + bytes <= CHUNK_BYTES) return this.readAtOnce(operator, source, bytes);
     const words = new Uint32Array(bytes / 4);
     const { cu, handle } = this.stream;
@@ -89,7 +91,7 @@ export class Downloader {
     const { stream } = this;
     this.shared ??= stream.pin(CHUNK_BYTES);
     const start = this.used;
-    if (bytes > 0) stream.cu.cuMemcpyDtoHAsync(this.shared.address + BigInt(4 * start), source, bytes, stream.handle);
+    stream.cu.cuMemcpyDtoHAsync(this.shared.address + BigInt(4 * start), source, bytes, stream.handle);
     this.used += padded(bytes / 4);
     this.readers++;
     try {

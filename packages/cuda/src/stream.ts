@@ -1,4 +1,4 @@
-// The one stream that a back end's work runs on: its errors, and waiting for it.
+// A stream, such as the one that all of a back end's kernels run on: its errors, and waiting for it.
 import { type ErrorCode, WgopsError } from '@wgops/core';
 import type { ErrorInfo } from '@wgops/core/kernel';
 import { CUDA_ERROR_NOT_READY, CUDA_ERROR_OUT_OF_MEMORY, type Driver, describeStatus } from './driver.js';
@@ -6,6 +6,8 @@ import { checked, koffi, outInt, outLong } from './native.js';
 
 const CU_STREAM_NON_BLOCKING = 1;
 const CU_EVENT_DISABLE_TIMING = 2;
+/** The driver clamps it to the GPU's range. */
+const HIGHEST_PRIORITY = -100;
 
 /** A wait asks the driver at every turn of the event loop, until a timer's millisecond is only 1% of it. */
 const EAGER_POLLING_MS = 100;
@@ -46,6 +48,7 @@ export class Stream {
   constructor(
     readonly driver: Driver,
     device: number,
+    { isUrgent = false }: { readonly isUrgent?: boolean } = {},
   ) {
     const cu = checked(driver, (status, name) => this.failure(status, name));
     this.cu = cu;
@@ -54,7 +57,8 @@ export class Stream {
     this.context = outLong((out) => cu.cuDevicePrimaryCtxRetain(out, ordinal));
     current = undefined;
     this.makeCurrent();
-    this.handle = outLong((out) => cu.cuStreamCreate(out, CU_STREAM_NON_BLOCKING));
+    const priority = isUrgent ? HIGHEST_PRIORITY : 0;
+    this.handle = outLong((out) => cu.cuStreamCreateWithPriority(out, CU_STREAM_NON_BLOCKING, priority));
   }
 
   /** Comes before any use of the driver, and again after an `await`. Throws if nothing more can run. */

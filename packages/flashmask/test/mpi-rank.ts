@@ -6,12 +6,12 @@ import { serialize } from 'node:v8';
 import { createContext } from '@wgops/core';
 import { heldBytes } from '@wgops/testing';
 import { runWithMpi } from '../src/mpi/index.js';
-import type { Communicator } from '../src/parallel/index.js';
+import { allReduce, broadcast, type Communicator, splitCommunicator } from '../src/parallel/index.js';
 import { SCENARIOS, scenariosForProcesses, solveOnRank } from './scenarios.js';
 
 const [name, folder, argument] = process.argv.slice(2);
 
-/** What rank 2 does while the others wait for it. */
+/** What a rank does while the others wait for it. */
 const FAILURES: Record<string, () => unknown> = {
   throws: () => Promise.reject(new Error('boom')),
   returns: () => {},
@@ -46,11 +46,33 @@ const PROGRAMS: Record<string, (communicator: Communicator) => unknown> = {
   async attend(communicator): Promise<unknown> {
     const context = await createContext({ backend: argument as 'cpu' | 'webgpu' });
     const reports = [];
-    for (const scenario of scenariosForProcesses(argument))
+    for (const scenario of scenariosForProcesses(argument, communicator.size))
       reports.push(await solveOnRank(context, scenario, communicator));
     const leaked = heldBytes(context);
     context.dispose();
     return { reports, leaked };
+  },
+
+  /** Groups that make different numbers of calls, and then all ranks together. */
+  async groups(world): Promise<unknown> {
+    const context = await createContext({ backend: 'cpu' });
+    const color = world.rank % 2;
+    const communicator = await splitCommunicator(world, color, -world.rank);
+    let x = await broadcast(context.tensor([world.rank + 1], [1]), { communicator });
+    for (let call = 0; call < 2 * color; call++) x = await allReduce(x, { communicator });
+    return [...(await x.read()), ...(await (await allReduce(x, { communicator: world })).read())];
+  },
+
+  /** The last rank fails between two buckets of a sum. */
+  async interrupt(link): Promise<unknown> {
+    const context = await createContext({ backend: 'cpu' });
+    let calls = 0;
+    const allToAll: Communicator['allToAll'] = async (messages) => {
+      if (link.rank === link.size - 1 && ++calls === 6) await FAILURES[argument]();
+      return link.allToAll(messages);
+    };
+    await allReduce(context.zeros([1000]), { communicator: { ...link, allToAll }, bucketBytes: 1000 });
+    return 'survived';
   },
 
   async disagree(communicator): Promise<unknown> {

@@ -1,4 +1,4 @@
-import { spawnSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -7,14 +7,26 @@ import { contextForTests, temporaryFolder, wgopsError } from '@wgops/testing/vit
 import { build } from 'esbuild';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { runWithMpi } from '../src/mpi/index.js';
-import { abiOf } from '../src/mpi/library.js';
 import { problemsWith, RANKS, scenariosForProcesses, solveOnOneDevice } from './scenarios.js';
 
-const { WGOPS_MPIEXEC: mpiexec, WGOPS_MPI_STANDARD_LIBRARY: standardLibrary } = process.env;
+const {
+  WGOPS_MPIEXEC: mpiexec,
+  WGOPS_MPI_STANDARD_LIBRARY: standardLibrary,
+  WGOPS_OPEN_MPIEXEC: openMpiexec,
+} = process.env;
 if (!mpiexec) throw new Error('These tests need MPICH, which `npm test` sets up.');
 
 /** Shared memory and the loopback interface only, whichever network layer this MPICH has. */
 const LOOPBACK = { UCX_TLS: 'self,sm', UCX_NET_DEVICES: 'lo', FI_TCP_IFACE: 'lo', FI_SOCKETS_IFACE: 'lo' };
+
+/** Open MPI finds its library by itself. Ranks talk through shared memory, and reach their launcher on 127.0.0.1. */
+const OPEN_MPI = {
+  WGOPS_MPI_LIBRARY: '',
+  OMPI_ALLOW_RUN_AS_ROOT: '1',
+  OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: '1',
+  OMPI_MCA_pml: 'ob1',
+  OMPI_MCA_btl: 'self,sm',
+};
 
 /** Milliseconds until a job counts as hung. Four processes may be compiling shaders on one busy core. */
 const PATIENCE = 300_000;
@@ -34,7 +46,11 @@ beforeAll(async () => {
 /** Runs a job to its end, under mpiexec unless `ranks` is 0. A job that hangs fails the test. */
 function launch(ranks, program, argument = '', variables = {}) {
   const results = mkdtempSync(join(folder, 'job-'));
-  const launcher = ranks > 0 ? [mpiexec, '-localhost', '127.0.0.1', '-n', String(ranks)] : [];
+  const start =
+    variables === OPEN_MPI
+      ? [openMpiexec, '--host', `localhost:${ranks}`, '--oversubscribe', '--bind-to', 'none']
+      : [mpiexec, '-localhost', '127.0.0.1'];
+  const launcher = ranks > 0 ? [...start, '-n', String(ranks)] : [];
   const [command, ...args] = [...launcher, process.execPath, script, program, results, argument];
   const env = { ...process.env, ...LOOPBACK, ...variables };
   const { status, stdout, stderr, error } = spawnSync(command, args, { env, encoding: 'utf8', timeout: PATIENCE });
@@ -112,6 +128,44 @@ test.each([
   expect(status).toBeGreaterThan(0);
 });
 
+test('groups make their own calls, and then meet again', () => {
+  expect(resultsOf(4, 'groups')).toEqual([3, 16, 3, 16].map((own) => [own, 38]));
+});
+
+test.each([
+  ['throws', /rank 1 of 2 failed: Error: boom/],
+  ['is killed', /BAD TERMINATION/],
+])('the job ends when a rank %s in the middle of a collective', (failure, message) => {
+  expect(launch(2, 'interrupt', failure)).toMatchObject({
+    status: expect.toSatisfy((code) => code > 0),
+    output: expect.stringMatching(message),
+  });
+});
+
+// CI must have it, so there these fail without it.
+describe.runIf(openMpiexec || process.env.CI)('under Open MPI', () => {
+  test('attention in two processes equals one device', async () => {
+    const ranks = resultsOf(2, 'attend', 'cpu', OPEN_MPI);
+    for (const [at, scenario] of scenariosForProcesses('cpu', 2).entries()) {
+      const reports = ranks.map(({ reports }) => reports[at]);
+      expect(problemsWith(scenario, reports, await solveOnOneDevice(cpu, scenario))).toEqual([]);
+    }
+  });
+
+  test('groups make their own calls', () => {
+    expect(resultsOf(2, 'groups', '', OPEN_MPI)).toEqual([1, 2].map((own) => [own, 3]));
+  });
+
+  test.each([
+    ['throws', /rank 1 of 2 failed: Error: boom/],
+    ['is killed', /rank 1 .*signal 9/s],
+  ])('the job ends when a rank %s in the middle of a collective', (failure, message) => {
+    const { status, output } = launch(2, 'interrupt', failure, OPEN_MPI);
+    expect(output).toMatch(message);
+    expect(status).toBeGreaterThan(0);
+  });
+});
+
 describe('starting', () => {
   test('without a launcher, a process is the only rank', () => {
     expect(resultsOf(0, 'trade')).toMatchObject([{ rank: 0, size: 1 }]);
@@ -127,12 +181,25 @@ describe('starting', () => {
     expect(status).toBe(1);
   });
 
-  test('another MPI is refused by name', () => {
-    const openMpi = 'Open MPI v5.0.11, package: Open MPI Distribution, ident: 5.0.11\0';
-    const refusal = (message) => wgopsError('BACKEND_UNAVAILABLE', message);
-    expect(() => abiOf('libmpi.so', openMpi, 0)).toThrow(refusal(/libmpi.so is Open MPI v5.0.11, and only MPICH/));
-    expect(() => abiOf('libmpi.so', 'MPICH Version:\t9.0\nMore', 2)).toThrow(refusal(/is MPICH Version: 9.0, and/));
-    expect(abiOf('libmpi_abi.so', openMpi, 1)).toBe('standard');
+  /** A library that says what it is, and whose `MPI_Init_thread` fails with code 7. */
+  function imitation(name, rest) {
+    const path = join(folder, `${name}.so`);
+    const stubs = ['Isend', 'Irecv', 'Test', 'Abort', 'Finalize', 'Init_thread'].map(
+      (call) => `int MPI_${call}() { return 7; }`,
+    );
+    const version = `int MPI_Get_library_version(char *text) { __builtin_strcpy(text, "${name}, built today"); return 0; }`;
+    const input = `extern "C" { ${version} ${stubs.join(' ')} ${rest} }`;
+    execFileSync(process.env.CXX || 'c++', ['-shared', '-fPIC', '-x', 'c++', '-', '-o', path], { input });
+    return launch(0, 'trade', '', { WGOPS_MPI_LIBRARY: path }).output;
+  }
+
+  test('a library is known by its ABI, and not by its name', () => {
+    expect(imitation('Vendor MPI', 'int MPIR_Dup_fn() { return 0; }')).toMatch(
+      /MPI_Init_thread: it failed with error code 7/,
+    );
+    expect(imitation('MPICH 1', '')).toMatch(/is MPICH 1, whose ABI is not MPICH's, Open MPI's or/);
+    const later = 'int MPIR_Dup_fn() { return 0; } int MPI_Abi_get_version(int *major) { *major = 2; return 0; }';
+    expect(imitation('MPICH 9', later)).toMatch(/is MPICH 9, whose ABI is not/);
   });
 
   test('a library that is missing, or is not MPI, is named', async () => {

@@ -29,7 +29,7 @@ static thread_local long current = 0;
 
 long long& number(const std::string& name) {
   static std::map<std::string, long long> numbers{
-      {"driverVersion", 13000}, {"gpus", 2}, {"major", atoi(getenv("MOCK_MAJOR") ?: "9")}, {"memoryBytes", 1 << 30}};
+      {"driverVersion", 13000}, {"gpus", atoi(getenv("MOCK_GPUS") ?: "2")}, {"major", atoi(getenv("MOCK_MAJOR") ?: "9")}, {"memoryBytes", 1 << 30}};
   return numbers[name];
 }
 
@@ -97,10 +97,14 @@ API(cuDeviceGetAttribute, int* value, int attribute, int)
 API(cuDevicePrimaryCtxRetain, long* context, int device) *context = device + 1; return 0; }
 API(cuCtxSetCurrent, long context) current = context; return 0; }
 
-IN_CONTEXT(cuStreamCreate, Stream** stream, unsigned) *stream = new Stream{current}; number("objects")++; return 0; }
+IN_CONTEXT(cuStreamCreateWithPriority, Stream** stream, unsigned, int) *stream = new Stream{current}; number("objects")++; return 0; }
 IN_CONTEXT(cuStreamQuery, Stream* stream) return stream->done < stream->queued ? NOT_READY : 0; }
 IN_CONTEXT(cuStreamSynchronize, Stream* stream) return waitFor(stream, stream->queued); }
-IN_CONTEXT(cuStreamDestroy_v2, Stream* stream) delete stream; number("objects")--; return 0; }
+IN_CONTEXT(cuStreamWaitEvent, Stream* stream, Event* event, unsigned)
+  return enqueue(stream, [recorded = *event] { runTo(recorded.stream, recorded.position + 1); });
+}
+// It is not freed, since another stream may still wait for it.
+IN_CONTEXT(cuStreamDestroy_v2, Stream*) number("objects")--; return 0; }
 IN_CONTEXT(cuEventCreate, Event** event, unsigned) *event = new Event; number("objects")++; return 0; }
 IN_CONTEXT(cuEventRecord, Event* event, Stream* stream) *event = {stream, stream->queued}; return enqueue(stream, [] {}); }
 IN_CONTEXT(cuEventQuery, Event* event)
@@ -109,6 +113,8 @@ IN_CONTEXT(cuEventQuery, Event* event)
   return event->stream->done > event->position ? 0 : NOT_READY;
 }
 IN_CONTEXT(cuEventSynchronize, Event* event) return event->stream ? waitFor(event->stream, event->position) : 0; }
+// It keeps no time.
+IN_CONTEXT(cuEventElapsedTime, float* ms, Event*, Event*) *ms = 0; return 0; }
 IN_CONTEXT(cuEventDestroy_v2, Event* event) delete event; number("objects")--; return 0; }
 
 IN_CONTEXT(cuMemPoolCreate, Pool** pool, const int* properties)

@@ -1,4 +1,4 @@
-// What the mocks of the driver, NVRTC and cuBLASLt share. All three are one library.
+// What the mocks of the driver, NVRTC, cuBLASLt and NCCL share. All four are one library.
 #include <cstdint>
 #include <cstring>
 #include <functional>

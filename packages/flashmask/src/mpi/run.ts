@@ -1,24 +1,38 @@
 import { writeSync } from 'node:fs';
 import { inspect } from 'node:util';
-import { WgopsError } from '@wgops/core';
-import { argumentError, checkInteger, checkOptions } from '@wgops/core/internal';
-import { type Communicator, checkMessages, checkProgram, returnedError, Turns } from '../parallel/communicator.js';
+import { type Context, WgopsError } from '@wgops/core';
+import { argumentError, checkBoolean, checkInteger, checkOptions } from '@wgops/core/internal';
+import { type Communicator, checkProgram, returnedError } from '../parallel/communicator.js';
+import {
+  communicatorOf,
+  deadlockError,
+  Endpoint,
+  everyone,
+  type Group,
+  type Network,
+  type Placement,
+} from '../parallel/network.js';
 import { withDeadline } from './deadline.js';
+import { Gpus } from './gpus.js';
 import { loadLibrary, unavailable } from './library.js';
 import { World } from './world.js';
 
 /** Options of {@link runWithMpi}. */
 export interface MpiOptions {
   /**
-   * The path of MPICH's library, or of one with the standard MPI ABI. By default it is `WGOPS_MPI_LIBRARY`, or else
+   * The path of a library with MPICH's ABI, Open MPI's or the standard one. By default it is `WGOPS_MPI_LIBRARY`, or else
    * is looked for beside the launcher and then by the system's loader.
    */
   readonly library?: string;
   /** How many seconds to wait for all ranks to call `runWithMpi` before ending the job; 120 by default. */
   readonly startTimeout?: number;
+  /** How tensors on CUDA travel: from GPU to GPU through NCCL, by default, or as all others do, through host memory. */
+  readonly transport?: 'nccl' | 'host';
+  /** Lets ranks use the same GPU, which is an error by default. NCCL then takes each rank for a host, and is slow. */
+  readonly shareGpus?: boolean;
 }
 
-/** Sent in place of a length by a rank whose program has returned. */
+/** Sent in place of a group's id by a rank whose program has returned. */
 const RETURNED = -1;
 
 /** Where MPICH's launcher, Open MPI's and Slurm's say how many processes they started. */
@@ -28,28 +42,41 @@ const SIZE_VARIABLES = ['PMI_SIZE', 'OMPI_COMM_WORLD_SIZE', 'SLURM_STEP_NUM_TASK
 let started = false;
 
 /** One process's part in a job, from the start of MPI to its end. */
-class Job {
-  private readonly turns = new Turns();
+class Job implements Network {
+  readonly endpoint: Endpoint = new Endpoint(this);
+  private readonly gpus: Gpus;
   private returned = false;
   private uncaught: unknown;
 
-  constructor(private readonly world: World) {
+  constructor(
+    private readonly world: World,
+    options: MpiOptions,
+  ) {
+    this.gpus = new Gpus(world.rank, options, (error) => this.fail(error));
     process.on('uncaughtExceptionMonitor', this.onUncaught).on('exit', this.onExit);
   }
 
-  async allToAll(messages: readonly Uint8Array[]): Promise<Uint8Array[]> {
-    checkMessages(messages, this.world.size);
+  async trade(group: Group, messages: readonly Uint8Array[]): Promise<Uint8Array[]> {
     if (this.returned) throw returnedError(this.world.rank);
     // Past this point a failure leaves the others waiting, so it is not the caller's to catch.
-    return this.turns.take(() => this.trade(messages).catch((error) => this.fail(error)));
+    return this.tradeOrThrow(group, messages).catch((error) => this.fail(error));
   }
 
-  /** Waits for the other ranks to return too. If one makes another call instead, it ends the job. */
+  place(communicator: Communicator, context: Context): Placement {
+    return this.gpus.place(communicator, context);
+  }
+
+  /** Waits for the other ranks to return too. If one makes another call with this rank instead, it ends the job. */
   async leave(): Promise<void> {
-    this.returned = true;
-    const { world } = this;
-    const lengths = await this.turns.take(() => world.tradeNumbers(new Array(world.size).fill(RETURNED)));
-    if (lengths.some((length) => length !== RETURNED)) throw returnedError(world.rank);
+    const { world, gpus } = this;
+    const { members } = everyone(world.size);
+    const headers = await this.endpoint.trades.take(async () => {
+      this.returned = true;
+      await gpus.idle();
+      return world.tradeNumbers(members, new Array(world.size).fill([RETURNED, 0]));
+    });
+    if (headers.some(([id]) => id !== RETURNED)) throw returnedError(world.rank);
+    gpus.close();
     process.off('uncaughtExceptionMonitor', this.onUncaught).off('exit', this.onExit);
     world.finalize();
   }
@@ -58,11 +85,16 @@ class Job {
     return this.abort(`failed: ${inspect(error)}`, 1);
   }
 
-  private async trade(messages: readonly Uint8Array[]): Promise<Uint8Array[]> {
-    const lengths = await this.world.tradeNumbers(messages.map(({ length }) => length));
-    if (lengths.includes(RETURNED)) throw returnedError(lengths.indexOf(RETURNED));
-    const received = lengths.map((length) => new Uint8Array(length));
-    await this.world.tradeBytes(messages, received);
+  private async tradeOrThrow({ id, members }: Group, messages: readonly Uint8Array[]): Promise<Uint8Array[]> {
+    const headers = await this.world.tradeNumbers(
+      members,
+      messages.map(({ length }) => [id, length]),
+    );
+    const gone = headers.findIndex((header) => header[0] === RETURNED);
+    if (gone >= 0) throw returnedError(members[gone]);
+    if (headers.some((header) => header[0] !== id)) throw deadlockError();
+    const received = headers.map(([, length]) => new Uint8Array(length));
+    await this.world.tradeBytes(members, messages, received);
     return received;
   }
 
@@ -107,8 +139,17 @@ export async function runWithMpi<T>(
   options: MpiOptions = {},
 ): Promise<T> {
   checkProgram('runWithMpi', program);
-  checkOptions('runWithMpi', options, ['library', 'startTimeout']);
-  const { library: path = process.env.WGOPS_MPI_LIBRARY, startTimeout = 120 } = options;
+  checkOptions('runWithMpi', options, ['library', 'startTimeout', 'transport', 'shareGpus']);
+  const {
+    library: path = process.env.WGOPS_MPI_LIBRARY,
+    startTimeout = 120,
+    transport = 'nccl',
+    shareGpus = false,
+  } = options;
+  checkBoolean('runWithMpi', 'shareGpus', shareGpus);
+  if (transport !== 'nccl' && transport !== 'host') {
+    throw argumentError('INVALID_ARGUMENT', 'runWithMpi', 'transport', '"nccl" or "host"', transport);
+  }
   checkInteger('runWithMpi', 'startTimeout', startTimeout, 1, 86_400);
   if (path !== undefined && typeof path !== 'string') {
     throw argumentError('INVALID_ARGUMENT', 'runWithMpi', 'library', 'a path', path);
@@ -121,13 +162,9 @@ export async function runWithMpi<T>(
   const late = `wgops: not all ranks called runWithMpi within startTimeout (${startTimeout} s); one may have failed`;
   const world = await withDeadline(startTimeout, late, () => new World(library));
   checkLauncher(world, library.path);
-  const job = new Job(world);
+  const job = new Job(world, options);
   try {
-    const result = await program({
-      rank: world.rank,
-      size: world.size,
-      allToAll: (messages) => job.allToAll(messages),
-    });
+    const result = await program(communicatorOf(job.endpoint, everyone(world.size), world.rank));
     await job.leave();
     return result;
   } catch (error) {

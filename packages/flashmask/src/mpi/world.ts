@@ -2,9 +2,13 @@ import { setImmediate, setTimeout } from 'node:timers/promises';
 import { WgopsError } from '@wgops/core';
 import type { Library } from './library.js';
 
-/** What `mpi.h` says in each ABI. The standard's handles are pointers, but their values are small integers too. */
+/**
+ * What `mpi.h` says in each ABI. The standard's handles are pointers, but their values are small integers too. Open MPI's
+ * are the addresses of these symbols.
+ */
 const ABIS = {
   mpich: { handle: 'int', world: 0x44000000, byte: 0x4c00010d, ignoreStatus: 1, funneled: 1 },
+  openMpi: { handle: 'uintptr_t', world: 'ompi_mpi_comm_world', byte: 'ompi_mpi_byte', ignoreStatus: 0, funneled: 1 },
   standard: { handle: 'uintptr_t', world: 0x101, byte: 0x247, ignoreStatus: 0, funneled: 1024 },
 } as const;
 
@@ -16,10 +20,10 @@ const SPIN_MS = 2;
 
 const TAG = 0;
 
-/** A call in progress. Until it is complete MPI holds the addresses of `buffers`, which must not be collected. */
+/** A call in progress. Until it is complete MPI holds the address of `piece`, which must not be collected. */
 interface Request {
   readonly handle: Uint8Array;
-  readonly buffers: readonly ArrayBufferView[];
+  readonly piece: Uint8Array;
 }
 
 type Call = (...args: unknown[]) => void;
@@ -28,8 +32,8 @@ type Call = (...args: unknown[]) => void;
 export class World {
   readonly rank: number;
   readonly size: number;
-  private readonly abi: (typeof ABIS)[keyof typeof ABIS];
-  private readonly mpi: Record<'Ialltoall' | 'Isend' | 'Irecv' | 'Test' | 'Abort' | 'Finalize', Call>;
+  private readonly abi: Record<'world' | 'byte' | 'ignoreStatus', number | bigint>;
+  private readonly mpi: Record<'Isend' | 'Irecv' | 'Test' | 'Abort' | 'Finalize', Call>;
   private readonly handleBytes: number;
 
   constructor({ koffi, handle: library, abi }: Library) {
@@ -40,12 +44,14 @@ export class World {
         if (code !== 0) throw new WgopsError('COMMUNICATION', name, `it failed with error code ${code}`);
       };
     };
-    this.abi = ABIS[abi];
-    const { handle, world, funneled } = this.abi;
+    const { handle, ignoreStatus, funneled } = ABIS[abi];
+    const [world, byte] = [ABIS[abi].world, ABIS[abi].byte].map((value) =>
+      typeof value === 'string' ? koffi.address(library.symbol(value)) : value,
+    );
+    this.abi = { world, byte, ignoreStatus };
     const buffer = ['void *', 'int', handle];
     this.handleBytes = koffi.sizeof(handle);
     this.mpi = {
-      Ialltoall: bind('MPI_Ialltoall', ...buffer, ...buffer, handle, 'void *'),
       Isend: bind('MPI_Isend', ...buffer, 'int', 'int', handle, 'void *'),
       Irecv: bind('MPI_Irecv', ...buffer, 'int', 'int', handle, 'void *'),
       Test: bind('MPI_Test', 'void *', 'void *', 'uintptr_t'),
@@ -61,33 +67,23 @@ export class World {
     });
   }
 
-  /** Gives each rank one number, and gets one from each. This is where a rank waits for slower ones. */
-  async tradeNumbers(numbers: readonly number[]): Promise<number[]> {
-    const { byte, world } = this.abi;
-    const [sent, received] = [Float64Array.from(numbers), new Float64Array(this.size)];
-    const request = this.request(sent, received);
-    this.mpi.Ialltoall(sent, 8, byte, received, 8, byte, world, request.handle);
-    await this.complete([request], SPIN_MS);
-    return Array.from(received);
+  /** Gives each of `peers` as many numbers as it gives back. This is where a rank waits for slower ones. */
+  async tradeNumbers(peers: readonly number[], numbers: readonly (readonly number[])[]): Promise<Float64Array[]> {
+    const sent = numbers.map((list) => Float64Array.from(list));
+    const received = sent.map(({ length }) => new Float64Array(length));
+    const bytesOf = ({ buffer }: Float64Array): Uint8Array => new Uint8Array(buffer);
+    await this.complete(this.post(peers, sent.map(bytesOf), received.map(bytesOf)), SPIN_MS);
+    return received;
   }
 
-  /** Sends `outgoing[r]` to each rank, and fills `incoming[r]` from it. Both ends must know the lengths. */
-  async tradeBytes(outgoing: readonly Uint8Array[], incoming: readonly Uint8Array[]): Promise<void> {
-    const requests: Request[] = [];
-    const post = (call: Call, message: Uint8Array, peer: number): void => {
-      for (let start = 0; start < message.length; start += PIECE_BYTES) {
-        const piece = message.subarray(start, start + PIECE_BYTES);
-        const request = this.request(piece);
-        call(piece, piece.length, this.abi.byte, peer, TAG, this.abi.world, request.handle);
-        requests.push(request);
-      }
-    };
-    // Each rank starts with a different peer, so that no one link takes everyone's first message.
-    const peers = outgoing.map((_, step) => (this.rank + step) % this.size);
-    for (const peer of peers) post(this.mpi.Irecv, incoming[peer], peer);
-    for (const peer of peers) post(this.mpi.Isend, outgoing[peer], peer);
+  /** Sends `outgoing[i]` to `peers[i]`, and fills `incoming[i]` from it. Both ends must know the lengths. */
+  tradeBytes(
+    peers: readonly number[],
+    outgoing: readonly Uint8Array[],
+    incoming: readonly Uint8Array[],
+  ): Promise<void> {
     // Data moves only while MPI is being called, so this wait never sleeps.
-    await this.complete(requests, Infinity);
+    return this.complete(this.post(peers, outgoing, incoming), Infinity);
   }
 
   /** Ends every process of the job. */
@@ -99,8 +95,24 @@ export class World {
     this.mpi.Finalize();
   }
 
-  private request(...buffers: ArrayBufferView[]): Request {
-    return { handle: new Uint8Array(this.handleBytes), buffers };
+  private post(peers: readonly number[], outgoing: readonly Uint8Array[], incoming: readonly Uint8Array[]): Request[] {
+    const requests: Request[] = [];
+    const post = (call: Call, message: Uint8Array, peer: number): void => {
+      for (let start = 0; start < message.length; start += PIECE_BYTES) {
+        const request = {
+          handle: new Uint8Array(this.handleBytes),
+          piece: message.subarray(start, start + PIECE_BYTES),
+        };
+        call(request.piece, request.piece.length, this.abi.byte, peer, TAG, this.abi.world, request.handle);
+        requests.push(request);
+      }
+    };
+    // Each rank starts with a different peer, so that no one link takes everyone's first message.
+    const first = peers.indexOf(this.rank);
+    const order = peers.map((_, step) => (first + step) % peers.length);
+    for (const at of order) post(this.mpi.Irecv, incoming[at], peers[at]);
+    for (const at of order) post(this.mpi.Isend, outgoing[at], peers[at]);
+    return requests;
   }
 
   /** Polls from the event loop. A blocking wait would stall it, and one in a worker thread could not be aborted. */
