@@ -1,6 +1,7 @@
 // The tables of the planner, and of its plans on a GPU.
+import { LINKS, RANKS_PER_HOST } from '../balance/prediction.js';
 import { tokenCount } from '../harness/numbers.js';
-import { figure, fixed, percent, table, times, whole } from './format.js';
+import { type Format, figure, fixed, paragraphs, percent, table, times, whole } from './format.js';
 import type { Line, Sheet } from './sheet.js';
 
 const SOLVERS = ['contiguous', 'headTail', 'snake', 'greedy', 'refined'];
@@ -70,7 +71,7 @@ export function gainsOf(sheet: Sheet, line: Line): [predicted: number, measured:
   return [line.fact('tiles') / balanced.fact('tiles'), line.figure('slowest') / balanced.figure('slowest')];
 }
 
-export function rankTable(sheet: Sheet): string {
+function planTable(sheet: Sheet): string {
   const rows = sheet
     .lines('ranks/')
     .map((line) => [
@@ -84,4 +85,42 @@ export function rankTable(sheet: Sheet): string {
     ['tokens on ranks', 'plan', 'most tiles', 'slowest rank, ms', 'mean', 'over `refined`: predicted', 'measured'],
     rows,
   );
+}
+
+/** One rank's attention in two parts, over the same in one. Both directions count. */
+export function splitCost(line: Line): number {
+  const total = (how: string): number => line.figure(`${how}Forward`, 'cuda') + line.figure(`${how}Backward`, 'cuda');
+  return total('split') / total('whole');
+}
+
+function overlapTables(sheet: Sheet): string {
+  const lines = sheet.lines('overlap/');
+  if (lines.length === 0) return '';
+  const cell = (line: Line, format: Format, ...names: string[]): string =>
+    line.cell('cuda', format, ...names.map((name) => line.figure(name, 'cuda')));
+  const costs = lines.map((line) => [
+    ...[line.text('mask'), sizeOf(line), whole(line.fact('fetched'))],
+    ...['whole', 'split', 'routing'].map((how) => cell(line, figure, `${how}Forward`, `${how}Backward`)),
+    fixed(3)(splitCost(line)),
+  ]);
+  const efficiencies = lines.map((line) => [
+    ...[line.text('mask'), sizeOf(line)],
+    ...Object.keys(LINKS).map((links) => cell(line, percent(), `${links}Overlapped`, `${links}Serial`)),
+  ]);
+  const speeds = Object.values(LINKS).map(({ inside, between }) => `${inside} and ${between} GB/s`);
+  return paragraphs(
+    'On CUDA, the rank that fetches the most keys, with 32 query heads on 8 key heads. Times are in ms, forward / backward.',
+    table(
+      ['mask', 'tokens on ranks', 'keys fetched', 'in one part', 'in two', 'packing and unpacking', 'two over one'],
+      costs,
+    ),
+    'The efficiency below is a **prediction** for attention alone, with / without overlap: no run has used more than one GPU. ' +
+      `It comes from those times and each rank's load and bytes, with ${RANKS_PER_HOST} GPUs a host. A column gives a GPU's ` +
+      "speed each way, inside a host and between hosts. Latency, and the multiprocessors that NCCL's kernels take, are left out.",
+    table(['mask', 'tokens on ranks', ...speeds], efficiencies),
+  );
+}
+
+export function rankTable(sheet: Sheet): string {
+  return paragraphs(planTable(sheet), overlapTables(sheet));
 }
