@@ -45,6 +45,12 @@ function toRecord(edges: readonly number[], rows: number, diagonal: number): num
  * visible, as in PyTorch's `scaled_dot_product_attention`.
  *
  * @throws `INVALID_MASK`, naming the first key that is hidden from more than two runs of rows.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.fromDense([1, 0, 1, 1], [2, 2]);
+ * console.log(mask.countVisible()); // 3
+ * ```
  */
 export function fromDense(visible: ArrayLike<number | boolean>, shape: readonly number[]): Mask {
   if (!Array.isArray(shape) || (shape.length !== 2 && shape.length !== 4)) {

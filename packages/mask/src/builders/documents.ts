@@ -107,14 +107,30 @@ function pack(operator: string, lengths: readonly number[], causal: boolean, opt
   return packer.finish();
 }
 
-/** Packed documents in which a token sees itself and the earlier tokens of its document. */
+/**
+ * Packed documents in which a token sees itself and the earlier tokens of its document.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.causalDocument([2, 3]);
+ * console.log(mask.countVisible()); // 9
+ * ```
+ */
 export function causalDocument(lengths: IntegerList, options: PackingOptions = {}): Mask {
   const operator = 'masks.causalDocument';
   checkOptions(operator, options, ['totalLength']);
   return pack(operator, readLengths(operator, 'lengths', lengths), true, options);
 }
 
-/** Packed documents in which a token sees all of its document. */
+/**
+ * Packed documents in which a token sees all of its document.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.document([2, 3]);
+ * console.log(mask.countVisible()); // 13
+ * ```
+ */
 export function document(lengths: IntegerList, options: PackingOptions = {}): Mask {
   const operator = 'masks.document';
   checkOptions(operator, options, ['totalLength']);
@@ -139,13 +155,29 @@ function packUntil(
   return squareMask(records.fill(start, start), 1, true);
 }
 
-/** Packed documents in which a token sees the `window` tokens of its document that end with itself. */
+/**
+ * Packed documents in which a token sees the `window` tokens of its document that end with itself.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.windowedDocument([2, 3], 2);
+ * console.log(mask.countVisible()); // 8
+ * ```
+ */
 export function windowedDocument(lengths: IntegerList, window: number, options: PackingOptions = {}): Mask {
   checkInteger('masks.windowedDocument', 'window', window, 1);
   return packUntil('masks.windowedDocument', lengths, options, (key) => key + window);
 }
 
-/** Packed documents, each cut into chunks from its start. A token sees itself and the earlier tokens of its chunk. */
+/**
+ * Packed documents, each cut into chunks from its start. A token sees itself and the earlier tokens of its chunk.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.chunkedDocument([2, 3], 2);
+ * console.log(mask.countVisible()); // 7
+ * ```
+ */
 export function chunkedDocument(lengths: IntegerList, chunkSize: number, options: PackingOptions = {}): Mask {
   checkInteger('masks.chunkedDocument', 'chunkSize', chunkSize, 1);
   return packUntil('masks.chunkedDocument', lengths, options, (key) => key - (key % chunkSize) + chunkSize);
@@ -154,6 +186,12 @@ export function chunkedDocument(lengths: IntegerList, chunkSize: number, options
 /**
  * Causal documents, except that the tokens of a span all see one another, as those of an image do.
  * @param spans Positions in the whole sequence. Each span lies within one document.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.bidirectionalSpans([4], [[1, 3]]);
+ * console.log(mask.countVisible()); // 11
+ * ```
  */
 export function bidirectionalSpans(lengths: IntegerList, spans: Spans, options: PackingOptions = {}): Mask {
   const operator = 'masks.bidirectionalSpans';
@@ -169,7 +207,15 @@ export function bidirectionalSpans(lengths: IntegerList, spans: Spans, options: 
   return packer.finish();
 }
 
-/** Packed documents given by their boundaries, FlashAttention's `cu_seqlens`: `[0, 3, 8]` means lengths 3 and 5. */
+/**
+ * Packed documents given by their boundaries, FlashAttention's `cu_seqlens`: `[0, 3, 8]` means lengths 3 and 5.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.fromCumulativeLengths([0, 2, 5], { causal: true });
+ * console.log(mask.countVisible()); // 9
+ * ```
+ */
 export function fromCumulativeLengths(offsets: IntegerList, options: CumulativeLengthOptions = {}): Mask {
   const operator = 'masks.fromCumulativeLengths';
   checkOptions(operator, options, ['causal', 'totalLength']);
@@ -184,7 +230,15 @@ export function fromCumulativeLengths(offsets: IntegerList, options: CumulativeL
   return pack(operator, lengths, causal, options);
 }
 
-/** Packed documents given by each token's document id. The tokens of a document must be adjacent. */
+/**
+ * Packed documents given by each token's document id. The tokens of a document must be adjacent.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.fromDocumentIds([0, 0, 1, 1, 1]);
+ * console.log(mask.countVisible()); // 13
+ * ```
+ */
 export function fromDocumentIds(ids: IntegerList, options: DocumentIdOptions = {}): Mask {
   const operator = 'masks.fromDocumentIds';
   checkOptions(operator, options, ['causal', 'paddingId']);
@@ -216,7 +270,15 @@ export function fromDocumentIds(ids: IntegerList, options: DocumentIdOptions = {
   return packer.finish();
 }
 
-/** Packed documents in which a token sees its document's prefix, and the rest of the document causally. */
+/**
+ * Packed documents in which a token sees its document's prefix, and the rest of the document causally.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.prefixLmDocument([{ length: 3, prefix: 2 }, { length: 2, prefix: 1 }]);
+ * console.log(mask.countVisible()); // 10
+ * ```
+ */
 export function prefixLmDocument(documents: readonly PrefixDocument[], options: PackingOptions = {}): Mask {
   const operator = 'masks.prefixLmDocument';
   checkOptions(operator, options, ['totalLength']);
@@ -231,7 +293,15 @@ export function prefixLmDocument(documents: readonly PrefixDocument[], options: 
   return packer.finish();
 }
 
-/** Packed samples whose answers each see the question and themselves, causally, as in reward modelling and DPO. */
+/**
+ * Packed samples whose answers each see the question and themselves, causally, as in reward modelling and DPO.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.sharedQuestion([{ question: 2, answers: [1, 1] }]);
+ * console.log(mask.countVisible()); // 9
+ * ```
+ */
 export function sharedQuestion(samples: readonly QuestionSample[], options: PackingOptions = {}): Mask {
   const operator = 'masks.sharedQuestion';
   checkOptions(operator, options, ['totalLength']);
@@ -253,7 +323,15 @@ export function sharedQuestion(samples: readonly QuestionSample[], options: Pack
   return squareMask(records, 1, true);
 }
 
-/** Causal blocks that see only themselves, except the last, which sees them all, as in in-context learning. */
+/**
+ * Causal blocks that see only themselves, except the last, which sees them all, as in in-context learning.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.causalBlockwise([2, 1, 1]);
+ * console.log(mask.countVisible()); // 8
+ * ```
+ */
 export function causalBlockwise(lengths: IntegerList): Mask {
   const operator = 'masks.causalBlockwise';
   const blocks = readLengths(operator, 'lengths', lengths);

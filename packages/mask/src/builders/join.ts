@@ -49,12 +49,28 @@ function join(operator: string, items: readonly Mask[], axis: 'batch' | 'heads')
   return adoptRecords(records, [batch, heads, first.keyLength, width], first.causal && !mixed, first.queryLength);
 }
 
-/** Joins masks of equal lengths along the batch axis. Their formats may differ; the result is causal if they all are. */
+/**
+ * Joins masks of equal lengths along the batch axis. Their formats may differ; the result is causal if they all are.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.batch([masks.causal(4), masks.full(4)]);
+ * console.log(mask.shape.slice(0, 2)); // [2, 1]: batch items and heads
+ * ```
+ */
 export function batch(items: readonly Mask[]): Mask {
   return join('masks.batch', items, 'batch');
 }
 
-/** Joins masks of equal lengths along the head axis. Their formats may differ; the result is causal if they all are. */
+/**
+ * Joins masks of equal lengths along the head axis. Their formats may differ; the result is causal if they all are.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.perHead([masks.causal(4), masks.full(4)]);
+ * console.log(mask.shape.slice(0, 2)); // [1, 2]: batch items and heads
+ * ```
+ */
 export function perHead(items: readonly Mask[]): Mask {
   return join('masks.perHead', items, 'heads');
 }

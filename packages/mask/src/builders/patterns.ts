@@ -27,7 +27,15 @@ function queryLengthOf(operator: string, length: number, options: QueryLengthOpt
   return queryLength;
 }
 
-/** Every row sees all `length` keys. */
+/**
+ * Every row sees all `length` keys.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.full(4);
+ * console.log(mask.countVisible()); // 16
+ * ```
+ */
 export function full(length: number, options: QueryLengthOptions = {}): Mask {
   const rows = queryLengthOf('masks.full', length, options);
   const records = tabulate(
@@ -38,13 +46,29 @@ export function full(length: number, options: QueryLengthOptions = {}): Mask {
   return adoptRecords(records, [1, 1, length, 2], false, rows);
 }
 
-/** Each row sees its own key and the earlier ones. With fewer rows than keys, the rows are the last tokens. */
+/**
+ * Each row sees its own key and the earlier ones. With fewer rows than keys, the rows are the last tokens.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.causal(4);
+ * console.log(mask.countVisible()); // 10
+ * ```
+ */
 export function causal(length: number, options: QueryLengthOptions = {}): Mask {
   const rows = queryLengthOf('masks.causal', length, options);
   return adoptRecords(new Int32Array(length).fill(rows), [1, 1, length, 1], true, rows);
 }
 
-/** Each row sees the `window` keys that end with its own. */
+/**
+ * Each row sees the `window` keys that end with its own.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.slidingWindow(4, 2);
+ * console.log(mask.countVisible()); // 7
+ * ```
+ */
 export function slidingWindow(length: number, window: number): Mask {
   checkLength('masks.slidingWindow', 'length', length);
   checkInteger('masks.slidingWindow', 'window', window, 1);
@@ -52,7 +76,15 @@ export function slidingWindow(length: number, window: number): Mask {
   return squareMask(records, 1, true);
 }
 
-/** A window to both sides of each row, plus leading global tokens, as in Longformer. */
+/**
+ * A window to both sides of each row, plus leading global tokens, as in Longformer.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.globalWindow(4, { global: 1, left: 0, right: 0 });
+ * console.log(mask.countVisible()); // 10
+ * ```
+ */
 export function globalWindow(length: number, reach: GlobalWindow): Mask {
   const operator = 'masks.globalWindow';
   const names = ['global', 'left', 'right'] as const;
@@ -70,7 +102,15 @@ export function globalWindow(length: number, reach: GlobalWindow): Mask {
   return squareMask(records, 4, false);
 }
 
-/** Every row sees the first `prefix` keys, and the rest causally. */
+/**
+ * Every row sees the first `prefix` keys, and the rest causally.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.prefixLmCausal(4, 2);
+ * console.log(mask.countVisible()); // 11
+ * ```
+ */
 export function prefixLmCausal(length: number, prefix: number): Mask {
   checkLength('masks.prefixLmCausal', 'length', length);
   checkInteger('masks.prefixLmCausal', 'prefix', prefix, 0, length);
@@ -82,7 +122,15 @@ export function prefixLmCausal(length: number, prefix: number): Mask {
   return squareMask(records, 2, false);
 }
 
-/** Causal, except that tokens within one of the `spans` do not see each other or themselves. Spans must ascend. */
+/**
+ * Causal, except that tokens within one of the `spans` do not see each other or themselves. Spans must ascend.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.qkSparse(4, [[1, 3]]);
+ * console.log(mask.countVisible()); // 7
+ * ```
+ */
 export function qkSparse(length: number, spans: Spans): Mask {
   const operator = 'masks.qkSparse';
   checkLength(operator, 'length', length);
@@ -97,7 +145,15 @@ export function qkSparse(length: number, spans: Spans): Mask {
   return squareMask(records, 2, true);
 }
 
-/** Causal, with a cache that evicts: key `j` is seen from its own row up to, but not by, row `evictedAt[j]`. */
+/**
+ * Causal, with a cache that evicts: key `j` is seen from its own row up to, but not by, row `evictedAt[j]`.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.eviction([2, 4, 4, 4]);
+ * console.log(mask.countVisible()); // 8
+ * ```
+ */
 export function eviction(evictedAt: IntegerList): Mask {
   checkList('masks.eviction', 'evictedAt', evictedAt);
   checkLength('masks.eviction', 'evictedAt.length', evictedAt.length);

@@ -39,13 +39,27 @@ function readRecords(operator: string, data: IntegerList, shape: readonly number
  * | true | 2 | those before the key, and `[x0, x1)` |
  * | false | 2 | from `x0` on, and before `x1` |
  * | false | 4 | `[x0, x1)` and `[x2, x3)` |
+ *
+ * @example
+ * ```ts
+ * const mask = masks.fromRowIndices([2, 2, 5, 5, 5], [1, 1, 5, 1], { causal: true });
+ * console.log(mask.countVisible()); // 9
+ * ```
  */
 export function fromRowIndices(data: IntegerList, shape: readonly number[], options: RowIndexOptions = {}): Mask {
   checkOptions('masks.fromRowIndices', options, ['causal', 'queryLength']);
   return readRecords('masks.fromRowIndices', data, shape, options);
 }
 
-/** Reads back a saved mask, from its JSON text or from the parsed value. */
+/**
+ * Reads back a saved mask, from its JSON text or from the parsed value.
+ *
+ * @example
+ * ```ts
+ * const mask = masks.fromJSON(JSON.stringify(masks.causal(4)));
+ * console.log(mask.countVisible()); // 10
+ * ```
+ */
 export function fromJSON(json: string | MaskJson): Mask {
   const operator = 'masks.fromJSON';
   let saved: MaskJson;
