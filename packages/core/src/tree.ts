@@ -248,6 +248,12 @@ export type TreeOf<T, R extends Tensor> = T extends Tensor
 /**
  * The tensors in a tree of arrays, objects, class instances, maps and sets, depth first. A gradient's are in the order
  * of its tree's floats.
+ *
+ * @example
+ * ```ts
+ * const weights = { layers: [ctx.zeros([2, 3])], bias: ctx.zeros([3]), name: 'small' };
+ * console.log(tensorsOf(weights).length); // 2
+ * ```
  */
 export function tensorsOf<T>(tree: T): TensorIn<T>[] {
   return new Tree('tensorsOf', 'tree', tree).tensors as TensorIn<T>[];
@@ -256,6 +262,13 @@ export function tensorsOf<T>(tree: T): TensorIn<T>[] {
 /**
  * A tree of the same form, with what `replace` gives for each tensor. It is called in the order of `tensorsOf`. A class
  * instance is copied field by field, and keeps its methods.
+ *
+ * @example
+ * ```ts
+ * const weights = { layers: [ctx.zeros([2, 3])], bias: ctx.zeros([3]) };
+ * const halves = mapTensors(weights, (weight) => cast(weight, 'bf16'));
+ * console.log(halves.layers[0].dtype); // 'bf16'
+ * ```
  */
 export function mapTensors<T, R extends Tensor>(
   tree: T,
