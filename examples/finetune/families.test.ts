@@ -69,7 +69,7 @@ describe.each(RUNS)('%s on %s', (family, _, context) => {
       const [tokens, positions] = [first.tokens, first.positions].map((ids) =>
         context.tensor(ids, [ids.length], 'i32'),
       );
-      const logits = decoder.logits(await decoder.hidden({ tokens, positions, attend }));
+      const logits = decoder.logits(decoder.hidden({ tokens, positions, attend }));
       const actual = { logits, ...(await tuner.differentiate([samples])).gradients };
       const file = await openSafetensors(join(FIXTURES, `${family}.safetensors`));
       const wanted = await file.loadAll(cpu).finally(() => file.close());

@@ -19,8 +19,8 @@ export function targetLosses(
   const { context } = decoder.head;
   const upload = (ids: Int32Array): Tensor<'i32'> => context.tensor(ids, [ids.length], 'i32');
   return context.scopeAsync(async () => {
-    const pass = { tokens: upload(shard.tokens), positions: upload(shard.positions), attend: shard.attend, recompute };
-    const hidden = gather(await decoder.hidden(pass), upload(shard.rows));
+    const pass = { tokens: upload(shard.tokens), positions: upload(shard.positions), attend: shard.attend };
+    const hidden = gather(await decoder.hiddenAsync(pass, recompute), upload(shard.rows));
     const options = { reduction, softcap: decoder.model.logitCap };
     return linearCrossEntropy(hidden, decoder.head, upload(shard.labels), options);
   });

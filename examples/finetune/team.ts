@@ -6,11 +6,12 @@ import { flashmaskAttention } from '@wgops/flashmask';
 import { planBalance } from '@wgops/flashmask/cp-balance';
 import { allReduce, type Communicator, contextParallelAttention, splitCommunicator } from '@wgops/flashmask/parallel';
 import type { Attend } from '../llm/decoder.js';
+import type { Float } from '../llm/weights.js';
 import type { Batch, Pack } from './packing.js';
 
 /** This rank's tokens of a batch and their targets, and the attention that reaches the others'. */
 export interface Shard extends Omit<Batch, 'mask'> {
-  readonly attend: Attend;
+  readonly attend: Attend<Float | Promise<Float>>;
 }
 
 export interface Team {

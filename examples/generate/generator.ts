@@ -1,6 +1,8 @@
 // Generation for a batch of prompts. They are read as one packed sequence, which fills a cache of keys and values.
 // Each later step takes one token of each, and attends to that item's part of the cache.
-import { reshape, type Tensor } from '@wgops/core';
+import { reshape, type Scope, type Tensor } from '@wgops/core';
+import { captureGraph } from '@wgops/cuda';
+import { add } from '@wgops/elementwise';
 import { flashmaskAttention, masks } from '@wgops/flashmask';
 import { gather, indexPut, prepareIds, type SampleOptions, sample } from '@wgops/indexing';
 import type { Attend, Decoder } from '../llm/decoder.js';
@@ -17,8 +19,11 @@ class Generation {
   /** For each layer, its keys and its values, each `[batch, capacity, heads, head size]`. */
   private readonly cache: (readonly Float[])[];
   private readonly lengths: number[];
+  private replay: ((tokens: Ids, positions: Ids) => Tensor<'f32'>) | undefined;
 
+  /** `scope` gets what lasts from step to step. */
   constructor(
+    private readonly scope: Scope,
     private readonly decoder: Decoder,
     private readonly prompts: readonly (readonly number[])[],
     private readonly options: GenerateOptions,
@@ -27,11 +32,11 @@ class Generation {
     const { windows, keyHeads, headSize } = decoder.model;
     this.lengths = prompts.map(({ length }) => length);
     const shape = [prompts.length, Math.max(...this.lengths) + options.maxTokens, keyHeads, headSize];
-    this.cache = windows.map(() => [context.zeros(shape, dtype), context.zeros(shape, dtype)]);
+    this.cache = scope.run(() => windows.map(() => [context.zeros(shape, dtype), context.zeros(shape, dtype)]));
   }
 
   /** The first new token of each prompt. */
-  async prefill(): Promise<Ids> {
+  prefill(): Ids {
     const { prompts, lengths } = this;
     const positions = this.upload(prompts.flatMap((prompt) => [...prompt.keys()]));
     const store = this.storeAt(this.upload(prompts.flatMap((prompt, item) => prompt.map(() => item))), positions);
@@ -40,27 +45,36 @@ class Generation {
       store(layer, k, v);
       return flashmaskAttention(q, k, v, { ...options, mask });
     };
-    const hidden = await this.decoder.hidden({ tokens: this.upload(prompts.flat()), positions, attend });
+    const hidden = this.decoder.hidden({ tokens: this.upload(prompts.flat()), positions, attend });
     let end = 0;
     const lastRows = lengths.map((length) => {
       end += length;
       return end - 1;
     });
-    return this.draw(gather(hidden, this.upload(lastRows)), 0);
+    return this.draw(this.decoder.logits(gather(hidden, this.upload(lastRows))), 0);
   }
 
   /** New token number `step`, from 0, given the one before it. */
-  async decode(tokens: Ids, step: number): Promise<Ids> {
-    const { lengths, cache } = this;
-    const positions = this.upload(lengths.map((length) => length + step - 1));
-    const keyLengths = this.upload(lengths.map((length) => length + step));
-    const store = this.storeAt(this.upload([...lengths.keys()]), positions);
+  decode(tokens: Ids, step: number): Ids {
+    const inputs = [tokens, this.upload(this.lengths.map((length) => length + step - 1))] as const;
+    if (this.replay) return this.draw(this.replay(...inputs), step);
+    if (tokens.context.backend !== 'cuda') return this.draw(this.nextLogits(...inputs), step);
+    // A step is hundreds of kernels that each take less time to run than to launch.
+    const { output, replay } = captureGraph((ids, positions) => this.nextLogits(ids, positions), inputs);
+    this.replay = this.scope.add(replay);
+    return this.draw(output, step);
+  }
+
+  private nextLogits(tokens: Ids, positions: Ids): Tensor<'f32'> {
+    const { decoder, cache } = this;
+    const keyLengths = add(positions, 1);
+    const store = this.storeAt(this.upload([...this.lengths.keys()]), positions);
     const attend: Attend = (q, k, v, options, layer) => {
       store(layer, k, v);
-      const queries = reshape(q, [lengths.length, 1, q.shape[2], q.shape[3]]);
+      const queries = reshape(q, [tokens.size, 1, q.shape[2], q.shape[3]]);
       return flashmaskAttention(queries, cache[layer][0], cache[layer][1], { ...options, keyLengths, causal: true });
     };
-    return this.draw(await this.decoder.hidden({ tokens, positions, attend }), step);
+    return decoder.logits(decoder.hidden({ tokens, positions, attend }));
   }
 
   /** Gives the function that writes a layer's keys and values to these places of its cache. */
@@ -71,9 +85,9 @@ class Generation {
     };
   }
 
-  private draw(hidden: Float, step: number): Ids {
+  private draw(logits: Tensor<'f32'>, step: number): Ids {
     const { seed, temperature, topK, topP } = this.options;
-    return sample(this.decoder.logits(hidden), { seed, step, temperature, topK, topP });
+    return sample(logits, { seed, step, temperature, topK, topP });
   }
 
   private upload(ids: readonly number[]): Ids {
@@ -93,14 +107,16 @@ export async function* generate(
   const { context } = decoder.head;
   const scope = context.createScope();
   try {
-    const generation = scope.run(() => new Generation(decoder, prompts, options));
-    let tokens = scope.add(await context.scopeAsync(() => generation.prefill()));
+    const generation = new Generation(scope, decoder, prompts, options);
+    let tokens = scope.add(context.scope(() => generation.prefill()));
     for (let step = 1; step < options.maxTokens; step++) {
       const last = tokens;
-      const [ids, next] = await Promise.all([last.read(), context.scopeAsync(() => generation.decode(last, step))]);
+      const reading = last.read();
+      // No one waits for this read if the next step throws.
+      reading.catch(() => {});
+      tokens = scope.add(context.scope(() => generation.decode(last, step)));
       last.dispose();
-      tokens = scope.add(next);
-      yield ids;
+      yield await reading;
     }
     yield await tokens.read();
   } finally {

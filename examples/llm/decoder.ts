@@ -1,5 +1,5 @@
-// The decoder of the Llama, Qwen and Gemma 2 families, on one packed sequence. Training and generation differ only in
-// what they give it as `attend`.
+// The decoder of the Llama, Qwen and Gemma 2 families, on one packed sequence. The caller gives it its attention: under
+// a mask, over several ranks, or on a cache.
 import { cast, checkpointAsync, reshape, type Tensor } from '@wgops/core';
 import { add, defineElementwise, div, gelu, mul, rotary, swiglu, tanh } from '@wgops/elementwise';
 import { embedding } from '@wgops/indexing';
@@ -16,15 +16,13 @@ export interface ScoreOptions {
 }
 
 /** `q`, `k` and `v` are `[1, tokens, heads, head size]`. */
-export type Attend = (q: Float, k: Float, v: Float, options: ScoreOptions, layer: number) => Float | Promise<Float>;
+export type Attend<Result = Float> = (q: Float, k: Float, v: Float, options: ScoreOptions, layer: number) => Result;
 
-export interface Pass {
+export interface Pass<Result = Float> {
   /** Each `[tokens]`. */
   readonly tokens: Tensor<'i32'>;
   readonly positions: Tensor<'i32'>;
-  readonly attend: Attend;
-  /** Keeps only each layer's input for the backward pass, which computes the rest again. */
-  readonly recompute?: boolean;
+  readonly attend: Attend<Result>;
 }
 
 /** The residual stream is `sum + branch`. The next norm adds them, in the pass that it makes anyway. */
@@ -44,6 +42,13 @@ const softcap = defineElementwise({
   inputs: ['x', 'cap'],
   formula: (x, cap) => mul(tanh(div(x, cap)), cap),
 });
+
+/** Frees a layer's input. What a gradient needs of it lives on. */
+function replaced(last: Stream, next: Stream): Stream {
+  last.sum?.dispose();
+  last.branch.dispose();
+  return next;
+}
 
 export class Decoder {
   /** `[vocabulary, width]` */
@@ -66,20 +71,30 @@ export class Decoder {
   }
 
   /** What the output layer takes: `[tokens, width]`. */
-  async hidden({ tokens, positions, attend, recompute }: Pass): Promise<Float> {
-    const { model, weights } = this;
-    const rows = embedding(weights[EMBEDDING], tokens, { paddingId: model.paddingId });
-    let stream: Stream = { branch: model.family === 'gemma2' ? mul(rows, Math.sqrt(model.width)) : rows };
+  hidden({ tokens, positions, attend }: Pass): Float {
+    let stream = this.embed(tokens);
     for (const [at, layer] of this.layers.entries()) {
-      // The scope frees whatever the layer makes that no gradient needs.
-      const run = (input: Stream, own: Weights, places: Tensor<'i32'>): Promise<Stream> =>
-        tokens.context.scopeAsync(() => this.layer(input, own, places, attend, at));
-      const next: Stream = await (recompute ? checkpointAsync(run) : run)(stream, layer, positions);
-      stream.sum?.dispose();
-      stream.branch.dispose();
-      stream = next;
+      const run = (): Stream => {
+        const { sum, q, k, v } = this.beforeAttention(stream, layer, positions);
+        return this.afterAttention(sum, attend(q, k, v, this.scoreOptions(at), at), layer);
+      };
+      stream = replaced(stream, tokens.context.scope(run));
     }
-    return this.normOfStream(stream, weights[FINAL_NORM]).out;
+    return this.normOfStream(stream, this.weights[FINAL_NORM]).out;
+  }
+
+  /** The same, where attention may wait for other ranks. With `recompute`, a gradient keeps only each layer's input. */
+  async hiddenAsync({ tokens, positions, attend }: Pass<Float | Promise<Float>>, recompute: boolean): Promise<Float> {
+    let stream = this.embed(tokens);
+    for (const [at, layer] of this.layers.entries()) {
+      const run = (input: Stream, own: Weights, places: Tensor<'i32'>): Promise<Stream> =>
+        tokens.context.scopeAsync(async () => {
+          const { sum, q, k, v } = this.beforeAttention(input, own, places);
+          return this.afterAttention(sum, await attend(q, k, v, this.scoreOptions(at), at), own);
+        });
+      stream = replaced(stream, await (recompute ? checkpointAsync(run) : run)(stream, layer, positions));
+    }
+    return this.normOfStream(stream, this.weights[FINAL_NORM]).out;
   }
 
   /** `[rows, vocabulary]`, in f32. Training never makes them: see `linearCrossEntropy`. */
@@ -88,32 +103,40 @@ export class Decoder {
     return this.model.logitCap ? softcap(logits, this.model.logitCap) : logits;
   }
 
-  private async layer(
+  private embed(tokens: Tensor<'i32'>): Stream {
+    const { family, width, paddingId } = this.model;
+    const rows = embedding(this.weights[EMBEDDING], tokens, { paddingId });
+    return { branch: family === 'gemma2' ? mul(rows, Math.sqrt(width)) : rows };
+  }
+
+  private beforeAttention(
     stream: Stream,
     layer: Weights,
     positions: Tensor<'i32'>,
-    attend: Attend,
-    at: number,
-  ): Promise<Stream> {
-    const { family, headSize, rotation, scoreScale, scoreCap, windows } = this.model;
-    const input = this.normOfStream(stream, layer['input_layernorm.weight']);
-    const [length] = input.out.shape;
+  ): Record<'sum' | 'q' | 'k' | 'v', Float> {
+    const { family, queryHeads, keyHeads, headSize, rotation } = this.model;
+    const { out, sum } = this.normOfStream(stream, layer['input_layernorm.weight']);
     const heads = (side: string, count: number): Float => {
-      const x = reshape(this.linear(input.out, layer, `self_attn.${side}_proj`), [1, length, count, headSize]);
+      const x = reshape(this.linear(out, layer, `self_attn.${side}_proj`), [1, out.shape[0], count, headSize]);
       if (side === 'v') return x;
       return rotary(family === 'qwen3' ? this.norm(x, layer[`self_attn.${side}_norm.weight`]) : x, positions, rotation);
     };
-    const { queryHeads, keyHeads } = this.model;
-    const window = windows[at];
-    const windowSize = window === undefined ? undefined : ([window - 1, 0] as const);
-    const options = { scale: scoreScale, softcap: scoreCap, windowSize };
-    const attended = await attend(heads('q', queryHeads), heads('k', keyHeads), heads('v', keyHeads), options, at);
-    const mixed = this.linear(reshape(attended, [length, queryHeads * headSize]), layer, 'self_attn.o_proj');
+    return { sum, q: heads('q', queryHeads), k: heads('k', keyHeads), v: heads('v', keyHeads) };
+  }
 
-    const afterAttention = layer['post_attention_layernorm.weight'];
-    if (family !== 'gemma2') return this.feedForward({ sum: input.sum, branch: mixed }, afterAttention, layer);
+  private scoreOptions(layer: number): ScoreOptions {
+    const { scoreScale, scoreCap, windows } = this.model;
+    const window = windows[layer];
+    return { scale: scoreScale, softcap: scoreCap, windowSize: window === undefined ? undefined : [window - 1, 0] };
+  }
+
+  private afterAttention(residual: Float, attended: Float, layer: Weights): Stream {
+    const { family, queryHeads, headSize } = this.model;
+    const mixed = this.linear(reshape(attended, [residual.shape[0], queryHeads * headSize]), layer, 'self_attn.o_proj');
+    const normWeight = layer['post_attention_layernorm.weight'];
+    if (family !== 'gemma2') return this.feedForward({ sum: residual, branch: mixed }, normWeight, layer);
     // Gemma 2 also normalises what each block gives.
-    const middle = { sum: input.sum, branch: this.norm(mixed, afterAttention) };
+    const middle = { sum: residual, branch: this.norm(mixed, normWeight) };
     const { sum, branch } = this.feedForward(middle, layer['pre_feedforward_layernorm.weight'], layer);
     return { sum, branch: this.norm(branch, layer['post_feedforward_layernorm.weight']) };
   }

@@ -15,7 +15,7 @@ function run(args, env = {}) {
 
 test('the checks of `npm run test:cuda` pass, but for those that need hardware', () => {
   const { ok, output } = run(['tools/cuda/test-cuda.ts', '--mock']);
-  expect(output).toMatch(/^(ok .*\n){24}24 of 24 checks passed.\n$/);
+  expect(output).toMatch(/^(ok .*\n){28}28 of 28 checks passed.\n$/);
   expect(ok).toBe(true);
 });
 

@@ -4,6 +4,7 @@ import { createContext } from '@wgops/core';
 import { openCuda } from '@wgops/cuda';
 import { ATTENTION_CHECKS } from './attention.js';
 import type { Check } from './check.js';
+import { GRAPH_CHECKS } from './graphs.js';
 import { KERNEL_CHECKS } from './kernels.js';
 import { MEMORY_CHECKS } from './memory.js';
 import { NCCL_CHECKS } from './nccl.js';
@@ -52,6 +53,7 @@ async function main(): Promise<void> {
     ...MEMORY_CHECKS,
     ...PRODUCT_CHECKS,
     ...KERNEL_CHECKS,
+    ...GRAPH_CHECKS,
     ...ATTENTION_CHECKS,
     ...PROCESS_CHECKS,
     ...NCCL_CHECKS,

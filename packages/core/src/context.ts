@@ -38,6 +38,8 @@ export class Context<Name extends string = string> {
   readonly description: string;
   /** @internal In a warm-up, a stand-in that queues nothing. */
   engine: Backend;
+  /** @internal Tells this copy of the package from another. */
+  readonly wgopsCopy: object = WgopsError;
   /** @internal */
   readonly runsShaders: boolean;
   /** @internal */
@@ -52,6 +54,8 @@ export class Context<Name extends string = string> {
   executing: string | undefined;
   /** @internal There while the callback of `warmUp` runs. */
   dryRun: DryRun | undefined;
+  /** @internal While a function is being captured, told of each new tensor, and of each that a kernel reaches. */
+  onUse: ((tensor: Tensor) => void) | undefined;
   private unreported: PendingError;
   /** The last pending error merged into that. A run of calls often shares one. */
   private latest: PendingError;

@@ -68,6 +68,8 @@ export function describeValue(value: unknown): string {
     const items = value.slice(0, 8).map((item) => (Array.isArray(item) ? '[…]' : describeValue(item)));
     return `[${items.join(', ')}${value.length > 8 ? ', …' : ''}]`;
   }
+  const { wgopsCopy = WgopsError } = Object((value as { context?: unknown }).context ?? value);
+  if (wgopsCopy !== WgopsError) return 'one from another copy of @wgops/core';
   const kind = value.constructor?.name ?? 'Object';
   if (kind === 'Object') return 'a plain object';
   return ArrayBuffer.isView(value) || value.toString === Object.prototype.toString ? kind : String(value);

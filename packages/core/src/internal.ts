@@ -4,6 +4,7 @@
  */
 export { isTraced } from './autodiff/trace.js';
 export { firstError } from './backend.js';
+export { capture, type RecordedWork } from './capture.js';
 export { checkContext, checkFits } from './context.js';
 export { checkDType, DTYPES, isFloat, isHalf, NUMERIC_DTYPES } from './dtype.js';
 export {

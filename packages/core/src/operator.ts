@@ -22,6 +22,8 @@ interface CheckedCall<S extends Signature> {
   /** The inputs that are there. */
   readonly sources: readonly Tensor[];
   readonly isDifferentiated: boolean;
+  /** The caller's tensors that the kernel cannot write to directly. */
+  readonly blocked: readonly Tensor[];
 }
 
 type Specs = Readonly<Record<string, TensorSpec | undefined>>;
@@ -110,7 +112,7 @@ export class Operator<S extends Signature> {
 
   /** Queues one call, and records it if it is being differentiated. */
   run(context: Context, call: OperatorCall<S>): S['outputs'] {
-    const { kernel, sources, isDifferentiated } = this.validate(context, call);
+    const { kernel, sources, isDifferentiated, blocked } = this.validate(context, call);
     const into = call.into as Tensors | undefined;
     const results: Record<string, Tensor> = {};
     const { dryRun } = context;
@@ -124,7 +126,7 @@ export class Operator<S extends Signature> {
           const [spec, target] = [specs[name], into?.[name]];
           if (!spec) continue;
           // An update in place that the kernel cannot make goes through a new block.
-          results[name] = target && (!runs || canWrite(kernel, target, sources)) ? target : context.allocate(spec);
+          results[name] = target && !(runs && blocked.includes(target)) ? target : context.allocate(spec);
         }
         if (runs) runKernel(kernel, { context, inputs: call.inputs, outputs: results, attributes: call.attributes });
         if (into) copyToTargets(results, into);
@@ -155,10 +157,9 @@ export class Operator<S extends Signature> {
     const isDifferentiated =
       !context.executing && (sources.some(isTraced) || targets.some(([, x]) => x instanceof Tensor && isTraced(x)));
     if (targets.length > 0) checkDestinations(caller, context, targets, call.outputs as Specs, isDifferentiated);
-    for (const [, target] of targets) {
-      if (!canWrite(kernel, target, sources)) context.engine.checkCopyTarget?.(caller, memoryOf(target));
-    }
-    return { kernel, sources, isDifferentiated };
+    const blocked = blockedTargets(kernel, targets, sources);
+    for (const target of blocked) context.engine.checkCopyTarget?.(caller, memoryOf(target));
+    return { kernel, sources, isDifferentiated, blocked };
   }
 }
 
@@ -218,15 +219,18 @@ function copyToTargets(results: Record<string, Tensor>, into: Tensors): void {
   }
 }
 
-function canWrite(
+/** The targets that share memory with a source in a way that the kernel does not take. A call may have thousands. */
+function blockedTargets(
   { inPlace }: Pick<Kernel<Signature>, 'inPlace'>,
-  target: Tensor,
+  targets: readonly (readonly [string, Tensor])[],
   sources: readonly Tensor[],
-): boolean {
-  return sources.every(
-    ({ storage, size, dtype }) =>
-      storage !== target.storage || (inPlace && size === target.size && dtype === target.dtype),
-  );
+): Tensor[] {
+  if (targets.length === 0) return [];
+  const byStorage = new Map(targets.map(([, target]) => [target.storage, target]));
+  return sources.flatMap(({ storage, size, dtype }) => {
+    const target = byStorage.get(storage);
+    return target && !(inPlace && size === target.size && dtype === target.dtype) ? [target] : [];
+  });
 }
 
 /** For kernels: a tensor with any contents, freed when the kernel returns. */

@@ -72,6 +72,7 @@ export class Tensor<D extends DType = DType, R extends number = number> {
     this[OWNERSHIP] = { stack: context.scopes, owner: undefined };
     context.scopes.track(this);
     context.dryRun?.made.add(this);
+    context.onUse?.(this);
   }
 
   /** The bytes that the elements take, rounded up to whole 32-bit words. */
@@ -146,19 +147,6 @@ export class Tensor<D extends DType = DType, R extends number = number> {
     for (const loan of this.loans ?? []) loan.allowWrite(this.storage);
   }
 
-  /** @internal The same value, to every trace too, on storage of its own. */
-  clone(): Tensor<D, R> {
-    const { context, storage } = this;
-    let copy!: Tensor;
-    const pendingError = context.execute('copy', () => {
-      copy = context.allocate(this);
-      context.engine.copy(storage.memory, copy.storage.memory, this.byteLength);
-    });
-    copy.storage.pendingError = firstError(storage.pendingError, pendingError);
-    copy.history = this.history;
-    return copy as Tensor<D, R>;
-  }
-
   private async readWords(): Promise<Uint32Array> {
     checkTensor('read', 'the tensor', this);
     this.context.checkOutsideKernel('read');
@@ -171,6 +159,19 @@ export class Tensor<D extends DType = DType, R extends number = number> {
     if (fault) throw fault;
     return words;
   }
+}
+
+/** The same value, to every trace too, on storage of its own. */
+export function cloneOf(tensor: Tensor): Tensor {
+  const { context } = tensor;
+  let copy!: Tensor;
+  const pendingError = context.execute('copy', () => {
+    copy = context.allocate(tensor);
+    context.engine.copy(memoryOf(tensor), memoryOf(copy), tensor.byteLength);
+  });
+  copy.storage.pendingError = firstError(tensor.storage.pendingError, pendingError);
+  copy.history = tensor.history;
+  return copy;
 }
 
 /** What `checkTensor` requires. */
@@ -207,6 +208,7 @@ export function checkTensor(
 
 /** The back end's handle on a tensor's memory. */
 export function memoryOf<Memory extends object>(tensor: Tensor): Memory {
+  tensor.context.onUse?.(tensor);
   return tensor.storage.memory as Memory;
 }
 

@@ -39,3 +39,12 @@ test('a device in compatibility mode is refused by name', async () => {
   );
   device.destroy();
 });
+
+test('a tensor from a second copy of the package is refused as that', async () => {
+  const ctx = await createContext({ backend: 'cpu' });
+  vi.resetModules();
+  const other = await import('@wgops/core');
+  const x = ctx.zeros([2]);
+  expect(() => other.add(x, x)).toThrow(/^add: a must be a tensor, got one from another copy of @wgops\/core/);
+  expect(() => other.vjp((own) => own, [x])).toThrow(/another copy of @wgops\/core/);
+});

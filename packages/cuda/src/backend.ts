@@ -19,6 +19,7 @@ import type { CubinCache } from './cubin-cache.js';
 import { Cublas, type CublasLibrary, type GemmShape } from './cublas.js';
 import type { Gpu } from './driver.js';
 import { FaultBuffer } from './faults.js';
+import { Graphs } from './graph.js';
 import { type CudaKernel, type KernelLaunch, KernelRunner, type ParameterType } from './kernels.js';
 import type { Search } from './libraries.js';
 import { type Compilations, Modules } from './modules.js';
@@ -28,7 +29,7 @@ import type { Nvrtc } from './nvrtc.js';
 import { type Block, Pool } from './pool.js';
 import { ShaderRunner } from './shaders.js';
 import { Downloader, Uploader } from './staging.js';
-import type { Stream } from './stream.js';
+import type { Recording, Stream } from './stream.js';
 import { encodeTensorMap, TENSOR_MAP_BYTES, type TensorMapLayout } from './tensor-map.js';
 
 /**
@@ -78,6 +79,7 @@ export class StreamBackend implements CudaBackend, ShaderBackend<Block, 'cuda'> 
   readonly info: DeviceInfo;
   readonly gpu: Gpu;
   readonly stream: bigint;
+  readonly graphs: Graphs;
   private readonly pool: Pool;
   private readonly borrowings: Borrowings;
   private readonly uploader: Uploader;
@@ -117,6 +119,7 @@ export class StreamBackend implements CudaBackend, ShaderBackend<Block, 'cuda'> 
     this.modules = new Modules(queue, nvrtc, cache);
     this.shaders = new ShaderRunner(queue, this.modules, this.faults, gpu.architecture);
     this.kernels = new KernelRunner(queue, this.modules, this.faults, gpu);
+    this.graphs = new Graphs(queue, this.pool, this.faults);
     this.cublasLibrary = cublas;
     this.search = search;
   }
@@ -150,6 +153,7 @@ export class StreamBackend implements CudaBackend, ShaderBackend<Block, 'cuda'> 
     const block = this.pool.take(words.byteLength);
     try {
       this.uploader.write(block.pointer, words);
+      if (this.queue.recording) this.keepUpload(this.queue.recording, block, words.byteLength);
     } catch (error) {
       this.pool.give(block);
       throw error;
@@ -158,11 +162,15 @@ export class StreamBackend implements CudaBackend, ShaderBackend<Block, 'cuda'> 
   }
 
   zero({ pointer }: Block, bytes: number): void {
-    if (bytes > 0) this.queue.cu.cuMemsetD32Async(pointer, 0, bytes / 4, this.stream);
+    if (bytes === 0) return;
+    this.queue.cu.cuMemsetD32Async(pointer, 0, bytes / 4, this.stream);
+    this.queue.recording?.steps.push(() => this.zero({ pointer, size: 0 }, bytes));
   }
 
   copy(from: Block, to: Block, bytes: number): void {
-    if (bytes > 0) this.queue.cu.cuMemcpyDtoDAsync(to.pointer, from.pointer, bytes, this.stream);
+    if (bytes === 0) return;
+    this.queue.cu.cuMemcpyDtoDAsync(to.pointer, from.pointer, bytes, this.stream);
+    this.queue.recording?.steps.push(() => this.copy(from, to, bytes));
   }
 
   release(block: Block): void {
@@ -204,6 +212,7 @@ export class StreamBackend implements CudaBackend, ShaderBackend<Block, 'cuda'> 
 
   gemm(shape: GemmShape, a: Tensor, b: Tensor, out: Tensor): void {
     checkGemm(shape, a, b, out);
+    const { accumulates } = shape;
     const multiply = (pointers?: readonly bigint[]): void => {
       this.cublas ??= new Cublas(this.queue, this.pool, this.cublasLibrary);
       this.cublas.multiply(shape, a.dtype as FloatDType, out.dtype as FloatDType, pointers);
@@ -218,12 +227,14 @@ export class StreamBackend implements CudaBackend, ShaderBackend<Block, 'cuda'> 
       return;
     }
     const target = memoryOf<Block>(out);
-    if (isEmpty) return void this.zero(target, out.byteLength);
+    if (isEmpty) return void (accumulates || this.zero(target, out.byteLength));
     // An odd number of halves ends in half a word, which shaders read with the rest.
     if (out.dtype !== 'f32' && out.size % 2 === 1) {
-      this.queue.cu.cuMemsetD32Async(target.pointer + BigInt(out.byteLength - 4), 0, 1, this.stream);
+      this.zero({ pointer: target.pointer + BigInt(out.byteLength - 4), size: 0 }, 4);
     }
-    multiply([memoryOf<Block>(a).pointer, memoryOf<Block>(b).pointer, target.pointer]);
+    const pointers = [memoryOf<Block>(a).pointer, memoryOf<Block>(b).pointer, target.pointer];
+    multiply(pointers);
+    this.queue.recording?.steps.push(() => multiply(pointers));
   }
 
   nccl(): Nccl {
@@ -247,6 +258,14 @@ export class StreamBackend implements CudaBackend, ShaderBackend<Block, 'cuda'> 
     this.queue.dispose();
   }
 
+  /** The captured function may overwrite what it uploaded, so a replay restores it from a copy. */
+  private keepUpload({ steps, uploads }: Recording, block: Block, bytes: number): void {
+    const kept = this.pool.take(bytes);
+    uploads.push(kept);
+    if (bytes > 0) this.queue.cu.cuMemcpyDtoDAsync(kept.pointer, block.pointer, bytes, this.stream);
+    steps.push(() => this.copy(kept, block, bytes));
+  }
+
   /** Whether a kernel's call should take effect, as it does outside a warm-up. Throws if no kernel is running. */
   private runs(caller: string, context: Context): boolean {
     if (isWarmingUp(context)) return false;
@@ -264,7 +283,7 @@ function checkGemm(shape: GemmShape, a: Tensor, b: Tensor, out: Tensor): void {
   const { count, rows, columns, inner } = shape;
   checkTensor('gemm', 'a', a, { dtypes: FLOAT_DTYPES });
   checkTensor('gemm', 'b', b, { dtypes: [a.dtype], context: a.context });
-  checkTensor('gemm', 'out', out, { dtypes: [a.dtype, 'f32'], context: a.context });
+  checkTensor('gemm', 'out', out, { dtypes: shape.accumulates ? ['f32'] : [a.dtype, 'f32'], context: a.context });
   const checkSize = (name: string, { size }: Tensor, least: number): void => {
     if (!(size >= least))
       throw argumentError('INVALID_SHAPE', 'gemm', `the size of ${name}`, `at least ${least}`, size);

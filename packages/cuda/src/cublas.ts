@@ -69,6 +69,8 @@ export interface GemmShape {
   readonly a: GemmOperand;
   /** The right operand. */
   readonly b: GemmOperand;
+  /** Adds the products to what the result holds, which must then be f32. */
+  readonly accumulates?: boolean;
 }
 
 /** The descriptors of one shape, and the algorithm for it. */
@@ -139,7 +141,7 @@ export class Cublas {
       this.lt.cublasLtMatmul(
         this.handle, plan.operation,
         this.one, right, ofRight, left, ofLeft,
-        this.zero, out, ofOut, out, ofOut,
+        shape.accumulates ? this.one : this.zero, out, ofOut, out, ofOut,
         plan.algorithm, this.workspace.pointer, WORKSPACE_BYTES, this.stream.handle,
       );
     }

@@ -49,6 +49,12 @@ export const DRIVER_SYMBOLS = {
   cuModuleUnload: 'void*',
   cuFuncSetAttribute: 'void*, int, int',
   cuLaunchKernel: 'void*, uint, uint, uint, uint, uint, uint, uint, void*, void*, void*',
+  cuStreamBeginCapture_v2: 'void*, int',
+  cuStreamEndCapture: 'void*, void*',
+  cuGraphInstantiateWithFlags: 'void*, void*, uint64',
+  cuGraphDestroy: 'void*',
+  cuGraphLaunch: 'void*, void*',
+  cuGraphExecDestroy: 'void*',
   cuTensorMapEncodeTiled: 'void*, int, uint, void*, void*, void*, void*, void*, int, int, int, int',
 };
 

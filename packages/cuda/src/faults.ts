@@ -8,7 +8,8 @@ import { detailOf, type Stream } from './stream.js';
 
 /** A launch's record: whether it raised a fault, and the two arguments of the first. */
 const RECORD_WORDS = 3;
-const CAPACITY_WORDS = 1024 * RECORD_WORDS;
+const CAPACITY = 1024;
+const CAPACITY_WORDS = CAPACITY * RECORD_WORDS;
 
 /** Makes an error's code and text from a record's two arguments. */
 export type DescribeFault = (a: number, b: number) => ErrorInfo;
@@ -46,8 +47,14 @@ export class FaultBuffer {
   }
 
   /** The first word of a zeroed record, for the launch that is queued next. */
-  claim(describe: DescribeFault): number {
-    const { operator } = this.stream;
+  claim(describe: DescribeFault, operator: string = this.stream.operator): number {
+    const { recording } = this.stream;
+    if (recording?.claims.push(() => this.claim(describe, operator)) === CAPACITY + 1) {
+      throw this.stream.error(
+        'TOO_LARGE',
+        `a captured function may launch at most ${CAPACITY} kernels that check their data`,
+      );
+    }
     if (this.used === CAPACITY_WORDS) this.close();
     this.batch ??= this.open();
     const at = this.used;
@@ -79,7 +86,8 @@ export class FaultBuffer {
     return { records, settle };
   }
 
-  private close(): void {
+  /** Reads the records so far, and has the next launch start afresh. */
+  close(): void {
     const { batch, stream, block, used } = this;
     this.batch = undefined;
     batch?.settle(this.downloader.read(stream.operator, block.pointer, 4 * used).catch((error) => error));

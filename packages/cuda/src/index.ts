@@ -5,6 +5,7 @@
 export type { CudaBackend } from './backend.js';
 export type { GemmOperand, GemmShape } from './cublas.js';
 export type { Gpu } from './driver.js';
+export { captureGraph } from './graph.js';
 export { type ArgumentOf, type CudaKernel, compileKernel, type KernelLaunch, type ParameterType } from './kernels.js';
 export type { Compilations } from './modules.js';
 export type { Nccl, NcclCommunicator, NcclMessages, NcclOptions } from './nccl.js';

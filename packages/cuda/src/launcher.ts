@@ -67,5 +67,14 @@ export class Launcher {
       null,
     );
     if (status !== 0) throw stream.failure(status, `launching ${label}`);
+    stream.recording?.steps.push(this.again(x, y, z));
+  }
+
+  private again(x: number, y: number, z: number): () => void {
+    const saved = this.bytes.slice();
+    return () => {
+      this.bytes.set(saved);
+      this.launch(x, y, z);
+    };
   }
 }

@@ -5,7 +5,7 @@ import { backendOf, checkTensor, shareMemory, wrapMemory } from '@wgops/core/ker
 import type { StreamBackend } from './backend.js';
 import type { Block } from './pool.js';
 
-function checkCuda(operator: string, { backend }: Context): void {
+export function checkCuda(operator: string, { backend }: Context): void {
   if (backend !== 'cuda')
     throw argumentError('INVALID_ARGUMENT', operator, "the context's back end", '"cuda"', backend);
 }

@@ -3,6 +3,7 @@ import { type ErrorCode, WgopsError } from '@wgops/core';
 import type { ErrorInfo } from '@wgops/core/kernel';
 import { CUDA_ERROR_NOT_READY, CUDA_ERROR_OUT_OF_MEMORY, type Driver, describeStatus } from './driver.js';
 import { checked, koffi, outInt, outLong } from './native.js';
+import type { Block } from './pool.js';
 
 const CU_STREAM_NON_BLOCKING = 1;
 const CU_EVENT_DISABLE_TIMING = 2;
@@ -19,6 +20,16 @@ let current: bigint | undefined;
 export interface Pinned {
   readonly address: bigint;
   readonly words: Uint32Array;
+}
+
+/** What it takes to queue a function's work again. */
+export interface Recording {
+  /** Each repeats one launch, copy or fill. */
+  readonly steps: (() => void)[];
+  /** Each claims one launch's fault record. */
+  readonly claims: (() => void)[];
+  /** Blocks that keep what was uploaded. */
+  readonly uploads: Block[];
 }
 
 interface Wait {
@@ -39,6 +50,8 @@ export class Stream {
   operator = 'openCuda';
   /** Set once nothing more can run. */
   end: ErrorInfo | undefined;
+  /** There while a function is being captured. */
+  recording: Recording | undefined;
   private readonly context: bigint;
   /** In the stream's order. */
   private readonly waits: Wait[] = [];

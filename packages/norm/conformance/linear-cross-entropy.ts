@@ -77,7 +77,9 @@ function prepare(testCase: LinearCase): Trial {
       const labels = context.tensor(new Int32Array(inputs.labels), labelShape, 'i32');
       const options = { ignoreIndex, reduction, labelSmoothing, softcap, chunkSize };
       const loss = (traced: typeof operands): Tensor<'f32'> => {
-        const [hidden, weight] = (['hidden', 'weight'] as const).map((name) => (name === frozen ? operands : traced)[name]);
+        const [hidden, weight] = (['hidden', 'weight'] as const).map(
+          (name) => (name === frozen ? operands : traced)[name],
+        );
         return linearCrossEntropy(hidden, weight, labels, options);
       };
       const { output, pullback } = vjp(loss, [operands]);

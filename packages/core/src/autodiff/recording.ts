@@ -2,7 +2,7 @@ import type { Context } from '../context.js';
 import { isFloat } from '../dtype.js';
 import { argumentError, checkFunction, WgopsError } from '../errors.js';
 import { isKept, reachable, type Scope } from '../scope.js';
-import { checkTensor, nextSerial, Tensor } from '../tensor.js';
+import { checkTensor, cloneOf, nextSerial, Tensor } from '../tensor.js';
 import { Tree } from '../tree.js';
 import { backpropagate, Cotangents, nodesToRun } from './backpropagate.js';
 import { addToTraces, type Node, type Origin, type Partials, Trace, tracedAlias } from './trace.js';
@@ -120,7 +120,7 @@ export class Recording {
   /** A gradient shares no memory, so that updating one in place changes neither another nor the caller's cotangent. */
   private gradientFrom(sum: Tensor | undefined, { shape, dtype }: Tensor): Tensor {
     if (!sum) return this.context.zeros(shape, dtype);
-    return addToTraces(sum.storage.handles > 1 ? sum.clone() : sum);
+    return addToTraces(sum.storage.handles > 1 ? cloneOf(sum) : sum);
   }
 
   private close(results: ReadonlySet<Tensor>): void {

@@ -4,6 +4,7 @@
  */
 export type { Backend, PendingError } from '../backend.js';
 export { cachedTensor } from '../cache.js';
+export type { Capture, Replay } from '../capture.js';
 export { backendOf } from '../context.js';
 export { bitsOf, loadElements, raiseFault, storeElements } from '../cpu/access.js';
 export { FLOAT_DTYPES } from '../dtype.js';

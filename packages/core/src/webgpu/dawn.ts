@@ -14,7 +14,8 @@ export async function loadGpu(): Promise<GPU | string> {
     if ((error as { code?: string }).code === 'ERR_MODULE_NOT_FOUND') {
       return 'Node has no WebGPU of its own. Install it with `npm install webgpu`.';
     }
-    return `the webgpu package does not load here (${(error as Error).message}). Reinstall it for this platform.`;
+    const needs = 'It must be installed for this platform, and on Linux needs glibc 2.34 and GLIBCXX 3.4.30.';
+    return `the webgpu package does not load here (${(error as Error).message}). ${needs}`;
   }
 }
 

@@ -88,22 +88,22 @@ int cublasLtMatmulAlgoGetHeuristic(int*, Operation*, Layout* a, Layout* b, Layou
 }
 
 int cublasLtMatmul(int*, Operation* operation, const float* alpha, Address a, Layout* ofA, Address b, Layout* ofB,
-                   const float* beta, Address, Layout*, Address d, Layout* ofD, Preference* algorithm, Address workspace,
+                   const float* beta, Address c, Layout*, Address d, Layout* ofD, Preference* algorithm, Address workspace,
                    size_t workspaceBytes, void* stream) {
   const auto [flipsA, flipsB] = *operation;
   const Layout A = *ofA, B = *ofB, D = *ofD;
   const int64_t inner = flipsA ? A.rows : A.columns;
   const uint32_t* alignments = algorithm->alignments;
-  const bool isSound = *alpha == 1 && *beta == 0 && A.count == D.count && B.count == D.count &&
+  const bool isSound = *alpha == 1 && (*beta == 0 || (*beta == 1 && c == d)) && A.count == D.count && B.count == D.count &&
                        (flipsA ? A.columns : A.rows) == D.rows && (flipsB ? B.rows : B.columns) == D.columns &&
                        (flipsB ? B.columns : B.rows) == inner && A.fits(a, alignments[0]) && B.fits(b, alignments[1]) &&
                        D.fits(d, alignments[3]) && workspaceBytes >= algorithm->workspaceBytes && isOnDevice(workspace, workspaceBytes);
   if (!isSound) return INVALID_VALUE;
-  return enqueue(stream, [=, flipsA = flipsA, flipsB = flipsB] {
+  return enqueue(stream, [=, flipsA = flipsA, flipsB = flipsB, adds = *beta == 1] {
     for (int item = 0; item < D.count; item++) {
       for (int64_t column = 0; column < D.columns; column++) {
         for (int64_t row = 0; row < D.rows; row++) {
-          double sum = 0;
+          double sum = adds ? D.load(D.at(d, item, row, column)) : 0;
           for (int64_t k = 0; k < inner; k++) {
             sum += double(A.load(flipsA ? A.at(a, item, k, row) : A.at(a, item, row, k))) *
                    B.load(flipsB ? B.at(b, item, column, k) : B.at(b, item, k, column));

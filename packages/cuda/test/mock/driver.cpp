@@ -12,10 +12,12 @@
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_IMAGE = 200, INVALID_CONTEXT = 201, NOT_FOUND = 500 };
 enum { NOT_READY = 600, LAUNCH_FAILED = 719 };
 
+using Graph = std::vector<std::function<void()>>;
 struct Stream {
   long context;
   std::deque<std::function<void()>> queue;
   size_t queued = 0, done = 0;
+  Graph* capture = nullptr;
 };
 struct Event { Stream* stream = nullptr; size_t position = 0; bool wasAsked = false; };
 struct Pool { int device; size_t used = 0, reserved = 0; };
@@ -46,7 +48,8 @@ int enqueue(void* handle, std::function<void()> work) {
   auto stream = (Stream*)handle;
   if (number("sticky")) return number("sticky");
   if (stream->context != current) return INVALID_CONTEXT;
-  stream->queue.push_back(work), stream->queued++;
+  if (stream->capture) stream->capture->push_back(work);
+  else stream->queue.push_back(work), stream->queued++;
   return 0;
 }
 
@@ -128,7 +131,7 @@ IN_CONTEXT(cuMemPoolGetAttribute, Pool* pool, int attribute, uint64_t* value) *v
 IN_CONTEXT(cuMemPoolTrimTo, Pool* pool, size_t) pool->reserved = pool->used; return 0; }
 IN_CONTEXT(cuMemPoolDestroy, Pool* pool) number("objects") -= pool->used == 0; return 0; }
 IN_CONTEXT(cuMemAllocFromPoolAsync, Address* address, size_t bytes, Pool* pool, Stream* stream)
-  if (bytes == 0 || stream->context != current) return INVALID_VALUE;
+  if (bytes == 0 || stream->context != current || stream->capture) return INVALID_VALUE;
   if (pool->used + bytes > (size_t)number("memoryBytes")) return OUT_OF_MEMORY;
   pool->used += bytes, pool->reserved = std::max(pool->reserved, pool->used);
   allocations[*address = map(bytes)] = {bytes, pool->device, pool};
@@ -207,6 +210,13 @@ IN_CONTEXT(cuLaunchKernel, Function* function, unsigned x, unsigned y, unsigned 
     if (!runGrid(function->entry, pointers.data(), x, y, threads)) __trap();
   });
 }
+
+IN_CONTEXT(cuStreamBeginCapture_v2, Stream* stream, int) stream->capture = new Graph, number("objects")++; return 0; }
+IN_CONTEXT(cuStreamEndCapture, Stream* stream, Graph** graph) *graph = stream->capture, stream->capture = nullptr; return 0; }
+IN_CONTEXT(cuGraphInstantiateWithFlags, Graph** copy, Graph* graph, uint64_t) *copy = new Graph(*graph), number("objects")++; return 0; }
+IN_CONTEXT(cuGraphLaunch, Graph* graph, Stream* stream) return enqueue(stream, [nodes = *graph] { for (auto& node : nodes) node(); }); }
+IN_CONTEXT(cuGraphDestroy, Graph* graph) delete graph; number("objects")--; return 0; }
+IN_CONTEXT(cuGraphExecDestroy, Graph* graph) delete graph; number("objects")--; return 0; }
 
 // The "map" is the arguments, for a test to read.
 IN_CONTEXT(cuTensorMapEncodeTiled, uint64_t* map, int type, unsigned rank, Address address, const uint64_t* lengths,

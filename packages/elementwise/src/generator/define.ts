@@ -1,7 +1,8 @@
-import { type FloatDType, Tensor } from '@wgops/core';
-import { argumentError, checkOptions, isHalf, nearestHalf } from '@wgops/core/internal';
+import { type DType, type FloatDType, Tensor } from '@wgops/core';
+import { argumentError, checkOptions } from '@wgops/core/internal';
 import type { TensorSpec } from '@wgops/core/kernel';
 import { checkDefinition } from './check-definition.js';
+import { roundComparand } from './comparands.js';
 import { Definition, type Given } from './definition.js';
 import { call, Expression, type Kind, type Node, type Primitive } from './expression.js';
 import { checkOperands } from './operands.js';
@@ -24,26 +25,22 @@ function destinationsOf({ name, outputs }: Program, options: unknown): ProgramSi
   return Object.fromEntries(outputs.map((output, at) => [output, out[at]]));
 }
 
-/** Whether a result is a comparison and no more, so that no number goes into any arithmetic. */
-function comparesInputs({ kind, term }: Node): boolean {
-  return kind === 'bool' && term.kind === 'call' && term.operands.every((operand) => operand.term.kind === 'input');
-}
+/** Changes a number that is given as an operand. */
+type Rounding = (value: number, dtype: DType, program: Program) => number;
 
-function run(definition: Definition, operands: readonly unknown[]): unknown {
+function run(definition: Definition, operands: readonly unknown[], round?: Rounding): unknown {
   const { first, dtype, shape } = checkOperands(definition, operands);
   const { program } = definition;
   const outputs: Record<string, TensorSpec> = {};
   for (let at = 0; at < program.outputs.length; at++) {
     outputs[program.outputs[at]] = { shape, dtype: program.results[at].kind === 'bool' ? 'bool' : dtype };
   }
-  // As in PyTorch and NumPy, a half that was made from 0.1 equals 0.1.
-  const rounds = isHalf(dtype) && program.results.every(comparesInputs);
   const inputs: Record<string, Tensor> = {};
   const numbers: number[] = [];
   for (let at = 0; at < program.inputs.length; at++) {
     const operand = operands[at];
     if (operand instanceof Tensor) inputs[program.inputs[at]] = operand;
-    else numbers[at] = rounds ? nearestHalf(dtype, operand as number) : (operand as number);
+    else numbers[at] = round?.(operand as number, dtype, program) ?? (operand as number);
   }
   const into = destinationsOf(program, operands[program.inputs.length]);
   const attributes = { program, dtype, shape, numbers };
@@ -71,16 +68,20 @@ export function defineElementwise<
   const F extends Formula,
   A extends NumericDType = FloatDType,
 >(definition: ElementwiseDefinition<I, F, A>): ElementwiseFunction<I, F, NoInfer<A>> {
-  return functionOf(new Definition(checkDefinition(definition as Given), false)) as ElementwiseFunction<I, F, A>;
+  return functionOf(new Definition(checkDefinition(definition as Given), false), roundComparand) as ElementwiseFunction<
+    I,
+    F,
+    A
+  >;
 }
 
 /** An operator of this package. Its formula is written to survive fast math, so it runs without barriers. */
 export const defineBuiltin = ((definition: Given): unknown =>
   functionOf(new Definition(definition, true))) as typeof defineElementwise;
 
-function functionOf(definition: Definition): unknown {
+function functionOf(definition: Definition, round?: Rounding): unknown {
   const operator = (...operands: unknown[]): unknown =>
-    operands.some(isExpression) ? definition.inline(operands) : run(definition, operands);
+    operands.some(isExpression) ? definition.inline(operands) : run(definition, operands, round);
   return Object.defineProperty(operator, 'name', { value: definition.name });
 }
 
@@ -93,7 +94,9 @@ export function definePrimitive<I extends readonly Input[], K extends Kind, A ex
   inputs: NoInfer<I>,
   primitive: Primitive,
   kind: K = 'number' as K,
+  round?: Rounding,
 ): ElementwiseFunction<I, Expression<K>, A> {
   const formula = (...operands: unknown[]): Expression<K> => call(kind, primitive, operands as Node[]);
-  return defineBuiltin({ name: primitive.name, inputs, dtypes: primitive.dtypes as readonly A[], formula });
+  const given = { name: primitive.name, inputs, dtypes: primitive.dtypes as readonly A[], formula };
+  return functionOf(new Definition(given, true), round) as ElementwiseFunction<I, Expression<K>, A>;
 }

@@ -1,5 +1,6 @@
 // A compiler may assume that there is no NaN, and turn `!(a < b)` into `a >= b`. So each comparison asks the bits.
 import { NUMERIC_DTYPES } from '@wgops/core/internal';
+import { roundComparand } from '../generator/comparands.js';
 import { definePrimitive } from '../generator/define.js';
 import type { Scalar } from '../generator/expression.js';
 import type { Comparison } from './signatures.js';
@@ -12,7 +13,7 @@ function comparison(name: string, relation: string, holds: (a: number, b: number
   const wgsl = (scalar: Scalar, a: string, b: string): string =>
     relation === '!=' ? `!(${ordered(scalar, a, '==', b)})` : ordered(scalar, a, relation, b);
   const cpu = () => (a: number, b: number) => Number(holds(a, b));
-  return definePrimitive(['a', 'b'], { name, dtypes: NUMERIC_DTYPES, wgsl, cpu }, 'bool');
+  return definePrimitive(['a', 'b'], { name, dtypes: NUMERIC_DTYPES, wgsl, cpu }, 'bool', roundComparand);
 }
 
 /**

@@ -1,8 +1,10 @@
 // A chunk of tokens at a time: its f32 logits by one product, their statistics, their gradient in the operands' dtype,
 // and one product for each input's gradient. That is the three products of the unfused loss, and none is repeated.
 import { add, type FloatDType, type Tensor } from '@wgops/core';
-import { dispatch, type KernelCall, scratch } from '@wgops/core/kernel';
+import { backendOf, dispatch, type KernelCall, scratch } from '@wgops/core/kernel';
+import type { CudaBackend } from '@wgops/cuda';
 import { matmul } from '@wgops/linalg';
+import { matmulOperator } from '@wgops/linalg/kernel';
 import { lossUniforms } from '../cross-entropy/webgpu.js';
 import { contiguous } from '../rows/layout.js';
 import {
@@ -32,6 +34,17 @@ interface Results {
 interface Weighting {
   readonly dOut: Floats;
   readonly largest: Floats;
+}
+
+/** `sums += aᵀ · b`. cuBLASLt adds as it stores the product, which saves three passes over a matrix of the weight's size. */
+function addProduct(a: Floats, b: Floats, sums: Tensor<'f32'>): void {
+  const { context, dtype } = a;
+  if (matmulOperator.select(context, { dtype }).variant !== 'cublas') {
+    return void add(sums, matmul(a, b, { transposeA: true, dtype: 'f32' }), { out: sums });
+  }
+  const [[inner, rows], [, columns]] = [a.shape, b.shape];
+  const operands = { a: { transposed: true, shared: false }, b: { transposed: false, shared: false } };
+  backendOf<CudaBackend>(context).gemm({ count: 1, rows, columns, inner, ...operands, accumulates: true }, a, b, sums);
 }
 
 function runChunk(call: Call, firstRow: number, results: Results, weighting?: Weighting): void {
@@ -82,8 +95,8 @@ function runChunk(call: Call, firstRow: number, results: Results, weighting?: We
   }
   if (weightSums) {
     const sums = weightSums as Tensor<'f32'>;
-    const part = matmul(dLogits, hidden, { transposeA: true, dtype: 'f32', out: firstRow === 0 ? sums : undefined });
-    if (firstRow > 0) add(sums, part, { out: sums });
+    if (firstRow === 0) matmul(dLogits, hidden, { transposeA: true, dtype: 'f32', out: sums });
+    else addProduct(dLogits, hidden, sums);
   }
 }
 

@@ -103,10 +103,6 @@ export function evaluation(source: BroadcastSource, layout: Layout): Evaluation 
   };
 }
 
-function namesOf(prefix: string, count: number): string[] {
-  return Array.from({ length: count }, (_, at) => `${prefix}${at}`);
-}
-
 /** The plan that is one dispatch of a shader with `evaluate`. */
 export function launchOf(
   source: BroadcastSource,
@@ -114,9 +110,9 @@ export function launchOf(
   uniforms: Record<string, number>,
   groups: number,
 ): Broadcast {
-  const inputNames = namesOf('input', source.inputs.length);
-  const outputNames = namesOf('output', source.outputs.length);
-  const numberNames = namesOf('n', source.numbers?.length ?? 0);
+  const inputNames = source.inputs.map((_, at) => `input${at}`);
+  const outputNames = source.outputs.map((_, at) => `output${at}`);
+  const numberNames = (source.numbers ?? []).map((_, at) => `n${at}`);
   return (context, { inputs, outputs, numbers = [] }) => {
     const bindings: Record<string, Tensor> = {};
     for (let at = 0; at < inputNames.length; at++) bindings[inputNames[at]] = inputs[at];
