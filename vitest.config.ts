@@ -35,8 +35,6 @@ class SlowestFirst extends BaseSequencer {
 export default defineConfig({
   resolve: { alias },
   test: {
-    // Dawn aborts the process when it is loaded in a worker thread.
-    pool: 'forks',
     // Vitest would leave one core idle, and a software driver compiles shaders on one.
     maxWorkers: Math.min(availableParallelism(), 8),
     sequence: { sequencer: SlowestFirst },

@@ -6,6 +6,7 @@ import { cudaTable, firstStepTable } from './cuda.js';
 import { finetuneTables } from './finetune.js';
 import { paragraphs } from './format.js';
 import * as operators from './operators.js';
+import { overviewTable } from './overview.js';
 import { Sheet } from './sheet.js';
 import * as summary from './summary.js';
 import { targetTables } from './targets.js';
@@ -47,17 +48,17 @@ const TABLES: Blocks = {
 export const BLOCKS: Readonly<Record<string, Blocks>> = {
   'README.md': { headline: summary.headline },
   'docs/performance.md': {
+    overview: overviewTable,
     machines: (sheet) => paragraphs(summary.machines(sheet), summary.gapTable(sheet)),
-    targets: (sheet) => paragraphs(...targetTables(sheet)),
-    ...TABLES,
   },
+  'docs/performance/tables.md': TABLES,
 };
 
 /** The tables that have rows in these results, and the targets that they measure. */
 export function reportOf(results: Results): string {
   const sheet = new Sheet(results);
   const tables = Object.entries(TABLES).map(([name, block]) => [name, block(sheet)]);
-  const targets = results.runs.some(({ smoke }) => smoke) ? [] : targetTables(sheet, true);
+  const targets = results.runs.some(({ smoke }) => smoke) ? [] : targetTables(sheet);
   const parts = [...tables, ['targets', paragraphs(...targets)], ['gaps', summary.gapTable(sheet)]];
   return paragraphs(...parts.map(([name, text]) => text && `## ${name}\n\n${text}`));
 }

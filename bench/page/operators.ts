@@ -43,7 +43,7 @@ export function indexingTable(sheet: Sheet): string {
 }
 
 /** Of a product, in TFLOP/s. */
-export function productRate(line: Line, side: string): string {
+function productRate(line: Line, side: string): string {
   const work = 2 * line.fact('rows') * line.fact('inner') * line.fact('columns');
   return line.cell(side, figure, work / line.figure('call', side) / 1e9);
 }

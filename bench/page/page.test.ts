@@ -38,14 +38,16 @@ test('a mean of the masks needs all twelve', () => {
   expect(reportOf(resultsOf(...rows))).toMatch(
     /geometric mean \| ≥ 0.5× \| 0.500×.*\n.*worst mask \| ≥ 0.33× \| 0.250× \| \*\*missed/,
   );
+  expect(filesFor(resultsOf(...rows))['docs/performance.md']).toContain('| FlexAttention | – | 0.500 (0.250) |');
   expect(reportOf(resultsOf(...rows.slice(1)))).not.toContain('geometric mean');
 });
 
 test('a wrong result shows no figure, and meets no target', () => {
-  const page = filesFor(resultsOf(maskRow('full', [1, 1], { failed: 'it is wrong' })))['docs/performance.md'];
-  expect(page).toContain('| full | 10% | – | – | failed | – | 400 / 333 | – |');
-  expect(page).toContain('| attention/8K/d128/full | wgops | failed: it is wrong |');
-  expect(page).not.toContain('| met |');
+  const results = resultsOf(maskRow('full', [1, 1], { failed: 'it is wrong' }));
+  const files = filesFor(results);
+  expect(files['docs/performance/tables.md']).toContain('| full | 10% | – | – | failed | – | 400 / 333 | – |');
+  expect(files['docs/performance.md']).toContain('| attention/8K/d128/full | wgops | failed: it is wrong |');
+  expect(reportOf(results)).not.toContain('| met |');
 });
 
 test("an operator is held to the faster of PyTorch's ways", () => {

@@ -2,7 +2,6 @@
 import type { Run } from '../harness/results.js';
 import { rates } from './attention.js';
 import { escaped, figure, paragraphs, table, whole } from './format.js';
-import { productRate } from './operators.js';
 import type { Line, Sheet } from './sheet.js';
 
 const sectionOf = ({ name }: { name: string }): string => escaped(name.split('/')[0]);
@@ -87,38 +86,22 @@ export function headline(sheet: Sheet): string {
       names.map((name) => figure(1000 * time(sheet.line(name)))).join(' / ');
     return [...ours((side) => list((line) => line.figure('call', side)), 'µs'), list((line) => line.best('call'))];
   };
-  const steps = (name: string, peer: string, label: string): string[] => {
-    const time = (side: string): string => figure(sheet.line(name).figure('step', side));
+  const times = (name: string, unit: string, peer: string, label: string): string[] => {
+    const time = (side: string): string => figure(sheet.line(name).figure(unit, side));
     return [...ours(time, 'ms'), `${time(peer)} (${label})`];
   };
-  const product = sheet.line('matmul/square');
   const rows = [
     ['attention, f16, 8K tokens, full mask: forward / backward', ...attention('full')],
     ['the same on causal documents', ...attention('causalDocument')],
-    [
-      'both directions on short documents, with a new mask at each step',
-      ...steps('fresh-mask', 'flex', 'FlexAttention'),
-    ],
+    ["a fine-tuning step at Qwen2.5-0.5B's shape, on 32K tokens", ...times('finetune', 'step', 'compiled', 'compiled')],
+    ['generating a token at that shape', ...times('generate', 'token', 'transformers', 'transformers')],
     [
       'the gradient of 65,536 embedding rows: uniform / Zipf ids',
       ...calls('indexing/wide/gradient/uniform', 'indexing/wide/gradient/Zipf'),
     ],
-    ['`maskAs`, 8,192² with 1% stored: COO / CSR', ...calls('sparse/pruned/maskAs/coo', 'sparse/pruned/maskAs/csr')],
-    [
-      '`rmsNorm`, 16,384 × 4,096 in f16: forward / backward',
-      ...calls('norm/rmsNorm/tokens/forward', 'norm/rmsNorm/tokens/backward'),
-    ],
-    [
-      '`matmul`, 4,096³ in f16',
-      ...ours((side) => productRate(product, side), 'TFLOP/s'),
-      productRate(product, 'pytorch'),
-    ],
-    ['a training step of a small language model', ...steps('train', 'pytorch', 'eager')],
   ];
-  const plain = sheet.line('shapes/plain-device');
   return paragraphs(
     `On one ${gpuOf(run)}, beside PyTorch ${escaped(run.versions.PyTorch.split('+')[0])} in the same run:`,
     table(['work', 'wgops on CUDA', 'wgops on WebGPU', 'PyTorch'], rows),
-    `On a device with WebGPU's default limits and no tensor cores, as in a browser, attention in f32 runs at ${rates(plain)} TFLOP/s.`,
   );
 }

@@ -1,5 +1,5 @@
 // What the project aims for, on an H100 or H200. Attention is in f16 with D = 128 unless a target says otherwise.
-import { gainsOf } from './balancing.js';
+import { gainsOf, splitCost } from './balancing.js';
 import { overPeers, overWebGpu } from './cuda.js';
 import { type Format, figure, percent, table, times, whole, withUnit } from './format.js';
 import { DIRECTIONS, type Direction, geometricMean, type Line, type Sheet } from './sheet.js';
@@ -261,6 +261,9 @@ const BALANCING: readonly Target[] = [
   atMost(0.25, percent(), "the slowest rank's gain on a GPU, off the predicted one", (sheet) =>
     sheet.all('ranks/.*/(contiguous|headTail)', 4, (line) => surprise(sheet, line)),
   ),
+  atMost(1.1, times, "one rank's attention on CUDA, split for overlap, over the unsplit call", (sheet) =>
+    sheet.all('overlap/', 8, splitCost),
+  ),
 ];
 
 const GROUPS = {
@@ -279,10 +282,10 @@ function rowOf(sheet: Sheet, { what, sign, bound, format, values }: Target): str
   return [what, `${sign} ${roundBound}`, format(worst), verdict];
 }
 
-/** A table for each group. A run that has only some rows may leave out the targets that it did not measure. */
-export function targetTables(sheet: Sheet, onlyMeasured: boolean = false): string[] {
+/** A table for each group. It leaves out the targets that the run did not measure. */
+export function targetTables(sheet: Sheet): string[] {
   return Object.entries(GROUPS).map(([group, targets]) => {
-    const rows = targets.map((one) => rowOf(sheet, one)).filter((row) => !onlyMeasured || row[3] !== 'not measured');
+    const rows = targets.map((one) => rowOf(sheet, one)).filter((row) => row[3] !== 'not measured');
     return table([group, 'target', 'measured', 'verdict'], rows);
   });
 }
