@@ -140,6 +140,22 @@ describe('in a browser bundle', () => {
     expect((await bundle(project, "export { WgopsError } from '@wgops/core';")).code).not.toContain(backend);
   });
 
+  test.runIf(inCi || findChromium())('safetensors go to a Blob and back in Chromium', async () => {
+    const source = `
+      import { createContext } from '@wgops/core';
+      import { readSafetensors, writeSafetensors } from '@wgops/safetensors';
+
+      export async function run() {
+        const ctx = await createContext();
+        const blob = await new Response(writeSafetensors({ x: ctx.tensor([1, -2, 3], [3], 'bf16') })).blob();
+        const { x } = await (await readSafetensors(blob)).loadAll(ctx);
+        return [ctx.backend, x.dtype, ...(await x.read())];
+      }`;
+    const page = await openModule((await bundle(project, source)).code);
+    onTestFinished(page.close);
+    expect(await page.call('run')).toEqual(['webgpu', 'bf16', 1, -2, 3]);
+  });
+
   describe('a page that uses only lerp, with the context that it needs', () => {
     const source = `
       import { createContext } from '@wgops/core';

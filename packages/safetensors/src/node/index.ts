@@ -1,7 +1,6 @@
 /**
- * Opens and saves safetensors files, and checkpoints of several shards.
+ * Opens and saves safetensors files, and checkpoints of several shards. Their types are in `@wgops/safetensors`.
  * @module
  */
-export type { LoadAllOptions, LoadOptions, Safetensors, TensorEntry } from '../safetensors.js';
 export { openSafetensors } from './open.js';
 export { type SaveOptions, saveSafetensors } from './save.js';
