@@ -7,6 +7,7 @@ import { K, median, range } from '../harness/numbers.js';
 import type { Figures } from '../harness/results.js';
 
 const CHUNKS_PER_RANK = 16;
+const RANKS_PER_MACHINE = 8;
 const TIMING_ROUNDS = 7;
 
 type Size = Readonly<Record<'tokens' | 'ranks' | 'seeds', number>>;
@@ -95,18 +96,24 @@ export function time({ tokens, ranks, seeds }: Size): Figures {
   return Object.fromEntries(Object.keys(samples[0][0]).map((name) => [name, typical(name)]));
 }
 
-/** The keys that are moved, as a share of an all-gather, with a tolerance of 2%. */
+/** The keys that are moved, as a share of an all-gather, with a tolerance of 2%; and the same on machines of 8 ranks. */
 export function traffic({ tokens, ranks, seeds }: Size): Figures {
   const plans = masksOf(tokens, seeds).map((mask) => {
     const greedy = planOn(mask, ranks, { solver: 'greedy' }).traffic().total;
     const [plan, ms] = timed(() => planOn(mask, ranks, { tolerance: 0.02 }));
     const { total, allGather } = plan.traffic();
+    const ranksPerMachine = Math.min(RANKS_PER_MACHINE, ranks);
+    const [local, machinesMs] = timed(() => planOn(mask, ranks, { tolerance: 0.02, ranksPerMachine }));
+    const { withinMachine, crossMachine } = local.traffic();
     return {
       greedy: greedy / allGather,
       aware: total / allGather,
       ratio: total / greedy,
       imbalance: plan.imbalance,
       ms,
+      withinMachine: withinMachine / allGather,
+      crossMachine: crossMachine / allGather,
+      machinesMs,
     };
   });
   const column = (field: keyof (typeof plans)[0]): number[] => plans.map((plan) => plan[field]);
@@ -117,5 +124,8 @@ export function traffic({ tokens, ranks, seeds }: Size): Figures {
     worstOverGreedy: Math.max(...column('ratio')),
     worstExcess: Math.max(...column('imbalance')) - 1,
     ms: median(column('ms')),
+    withinMachine: median(column('withinMachine')),
+    crossMachine: median(column('crossMachine')),
+    machinesMs: median(column('machinesMs')),
   };
 }

@@ -3,7 +3,7 @@ import { argumentError, checkInteger, checkList, checkOptions } from '@wgops/cor
 import { ascending, type Buckets, checkChunkCount, checkRanks, sum } from './chunks.js';
 import { contiguous, greedy, headTail, snake } from './solvers/baselines.js';
 import { type Assignment, assess } from './solvers/loads.js';
-import { groupByMachine, withOwnerLast } from './solvers/machines.js';
+import { withOwnerLast } from './solvers/machines.js';
 import { refined } from './solvers/refined.js';
 import { type TrafficGoal, trafficAware } from './solvers/traffic-aware.js';
 import type { Workload } from './workload.js';
@@ -41,7 +41,10 @@ export interface SolverOptions {
    * `trafficAware` then minimises the largest sum of a rank's load and the cost of its fetches.
    */
   readonly communicationWeight?: number;
-  /** How many consecutive ranks share a machine; all by default. `trafficAware` keeps traffic within machines. */
+  /**
+   * How many consecutive ranks share a machine; all by default. With several machines, `trafficAware` counts a chunk
+   * from a rank's own as an eighth of one from another.
+   */
   readonly ranksPerMachine?: number;
 }
 
@@ -102,7 +105,7 @@ export function assignWorkload(workload: Workload, { ranks, solver, goal, ranksP
   const { scores, tiling } = workload;
   let buckets =
     solver === 'trafficAware'
-      ? groupByMachine(workload.needs, trafficAware(scores, workload.needs, ranks, goal), ranksPerMachine)
+      ? trafficAware(scores, workload.needs, ranks, goal, ranksPerMachine)
       : BY_SCORE[solver](scores, ranks);
   // Among gathered keys, a short chunk would push all later ones off the tile grid. The baselines are left as defined.
   if (tiling.length % tiling.chunkSize !== 0 && (solver === 'refined' || solver === 'trafficAware')) {

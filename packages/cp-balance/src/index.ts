@@ -10,5 +10,5 @@ export { type ScoreChunksOptions, scoreChunks } from './score-chunks/score-chunk
 export type { CostModel, TileSizeOptions } from './scores.js';
 export { type ShardLayout, type ShardOptions, shard, unshard } from './shard/shard.js';
 export type { Assignment } from './solvers/loads.js';
-export type { Traffic } from './traffic.js';
+export type { Traffic, TrafficOptions } from './traffic.js';
 export type { ScoreOptions } from './workload.js';

@@ -8,7 +8,7 @@ import { forEachChunk, needsOfBucket } from './needs.js';
 import type { PlanJson } from './plan-json.js';
 import type { CostModel } from './scores.js';
 import { type Assignment, assess } from './solvers/loads.js';
-import { type Traffic, trafficOf } from './traffic.js';
+import { type Traffic, type TrafficOptions, trafficOf } from './traffic.js';
 import { type ScoreOptions, Workload } from './workload.js';
 
 /** Options of {@link planBalance}. Only `ranks` is required. */
@@ -119,9 +119,12 @@ export class Plan implements Assignment {
     return { mask: localize(this.#workload, bucket, keyPositions), chunks, keyPositions };
   }
 
-  /** How many keys move when each rank fetches only the chunks that it needs. */
-  traffic(): Traffic {
-    return trafficOf(this.#workload, this.buckets, this.#ranksPerMachine);
+  /** What moves, within machines and between them, when each rank fetches only the chunks that it needs. */
+  traffic(options: TrafficOptions = {}): Traffic {
+    checkOptions('Plan.traffic', options, ['bytesPerKey']);
+    const { bytesPerKey = 1 } = options;
+    checkInteger('Plan.traffic', 'bytesPerKey', bytesPerKey, 1);
+    return trafficOf(this.#workload, this.buckets, this.#ranksPerMachine, bytesPerKey);
   }
 
   /** The saved form, which `JSON.stringify` uses and `planFromJSON` reads. */

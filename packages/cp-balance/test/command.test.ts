@@ -28,6 +28,16 @@ describe('the command', () => {
     expect(out).toMatch(/headTail +18 .*\n.*snake.*\n.*greedy +13 .*\n\* refined +13 .*\n.*trafficAware +13 /);
   });
 
+  test('shows the bytes within and across machines, and saves the plan that minds them', async () => {
+    const args = ['16', '-r', '4', '-c', '2', '--ranks-per-machine', '2', '--bytes-per-key', '1000', '--json', '-'];
+    const { out, err } = await command(args);
+    expect(err).toMatch(/bytes moved .* within machines +across machines\n/);
+    // Each rank needs the four keys of every rank before it. Two of those six pairs share a machine.
+    expect(err).toMatch(/contiguous .* 24,000 +50\.0% +12,000 +8,000 +16,000\n/);
+    const plan = planBalance(masks.causalDocument([16]), { ranks: 4, chunkSize: 2, ranksPerMachine: 2 });
+    expect(JSON.parse(out)).toEqual(plan.toJSON());
+  });
+
   test('plans a saved mask, and writes the chosen plan and its picture', async () => {
     const mask = masks.document([11, 5]);
     const [input, json, svg] = ['mask.json', 'plan.json', 'plan.svg'].map((name) => join(folder, name));

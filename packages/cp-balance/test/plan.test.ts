@@ -2,7 +2,7 @@ import { classifyTiles, masks } from '@wgops/mask';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { SOLVERS } from '../src/assign.js';
-import { range, sum } from '../src/chunks.js';
+import { range } from '../src/chunks.js';
 import { planBalance, planFromJSON } from '../src/index.js';
 import { countTiles, pieces } from './count-tiles.js';
 
@@ -143,19 +143,25 @@ describe('for any mask, sizes and solver', () => {
         plan.buckets.flat().filter((chunk) => elements(mask, [...plan.positions(rank)], chunks[chunk]).includes(true)),
       );
       expect(range(plan.ranks).map((rank) => plan.compactMask(rank).chunks)).toEqual(needed);
-      const fetched = (group) =>
-        needed.map(
-          (list, rank) =>
-            list
-              .filter((c) => Math.floor(plan.owners[c] / group) !== Math.floor(rank / group))
-              .flatMap((c) => chunks[c]).length,
-        );
-      expect(plan.traffic()).toEqual({
-        received: fetched(1),
-        total: sum(fetched(1)),
-        crossMachine: sum(fetched(ranksPerMachine)),
-        allGather: (plan.ranks - 1) * plan.length,
-      });
+      const moves = needed
+        .flatMap((list, to) => list.flatMap((chunk) => chunks[chunk].map(() => ({ from: plan.owners[chunk], to }))))
+        .filter(({ from, to }) => from !== to);
+      const machineOf = (rank) => Math.floor(rank / ranksPerMachine);
+      const crossing = moves.filter(({ from, to }) => machineOf(from) !== machineOf(to));
+      for (const bytesPerKey of [undefined, 6]) {
+        const size = (some) => some.length * (bytesPerKey ?? 1);
+        const byRank = (some, end) => range(plan.ranks).map((rank) => size(some.filter((move) => move[end] === rank)));
+        expect(plan.traffic({ bytesPerKey })).toEqual({
+          received: byRank(moves, 'to'),
+          receivedCrossMachine: byRank(crossing, 'to'),
+          sent: byRank(moves, 'from'),
+          sentCrossMachine: byRank(crossing, 'from'),
+          total: size(moves),
+          withinMachine: size(moves) - size(crossing),
+          crossMachine: size(crossing),
+          allGather: (plan.ranks - 1) * size(plan),
+        });
+      }
     });
   });
 
@@ -202,6 +208,7 @@ describe('errors', () => {
     ['INVALID_ARGUMENT', /chunkSize must be/, () => planBalance(mask, { ranks: 2, chunkSize: 0 })],
     ['INVALID_ARGUMENT', /solver must be one of/, () => planBalance(mask, { ranks: 2, solver: 'best' })],
     ['INVALID_ARGUMENT', /"chunk"/, () => planBalance(mask, { ranks: 2, chunk: 4 })],
+    ['INVALID_ARGUMENT', /bytesPerKey/, () => planBalance(mask, { ranks: 2 }).traffic({ bytesPerKey: 0 })],
     ['INVALID_ARGUMENT', /a divisor of the 4 ranks/, () => planBalance(mask, { ranks: 4, ranksPerMachine: 3 })],
     ['INVALID_ARGUMENT', /not both/, () => planBalance(mask, { ranks: 2, tolerance: 0, communicationWeight: 1 })],
     [

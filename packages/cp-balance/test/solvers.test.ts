@@ -3,6 +3,12 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { ascending, max, range, sum } from '../src/chunks.js';
 import { assignChunks, planBalance } from '../src/index.js';
+import { needsOf } from '../src/needs.js';
+import { contiguous } from '../src/solvers/baselines.js';
+import { Footprint, reachOf } from '../src/solvers/footprint.js';
+import { Locality } from '../src/solvers/locality.js';
+import { groupByMachine } from '../src/solvers/machines.js';
+import { packed } from '../src/solvers/packed.js';
 import { bruteForceLoad } from './brute-force.js';
 import { documentLengths } from './documents.js';
 
@@ -146,14 +152,81 @@ describe('trafficAware', () => {
     expect(slowest(planWith({ communicationWeight }))).toBeLessThan(slowest(planWith({})));
   });
 
-  test('grouping into machines lowers what crosses them, and changes nothing else', () => {
+  /** The chunks that `buckets` move between machines of four ranks. */
+  function crossing(plan, buckets) {
+    const machineOf = (chunk) => buckets.findIndex((bucket) => bucket.includes(chunk)) >> 2;
+    const fetched = (bucket, rank) =>
+      plan.neededChunks(rank).filter((chunk) => machineOf(chunk) !== machineOf(bucket[0]));
+    return plan.buckets.flatMap(fetched).length;
+  }
+
+  test('with machines, less crosses between them than if the ranks were only renumbered', () => {
     const flat = planWith({ solver: 'trafficAware' });
-    const grouped = planWith({ ranksPerMachine: 4 });
-    const crossing = range(16).flatMap((rank) =>
-      flat.neededChunks(rank).filter((chunk) => flat.owners[chunk] >> 2 !== rank >> 2),
+    const renumbered = crossing(flat, groupByMachine(needsOf(mask, flat), flat.buckets, 4));
+    const plan = planWith({ ranksPerMachine: 4 });
+    expect(renumbered).toBeLessThan(crossing(flat, flat.buckets));
+    expect(crossing(plan, plan.buckets)).toBeLessThan(0.9 * renumbered);
+    expect(plan.imbalance).toBeLessThanOrEqual(1.02);
+  });
+
+  test('keeps each document on one machine when they fit', () => {
+    const documents = masks.causalDocument([1024, 3072, 3072, 1024, 1024, 3072, 3072, 1024]);
+    const plan = planBalance(documents, { ranks: 16, chunkSize: 128, ranksPerMachine: 4, tolerance: 0.1 });
+    expect(plan.traffic().crossMachine).toBe(0);
+  });
+
+  test('a communication weight is the price of a chunk from another machine', () => {
+    const slowest = (options) => {
+      const plan = planWith({ ranksPerMachine: 4, ...options });
+      const { received, receivedCrossMachine: far } = plan.traffic();
+      return max(plan.loads.map((load, rank) => load + (50 * (far[rank] + (received[rank] - far[rank]) / 8)) / 512));
+    };
+    expect(slowest({ communicationWeight: 50 })).toBeLessThan(slowest({ tolerance: 0.02 }));
+  });
+
+  test("the count of what a rank's machine holds stays exact through swaps", () => {
+    const swaps = fc.array(fc.tuple(fc.nat(5), fc.nat(5), fc.nat(4), fc.nat(4)), { maxLength: 20, size: 'max' });
+    const layouts = [masks.causalDocument([9, 3, 18]), masks.document([14, 16]), masks.slidingWindow(30, 4)];
+    holds(fc.tuple(fc.constantFrom(...layouts), fc.constantFrom(2, 3), swaps), ([layout, size, steps]) => {
+      const reach = reachOf(needsOf(layout, { length: 30, chunkSize: 1 }));
+      const buckets = contiguous(range(30), 6);
+      const footprints = () => buckets.map((bucket) => new Footprint(reach, bucket));
+      const locality = new Locality(buckets, footprints(), size);
+      for (const [a, b, i, j] of steps.filter(([a, b]) => a !== b)) {
+        const [first, second, runsA, runsB, before] = [buckets[a][i], buckets[b][j], [], [], footprints()];
+        before[a].remoteAfterSwap(first, second, runsA);
+        before[b].remoteAfterSwap(second, first, runsB);
+        locality.swap(a, b, first, second, runsA);
+        locality.swap(b, a, second, first, runsB);
+        [buckets[a][i], buckets[b][j]] = [second, first];
+        const inside = buckets.map((bucket, rank) => {
+          const peers = buckets.filter(
+            (_, peer) => peer !== rank && Math.floor(peer / size) === Math.floor(rank / size),
+          );
+          return peers.flat().filter((key) => bucket.some((row) => layout.isVisible(row, key))).length;
+        });
+        expect(locality.inside).toEqual(inside);
+      }
+    });
+  });
+
+  test('packing gives each rank its share of the chunks, whatever the limit', () => {
+    holds(fc.tuple(problems(60, 7), fc.nat(5000), fc.constantFrom(0, 3)), ([[scores, ranks], limit, weight]) => {
+      const reach = reachOf(scores.map((score, chunk) => [Math.max(chunk - (score % 9), 0), chunk + 1]));
+      const buckets = packed(scores, reach, ranks, limit, weight);
+      expect(buckets.flat().sort(ascending)).toEqual(range(scores.length));
+      for (const bucket of buckets) expect(Math.abs(bucket.length - scores.length / ranks)).toBeLessThan(1);
+    });
+  });
+
+  test('halves the traffic of greedy on more ranks than the search has steps for', () => {
+    const documents = masks.causalDocument(range(16).flatMap((seed) => documentLengths(2 ** 15, seed)));
+    const [plan, greedy] = ['trafficAware', 'greedy'].map((solver) =>
+      planBalance(documents, { ranks: 1024, chunkSize: 32, solver }),
     );
-    expect(grouped.traffic().crossMachine).toBeLessThan(512 * crossing.length);
-    expect(grouped.buckets.map(String).sort()).toEqual(flat.buckets.map(String).sort());
+    expect(plan.imbalance).toBeLessThanOrEqual(1.02);
+    expect(plan.buckets.flat().sort(ascending)).toEqual(range(plan.scores.length));
+    expect(plan.traffic().total).toBeLessThan(greedy.traffic().total / 2);
   });
 });
 

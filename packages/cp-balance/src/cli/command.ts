@@ -21,6 +21,7 @@ export interface Streams {
 }
 
 interface Flags extends SolverOptions, ScoreOptions, ReadOptions {
+  readonly bytesPerKey?: number;
   readonly json?: string;
   readonly svg?: string;
 }
@@ -85,7 +86,12 @@ function defineCommand({ print, warn }: Streams): Command {
     )
     .option('--tolerance <fraction>', 'the imbalance that trafficAware may spend (default: 2%)', fraction)
     .option('--communication-weight <load>', 'instead, what fetching a chunk costs trafficAware', amount)
-    .option('--ranks-per-machine <n>', 'consecutive ranks that share a machine', count)
+    .option(
+      '--ranks-per-machine <n>',
+      'consecutive ranks that share a machine; trafficAware prefers traffic within one',
+      count,
+    )
+    .option('--bytes-per-key <n>', "the bytes of a token's K and V, to show traffic in bytes", count)
     .option('--json <file>', 'write the plan as JSON; - is standard output')
     .option('--svg <file>', 'draw the mask by rank beside the loads; - is standard output')
     .version(VERSION, '-V, --version', 'print the version')
@@ -124,7 +130,7 @@ async function compare(words: readonly string[], flags: Flags, streams: Streams)
 
   const save = (path: string, text: string): void => (path === '-' ? streams.print(text) : writeFileSync(path, text));
   const show = flags.json === '-' || flags.svg === '-' ? streams.warn : streams.print;
-  show(report(input, plans, chosen, flags.ranksPerMachine !== undefined));
+  show(report(input, plans, chosen, flags));
   if (flags.json !== undefined) save(flags.json, `${JSON.stringify(chosen)}\n`);
   if (flags.svg !== undefined) save(flags.svg, planToSvg(chosen));
 }

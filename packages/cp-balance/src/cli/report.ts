@@ -24,10 +24,17 @@ export function describeNote(action: string, lines: readonly number[]): string {
 }
 
 /** The table that compares `plans`, which share a mask and its chunks. */
-export function report({ lengths }: Input, plans: readonly Plan[], chosen: Plan, showMachines: boolean): string {
-  const header = ['  solver', 'largest load', 'imbalance', 'keys moved', 'of all-gather', 'busiest rank'];
+export function report(
+  { lengths }: Input,
+  plans: readonly Plan[],
+  chosen: Plan,
+  { ranksPerMachine, bytesPerKey }: { readonly ranksPerMachine?: number; readonly bytesPerKey?: number },
+): string {
+  const showMachines = ranksPerMachine !== undefined;
+  const unit = bytesPerKey === undefined ? 'keys' : 'bytes';
+  const header = ['  solver', 'largest load', 'imbalance', `${unit} moved`, 'of all-gather', 'busiest rank'];
   const rows = plans.map((plan) => {
-    const { total, allGather, received, crossMachine } = plan.traffic();
+    const { total, allGather, received, withinMachine, crossMachine } = plan.traffic({ bytesPerKey });
     return [
       `${plan === chosen ? '*' : ' '} ${plan.solver}`,
       formatCount(max(plan.loads)),
@@ -35,7 +42,7 @@ export function report({ lengths }: Input, plans: readonly Plan[], chosen: Plan,
       formatCount(total),
       percent(total, allGather),
       formatCount(max(received)),
-      ...(showMachines ? [formatCount(crossMachine)] : []),
+      ...(showMachines ? [withinMachine, crossMachine].map(formatCount) : []),
     ];
   });
   const source = lengths ? `in ${counted(lengths.length, 'document')}` : 'of a saved mask';
@@ -43,10 +50,10 @@ export function report({ lengths }: Input, plans: readonly Plan[], chosen: Plan,
   return [
     `${counted(chosen.length, 'token')} ${source}, as ${chunks} on ${counted(chosen.ranks, 'rank')}`,
     '',
-    ...alignColumns([[...header, ...(showMachines ? ['across machines'] : [])], ...rows]),
+    ...alignColumns([[...header, ...(showMachines ? ['within machines', 'across machines'] : [])], ...rows]),
     '',
     `Loads count ${chosen.cost}; no plan's largest is below ${formatCount(Math.ceil(chosen.lowerBound))}. Imbalance is the largest over the mean.`,
-    '"Busiest rank" is the most keys that one rank receives. * is the plan for --json and --svg.',
+    `"Busiest rank" is the most ${unit} that one rank receives. * is the plan for --json and --svg.`,
     '',
   ].join('\n');
 }

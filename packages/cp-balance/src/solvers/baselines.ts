@@ -3,7 +3,7 @@ import { range } from '../chunks.js';
 const emptyBuckets = (ranks: number): number[][] => Array.from({ length: ranks }, () => []);
 
 /** How many chunks each rank takes when the first ranks take the remainder. */
-function shares(chunks: number, ranks: number): number[] {
+export function shares(chunks: number, ranks: number): number[] {
   return range(ranks).map((rank) => Math.floor(chunks / ranks) + (rank < chunks % ranks ? 1 : 0));
 }
 

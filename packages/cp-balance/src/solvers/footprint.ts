@@ -38,8 +38,13 @@ export class Footprint {
     this.remote = chunks.length === 0 ? 0 : this.remoteAfterSwap(chunks[0], chunks[0]);
   }
 
-  /** What `remote` would be with chunk `added` in place of `removed`. */
-  remoteAfterSwap(removed: number, added: number): number {
+  /** The chunks that it holds or needs. */
+  runs(): Runs {
+    return unite(this.#runs.flatMap(({ start, end }) => [start, end]));
+  }
+
+  /** What `remote` would be with chunk `added` in place of `removed`. The empty list `union` gets what `runs` would. */
+  remoteAfterSwap(removed: number, added: number, union?: number[]): number {
     const held = this.#runs;
     const extra = this.#reach[added];
     let covered = 0;
@@ -49,6 +54,8 @@ export class Footprint {
       const { chunk, start, end } = isHeld ? held[i++] : extra[j++];
       if (end <= reached || (isHeld && chunk === removed)) continue;
       covered += end - Math.max(start, reached);
+      if (union && union.length > 0 && start <= reached) union[union.length - 1] = end;
+      else union?.push(start, end);
       reached = end;
     }
     return covered - this.#count;

@@ -1,33 +1,52 @@
 import { type Buckets, ownersOf, range } from '../chunks.js';
-import { forEachChunk, needsOfBucket, type Runs } from '../needs.js';
+import { needsOfBucket, type Runs } from '../needs.js';
+
+/** About the most needs that are looked at, over all ranks. A rank with more than its share is sampled. */
+const MAX_SAMPLES = 2 ** 16;
+const MIN_SAMPLES_PER_RANK = 16;
+
+/** Whether some pairs of ranks share a machine and others do not. */
+export function hasLocality(ranks: number, ranksPerMachine: number): boolean {
+  return ranksPerMachine > 1 && ranksPerMachine < ranks;
+}
 
 /** For each rank, the chunks that pass between it and each other rank, both ways together. */
 function tradeOf(needs: readonly Runs[], buckets: Buckets): Map<number, number>[] {
   const owners = ownersOf(buckets);
   const trade = buckets.map(() => new Map<number, number>());
-  const add = (from: number, to: number): void => void trade[from].set(to, (trade[from].get(to) ?? 0) + 1);
+  const samples = Math.max(MAX_SAMPLES / buckets.length, MIN_SAMPLES_PER_RANK);
   buckets.forEach((bucket, rank) => {
-    forEachChunk(needsOfBucket(needs, bucket), (chunk) => {
-      if (owners[chunk] === rank) return;
-      add(rank, owners[chunk]);
-      add(owners[chunk], rank);
-    });
+    const runs = needsOfBucket(needs, bucket);
+    const stride = Math.ceil(runs.reduce((size, edge, at) => size + (at % 2 === 0 ? -edge : edge), 0) / samples);
+    const add = (from: number, to: number): void => void trade[from].set(to, (trade[from].get(to) ?? 0) + stride);
+    for (let at = 0; at < runs.length; at += 2) {
+      for (let chunk = runs[at + 1] - 1 - (rank % stride); chunk >= runs[at]; chunk -= stride) {
+        if (owners[chunk] === rank) continue;
+        add(rank, owners[chunk]);
+        add(owners[chunk], rank);
+      }
+    }
   });
   return trade;
 }
 
 /** Fills one machine after another, each time with the rank that trades most with those already on it. */
 function growMachines(trade: readonly Map<number, number>[], ranksPerMachine: number): number[] {
-  const free = new Set(range(trade.length));
-  const pull = new Float64Array(trade.length);
   const order: number[] = [];
-  while (free.size > 0) {
-    if (order.length % ranksPerMachine === 0) pull.fill(0);
-    let next = -1;
-    for (const rank of free) if (next < 0 || pull[rank] > pull[next]) next = rank;
-    free.delete(next);
+  const isPlaced = new Uint8Array(trade.length);
+  /** The trade with the present machine, of the free ranks that have any. */
+  const pull = new Map<number, number>();
+  for (let firstFree = 0; order.length < trade.length; ) {
+    if (order.length % ranksPerMachine === 0) pull.clear();
+    while (isPlaced[firstFree]) firstFree++;
+    let [next, most] = [firstFree, 0];
+    for (const [rank, chunks] of pull)
+      if (chunks > most || (chunks === most && rank < next)) [next, most] = [rank, chunks];
     order.push(next);
-    for (const [partner, chunks] of trade[next]) pull[partner] += chunks;
+    isPlaced[next] = 1;
+    pull.delete(next);
+    for (const [partner, chunks] of trade[next])
+      if (!isPlaced[partner]) pull.set(partner, (pull.get(partner) ?? 0) + chunks);
   }
   return order;
 }
@@ -44,7 +63,7 @@ function keptInside(trade: readonly Map<number, number>[], order: readonly numbe
 
 /** Renumbers the ranks so that less crosses between machines. Loads and total traffic stay as they are. */
 export function groupByMachine(needs: readonly Runs[], buckets: Buckets, ranksPerMachine: number): Buckets {
-  if (ranksPerMachine === 1 || ranksPerMachine === buckets.length) return buckets;
+  if (!hasLocality(buckets.length, ranksPerMachine)) return buckets;
   const trade = tradeOf(needs, buckets);
   const order = growMachines(trade, ranksPerMachine);
   const helps = keptInside(trade, order, ranksPerMachine) > keptInside(trade, range(buckets.length), ranksPerMachine);

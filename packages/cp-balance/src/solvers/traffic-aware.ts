@@ -1,44 +1,18 @@
 import { type Buckets, max, range, sum } from '../chunks.js';
-import { needsOfBucket, type Runs } from '../needs.js';
-import { anneal, type TimeModel } from './anneal.js';
+import type { Runs } from '../needs.js';
 import { contiguous, headTail, heaviestFirst } from './baselines.js';
 import { Footprint, reachOf } from './footprint.js';
 import { largestLoad, loadOf } from './loads.js';
+import { Locality, SAVING_INSIDE } from './locality.js';
+import { groupByMachine, hasLocality } from './machines.js';
 import { refine, refined } from './refined.js';
+import { search } from './search.js';
 
 /** Either the imbalance that may be spent on less traffic, or the price of a remote chunk in units of load. */
 export type TrafficGoal = { readonly tolerance: number } | { readonly communicationWeight: number };
 
-/** With more chunks a rank than this, neighbours are annealed in groups: single swaps would be slow and too small. */
-const MAX_CHUNKS_PER_RANK = 32;
-
 /** With a communication weight, the share by which a rank's time may pass the mean, so that swaps have room. */
 const TIME_SLACK = 0.002;
-
-/** Evens out the counts by moving the lightest chunks, which need the fewest keys. */
-function evenCounts(scores: readonly number[], buckets: number[][]): Buckets {
-  const share = Math.floor(scores.length / buckets.length);
-  const counts = buckets.map((_, rank) => share + (rank < scores.length % buckets.length ? 1 : 0));
-  const spare = buckets.flatMap((bucket, rank) => heaviestFirst(scores, bucket).splice(counts[rank]));
-  return buckets.map((bucket, rank) => [...bucket, ...spare.splice(0, counts[rank] - bucket.length)]);
-}
-
-function annealInGroups(scores: readonly number[], needs: readonly Runs[], start: Buckets, model: TimeModel): Buckets {
-  const count = MAX_CHUNKS_PER_RANK * start.length;
-  if (scores.length <= count) return anneal(scores, needs, start, model);
-
-  const groupOf = (chunk: number): number => Math.floor((chunk * count) / scores.length);
-  const groups = range(count).map((): number[] => []);
-  for (const chunk of scores.keys()) groups[groupOf(chunk)].push(chunk);
-  const groupScores = groups.map((group) => loadOf(scores, group));
-  const groupNeeds = groups.map((group) =>
-    needsOfBucket(needs, group).map((edge, at) => (at % 2 === 0 ? groupOf(edge) : groupOf(edge - 1) + 1)),
-  );
-  const groupModel = { ...model, weight: (model.weight * scores.length) / count };
-  const annealed = anneal(groupScores, groupNeeds, refined(groupScores, start.length), groupModel);
-  const buckets = annealed.map((bucket) => bucket.flatMap((group) => groups[group]));
-  return evenCounts(scores, buckets);
-}
 
 /**
  * Tries to bring every load down to `limit` while disturbing few ranks. Where exchanges fail, the overloaded ranks are
@@ -72,24 +46,37 @@ export function trafficAware(
   needs: readonly Runs[],
   ranks: number,
   goal: TrafficGoal,
+  ranksPerMachine: number,
 ): Buckets {
   const balanced = refined(scores, ranks);
   if (ranks === 1 || max(scores) === 0) return balanced;
   const reach = reachOf(needs);
-  const remoteOf = (bucket: readonly number[]): number => new Footprint(reach, bucket).remote;
+  /** Each rank's remote chunks, less the saving on those from its own machine. */
+  const trafficOf = (buckets: Buckets): number[] => {
+    const footprints = buckets.map((bucket) => new Footprint(reach, bucket));
+    const inside = hasLocality(ranks, ranksPerMachine)
+      ? new Locality(buckets, footprints, ranksPerMachine).inside
+      : undefined;
+    return footprints.map(({ remote }, rank) => remote - SAVING_INSIDE * (inside?.[rank] ?? 0));
+  };
+  const grouped = (buckets: Buckets): Buckets => groupByMachine(needs, buckets, ranksPerMachine);
   // Annealing only comes near the plain layouts, which are hard to beat on a window or a single triangle.
   const plain = [balanced, contiguous(scores, ranks), headTail(scores, ranks)];
 
   if ('tolerance' in goal) {
     const limit = Math.max(Math.floor(((1 + goal.tolerance) * sum(scores)) / ranks), largestLoad(scores, balanced));
-    const annealed = annealInGroups(scores, needs, balanced, { weight: 0, limit: () => limit });
-    const allowed = [...plain, enforceLimit(scores, annealed, limit)].filter(
-      (each) => largestLoad(scores, each) <= limit,
-    );
-    return cheapest(allowed, (buckets) => sum(buckets.map(remoteOf)));
+    const found = search({ scores, needs, ranks, model: { weight: 0, limit: () => limit } }, balanced, ranksPerMachine);
+    const enforced = found.map((each) => enforceLimit(scores, each, limit));
+    const allowed = [...plain, ...enforced].filter((each) => largestLoad(scores, each) <= limit);
+    return cheapest(allowed.map(grouped), (buckets) => sum(trafficOf(buckets)));
   }
   const weight = goal.communicationWeight;
-  const annealed = annealInGroups(scores, needs, balanced, { weight, limit: (mean) => (1 + TIME_SLACK) * mean });
-  const timeOf = (bucket: readonly number[]): number => loadOf(scores, bucket) + weight * remoteOf(bucket);
-  return cheapest([...plain, annealed], (buckets) => max(buckets.map(timeOf)));
+  const limit = (mean: number): number => (1 + TIME_SLACK) * mean;
+  const found = search({ scores, needs, ranks, model: { weight, limit } }, balanced, ranksPerMachine);
+  const timesOf = (buckets: Buckets): number[] =>
+    trafficOf(buckets).map((traffic, rank) => loadOf(scores, buckets[rank]) + weight * traffic);
+  return cheapest(
+    [...plain, ...found].flatMap((each) => [each, grouped(each)]),
+    (buckets) => max(timesOf(buckets)),
+  );
 }
