@@ -1,9 +1,9 @@
 // The site's one navigation.
 import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import { workspacePackages } from '../workspace.js';
 import { sitePath } from './manual.js';
-import type { Page } from './page.js';
+import { type Page, PLAYGROUND, REFERENCE } from './page.js';
 
 /** A link of the navigation. Its children show while the visitor is in its folder. */
 export interface Entry {
@@ -15,13 +15,12 @@ export interface Entry {
 /** The navigation's links, under their headings. */
 export type Contents = Record<string, readonly Entry[]>;
 
-export const PLAYGROUND = 'playground.html';
-export const REFERENCE = 'reference/index.html';
-
 /** The files that the site starts from: the README, and each page of the manual, of a package or of an RFC. */
 export function manualFiles(repository: string): string[] {
   const inFolder = (folder: string): string[] =>
-    readdirSync(join(repository, folder)).flatMap((name) => (name.endsWith('.md') ? `${folder}/${name}` : []));
+    readdirSync(join(repository, folder), { recursive: true, encoding: 'utf8' })
+      .filter((name) => name.endsWith('.md'))
+      .map((name) => `${folder}/${name.replaceAll(sep, '/')}`);
   const readmes = workspacePackages(repository).map(({ folder }) => `packages/${folder}/README.md`);
   return ['README.md', 'CONTRIBUTING.md', ...inFolder('docs'), ...readmes, ...inFolder('rfcs')];
 }
@@ -31,12 +30,13 @@ const GUIDES = [
   'masks',
   'gradients-and-memory',
   'training',
+  'finetuning',
   'balancing',
   'context-parallel',
   'interop',
   'migrating',
 ];
-const FACTS = ['support', 'limits', 'performance'];
+const FACTS = ['support', 'limits', 'performance', 'performance/tables'];
 const INTERNALS = ['architecture', 'extending', 'attention-kernels', 'glossary'];
 
 /** Orders the pages. A page of `docs` that no list above names goes last among the guides. */

@@ -1,8 +1,8 @@
 // The frame around every page: the bar with the search, the navigation, and the page's outline.
 import { posix } from 'node:path';
-import { type Contents, type Entry, PLAYGROUND } from './contents.js';
+import type { Contents, Entry } from './contents.js';
 import { type Html, html } from './html.js';
-import { linkTo, type Page } from './page.js';
+import { linkTo, type Page, PLAYGROUND } from './page.js';
 
 function list(page: Page, entries: readonly Entry[]): Html {
   const items = entries.map(({ label, path, children }) => {

@@ -38,7 +38,7 @@ test.each([
   expect(checkLinks(siteOf(markdown))).toEqual([`index.html: ${problem}`]);
 });
 
-test('an export without TSDoc, a broken {@link} and a type that is not exported are reported', async () => {
+test('an export without TSDoc, an example or a guide, a broken {@link} and a hidden type are reported', async () => {
   const source = [
     '/** An entry point.\n * @module */',
     'export function bare(): void {}',
@@ -47,10 +47,18 @@ test('an export without TSDoc, a broken {@link} and a type that is not exported 
     'export function linked(_: Hidden): void {}',
   ];
   writeFiles(repository, { 'package.json': '{ "name": "@wgops/sample" }', 'index.ts': source.join('\n') });
-  const { problems } = await buildReference(new Map([['@wgops/sample', `${repository}/index.ts`]]));
+  writeFiles(repository, { 'packages/sample/README.md': '# Sample\nCall `bare()`.' });
+  const { pages } = readManual(repository, ['packages/sample/README.md']);
+  const snippets = [{ file: 'README.md', code: "import { linked } from '@wgops/sample'; linked({});" }];
+  const { problems } = await buildReference(new Map([['@wgops/sample', `${repository}/index.ts`]]), {
+    pages,
+    snippets,
+  });
   expect(problems.toSorted()).toEqual([
+    expect.stringMatching(/bare .* does not have any documentation/),
+    expect.stringMatching(/bare has no @example/),
+    expect.stringMatching(/linked has no mention/),
     expect.stringMatching(/Failed to resolve link to "nothing"/),
     expect.stringMatching(/Hidden.* not included/),
-    expect.stringMatching(/bare .* does not have any documentation/),
   ]);
 });

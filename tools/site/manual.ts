@@ -5,7 +5,7 @@ import { field, parseRfc } from '../rfc/document.js';
 import { codeBlock } from './highlight.js';
 import { Html, html, mapAttributes } from './html.js';
 import { renderMarkdown } from './markdown.js';
-import { type Files, followLink, isExternal, linkTo, type Page } from './page.js';
+import { type Files, followLink, isExternal, linkTo, type Page, PLAYGROUND, REFERENCE } from './page.js';
 
 /** Pictures and data are copied as they are. */
 const VERBATIM = /\.(svg|png|json)$/;
@@ -26,13 +26,19 @@ function withoutHeader(file: string, text: string): string {
   return text.slice(text.search(/^# /m)).replace(/\n/, () => `\n\n${byline}\n`);
 }
 
+/** The README tells how to build the site. Its visitor is shown the way round it, and from the first screen. */
+function asFrontPage(text: string): string {
+  const tour = `Try masks and attention in the [playground](${PLAYGROUND}), or look a function up in the [API](${REFERENCE}).`;
+  return text.replace(/^`npm run docs`.*?\n\n/ms, '').replace(/^```/m, `${tour}\n\n$&`);
+}
+
 function pageOf(file: string, text: string): Page {
   const path = sitePath(file);
   if (!file.endsWith('.md')) {
     const body = html`<h1>${file}</h1>${codeBlock(text, extname(file).slice(1))}`;
     return { path, kind: 'source', title: file, body, sections: [] };
   }
-  const { body, sections } = renderMarkdown(withoutHeader(file, text));
+  const { body, sections } = renderMarkdown(file === 'README.md' ? asFrontPage(text) : withoutHeader(file, text));
   return { path, kind: 'manual', title: sections[0]?.level === 1 ? sections[0].heading : file, body, sections };
 }
 

@@ -14,8 +14,16 @@ rules.heading_close = (tokens, at) => {
   return html`<a class="anchor" href="#${anchor}" tabindex="-1" aria-hidden="true">#</a></${tag}>\n`.source;
 };
 
-function textOf({ children }: Token): string {
-  return (children ?? [])
+// On a phone a row becomes a card, in which each cell shows its column's heading.
+rules.td_open = (tokens, at, options, _, renderer) => {
+  const startOf = (wanted: string): number =>
+    tokens.findLastIndex(({ type }, before) => before < at && type === wanted);
+  tokens[at].attrSet('data-column', textOf(tokens[startOf('thead_open') + 2 + at - startOf('tr_open')]));
+  return renderer.renderToken(tokens, at, options);
+};
+
+function textOf(token: Token): string {
+  return (token.children ?? [token])
     .map(({ type, content }) => (type === 'softbreak' ? ' ' : type === 'html_inline' ? '' : content))
     .join('');
 }
@@ -38,15 +46,17 @@ export function renderMarkdown(text: string): { body: Html; sections: Section[] 
   const sections: Section[] = [];
   const taken = new Set<string>();
   for (const [at, token] of tokens.entries()) {
-    if (token.type !== 'inline') continue;
+    if (token.type !== 'inline' && token.type !== 'fence') continue;
     const opening = tokens[at - 1];
-    if (opening.type === 'heading_open') {
+    if (opening?.type === 'heading_open') {
       const [heading, level] = [textOf(token), Number(opening.tag[1])];
       const anchor = anchorOf(heading, taken);
       opening.attrSet('id', anchor);
-      sections.push({ level, heading, anchor: level === 1 ? '' : anchor, text: '' });
+      sections.push({ level, heading, anchor: level === 1 ? '' : anchor, text: '', source: token.content });
     } else if (sections.length > 0) {
-      sections[sections.length - 1].text += `${textOf(token)} `;
+      const section = sections[sections.length - 1];
+      section.text += `${textOf(token)} `;
+      section.source += `\n${tokens[at - 2]?.type === 'tr_open' ? '| ' : ''}${token.content}`;
     }
   }
   return { body: new Html(markdown.renderer.render(tokens, markdown.options, {})), sections };

@@ -1,6 +1,9 @@
 import { posix } from 'node:path';
 import type { Html } from './html.js';
 
+export const PLAYGROUND = 'playground.html';
+export const REFERENCE = 'reference/index.html';
+
 /** A heading of a page, and what the search finds under it. */
 export interface Section {
   /** 1 for the page's title, whose anchor is empty. */
@@ -8,6 +11,8 @@ export interface Section {
   readonly heading: string;
   readonly anchor: string;
   text: string;
+  /** Its Markdown: the heading, and a line for each block or cell. A row's first cell starts with `|`. */
+  source?: string;
 }
 
 /** A page of the site, without the frame that all share. */

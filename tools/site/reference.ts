@@ -5,6 +5,8 @@ import { join, posix } from 'node:path';
 import {
   Application,
   Comment,
+  Converter,
+  type DeclarationReflection,
   DefaultTheme,
   type DefaultThemeRenderContext,
   type DocumentationEntryPoint,
@@ -17,10 +19,10 @@ import {
 import ts from 'typescript';
 import { sourceOptions } from '../compiler-options.js';
 import { publicEntryPoints, root, workspacePackages } from '../workspace.js';
-import { REFERENCE } from './contents.js';
 import { codeBlock } from './highlight.js';
 import { Html, html } from './html.js';
-import { linkTo, type Page } from './page.js';
+import { type Guides, signElementwise, usageOf } from './operators.js';
+import { linkTo, type Page, REFERENCE } from './page.js';
 
 /** The source of each entry point, by the name that it is imported by. */
 export function entryPointSources(): Map<string, string> {
@@ -49,7 +51,7 @@ function summaryOf(model: Reflection): string {
   return Comment.combineDisplayParts(comment?.getShortSummary(true)).replace(/`|\{@link |\}/g, '');
 }
 
-function pageOf(event: PageEvent<Reflection>, context: DefaultThemeRenderContext): Page {
+function pageOf(event: PageEvent<Reflection>, context: DefaultThemeRenderContext, guides: Guides): Page {
   const { model, url } = event;
   const path = posix.join(posix.dirname(REFERENCE), url);
   const content = new Html(JSX.renderElement(context.reflectionTemplate(event as never)));
@@ -64,13 +66,15 @@ function pageOf(event: PageEvent<Reflection>, context: DefaultThemeRenderContext
   const byline = isExport
     ? html`${ReflectionKind.singularString(model.kind)} of <a href="${context.urlTo(entryPoint)}">${entryPoint.name}</a>`
     : html`An entry point. <a href="${readme}">The package's README</a> introduces it.`;
-  const members = isExport ? event.pageSections.flatMap(({ headings }) => headings) : [];
+  const members = model.kindOf(ReflectionKind.SomeModule) ? [] : event.pageSections.flatMap(({ headings }) => headings);
+  const isOperator = model.kindOf(ReflectionKind.Function) && !path.includes('/kernel/');
+  const usage = isOperator && usageOf(model as DeclarationReflection, entryPoint.name, path, context, guides);
   return {
     path,
     kind: 'reference',
     title,
     context: isExport ? entryPoint.name : undefined,
-    body: html`<h1>${title}</h1><p class="byline">${byline}</p>${content}`,
+    body: html`<h1>${title}</h1><p class="byline">${byline}</p>${content}${usage}`,
     sections: [
       { level: 1, heading: title, anchor: '', text: summaryOf(model) },
       ...members.map(({ text, link }) => ({ level: 2, heading: text, anchor: link.slice(1), text: '' })),
@@ -79,32 +83,43 @@ function pageOf(event: PageEvent<Reflection>, context: DefaultThemeRenderContext
 }
 
 /** A theme that adds each page to `pages`, and leaves typedoc's own frame, icons and scripts unused. */
-function collectingTheme(pages: Page[]): typeof DefaultTheme {
+function collectingTheme(pages: Page[], guides: Guides): typeof DefaultTheme {
   return class extends DefaultTheme {
     override render(event: PageEvent<Reflection>): string {
       const context = this.getRenderContext(event);
       const icons = context.icons as Record<string, () => JSX.Element>;
       for (const name of Object.keys(icons)) icons[name] = () => JSX.createElement(JSX.Fragment, null);
       context.index = () => JSX.createElement(JSX.Fragment, null);
-      pages.push(pageOf(event, context));
+      pages.push(pageOf(event, context, guides));
       return '';
     }
   };
 }
 
 /** The reference's pages. Each warning of typedoc, such as for an export without TSDoc, is a problem. */
-export async function buildReference(sources: Map<string, string>): Promise<{ pages: Page[]; problems: string[] }> {
+export async function buildReference(
+  sources: Map<string, string>,
+  guides: Guides,
+): Promise<{ pages: Page[]; problems: string[] }> {
   const pages: Page[] = [];
   const problems = new Set<string>();
   const app = await Application.bootstrap({
     options: join(root, 'typedoc.json'),
     markdownItOptions: { highlight: (code: string, language: string) => codeBlock(code, language).source },
   });
-  app.logger.warn = app.logger.error = (message: string) => void problems.add(`typedoc: ${message}`);
+  app.logger.warn = app.logger.error = (message: string) => void problems.add(`reference: ${message}`);
   app.renderer.defineRouter('site', Router);
-  app.renderer.defineTheme('site', collectingTheme(pages));
+  app.renderer.defineTheme('site', collectingTheme(pages, guides));
   app.options.setValue('router', 'site');
   app.options.setValue('theme', 'site');
+
+  app.converter.on(Converter.EVENT_RESOLVE_BEGIN, (context) => {
+    const checker = context.programs[0].getTypeChecker();
+    for (const model of context.project.getReflectionsByKind(ReflectionKind.Variable)) {
+      const type = checker.getTypeOfSymbol(context.getSymbolFromReflection(model) as ts.Symbol);
+      if (type.symbol?.name === 'ElementwiseFunction') signElementwise(model as DeclarationReflection, type, checker);
+    }
+  });
 
   const project = app.converter.convert(compile(sources));
   // typedoc checks only what the project's own package declares.

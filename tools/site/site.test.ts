@@ -4,13 +4,16 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { extname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import * as core from '@wgops/core';
+import * as flashmask from '@wgops/flashmask';
 import type { Browser, Page } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { findChromium } from '../host/chromium.js';
 import { capture, inCi } from '../host/process.js';
 import { launchChromium } from '../packaging/browser.js';
+import { runSnippet } from '../snippets/run.js';
 import { root, toolScript } from '../workspace.js';
-import { manualFiles } from './contents.js';
+import { contentsOf, manualFiles } from './contents.js';
 import { sitePath } from './manual.js';
 import { FAMILIES } from './playground/families.js';
 import { entryPointSources } from './reference.js';
@@ -53,6 +56,14 @@ test("the reference links one package's signatures to another's types", () => {
   expect(read('reference/flashmask/flashmaskAttention.html')).toContain('href="../core/Tensor.html"');
 });
 
+test('a page in a folder of docs is in the navigation, after the page that it belongs to', () => {
+  const names = ['performance/tables', 'finetuning', 'performance', 'balancing', 'training'];
+  const { Guides, Reference } = contentsOf(names.map((name) => ({ title: name, path: `docs/${name}.html` })));
+  expect([...Guides, ...Reference].map(({ label }) => label).join(' ')).toBe(
+    'training finetuning balancing API performance performance/tables',
+  );
+});
+
 // A developer may have no Chromium, and then `npm test` says that the browser was left out. CI may not.
 describe.runIf(inCi || findChromium())('in a browser', () => {
   const BASE = '/any/base/';
@@ -78,7 +89,7 @@ describe.runIf(inCi || findChromium())('in a browser', () => {
     let browser: Browser;
     beforeAll(async () => {
       browser = await launchChromium(options);
-      page = await browser.newPage();
+      page = await browser.newPage({ permissions: ['clipboard-read', 'clipboard-write'] });
       page.setDefaultTimeout(110_000);
       page.on('pageerror', (error) => mishaps.push(error.message));
       page.on('response', (response) => response.ok() || mishaps.push(`missing: ${response.url()}`));
@@ -89,6 +100,8 @@ describe.runIf(inCi || findChromium())('in a browser', () => {
     afterAll(() => browser?.close());
   }
 
+  const asFile = (path) => pathToFileURL(join(folder, path)).href;
+  const eventually = (read) => expect.poll(read, { timeout: 30_000 });
   const text = (selector) => page.locator(selector).innerText();
   const texts = (selector) => page.locator(selector).allInnerTexts();
   const overflow = () => page.evaluate('document.documentElement.scrollWidth - innerWidth');
@@ -124,6 +137,7 @@ describe.runIf(inCi || findChromium())('in a browser', () => {
       await page.getByLabel('Document lengths').fill('512');
       expect(await texts('.loads span')).toEqual(['3', '7', '5', '5']);
       expect(await texts('figcaption b')).toEqual(['1.40×', '1.00×']);
+      expect(await text('#panels')).toContain('1.00× is ideal');
     });
 
     test('the arrow keys go through the families, each with a picture of its own', async () => {
@@ -153,6 +167,113 @@ describe.runIf(inCi || findChromium())('in a browser', () => {
       expect(await field.inputValue()).toBe('5, <i>x</i>');
     });
 
+    test('the playground keeps its state in a reload, a link and a return, also as a file', async () => {
+      await page.goto(asFile('playground.html'));
+      await page.getByRole('radio', { name: 'Sliding window' }).check();
+      await page.getByLabel('Tokens').fill('8,192');
+      await page.getByLabel('Ranks').selectOption('4');
+      await page.getByLabel('Dtype').selectOption('bf16');
+      const link = page.url();
+      const comebacks = [
+        () => page.reload(),
+        () =>
+          page
+            .getByRole('link', { name: 'family of masks' })
+            .click()
+            .then(() => page.goBack()),
+        () => page.goto(link.replace(/#.*/, '#family=full&ranks=2')).then(() => page.goto(link)),
+        () => page.goto(link.replace(`${asFile('')}/`, served).replace('solver=', 'solver=no')),
+      ];
+      for (const comeBack of comebacks) {
+        await comeBack();
+        await eventually(() => text('#code')).toMatch(
+          /slidingWindow\(8192, 768\).*ranks: 4, solver: 'refined'.*'bf16'/s,
+        );
+        expect(await text('#families label:has(:checked)')).toBe('Sliding window');
+        await page.getByLabel('Window', { exact: true }).fill('100');
+        expect(await text('#code')).toContain('slidingWindow(8192, 100)');
+        await page.getByLabel('Window', { exact: true }).fill('768');
+      }
+    });
+
+    test('the playground shows how it read a list, and asks where there are two meanings', async () => {
+      await page.goto(`${served}playground.html`);
+      for (const [typed, said] of Object.entries({
+        '1 024': 'Document lengths: read as “1024”.',
+        '512,512 1.5k': 'Document lengths: read as “512, 512, 1536”.',
+        '2,100': 'Document lengths: This has two meanings. Write “2, 100” or “2100”.',
+        '2, 100': '',
+      })) {
+        await page.getByLabel('Document lengths').fill(typed);
+        expect(await text('#feedback')).toBe(said);
+      }
+    });
+
+    test("the keyboard copies the playground's program, which repeats its plan and its run", async () => {
+      await page.goto(`${served}playground.html#document-lengths=5,+9&ranks=3&heads=2&size=32&dtype=bf16`);
+      await page.getByLabel('Dtype').focus();
+      await page.keyboard.press('Tab');
+      await page.keyboard.press('Enter');
+      await page.getByRole('button', { name: 'Copied' }).waitFor();
+      const code = await page.evaluate('navigator.clipboard.readText()');
+
+      const [calls, lines] = [new Set(), []];
+      const modules = {
+        '@wgops/core': { createContext: () => core.createContext({ backend: 'cpu' }) },
+        '@wgops/flashmask': {
+          ...flashmask,
+          flashmaskBackward(tensors, options) {
+            calls.add(`${tensors.q.dtype} ${tensors.q.shape} ${options.mask.countVisible()}`);
+            return flashmask.flashmaskBackward(tensors, options);
+          },
+        },
+      };
+      const givens = { log: (line) => lines.push(line) };
+      const load = async (specifier) => modules[specifier] ?? import(specifier);
+      await runSnippet({ file: 'playground', line: 0, code: code.replaceAll('console.log', 'log') }, { load, givens });
+      expect([...calls]).toEqual([`bf16 1,14,2,32 ${15 + 45}`]);
+      expect(lines.join('\n')).toMatch(
+        RegExp(`${await text('#plan b')}.*\nForward: [\\d.]+ ms\nBackward: [\\d.]+ ms$`),
+      );
+    });
+
+    test('a block of the manual is copied from a file too, or selected where there is no clipboard', async () => {
+      await page.goto(asFile('docs/getting-started.html'));
+      const [block, button] = ['pre', '.code button'].map((selector) => page.locator(selector).first());
+      await button.press('Enter');
+      await page.getByRole('button', { name: 'Copied' }).waitFor();
+      expect(await page.evaluate('navigator.clipboard.readText()')).toBe(await block.textContent());
+      await page.evaluate('delete Navigator.prototype.clipboard');
+      await button.press('Enter');
+      expect((await page.evaluate('String(getSelection())')).trim()).toBe((await block.textContent()).trim());
+    });
+
+    test("an operator's page has its call, its options and result, an example and its guide", async () => {
+      await page.goto(`${served}reference/elementwise.html`);
+      expect(await texts('main h2')).not.toContain('Variables');
+      await page.getByRole('link', { name: 'lerp', exact: true }).click();
+      expect((await text('.tsd-signature')).replace(/\s/g, '')).toMatch(
+        /^lerp<D.*>\(start:Tensor<D>\|number,end:.*,weight:Tensor<D\|"f32">\|number,options\?:.*\):Tensor<D>$/,
+      );
+      expect(await text('main dl')).toMatch(/^out\?.*Takes the result/s);
+      expect(await text('pre')).toMatch(
+        /^import .*import { lerp } from '@wgops\/elementwise'.*createContext\(\).*lerp\(/s,
+      );
+      await page.locator('main a').last().click();
+      await page.waitForURL(`${served}packages/elementwise/index.html#operators`);
+
+      await page.goto(`${served}reference/norm/spectralNorm.html`);
+      expect(await texts('main > h2')).toEqual(['Options', 'Result', 'Example', 'Guide']);
+      expect(String(await texts('main dt > code'))).toMatch(/powerIters\?.*sigma/);
+    });
+
+    test('the front page links the playground, and leaves out how to build the site', async () => {
+      await page.goto(`${served}index.html`);
+      expect(await text('main')).not.toContain('npm run docs');
+      await page.locator('main').getByRole('link', { name: 'playground' }).click();
+      await page.waitForURL(`${served}playground.html`);
+    });
+
     test('the playground draws one token and the most tokens, on the most ranks', async () => {
       await page.goto(`${served}playground.html`);
       await page.getByLabel('Ranks').selectOption('32');
@@ -176,18 +297,66 @@ describe.runIf(inCi || findChromium())('in a browser', () => {
         await page.keyboard.press('Enter');
         await page.waitForURL(served + found);
       }
-      await page.getByRole('searchbox').fill('<i>x</i>');
-      await page.getByText('No page has “<i>x</i>”.').waitFor();
+      await page.getByRole('searchbox').fill('<i>zzz</i>');
+      await page.getByText('No page has “<i>zzz</i>”.').waitFor();
     });
 
-    test('on a phone no page is wider than the screen, and a button opens the navigation', async () => {
+    test('as a file, the search finds calls as they are written, and commands', async () => {
+      await page.goto(asFile('docs/masks.html'));
+      for (const [query, found] of Object.entries({
+        'lerp()': 'reference/elementwise/lerp.html',
+        'ctx.tensor': 'reference/core/Context.html#tensor',
+        'x.read(3)': 'reference/core/Tensor.html#read',
+        'npm install': 'docs/getting-started.html#install',
+      })) {
+        await page.getByRole('searchbox').fill(query);
+        const first = () => page.locator('#site-results a').first().getAttribute('href');
+        await eventually(first).toBe(`${asFile('')}/${found}`);
+      }
+    });
+
+    test('a search whose index did not load says so, and tries again', async () => {
+      await page.route('**/search-index.js', (route) => route.abort());
+      await page.goto(`${served}index.html`);
+      await page.getByRole('searchbox').fill('ler');
+      await page.getByText('index did not load').waitFor();
+      await page.unrouteAll();
+      await page.keyboard.type('p');
+      await page.locator('#site-results a').first().waitFor();
+    });
+
+    test("on a phone, the charts' text can be read and stays inside them", async () => {
+      await page.setViewportSize({ width: 375, height: 640 });
+      await page.goto(`${served}docs/performance.html`);
+      const shown = (await page.locator('main p > img').first().boundingBox()).width;
+      for (const name of readdirSync(join(folder, 'docs/performance')).filter((name) => name.endsWith('.svg'))) {
+        await page.goto(`${served}docs/performance/${name}`);
+        const { width, least, right } = await page.evaluate(() => {
+          const labels = [...document.querySelectorAll('text')];
+          return {
+            width: document.documentElement.width.baseVal.value,
+            least: Math.min(...labels.map((label) => parseFloat(getComputedStyle(label).fontSize))),
+            right: Math.max(...labels.map((label) => label.getBBox().x + label.getBBox().width)),
+          };
+        });
+        expect((least * shown) / width, name).toBeGreaterThan(10.5);
+        expect(right, name).toBeLessThan(width);
+      }
+    });
+
+    test('on a phone no page or table is wider than the screen, and a button opens the navigation', async () => {
       await page.setViewportSize({ width: 320, height: 640 });
       const reference = ['index', 'core/kernel', 'core/Context', 'flashmask/parallel/contextParallelAttention'];
       const manual = manualFiles(root).map(sitePath);
       for (const path of [...manual, ...reference.map((name) => `reference/${name}.html`), 'playground.html']) {
         await page.goto(served + path);
         expect(await overflow(), path).toBe(0);
+        const scrolling = (tables) => tables.filter((table) => table.scrollWidth > table.clientWidth).length;
+        expect(await page.locator('.table').evaluateAll(scrolling), path).toBe(0);
       }
+      await page.goto(`${served}docs/support.html`);
+      const headingOf = (cell) => getComputedStyle(cell, '::before').content;
+      expect(await page.locator('td').nth(3).evaluate(headingOf)).toBe('"dtypes"');
       await page.getByRole('button', { name: 'Menu' }).click();
       await page.getByRole('link', { name: 'Getting started' }).click();
       await page.waitForURL(`${served}docs/getting-started.html`);
@@ -198,7 +367,7 @@ describe.runIf(inCi || findChromium())('in a browser', () => {
     openTab({ webgpu: true });
     const press = (name) => page.getByRole('button', { name, exact: true }).click();
     beforeAll(async () => {
-      await page.goto(pathToFileURL(join(folder, 'playground.html')).href);
+      await page.goto(asFile('playground.html'));
       await page.getByLabel('Head size').selectOption('32');
     });
 

@@ -1,13 +1,11 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { root } from '../workspace.js';
 import { bundleAssets, siteFile } from './bundles.js';
 import type { SearchEntry } from './client/find.js';
-import { contentsOf, manualFiles, PLAYGROUND } from './contents.js';
+import { contentsOf } from './contents.js';
 import { Html } from './html.js';
 import { layOut } from './layout.js';
-import { readManual } from './manual.js';
-import type { Files, Page } from './page.js';
+import { type Files, type Page, PLAYGROUND } from './page.js';
 
 function playgroundPage(): Page {
   const body = new Html(readFileSync(siteFile('playground/page.html'), 'utf8'));
@@ -27,14 +25,13 @@ function searchIndex(pages: readonly Page[]): string {
   return `globalThis.searchIndex = ${JSON.stringify(entries)};\n`;
 }
 
-/** Every file of the site: the manual, the playground and the given pages of the reference, under one navigation. */
-export async function assembleSite(reference: readonly Page[]): Promise<Files> {
-  const manual = readManual(root, manualFiles(root));
-  const pages = [...manual.pages, playgroundPage(), ...reference];
+/** Every file of the site: the given pages and the playground under one navigation, and the files that they link to. */
+export async function assembleSite(given: readonly Page[], copies: Files): Promise<Files> {
+  const pages = [...given, playgroundPage()];
   const contents = contentsOf(pages);
   return new Map([
     ...pages.map((page) => [page.path, layOut(page, contents)] as const),
-    ...manual.copies,
+    ...copies,
     ...(await bundleAssets()),
     ['assets/search-index.js', searchIndex(pages)],
   ]);

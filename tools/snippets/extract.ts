@@ -1,4 +1,8 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import MarkdownIt from 'markdown-it';
+import { manualFiles } from '../site/contents.js';
+import { root } from '../workspace.js';
 
 /** A code block of a Markdown file. */
 export interface Snippet {
@@ -25,4 +29,11 @@ export function extractSnippets(file: string, markdown: string): Snippet[] {
     const output = next?.type === 'fence' && next.info === 'text' ? next.content : undefined;
     return { file, line: (map?.[0] ?? 0) + 1, section, language: info.trim().split(' ')[0], code: content, output };
   });
+}
+
+/** The blocks that the tests run. Outside its guide, an RFC has only signatures, which `npm run rfc -- check` compiles. */
+export function manualSnippets(): Snippet[] {
+  return manualFiles(root)
+    .flatMap((file) => extractSnippets(file, readFileSync(join(root, file), 'utf8')))
+    .filter(({ file, section }) => !/^rfcs\/\d/.test(file) || section === 'Guide');
 }

@@ -6,16 +6,16 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { buildMock } from '../../packages/cuda/test/mock/index.js';
 import { capture } from '../host/process.js';
 import { manualFiles } from '../site/contents.js';
+import { programOf } from '../site/playground/program.js';
 import { root, toolScript } from '../workspace.js';
 import { checkSnippets } from './compile.js';
-import { extractSnippets } from './extract.js';
+import { readExamples } from './examples.js';
+import { extractSnippets, manualSnippets } from './extract.js';
 import { GIVENS } from './givens.js';
 import { runSnippet } from './run.js';
 
-// Outside its guide, an RFC has only signatures, which `npm run rfc -- check` compiles.
-const blocks = manualFiles(root)
-  .flatMap((file) => extractSnippets(file, readFileSync(join(root, file), 'utf8')))
-  .filter(({ file, section }) => !/^rfcs\/\d/.test(file) || section === 'Guide');
+const blocks = manualSnippets();
+const examples = await readExamples();
 const inLanguage = (wanted) => blocks.filter(({ language }) => language === wanted);
 const named = (snippets) => snippets.map((snippet) => [`${snippet.file}:${snippet.line}`, snippet]);
 
@@ -54,9 +54,16 @@ describe('the code of the docs, the READMEs and the guides of the RFCs', () => {
     expect(others.map(({ file, language }) => `${file}: ${language}`)).toEqual(['docs/balancing.md: python']);
   });
 
-  test('compiles', () => {
+  test("compiles, and so do the functions' examples and the playground's program", () => {
+    const code = programOf('masks.full(8)', { ranks: '2', solver: 'snake', heads: '1', size: '32', dtype: 'bf16' });
     expect(inLanguage('ts').length).toBeGreaterThan(40);
-    expect(checkSnippets(inLanguage('ts'))).toEqual([]);
+    expect(examples.length).toBeGreaterThan(80);
+    expect(checkSnippets([...inLanguage('ts'), ...examples, { file: 'playground', line: 0, code }])).toEqual([]);
+  });
+
+  // The conformance cases hold the other back ends to the CPU's answers.
+  test.each(named(examples))('the example at %s runs, and gives what it states', async (_, example) => {
+    expect(await run(example)).toEqual([]);
   });
 
   test.each(named(inLanguage('ts')))('%s runs, and gives what it states', async (_, snippet) => {

@@ -1,3 +1,5 @@
+import MiniSearch from 'minisearch';
+
 /** A section of a page, as the search knows it. */
 export interface SearchEntry {
   readonly heading: string;
@@ -8,34 +10,44 @@ export interface SearchEntry {
   readonly text: string;
 }
 
-const MOST_RESULTS = 12;
-const EXCERPT = 140;
+const wordsOf = (text: string): string[] => text.match(/[\p{L}\p{N}]+/gu) ?? [];
 
-/** 0 unless the entry has every word. A heading counts for more than text, and a page's title for most. */
-function scoreOf({ heading, where, url, text }: SearchEntry, words: readonly string[]): number {
-  const [name, place, body] = [heading, where, text].map((part) => part.toLowerCase());
-  const scores = words.map((word) => {
-    if (name.includes(word)) return (4 + (6 * word.length) / name.length) * (url.includes('#') ? 1 : 1.5);
-    const mentions = body.split(word).length - 1;
-    return mentions > 0 ? 1 + Math.min(mentions, 6) / 2 : Number(place.includes(word));
-  });
-  if (scores.includes(0)) return 0;
-  // Few look for an RFC, the kernel kit or a member of an interface.
-  const isObscure = /^rfcs\/|\/kernel\b|^reference\/.*#/.test(url);
-  return scores.reduce((sum, score) => sum + score, 0) * (isObscure ? 0.4 : 1);
+/** The docs call a context `ctx`. */
+const termOf = (word: string): string => word.toLowerCase().replace(/^ctx$/, 'context');
+
+/** Few look for an RFC, the kernel kit, a contributor's page or one option, and most for the first steps. */
+function weightOf(url: string): number {
+  if (/^rfcs\/|\/kernel\b|^CONTRIBUTING|Options\.html#/.test(url)) return 0.3;
+  return url.includes('getting-started') ? 1.5 : 1;
 }
 
-/** The entries that best match a query, each with its text cut to the part around the query's first word. */
-export function find(index: readonly SearchEntry[], query: string): SearchEntry[] {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  return index
-    .map((entry) => ({ entry, score: scoreOf(entry, words) }))
-    .filter(({ score }) => score > 0)
-    .sort((a, b) => b.score - a.score)
-    .slice(0, MOST_RESULTS)
-    .map(({ entry }) => {
-      const at = entry.heading.toLowerCase().includes(words[0]) ? 0 : entry.text.toLowerCase().indexOf(words[0]);
-      const start = entry.text.lastIndexOf(' ', at - 30) + 1;
-      return { ...entry, text: (start > 0 ? '… ' : '') + entry.text.slice(start, start + EXCERPT) };
+/** Gives the function that finds the best entries for a query, each with the part of its text around the first word. */
+export function finderOf(entries: readonly SearchEntry[]): (query: string) => SearchEntry[] {
+  const index = new MiniSearch<SearchEntry & { id: number }>({
+    fields: ['heading', 'where', 'text'],
+    tokenize: wordsOf,
+    // `rmsNorm` is also found by `norm`.
+    processTerm: (word) => [...new Set([word, ...word.split(/(?<=[a-z])(?=[A-Z])/)].map(termOf))],
+    searchOptions: { processTerm: termOf, prefix: true, combineWith: 'AND', boost: { heading: 4 } },
+  });
+  index.addAll(entries.map((entry, id) => ({ ...entry, id })));
+  return (typed) => {
+    // Of a call such as `x.read(3)`, only the function's name is wanted.
+    const query = typed.replace(/^\w\.|(?<=\w)\(.*/g, '');
+    const words = wordsOf(query).map(termOf);
+    const isQuery = (name: string): boolean => wordsOf(name).map(termOf).join('') === words.join('');
+    // What the query names comes before all that mentions it, and a page before a part of one.
+    const boostDocument = (id: number): number => {
+      const { heading, where, url } = entries[id];
+      return (
+        weightOf(url) * (isQuery(`${where} ${heading}`) ? 10 : isQuery(heading) ? (url.includes('#') ? 3 : 10) : 1)
+      );
+    };
+    const best = index.search(query, { boostDocument }).slice(0, 12);
+    return best.map(({ id }) => {
+      const { text } = entries[id];
+      const start = text.lastIndexOf(' ', text.toLowerCase().indexOf(words[0]) - 30) + 1;
+      return { ...entries[id], text: (start > 0 ? '… ' : '') + text.slice(start, start + 140) };
     });
+  };
 }

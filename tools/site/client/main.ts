@@ -1,6 +1,6 @@
-// The script of every page: the search, and a navigation that shows the current page.
+// The script of every page: the search, buttons that copy code, and a navigation that shows the current page.
 import { byId, element } from './dom.js';
-import { find, type SearchEntry } from './find.js';
+import { finderOf, type SearchEntry } from './find.js';
 
 declare const searchIndex: SearchEntry[];
 
@@ -9,22 +9,27 @@ const input = byId<HTMLInputElement>('site-search');
 const results = byId('site-results');
 const search = input.parentElement as HTMLElement;
 
-let indexLoaded: Promise<unknown> | undefined;
+let finder: Promise<ReturnType<typeof finderOf>> | undefined;
 
-async function showResults(): Promise<void> {
-  indexLoaded ??= new Promise((onload) => {
-    document.head.append(element('script', { src: new URL('assets/search-index.js', siteRoot).href, onload }));
-  });
-  await indexLoaded;
-  const query = input.value.trim();
-  const links = find(searchIndex, query).map(({ heading, where, url, text }) => {
+async function resultsFor(query: string): Promise<HTMLElement[]> {
+  // As a script, since a page that is opened as a file may fetch nothing.
+  finder ??= new Promise((onload, onerror) => {
+    const src = new URL('assets/search-index.js', siteRoot).href;
+    document.head.append(element('script', { src, onload, onerror }));
+  }).then(() => finderOf(searchIndex));
+  const find = await finder.catch(() => (finder = undefined));
+  const links = (find?.(query) ?? []).map(({ heading, where, url, text }) => {
     const parts = [element('b', {}, heading), element('small', {}, where), element('span', {}, text)];
     return element('a', { href: new URL(url, siteRoot).href }, ...parts);
   });
-  results.replaceChildren(
-    ...(links.length > 0 ? links : [element('p', { role: 'status' }, `No page has “${query}”.`)]),
-  );
-  results.hidden = query === '' || !search.matches(':focus-within');
+  const excuse = find ? `No page has “${query}”.` : 'The search’s index did not load. Type on to try again.';
+  return links.length > 0 ? links : [element('p', { role: 'status' }, excuse)];
+}
+
+async function showResults(): Promise<void> {
+  const query = input.value.trim();
+  results.replaceChildren(...(await resultsFor(query)));
+  results.hidden = input.value.trim() === '' || !search.matches(':focus-within');
 }
 
 function clear(): void {
@@ -58,6 +63,24 @@ document.addEventListener('keydown', (event) => {
   event.preventDefault();
   input.focus();
 });
+
+for (const block of document.querySelectorAll('pre')) {
+  const button = element('button', { type: 'button', ariaLive: 'polite' }, 'Copy');
+  button.onblur = () => button.replaceChildren('Copy');
+  button.onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(block.textContent);
+      button.textContent = 'Copied';
+    } catch {
+      // A page from plain http has no clipboard.
+      getSelection()?.selectAllChildren(block);
+      button.textContent = 'Selected: now copy it';
+    }
+  };
+  const frame = element('div', { className: 'code' }, button);
+  block.replaceWith(frame);
+  frame.append(block);
+}
 
 const menu = byId('site-menu');
 const current = menu.querySelector<HTMLElement>('[aria-current]');

@@ -157,7 +157,8 @@ export const FAMILIES: Readonly<Record<string, Family>> = {
   },
 };
 
-/** A family's mask, from the text of its fields. */
-export function recipeOf(family: Family, texts: Readonly<Record<string, string>> = family.fields): Recipe {
-  return family.make(new Fields(texts));
+/** A family's mask, from the text of its fields, and how that text was read. */
+export function recipeOf(family: Family, texts: Family['fields'] = family.fields): Recipe & { readings: string[] } {
+  const fields = new Fields(texts);
+  return { ...family.make(fields), readings: fields.readings };
 }

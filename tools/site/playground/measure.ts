@@ -1,5 +1,6 @@
 // Times attention on the GPU, forward and backward, and checks the results.
 import { type Context, createContext, type FloatDType, type Tensor } from '@wgops/core';
+import { randomNormal } from '@wgops/elementwise';
 import {
   attentionVariant,
   classifyTiles,
@@ -8,7 +9,6 @@ import {
   type Mask,
   masks,
 } from '@wgops/flashmask';
-import { normals } from '@wgops/testing';
 import { type Results, SAMPLES, sampledErrors, TOLERANCE } from '../../../examples/sampled-check.js';
 import { count } from './fields.js';
 
@@ -91,6 +91,7 @@ async function predictMs(context: Context, job: Job): Promise<number> {
 async function measureOn(context: Context, job: Job, report: (stage: string) => void): Promise<Outcome> {
   const { mask, heads, headSize, dtype } = job;
   const length = mask.keyLength;
+  const shape = [1, length, heads, headSize];
   report('Compiling the shaders…');
   await context.warmUp(() => void step(mask, zerosFor(context, job, length)));
   if (!job.insist) {
@@ -100,10 +101,10 @@ async function measureOn(context: Context, job: Job, report: (stage: string) => 
   }
 
   report('Running…');
-  const arrays = [0, 1, 2, 3].map((seed) => normals(length * heads * headSize, seed, { dtype }));
-  const [q, k, v, dOut] = arrays.map((values) => context.tensor(values, [1, length, heads, headSize], dtype));
+  const [q, k, v, dOut] = [0, 1, 2, 3].map((seed) => randomNormal(context, shape, { seed, dtype }));
+  const arrays = await Promise.all([q, k, v, dOut].map((tensor) => tensor.read()));
   // The timed calls write the results that are checked.
-  const [out, dq, dk, dv] = arrays.map(() => context.zeros(q.shape, dtype));
+  const [out, dq, dk, dv] = arrays.map(() => context.zeros(shape, dtype));
   const lse = context.zeros([1, heads, length]);
   const forwardMs = await timePass(context, () => flashmaskForward(q, k, v, { mask, out: { out, lse } }));
   const backwardMs = await timePass(context, () =>

@@ -1,9 +1,10 @@
 // The panel that runs attention.
 import type { FloatDType } from '@wgops/core';
-import type { Mask } from '@wgops/mask';
 import { byId, element } from '../client/dom.js';
+import type { Recipe } from './families.js';
 import { count } from './fields.js';
-import type { Outcome } from './measure.js';
+import type { Job, Outcome } from './measure.js';
+import type { Settings } from './program.js';
 import type { Order, Reply } from './worker.js';
 
 /** The bundle of worker.ts. */
@@ -53,53 +54,40 @@ function describe(outcome: Extract<Outcome, { kind: 'timed' }>): HTMLElement[] {
 
 /** Starts and stops runs, and shows how they end. */
 export class Runner {
-  private readonly form = byId<HTMLFormElement>('run-form');
   private readonly button = byId<HTMLButtonElement>('run');
   private readonly status = byId('run-status');
   private readonly script = URL.createObjectURL(new Blob([WORKER_SOURCE], { type: 'text/javascript' }));
   private isAvailable = false;
   private isWarned = false;
-  private mask: Mask | undefined;
+  private job: Omit<Job, 'insist'> | undefined;
+  private jobKey: string | undefined;
   private worker: Worker | undefined;
 
   constructor() {
-    this.form.addEventListener('input', () => this.use(this.mask));
-    this.form.addEventListener('submit', (event) => {
-      event.preventDefault();
-      if (this.worker) this.settle('Stopped.');
-      else this.start();
-    });
+    this.button.addEventListener('click', () => (this.worker ? this.settle('Stopped.') : this.start()));
     obstacle().then((reason) => {
       this.isAvailable = reason === undefined;
-      if (reason)
-        this.settle(
-          element(
-            'p',
-            { className: 'notice' },
-            `${reason}, so attention cannot run here. The rest of the page needs no GPU.`,
-          ),
-        );
-      else this.use(this.mask);
+      const notice = `${reason}, so attention cannot run here. The rest of the page needs no GPU.`;
+      this.settle(reason ? element('p', { className: 'notice' }, notice) : this.invitation);
     });
   }
 
-  /** Makes `mask` the one to run, or none. A run of another is stopped, and its result no longer shown. */
-  use(mask: Mask | undefined): void {
-    this.mask = mask;
+  /** Says what to run, if anything. A run of something else is stopped, and its result no longer shown. */
+  use(recipe: Recipe | undefined, { heads, size, dtype }: Settings): void {
+    const key = String([recipe?.code, heads, size, dtype]);
+    if (key === this.jobKey) return;
+    this.jobKey = key;
+    this.job = recipe && { mask: recipe.mask, heads: +heads, headSize: +size, dtype: dtype as FloatDType };
     this.isWarned = false;
-    if (!this.isAvailable) return;
-    this.settle(mask ? 'Runs forward and backward on random data, under the mask above.' : 'Correct the mask first.');
+    if (this.isAvailable) this.settle(this.invitation);
+  }
+
+  private get invitation(): string {
+    return this.job ? 'Runs forward and backward on random data, under the mask above.' : 'Correct the mask first.';
   }
 
   private start(): void {
-    const value = (id: string): string => byId<HTMLSelectElement>(id).value;
-    const order: Order = {
-      mask: (this.mask as Mask).toJSON(),
-      heads: Number(value('heads')),
-      headSize: Number(value('head-size')),
-      dtype: value('dtype') as FloatDType,
-      insist: this.isWarned,
-    };
+    const order = { ...this.job, mask: this.job?.mask.toJSON(), insist: this.isWarned } as Order;
     this.worker = new Worker(this.script);
     this.worker.onmessage = ({ data }) => this.receive(data);
     this.worker.onerror = ({ message }) =>
@@ -124,7 +112,7 @@ export class Runner {
     this.worker?.terminate();
     this.worker = undefined;
     this.button.textContent = this.isWarned ? 'Run anyway' : 'Run';
-    this.button.disabled = !(this.isAvailable && this.mask);
+    this.button.disabled = !(this.isAvailable && this.job);
     this.status.replaceChildren(...content);
   }
 }
