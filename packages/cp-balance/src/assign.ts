@@ -118,6 +118,12 @@ export function assignWorkload(workload: Workload, { ranks, solver, goal, ranksP
  * Balances chunks whose scores you already have: from `scoreChunks`, or from a cost model of your own.
  *
  * @param scores - One integer for each chunk, not negative. Integers make every sum exact, and so every rank agree.
+ *
+ * @example
+ * ```ts
+ * const { loads, imbalance } = assignChunks([1, 2, 3, 4], { ranks: 2 });
+ * console.log(loads, imbalance); // [5, 5], 1
+ * ```
  */
 export function assignChunks(scores: ArrayLike<number>, options: AssignOptions): Assignment {
   const operator = 'assignChunks';
