@@ -26,10 +26,10 @@ function withoutHeader(file: string, text: string): string {
   return text.slice(text.search(/^# /m)).replace(/\n/, () => `\n\n${byline}\n`);
 }
 
-/** The README tells how to build the site. Its visitor is shown the way round it, and from the first screen. */
+/** The README tells how to build the site. On the site, a way round it follows the first paragraph instead. */
 function asFrontPage(text: string): string {
   const tour = `Try masks and attention in the [playground](${PLAYGROUND}), or look a function up in the [API](${REFERENCE}).`;
-  return text.replace(/^`npm run docs`.*?\n\n/ms, '').replace(/^```/m, `${tour}\n\n$&`);
+  return text.replace(/^`npm run docs`.*?\n\n/ms, '').replace(/^#.*?\n\n.*?\n\n/s, `$&${tour}\n\n`);
 }
 
 function pageOf(file: string, text: string): Page {
