@@ -46,7 +46,7 @@ function onOneDevice(ctx: Context): Float[] {
 
 async function program(communicator: Communicator): Promise<void> {
   const { rank, size } = communicator;
-  const ctx = await createContext(flags.cuda ? { backend: await openCuda() } : {});
+  const ctx = flags.cuda ? await createContext({ backend: await openCuda() }) : await createContext();
 
   // Planning is deterministic, so every rank arrives at the same plan without a word to the others.
   const plan = planBalance(mask, { ranks: size, chunkSize: 64, tolerance: 0.02 });

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { demandsOf, predict } from './prediction.js';
 
 test("a rank's keys cross the link that its peer is behind", () => {
-  const plan = planBalance(masks.causal(16), { ranks: 16, chunkSize: 1, solver: 'contiguous' });
+  const plan = planBalance(masks.causal(16), { ranks: 16, ranksPerMachine: 8, chunkSize: 1, solver: 'contiguous' });
   const demands = demandsOf(plan, [16]);
   // The first rank only sends, and the tenth receives more from the other host than it sends inside its own.
   expect(demands[0]).toMatchObject({ ownShare: 1, inside: 7, between: 8 });

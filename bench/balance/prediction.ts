@@ -3,7 +3,7 @@
 // A pass takes as long as its slowest rank. A rank computes, packs and unpacks, and waits for whatever part of its transfer
 // outlasts the attention to its own keys. A transfer takes as long as the busiest direction of its two links.
 import type { Plan } from '@wgops/cp-balance';
-import { range, sum } from '../harness/numbers.js';
+import { sum } from '../harness/numbers.js';
 import type { Figures } from '../harness/results.js';
 
 export const RANKS_PER_HOST = 8;
@@ -38,22 +38,13 @@ export function demandsOf(plan: Plan, documents: readonly number[]): Demand[] {
       all[rank] += seen;
     }
   }
-  const [sent, received] = [0, 1].map(() => range(ranks).map(() => ({ inside: 0, between: 0 })));
-  const hostOf = (rank: number): number => Math.floor(rank / RANKS_PER_HOST);
-  for (const rank of range(ranks)) {
-    for (const chunk of plan.neededChunks(rank).filter((chunk) => owners[chunk] !== rank)) {
-      const link = hostOf(owners[chunk]) === hostOf(rank) ? 'inside' : 'between';
-      const keys = Math.min(chunkSize, plan.length - chunk * chunkSize);
-      sent[owners[chunk]][link] += keys;
-      received[rank][link] += keys;
-    }
-  }
-  return plan.loads.map((load, rank) => {
-    const [inside, between] = (['inside', 'between'] as const).map((link) =>
-      Math.max(sent[rank][link], received[rank][link]),
-    );
-    return { load, ownShare: own[rank] / all[rank], inside, between };
-  });
+  const { sent, sentCrossMachine, received, receivedCrossMachine } = plan.traffic();
+  return plan.loads.map((load, rank) => ({
+    load,
+    ownShare: own[rank] / all[rank],
+    inside: Math.max(sent[rank] - sentCrossMachine[rank], received[rank] - receivedCrossMachine[rank]),
+    between: Math.max(sentCrossMachine[rank], receivedCrossMachine[rank]),
+  }));
 }
 
 /**

@@ -142,6 +142,12 @@ const PROGRAMS = {
     return `${trace.exchanges.length} exchanges in a pair`;
   },
 
+  async host({ context, communicator, trace }: Rank): Promise<string> {
+    await assertValues(await allReduce(context.tensor([communicator.rank + 1], [1]), { communicator }), [3]);
+    assert.equal(trace.exchanges.length, 0, 'NCCL was used');
+    return '';
+  },
+
   /** Rank 1 fails once the ranks have agreed on an exchange, so the others' GPUs are left waiting for it. */
   async fail({ context, communicator, trace }: Rank, how: string): Promise<string> {
     trace.beforeExchange = () => {
@@ -161,7 +167,9 @@ const PROGRAMS = {
     const lines = [0, 1].flatMap((pass) =>
       [short, long].map((all) => {
         const rounds = all.filter((_, at) => at % 2 === pass);
-        const hits = rounds.filter(({ kernelsEnd, transferEnd }) => transferEnd < kernelsEnd === (all === short));
+        const hits = rounds.filter(({ kernelsStart, kernelsEnd, transferEnd }) =>
+          all === short ? kernelsStart < transferEnd && transferEnd < kernelsEnd : kernelsEnd < transferEnd,
+        );
         const spans = rounds.map(
           (t) => `${t.kernelsStart.toFixed(2)}–${t.kernelsEnd.toFixed(2)} / ${t.transferEnd.toFixed(2)}`,
         );

@@ -68,7 +68,7 @@ async function launch({
 }
 
 /** What a failed job's output says, without the ranks' reports of progress. */
-const reasonIn = (output: string): string => output.replace(/^rank \d+ (is process|starts) .*\n/gm, '');
+const reasonIn = (output: string): string => output.replace(/^(rank \d+ (is process|starts)| +at) .*\n/gm, '');
 
 function succeeding(name: string, job: Job, needsHardware = true): Check {
   const run = async (): Promise<string | undefined> => {
@@ -99,6 +99,7 @@ export const NCCL_CHECKS: readonly Check[] = [
   succeeding('two ranks attend on every mask family in f16', { ranks: 2, program: 'families', argument: 'f16' }),
   succeeding('four ranks attend on every mask family in bf16', { ranks: 4, program: 'families', argument: 'bf16' }),
   succeeding('transfers and kernels overlap', { ranks: 2, program: 'overlap' }),
+  succeeding('the host carries the tensors if asked to', { ranks: 2, program: 'host', options: { shareGpus: true, transport: 'host' } }, false),
   failing('a rank that throws in a collective ends the job', { ranks: 2, program: 'fail', argument: 'throws' }, /rank 1 of 2 failed: Error: boom/),
   failing('a rank that is killed in a collective ends the job', { ranks: 2, program: 'fail', argument: 'is killed' }, /signal 9/),
   failing('ranks that land on one GPU are refused', { ranks: 2, program: 'fail', options: {} }, /ranks 0, 1 are on the same GPU, GPU-.*shareGpus/),
