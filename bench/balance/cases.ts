@@ -35,5 +35,10 @@ export function balanceCases(quick: boolean): Case[] {
       'traffic',
       SIZES.filter(([, ranks]) => ranks >= 16),
     ),
+    caseOf(
+      'cluster',
+      'traffic',
+      quick ? { tokens: 32 * K, ranks: 4, seeds } : { tokens: 8 * M, ranks: 4096, seeds: 1 },
+    ),
   ];
 }

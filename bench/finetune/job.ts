@@ -26,11 +26,11 @@ const SMOKE = {
 };
 
 export const RECIPE = { learningRate: 1e-4, weightDecay: 0.1, clip: 1 };
-export const PACE: Pace = { warmMs: 600, roundMs: 400, rounds: 3 };
+export const PACE: Pace = { warmMs: 1000, roundMs: 400, rounds: 3 };
 /** Every side takes this many steps on the first batch, from the same weights, and their losses are compared. */
 export const CHECKED_STEPS = 3;
-/** Every side goes round this many batches. */
-const BATCHES = 4;
+/** A step's time is the mean over this many batches. */
+export const BATCHES = 2;
 
 export interface Job {
   readonly config: typeof QWEN;

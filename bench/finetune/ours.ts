@@ -16,7 +16,7 @@ import type { DeviceSide } from '../harness/case.js';
 import { openContext } from '../harness/devices.js';
 import { median } from '../harness/numbers.js';
 import type { Pace } from '../harness/timing.js';
-import { CHECKED_STEPS, type Job, jobOf, PACE, RECIPE } from './job.js';
+import { BATCHES, CHECKED_STEPS, type Job, jobOf, PACE, RECIPE } from './job.js';
 
 interface Model {
   readonly context: Context;
@@ -37,18 +37,15 @@ async function withModel<T>(job: Job, dtype: FloatDType, use: (model: Model) => 
 }
 
 /** Gives the function that takes the next step on a batch, and gives its loss. */
-export function trainerOf(
-  job: Job,
-  { model, weights }: Pick<Model, 'model' | 'weights'>,
-): (batch: number) => Promise<number> {
+function trainerOf(job: Job, { model, weights }: Pick<Model, 'model' | 'weights'>): (batch: number) => Promise<number> {
   const recipe = { ...RECIPE, method: 'SFT', dtype: 'bf16', beta: 0, recompute: false } as const;
   const tuner = new Tuner({ model, recipe, state: firstState(weights) });
   const packs = job.batches().map((batch): Pack => batch.map((ids) => documentOf({ ids, targets: [...ids.keys()] })));
   let step = 0;
-  return async (batch) => (await tuner.step([packs[batch % packs.length]], ++step, RECIPE.learningRate)).loss;
+  return async (batch) => (await tuner.step([packs[batch]], ++step, RECIPE.learningRate)).loss;
 }
 
-export async function greedyTokens(job: Job, { model, weights }: Pick<Model, 'model' | 'weights'>): Promise<number[]> {
+async function greedyTokens(job: Job, { model, weights }: Pick<Model, 'model' | 'weights'>): Promise<number[]> {
   const tokens: number[] = [];
   const options = { maxTokens: job.newTokens, temperature: 0, seed: 0 };
   for await (const [token] of generate(new Decoder(model, weights), [job.prompt], options)) tokens.push(token);
@@ -56,15 +53,13 @@ export async function greedyTokens(job: Job, { model, weights }: Pick<Model, 'mo
 }
 
 /** The median milliseconds of work that waits for its own result. */
-async function timeEach(work: (at: number) => Promise<unknown>, { warmMs, rounds }: Pace): Promise<number> {
-  let at = 0;
+async function timeEach(work: () => Promise<unknown>, { warmMs, rounds }: Pace): Promise<number> {
   const once = async (): Promise<number> => {
     const start = performance.now();
-    await work(at++);
+    await work();
     return performance.now() - start;
   };
-  await once();
-  for (let warmed = 0; warmed < 2 * warmMs; ) warmed += await once();
+  for (let warmed = 0; warmed < warmMs; ) warmed += await once();
   const times: number[] = [];
   while (times.length < rounds) times.push(await once());
   return median(times);
@@ -99,7 +94,10 @@ export function tuningSide(job: Job): DeviceSide {
       withModel(job, 'f32', async (model) => {
         const train = trainerOf(job, model);
         const before = await train(0);
-        const step = await pacer.paced(PACE, (pace) => timeEach(train, pace));
+        const cycle = async (): Promise<void> => {
+          for (let batch = 0; batch < BATCHES; batch++) await train(batch);
+        };
+        const step = (await pacer.paced(PACE, (pace) => timeEach(cycle, pace))) / BATCHES;
         const after = await train(0);
         if (!(after < before)) throw new Error(`the first batch's loss went from ${before} to ${after}`);
         return { step, peakBytes: model.context.memory().peakBytes };

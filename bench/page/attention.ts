@@ -19,7 +19,7 @@ const forOurs = <T>(cells: (side: string, label: string) => T | T[]): T[] =>
 
 /** Our rates, each with its ratio to FlexAttention, and then the peers'. */
 const ratesHeader = (peers: readonly string[]): string[] => [
-  ...forOurs((_, label) => [label, 'ratio']),
+  ...forOurs((_, label) => [label, `${label} ratio`]),
   ...peers.map((peer) => PEERS[peer]),
 ];
 const rateCells = (line: Line, peers: readonly string[]): string[] => [
@@ -119,7 +119,10 @@ export function decodingTable(sheet: Sheet): string {
     ];
   });
   const peers = ['FlexAttention', 'FlashAttention', 'cuDNN'];
-  return table(['dtype', 'keys', 'queries', ...forOurs((_, label) => [`${label}, µs`, 'ratio']), ...peers], rows);
+  return table(
+    ['dtype', 'keys', 'queries', ...forOurs((_, label) => [`${label}, µs`, `${label} ratio`]), ...peers],
+    rows,
+  );
 }
 
 const SHAPES: Readonly<Record<string, string>> = {

@@ -55,14 +55,17 @@ export function planningTable(sheet: Sheet): string {
 
 export function trafficTable(sheet: Sheet): string {
   const rows = sheet
-    .lines('balance/traffic')
+    .lines('balance/(traffic|cluster)')
     .map((line) => [
       sizeOf(line),
       ...['greedy', 'trafficAware'].map((name) => line.cell('wgops', percent(1), line.figure(name))),
       ...['overGreedy', 'worstOverGreedy'].map((name) => fixed(2)(line.figure(name))),
       whole(line.figure('ms')),
+      percent(1)(line.figure('crossMachine')),
+      whole(line.figure('machinesMs')),
     ]);
-  return table(['tokens on ranks', 'greedy', 'trafficAware', 'over greedy', 'worst seed', 'ms'], rows);
+  const onHosts = ['on hosts of 8: between them', 'ms'];
+  return table(['tokens on ranks', 'greedy', 'trafficAware', 'over greedy', 'worst seed', 'ms', ...onHosts], rows);
 }
 
 /** The slowest rank of a plan over that of the balanced one: by their loads, and by their times. */

@@ -10,14 +10,18 @@ const sectionOf = ({ name }: { name: string }): string => escaped(name.split('/'
 const gpuOf = ({ gpu = '' }: Run): string =>
   escaped(gpu.replace(/^nvidia-.*/, (name) => name.toUpperCase().replaceAll('-', ' ')));
 
-/** A sentence for each run. If there are several, each names the sections that it has rows of. */
+function setUpOf(run: Run): string {
+  const versions = Object.entries(run.versions).map(([library, version]) => `${library} ${version}`);
+  const gpu = run.gpu ? `${gpuOf(run)} (driver ${escaped(run.driver ?? 'unknown')}) and ` : '';
+  return `on ${escaped(run.date)}, on ${gpu}${escaped(run.cpu)}, with ${escaped(versions.join(', '))}`;
+}
+
+/** A sentence for each day and set-up. If there are several, each names the sections that it has rows of. */
 export function machines({ results: { runs, rows } }: Sheet): string {
-  const sentences = runs.map((run, at) => {
-    const sections = [...new Set(rows.filter((row) => row.run === at).map(sectionOf))];
-    const versions = Object.entries(run.versions).map(([library, version]) => `${library} ${version}`);
-    const gpu = run.gpu ? `${gpuOf(run)} (driver ${escaped(run.driver ?? 'unknown')}) and ` : '';
-    const start = runs.length > 1 ? `Rows of ${sections.join(', ')} were measured` : 'Measured';
-    return `${start} on ${escaped(run.date)}, on ${gpu}${escaped(run.cpu)}, with ${escaped(versions.join(', '))}.`;
+  const setUps = runs.map(setUpOf);
+  const sentences = [...new Set(setUps)].map((setUp, _, { length }) => {
+    const sections = [...new Set(rows.filter((row) => setUps[row.run] === setUp).map(sectionOf))];
+    return `${length > 1 ? `Rows of ${sections.join(', ')} were measured` : 'Measured'} ${setUp}.`;
   });
   return paragraphs(...sentences);
 }

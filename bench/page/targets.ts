@@ -255,6 +255,12 @@ const BALANCING: readonly Target[] = [
     figures('balance/traffic', 5, 'trafficAware'),
   ),
   atMost(0.5, times, 'the same, over that of `greedy`', figures('balance/traffic', 5, 'overGreedy')),
+  atMost(
+    5000,
+    withUnit(whole, ' ms'),
+    'its time for 4,096 ranks, 8 to a host',
+    figures('balance/cluster', 1, 'machinesMs'),
+  ),
   atMost(0.02, percent(2), 'its largest load, above the mean', (sheet) =>
     sheet.all('balance/traffic', 5, (line) => line.figure('worstExcess')),
   ),

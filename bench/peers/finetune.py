@@ -1,6 +1,5 @@
 """The peers of finetune/cases.ts: Qwen 2 in plain PyTorch with FlexAttention, and transformers' `generate`."""
 
-import itertools
 import json
 from pathlib import Path
 
@@ -128,11 +127,10 @@ def time_step(pace, **job):
     is_real = job["device"] == "cuda"
     before = torch.cuda.memory_allocated() if is_real else 0
     twin = Twin(**job)
-    batches = itertools.cycle(twin.batches)
-    twin.step(next(batches))
+    twin.step(twin.batches[0])
     if is_real:
         torch.cuda.reset_peak_memory_stats()
-    step = time_calls(lambda: twin.step(next(batches)), **pace)
+    step = time_calls(lambda: [twin.step(batch) for batch in twin.batches], **pace) / len(twin.batches)
     return {"step": step, "peakBytes": torch.cuda.max_memory_allocated() - before if is_real else 0}
 
 

@@ -13,10 +13,10 @@ import { Judge } from './trial.js';
 
 /** The exported functions and classes that queue no kernel of their own. */
 const NOT_OPERATORS = {
-  core: `createContext customGradient customGradientAsync grad mapTensors Tensor tensorsOf valueAndGrad
+  core: `checkpoint checkpointAsync createContext customGradient customGradientAsync grad mapTensors Tensor tensorsOf valueAndGrad
     valueAndGradAsync vjp vjpAsync WgopsError`,
   'cp-balance': 'assignChunks Plan planBalance planFromJSON planToSvg',
-  flashmask: 'attentionVariant runInProcess runWithMpi',
+  flashmask: 'attentionVariant runInProcess runWithMpi splitCommunicator',
   indexing: 'slice',
   mask: 'classifyTiles Mask maskDensity maskToSvg maskToText',
   sparse: 'SparseTensor',

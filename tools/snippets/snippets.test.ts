@@ -92,14 +92,18 @@ describe('the code of the docs, the READMEs and the guides of the RFCs', () => {
 describe('the README', () => {
   const readme = readFileSync(join(root, 'README.md'), 'utf8');
 
-  test('has a ten-line example and the two commands on its first screen', () => {
-    const [example, commands] = blocks.filter(({ file, line }) => file === 'README.md' && line < 30);
-    expect(example.code.trimEnd().split('\n')).toHaveLength(10);
-    expect(commands.code.match(/^npm \w+/gm)).toEqual(['npm start', 'npm test']);
+  test('has the headline, and which back end to use where, on its first screen', () => {
+    expect(readme.split('\n', 30).join('\n')).toMatch(/<!-- \/headline -->.*\| an NVIDIA GPU.*\| no GPU/s);
   });
 
-  test('goes on to the figures, the limits, and tables with every package and page', () => {
-    expect(readme.match(/(?<=^## ).*/gm)).toEqual(['Speed', 'Limits', 'Packages', 'Docs']);
+  test('goes on to a ten-line example and the commands', () => {
+    const [example, commands] = blocks.filter(({ file }) => file === 'README.md');
+    expect(example.code.trimEnd().split('\n')).toHaveLength(10);
+    expect(commands.code.match(/^npm( run)? \w+/gm)).toEqual(['npm start', 'npm run finetune', 'npm test']);
+  });
+
+  test('ends with tables of every package and page', () => {
+    expect(readme.match(/(?<=^## ).*/gm)).toEqual(['A first look', 'Packages', 'Docs']);
     const pages = manualFiles(root).filter((file) => !/^(README|rfcs\/\d)/.test(file));
     expect(readme.match(/(?<=^\| \[.*?\]\()[^)#]+(?=\) \|)/gm).sort()).toEqual(pages.sort());
   });

@@ -42,5 +42,5 @@ export { countNonzero, locateNonzero } from './ops/nonzero/nonzero.js';
 export { sumToShape } from './ops/sum-to/sum-to.js';
 export { permuteAxes } from './ops/transpose/transpose.js';
 export { broadcastsTo, checkShape, formatShape, sameShape, sizeOf } from './shape.js';
-export { knownTrueCount } from './tensor.js';
+export { knownTrueCount, versionOf } from './tensor.js';
 export { type Match, Tree } from './tree.js';

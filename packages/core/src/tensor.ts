@@ -212,6 +212,11 @@ export function memoryOf<Memory extends object>(tensor: Tensor): Memory {
   return tensor.storage.memory as Memory;
 }
 
+/** A number that every write through `out` raises, through any view. */
+export function versionOf(tensor: Tensor): number {
+  return tensor.storage.version;
+}
+
 /**
  * How many elements of a bool tensor are true, if the host knows: it made the tensor, and no operator has written to
  * it since. Other GPU code may have, so a kernel must stay in bounds whatever it finds.

@@ -1,6 +1,6 @@
 // What a save is to write, checked and noted before its first wait.
 import { Tensor, WgopsError } from '@wgops/core';
-import { argumentError } from '@wgops/core/internal';
+import { argumentError, versionOf } from '@wgops/core/internal';
 import { checkTensor } from '@wgops/core/kernel';
 import { METADATA_KEY } from './header.js';
 import { isRecord } from './source.js';
@@ -65,9 +65,4 @@ function noteTensor(operator: string, name: string, tensor: unknown): SavedTenso
     );
   };
   return { name, tensor, byteLength: tensor.size * ELEMENT_BYTES[tensor.dtype], checkUnchanged };
-}
-
-/** A number that every write through `out` raises, through any view. Core's declarations leave the field out. */
-function versionOf(tensor: Tensor): number {
-  return (tensor as unknown as { storage: { version: number } }).storage.version;
 }

@@ -2,7 +2,7 @@ import { type Context, customGradientAsync, type FloatDType, type Tensor, WgopsE
 import { checkBoolean, checkOptions, isTraced } from '@wgops/core/internal';
 import { checkTensor } from '@wgops/core/kernel';
 import { checkCall } from '../attention/arguments.js';
-import { needsOutLow } from '../attention/forward.js';
+import { type AttentionOperand, needsOutLow } from '../attention/forward.js';
 import { checkPlanes } from '../attention/hiding.js';
 import { canAttendInParts } from '../attention/operators.js';
 import type { AttentionOptions, AttentionResult } from '../attention/options.js';
@@ -170,24 +170,39 @@ function attend(operands: Operands, options: ContextParallelOptions, terms: Term
  * @param v `[B, rows, Hkv, Dv]`, for the same tokens.
  * @returns `[B, rows, Hq, Dv]`.
  */
-export function contextParallelAttention<D extends FloatDType>(
-  q: Tensor<D>,
-  k: Tensor<NoInfer<D>>,
-  v: Tensor<NoInfer<D>>,
+export function contextParallelAttention<
+  D extends FloatDType,
+  Q extends number = number,
+  K extends number = number,
+  V extends number = number,
+>(
+  q: AttentionOperand<D, Q>,
+  k: AttentionOperand<NoInfer<D>, K>,
+  v: AttentionOperand<NoInfer<D>, V>,
   options: ContextParallelOptions & { readonly returnLse?: false },
 ): Promise<Tensor<D, 4>>;
 /** The same, with the log-sum-exp of each of this rank's rows. */
-export function contextParallelAttention<D extends FloatDType>(
-  q: Tensor<D>,
-  k: Tensor<NoInfer<D>>,
-  v: Tensor<NoInfer<D>>,
+export function contextParallelAttention<
+  D extends FloatDType,
+  Q extends number = number,
+  K extends number = number,
+  V extends number = number,
+>(
+  q: AttentionOperand<D, Q>,
+  k: AttentionOperand<NoInfer<D>, K>,
+  v: AttentionOperand<NoInfer<D>, V>,
   options: ContextParallelOptions & { readonly returnLse: true },
 ): Promise<AttentionResult<D>>;
 /** The same, where `returnLse` is known only at run time. */
-export function contextParallelAttention<D extends FloatDType>(
-  q: Tensor<D>,
-  k: Tensor<NoInfer<D>>,
-  v: Tensor<NoInfer<D>>,
+export function contextParallelAttention<
+  D extends FloatDType,
+  Q extends number = number,
+  K extends number = number,
+  V extends number = number,
+>(
+  q: AttentionOperand<D, Q>,
+  k: AttentionOperand<NoInfer<D>, K>,
+  v: AttentionOperand<NoInfer<D>, V>,
   options: ContextParallelOptions,
 ): Promise<Tensor<D, 4> | AttentionResult<D>>;
 export async function contextParallelAttention(
