@@ -13,8 +13,9 @@ const alias = Object.entries(tsconfig.compilerOptions.paths).map(([name, [path]]
 
 /** The tests that take longest, in that order. One that started last would leave the other cores idle. */
 const SLOWEST: readonly string[] = [
-  'tools/browser/',
   'tools/conformance/conformance',
+  'test/cuda-compiled',
+  'tools/browser/',
   'tools/deno/',
   'tools/packaging/git-install',
   'tools/faults/',

@@ -42,11 +42,13 @@ function stopSignal(team: Team): AbortSignal {
 async function finetune(options: Options, team: Team): Promise<void> {
   const { inputs, resume } = options;
   const out = options.out ?? (inputs ? 'finetuned' : TINY.out);
-  if (resume || out !== TINY.out) checkOutput(out, resume);
+  // Only the tiny model's own folder may be written over.
+  const replaces = !inputs && options.out === undefined && !resume;
+  if (!replaces) checkOutput(out, resume);
   const context = await openContext(options.backend);
   if (context.backend === 'webgpu') pollGently(0.2);
   try {
-    if (!inputs && team.rank === 0) await makeTiny(context, resume || out !== TINY.out);
+    if (!inputs && team.rank === 0) await makeTiny(context, replaces);
     await team.agree('their folders', out);
     const { model: folder, data } = inputs ?? TINY;
     const job = await readJob(folder, data, options, team.replicas);

@@ -78,9 +78,9 @@ function* conversations(): Generator<object> {
   }
 }
 
-/** Writes the model and the data. Unless it `keepsResult`, it deletes what the last run made of them. */
-export async function makeTiny(context: Context, keepsResult: boolean): Promise<void> {
-  if (!keepsResult) await rm(TINY.out, { recursive: true, force: true });
+/** Writes the model and the data. If it `replaces` the last run, it deletes that one's result. */
+export async function makeTiny(context: Context, replaces: boolean): Promise<void> {
+  if (replaces) await rm(TINY.out, { recursive: true, force: true });
   await mkdir(TINY.model, { recursive: true });
   await writeFile(join(TINY.model, 'tokenizer.json'), JSON.stringify(TOKENIZER));
   await writeFile(join(TINY.model, 'tokenizer_config.json'), JSON.stringify(TOKENIZER_CONFIG));

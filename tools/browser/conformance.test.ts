@@ -1,6 +1,6 @@
 import { problemsOf, titleOf } from '@wgops/testing';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { pickCases } from '../conformance/selection.js';
+import { pickCases, sampleOf } from '../conformance/selection.js';
 import { findChromium } from '../host/chromium.js';
 import { inCi } from '../host/process.js';
 import { openModule } from '../packaging/browser.js';
@@ -14,7 +14,10 @@ describe.runIf(inCi || findChromium())('in headless Chromium', () => {
   });
   afterAll(() => runner?.close());
 
-  for (const chosen of pickCases().filter(({ testCase }) => testCase.backends?.includes('webgpu') ?? true)) {
+  // Attention's shaders take minutes to compile, and lavapipe runs all its cases within the same limits.
+  const picks = pickCases().filter(({ testCase }) => testCase.backends?.includes('webgpu') ?? true);
+  const sample = new Set(sampleOf(picks));
+  for (const chosen of picks.filter((one) => one.suite.name !== 'attention' || sample.has(one))) {
     test(`${chosen.suite.name}, ${titleOf(chosen.testCase)}`, async () => {
       const outcomes = await runner.run(chosen);
       expect(outcomes).not.toEqual([]);

@@ -44,3 +44,13 @@ export function pickCases(options: Selection = {}): Chosen[] {
       }),
   );
 }
+
+/** Of each suite: the first case of every group, and of every layout and dtype, since those choose the shaders; and the empty cases. */
+export function sampleOf(picks: readonly Chosen[]): Chosen[] {
+  const keys = [
+    picks.map(({ suite, testCase: { group } }) => [suite.name, group].join()),
+    picks.map(({ suite, testCase: { layout, dtype } }) => [suite.name, layout, dtype].join()),
+  ];
+  const isFirst = (at: number): boolean => keys.some((own) => own.indexOf(own[at]) === at);
+  return picks.filter(({ testCase }, at) => isFirst(at) || /empty/i.test(titleOf(testCase)));
+}

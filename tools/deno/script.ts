@@ -1,18 +1,12 @@
 // What Deno runs. Its WebGPU is wgpu, whose WGSL compiler, naga, shares no code with Dawn's.
 import { createContext } from '@wgops/core';
-import { runCase, titleOf } from '@wgops/testing';
+import { runCase } from '@wgops/testing';
 import { reportProgress } from '../conformance/progress.js';
-import { type Chosen, pickCases, type Selection } from '../conformance/selection.js';
+import { pickCases, type Selection, sampleOf } from '../conformance/selection.js';
 
 /** The script's one argument, as JSON. */
 export interface DenoSelection extends Selection {
   readonly sample?: boolean;
-}
-
-/** Of each suite: the first case of every group, layout and dtype, since those choose the shaders; and the empty cases. */
-function sampleOf(picks: readonly Chosen[]): Chosen[] {
-  const keys = picks.map(({ suite, testCase: { group, layout, dtype } }) => [suite.name, group, layout, dtype].join());
-  return picks.filter(({ testCase }, at) => keys.indexOf(keys[at]) === at || /empty/i.test(titleOf(testCase)));
 }
 
 const selection: DenoSelection = JSON.parse(process.argv[2]);

@@ -19,6 +19,7 @@ const NOT_OPERATORS = {
   flashmask: 'attentionVariant runInProcess runWithMpi splitCommunicator',
   indexing: 'slice',
   mask: 'classifyTiles Mask maskDensity maskToSvg maskToText',
+  safetensors: 'openSafetensors readSafetensors saveSafetensors writeSafetensors',
   sparse: 'SparseTensor',
 };
 
@@ -122,7 +123,9 @@ describe('over all the operators', () => {
       expect(() => context.scope(() => fail(stage.tensors)), name).toThrow(mistake);
       const plans = [...stage.tensors.keys()];
       const traced = (xs) => fail(new Map(plans.map((plan, at) => [plan, xs[at]])));
-      if (planned.isDifferentiable) expect(() => grad(traced)([...stage.tensors.values()]), name).toThrow(mistake);
+      // A factory, such as `arange`, has no tensor to differentiate by.
+      if (planned.isDifferentiable && plans.length > 0)
+        expect(() => grad(traced)([...stage.tensors.values()]), name).toThrow(mistake);
       expect(heldBytes(context), name).toBe(before);
       for (const [{ values }, tensor] of planned.isDifferentiable ? stage.tensors : []) {
         expect([...(await tensor.read())], name).toEqual(values);

@@ -77,7 +77,7 @@ function prepareGradients(testCase: ExtremumCase): Trial {
 }
 
 export const extremumSuite: Suite<ExtremumCase> = {
-  name: 'max and min',
+  name: 'extremum',
   operator: extremumOperator,
   cases: CASES,
   prepare,
@@ -85,7 +85,7 @@ export const extremumSuite: Suite<ExtremumCase> = {
 
 /** The first and second gradients. */
 export const tiesSuite: Suite<ExtremumCase> = {
-  name: 'max and min gradients',
+  name: 'extremumGradient',
   operator: tiesOperator,
   cases: CASES.filter(({ dtype }) => isFloat(dtype)),
   prepare: prepareGradients,

@@ -33,7 +33,7 @@ export const TRANSLATION_OPTIONS: readonly string[] = [
 ];
 
 /** Of this folder's code and the version of `wesl`, for the disk cache. A test gives the new one after a change. */
-export const TRANSLATOR_DIGEST = 'fd8fd0558b4141d0';
+export const TRANSLATOR_DIGEST = '61655ceb29e38e30';
 
 /** The name of the kernel that a shader with this label translates to. */
 export function entryOf(label: string): string {
