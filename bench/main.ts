@@ -21,7 +21,7 @@ With none, every row runs.
   --backend NAME    webgpu or cuda, which may be repeated; by default WebGPU, and CUDA beside it on an NVIDIA GPU
   --out FILE        the results, bench-results.json by default; rows that it has, and that do not run now, are kept
   --jobs N          the most processes in which PyTorch compiles; each takes up to 5 GB of the GPU's memory
-  --limit SECONDS   start no row after this long
+  --limit SECONDS   start no row after this long; compiling and checking get 40% of it
   --quick           a smoke test at tiny sizes, as on a software adapter, into bench-smoke.json
 
 PyTorch is timed if python3, or the interpreter that WGOPS_PYTHON names, has it with CUDA.

@@ -21,13 +21,12 @@ export function finetuneCases(quick: boolean): Case[] {
     rig.onDevice(rig.backends[0], GROUP, `finetune.${name}`, { quick, ...args });
   const theirs = <T>(rig: Rig, name: string, args: object): Promise<T> =>
     rig.inPython(GROUP, (child, device) => child.call<T>(`finetune.${name}`, { device, ...args }));
-  const timed = (rig: Rig, name: string, args: object): Promise<Figures> =>
-    rig.pacer.paced(PACE, (pace) => theirs(rig, name, { ...args, pace }));
 
-  let loaded: Promise<void> | undefined;
-  /** Gives PyTorch our weights, as a Hugging Face folder. */
+  let loading: Promise<void> | undefined;
+  /** Gives PyTorch our weights, as a Hugging Face folder, unless it has them. A process that failed has lost them. */
   const load = (rig: Rig): Promise<void> => {
-    loaded ??= (async () => {
+    loading ??= (async () => {
+      if (await theirs(rig, 'is_loaded', {})) return;
       const folder = mkdtempSync(join(tmpdir(), 'wgops-'));
       try {
         await ours(rig, 'save', { folder });
@@ -35,8 +34,14 @@ export function finetuneCases(quick: boolean): Case[] {
       } finally {
         rmSync(folder, { recursive: true });
       }
-    })();
-    return loaded;
+    })().finally(() => {
+      loading = undefined;
+    });
+    return loading;
+  };
+  const timed = async (rig: Rig, name: string, args: object): Promise<Figures> => {
+    await load(rig);
+    return rig.pacer.paced(PACE, (pace) => theirs(rig, name, { ...args, pace }));
   };
 
   let ourLosses: Promise<number[]> | undefined;

@@ -26,6 +26,10 @@ def load(folder, device):
     checkpoint["model"] = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16)
 
 
+def is_loaded(device):
+    return "model" in checkpoint
+
+
 def norm(x, weight, config):
     return F.rms_norm(x, weight.shape, weight.to(x.dtype), config["rms_norm_eps"])
 
