@@ -90,9 +90,12 @@ test.each(['f32', 'f16'])('two %s runs from one seed give the same bits, and ano
   expect((await outcome(2)).losses[0]).not.toBe(first.losses[0]);
 });
 
+// The garbage collector may free what the other tests left on their context at any time.
+const fresh = await contextForTests('default-limits');
+
 test('over 1,000 steps with changing masks, memory is flat and no shader compiles', async () => {
-  const compile = vi.spyOn(browser.device, 'createShaderModule');
-  const { trainer, nextBatch } = start(browser, { dtype: 'f16', layers: 1, steps: 1000 });
+  const compile = vi.spyOn(fresh.device, 'createShaderModule');
+  const { trainer, nextBatch } = start(fresh, { dtype: 'f16', layers: 1, steps: 1000 });
   const masks = [];
   const watchedBatch = () => {
     const batch = nextBatch();
@@ -101,7 +104,7 @@ test('over 1,000 steps with changing masks, memory is flat and no shader compile
   };
   const steps = [];
   for await (const loss of trainer.run(watchedBatch)) {
-    steps.push({ loss, shaders: compile.mock.calls.length, ...browser.memory() });
+    steps.push({ loss, shaders: compile.mock.calls.length, ...fresh.memory() });
   }
   const distinct = (from, measure) => new Set(steps.slice(from).map(measure)).size;
 
@@ -113,4 +116,5 @@ test('over 1,000 steps with changing masks, memory is flat and no shader compile
   // The context caches the tile lists of the last 64 masks.
   expect(distinct(100, ({ liveBytes }) => liveBytes)).toBe(1);
   expect(distinct(100, ({ reservedBytes }) => reservedBytes)).toBe(1);
+  expect(steps.at(-1).reclaimedBytes).toBe(0);
 });
