@@ -2,9 +2,8 @@
 //
 // Installs and builds what is missing, then runs SCRIPT, a TypeScript file named from the repository's root, in the
 // caller's folder. This file is plain JavaScript with no dependencies because it runs before any is installed.
-import { spawnSync } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -61,12 +60,16 @@ npm(['run', 'build']);
 
 const [script, ...args] = process.argv.slice(2);
 if (script !== undefined) {
-  const tsx = createRequire(import.meta.url).resolve('tsx/cli');
-  const { status, signal } = spawnSync(process.execPath, [tsx, join(root, script), ...args], {
+  // tsx's own command kills a script that is too busy to answer a signal at once, before it can save its work.
+  const child = spawn(process.execPath, ['--import', import.meta.resolve('tsx'), join(root, script), ...args], {
     // npm moves to the root before it runs a script, but relative paths among the arguments are the caller's.
     cwd: process.env.INIT_CWD,
     env: { ...process.env, TSX_TSCONFIG_PATH: join(root, 'tsconfig.json') },
     stdio: 'inherit',
   });
-  process.exitCode = signal ? 128 + constants.signals[signal] : (status ?? 1);
+  // The script decides when it ends. A terminal sends Ctrl-C to it too.
+  process.on('SIGINT', () => {}).on('SIGTERM', () => child.kill());
+  child.on('exit', (status, signal) => {
+    process.exitCode = signal ? 128 + constants.signals[signal] : (status ?? 1);
+  });
 }
