@@ -8,6 +8,7 @@ import { cudaCases, maskCases, scoreModCases } from './attention/masks.js';
 import { memoryCases } from './attention/memory.js';
 import { groupedCases, shapeCases } from './attention/shapes.js';
 import { balanceCases } from './balance/cases.js';
+import { overlapCases } from './balance/overlap.js';
 import { rankCases } from './balance/ranks.js';
 import { finetuneCases } from './finetune/cases.js';
 import type { Case } from './harness/case.js';
@@ -45,6 +46,7 @@ const SECTIONS: readonly ((quick: boolean) => Case[])[] = [
   trainCases,
   finetuneCases,
   rankCases,
+  overlapCases,
   balanceCases,
   (quick) => maskCases(quick, 32 * K),
   (quick) => maskCases(quick, 128 * K),

@@ -5,9 +5,9 @@ import { bruteForceLoad } from '../../packages/cp-balance/test/brute-force.js';
 import { documentLengths } from '../../packages/cp-balance/test/documents.js';
 import { K, median, range } from '../harness/numbers.js';
 import type { Figures } from '../harness/results.js';
+import { RANKS_PER_HOST } from './prediction.js';
 
 const CHUNKS_PER_RANK = 16;
-const RANKS_PER_MACHINE = 8;
 const TIMING_ROUNDS = 7;
 
 type Size = Readonly<Record<'tokens' | 'ranks' | 'seeds', number>>;
@@ -102,7 +102,7 @@ export function traffic({ tokens, ranks, seeds }: Size): Figures {
     const greedy = planOn(mask, ranks, { solver: 'greedy' }).traffic().total;
     const [plan, ms] = timed(() => planOn(mask, ranks, { tolerance: 0.02 }));
     const { total, allGather } = plan.traffic();
-    const ranksPerMachine = Math.min(RANKS_PER_MACHINE, ranks);
+    const ranksPerMachine = Math.min(RANKS_PER_HOST, ranks);
     const [local, machinesMs] = timed(() => planOn(mask, ranks, { tolerance: 0.02, ranksPerMachine }));
     const { withinMachine, crossMachine } = local.traffic();
     return {

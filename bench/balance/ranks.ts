@@ -8,7 +8,6 @@ import { lazy } from '../harness/lazy.js';
 import { K, median, sum, tokenCount } from '../harness/numbers.js';
 import type { Figures } from '../harness/results.js';
 import { type Pace, type Pacer, SHORT_CALLS, timeCalls } from '../harness/timing.js';
-import { overlapCases } from './overlap.js';
 import { largestLoad, masksOf, planOn } from './planner.js';
 
 const SEEDS = 9;
@@ -58,7 +57,7 @@ function sideOf(layer: Layer, plan: () => Plan): DeviceSide {
 }
 
 /** Forward plus backward on the slowest rank, under three plans. */
-function planCases(quick: boolean): Case[] {
+export function rankCases(quick: boolean): Case[] {
   const layer = layerOf(quick, 8);
   // biome-ignore format: a table
   return [[128 * K, 8], [512 * K, 32]].flatMap((size) => {
@@ -70,8 +69,4 @@ function planCases(quick: boolean): Case[] {
       sides: { wgops: sideOf(layer, () => plans()[at]) },
     }));
   });
-}
-
-export function rankCases(quick: boolean): Case[] {
-  return [...planCases(quick), ...overlapCases(quick)];
 }
