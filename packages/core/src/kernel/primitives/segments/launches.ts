@@ -1,7 +1,7 @@
 import { defineShader, type Shader } from '../../shader.js';
 import { levelsShader, VALUES_PER_GROUP } from './levels.js';
 import { planOffsets } from './offsets.js';
-import { FAN_SHIFT, type Geometry, type Mapping, planSegments, type SegmentPlan, THREADS } from './plan.js';
+import { BATCH, FAN_SHIFT, type Geometry, type Mapping, planSegments, type SegmentPlan, THREADS } from './plan.js';
 import { arithmeticOf, FILLS_PER_THREAD, fillStage, piecesStage, segmentsStage } from './stages.js';
 import type { SegmentSource } from './types.js';
 
@@ -62,7 +62,8 @@ export function defineLaunches<Config>(
       const { offsetsPerGroup, groups } = planOffsets(segments + 1);
       const offsetGroups = needsOffsets ? groups : 0;
       launches.push({
-        shader: piecesShader([config, mapping, needsOffsets]),
+        // A piece always fills a batch.
+        shader: piecesShader([config, { ...mapping, batch: BATCH }, needsOffsets]),
         uniforms: { ...uniforms, offsetsPerGroup, offsetGroups },
         groups: offsetGroups + groupsFor(plan, levels[0]),
       });

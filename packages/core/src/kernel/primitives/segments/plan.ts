@@ -18,6 +18,8 @@ const LANES = { most: 32, terms: 8 };
 const COALESCED = 8;
 /** The values that a thread holds when there is work enough, and the fewest threads that a row is then left with. */
 const SLOTS = { most: 4, rowThreads: 16 };
+/** The terms that a thread loads before it adds any. */
+export const BATCH = 4;
 /** With this many segments a position, and fewer elements a segment than this, their offsets would outweigh the work. */
 const SPARSE = { segmentsPerPosition: 4, elementsPerSegment: 16 };
 
@@ -43,6 +45,8 @@ export interface Mapping {
   /** The values that a thread holds, and the axis that they lie along. They share its loads of offsets and indices. */
   readonly slots: number;
   readonly spread: 'columns' | 'outer';
+  /** The terms that a thread loads at once for each of them. It adds them in order, so this does not change the sum. */
+  readonly batch: number;
   /** Whether several threads, the lanes of a warp, share the terms of each value. */
   readonly hasLanes: boolean;
   /** Whether a word of the output holds two values, which one warp must then work out in turn. */
@@ -90,6 +94,11 @@ function slotsFor({ outer, segments, busyThreads }: Geometry, rowValues: number)
 
 const ONE_SLOT = { slots: 1, spread: 'columns' } as const;
 
+/** Short segments of wide rows seldom fill a batch, whose registers would leave too few warps to hide the loads. */
+function batchFor({ positions, segments }: Geometry, { slots, spread }: Pick<Mapping, 'slots' | 'spread'>): number {
+  return slots === SLOTS.most && spread === 'columns' && positions < BATCH * segments ? BATCH / 2 : BATCH;
+}
+
 function levelsFor({ positions, longest }: Geometry, pieceShift: number, lanes: number): number[] {
   if (longest < 2 ** pieceShift || positions <= Math.max(2 * 2 ** pieceShift, LONGEST_WALK * lanes)) return [];
   const levels = [positions >>> pieceShift];
@@ -119,7 +128,7 @@ export function planSegments(geometry: Geometry): SegmentPlan {
   const pieceShift = Math.max(FAN_SHIFT + laneShift, ceilLog2(Math.min(leastPiece, positions)));
   const levels = levelsFor(geometry, pieceShift, 2 ** laneShift);
   return {
-    mapping: { vector, slots, spread, hasLanes, pairs, sparse },
+    mapping: { vector, slots, spread, batch: batchFor(geometry, { slots, spread }), hasLanes, pairs, sparse },
     // biome-ignore format: as the declaration groups them
     uniforms: {
       positions, segments, width,

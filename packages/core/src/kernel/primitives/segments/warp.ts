@@ -3,9 +3,6 @@
 import { type Code, unroll, wgsl } from '../../wgsl.js';
 import { type Mapping, THREADS } from './plan.js';
 
-/** The terms that a thread loads before it adds any. */
-const BATCH = 4;
-
 /** Reduces a warp's totals into its first lane. In a warp of several lanes, each holds one value. */
 const COMBINE_LANES = /* @__PURE__ */ wgsl`
   var<workgroup> laneTotals: array<Value, ${THREADS}>;
@@ -94,7 +91,7 @@ export function runCombiner(name: string, mapping: Mapping, load: (at: string, p
     fn ${name}(run: Run, given: u32) {
       let lanes = warpLanes();
       var step = warpLane;
-      ${loop(BATCH)}
+      ${loop(mapping.batch)}
       ${loop(1)}
     }`;
 }
