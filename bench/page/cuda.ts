@@ -1,4 +1,4 @@
-// The operators other than attention on CUDA, beside our WebGPU back end and the fastest peer of the same run.
+// CUDA's rows beside others of the same run: our WebGPU back end, and the peers.
 import { escaped, figure, table, whole } from './format.js';
 import type { Line, Sheet } from './sheet.js';
 
@@ -7,6 +7,10 @@ const TIMES = ['call', 'step'];
 
 export const overWebGpu = (line: Line, name = 'call'): number => line.figure(name) / line.figure(name, 'cuda');
 export const overPeers = (line: Line, name = 'call'): number => line.best(name) / line.figure(name, 'cuda');
+
+/** For each of the twelve masks, a side's time at 8K over that of one of CUDA's other rows. */
+export const overCudaRows = (sheet: Sheet, section: string, side: string): number[] =>
+  sheet.all(`${section}/`, 12, (line) => sheet.line(`attention/8K/d128/${line.leaf}`).total(side) / line.total('cuda'));
 
 export function cudaTable(sheet: Sheet): string {
   const rows = sheet

@@ -1,6 +1,7 @@
 // The performance page's one table: each kind of work, as a ratio to its peer.
+import { overCudaRows } from './cuda.js';
 import { figure, table } from './format.js';
-import { DIRECTIONS, geometricMean, type Line, type Sheet } from './sheet.js';
+import { DIRECTIONS, geometricMean, type Sheet } from './sheet.js';
 
 /** The ratio of each of its rows, for one of our sides. */
 type Ratios = (sheet: Sheet, side: string) => number[];
@@ -19,12 +20,7 @@ const againstFastest =
       .filter((line) => Number.isFinite(line.best(name)))
       .map((line) => line.best(name) / line.figure(name, side));
 
-const forcedMma: Ratios = (sheet, side) =>
-  sheet.all(
-    'cuda-mma/',
-    12,
-    (line: Line) => sheet.line(`attention/8K/d128/${line.leaf}`).total('flex') / line.total(side),
-  );
+const forcedMma: Ratios = (sheet, side) => (side === 'cuda' ? overCudaRows(sheet, 'cuda-mma', 'flex') : [Number.NaN]);
 
 const WORK: readonly (readonly [what: string, peer: string, ratios: Ratios])[] = [
   ['attention, twelve masks at 8K tokens', 'FlexAttention', against('attention/8K/d128/', 12, 'flex')],

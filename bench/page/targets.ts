@@ -1,6 +1,6 @@
 // What the project aims for, on an H100 or H200. Attention is in f16 with D = 128 unless a target says otherwise.
 import { gainsOf, splitCost } from './balancing.js';
-import { overPeers, overWebGpu } from './cuda.js';
+import { overCudaRows, overPeers, overWebGpu } from './cuda.js';
 import { type Format, figure, percent, table, times, whole, withUnit } from './format.js';
 import { DIRECTIONS, type Direction, geometricMean, type Line, type Sheet } from './sheet.js';
 
@@ -164,9 +164,6 @@ const cudaMeans =
   (sheet: Sheet) =>
     patterns.map((pattern) => geometricMean(cudaOverFlex(sheet, pattern)));
 
-/** For each of the twelve masks, a side's time at 8K over that of one of CUDA's other rows. */
-const overCudaRows = (sheet: Sheet, section: string, side: string): number[] =>
-  sheet.all(`${section}/`, 12, (line) => sheet.line(`${AT_8K}${line.leaf}`).total(side) / line.total('cuda'));
 const firstCalls =
   (...names: string[]) =>
   (sheet: Sheet) =>

@@ -23,6 +23,7 @@ export { elementFunction } from './kernel/broadcast/evaluate.js';
 export { defineMultiTensor } from './kernel/multi-tensor/multi-tensor.js';
 export type { MultiTensor, MultiTensorItem } from './kernel/multi-tensor/types.js';
 export { kernelPair } from './kernel/pair.js';
+export { ceilLog2 } from './kernel/primitives/powers.js';
 export { RANDOM_FUNCTIONS, randomBits, randomKey, unitFloat, type WordPair } from './kernel/random.js';
 export {
   axesOf,

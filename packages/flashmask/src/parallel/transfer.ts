@@ -1,6 +1,6 @@
 // A tensor is seen as `[outer, rows, inner]`, and a message has the rows that the route lists for its receiver.
-import { type BitsOf, type DType, reshape, type Shape, type Tensor, WgopsError } from '@wgops/core';
-import { elementBytes, isHalf, permuteAxes } from '@wgops/core/internal';
+import { type BitsOf, type DType, reshape, type Tensor, WgopsError } from '@wgops/core';
+import { elementBytes, isHalf, permuteAxes, sizeOf } from '@wgops/core/internal';
 import { concatenate } from './communicator.js';
 import type { DeviceMessages } from './network.js';
 import type { Route } from './route.js';
@@ -17,8 +17,6 @@ export interface Cargo {
   /** The tensor with this rank's own terms, if that is not `x`. It is asked for only once the rest has been sent. */
   kept?(): Tensor;
 }
-
-const product = (shape: Shape): number => shape.reduce((size, length) => size * length, 1);
 
 const totalOf = (counts: readonly number[]): number => counts.reduce((total, count) => total + count);
 
@@ -50,7 +48,7 @@ export abstract class Transfer {
 
   private asRows(x: Tensor): Tensor<DType, 3> {
     const { axis } = this.cargo;
-    return reshape(x, [product(x.shape.slice(0, axis)), x.shape[axis], product(x.shape.slice(axis + 1))]);
+    return reshape(x, [sizeOf(x.shape.slice(0, axis)), x.shape[axis], sizeOf(x.shape.slice(axis + 1))]);
   }
 }
 

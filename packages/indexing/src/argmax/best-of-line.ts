@@ -1,8 +1,9 @@
 // Finds the best candidate of each line. A line is cut into chunks, each for up to a workgroup of lanes. A lane keeps
 // the best of its places, a tree in shared memory that of the lanes, and another launch that of the chunks.
 import type { Context, Tensor } from '@wgops/core';
+import { ceilLog2 } from '@wgops/core/internal';
 import { defineShader, dispatch, reads, type ShaderSource, scratch, wgsl, writes } from '@wgops/core/kernel';
-import { ceilLog2, LINE_FUNCTIONS, LINE_UNIFORMS, type Lines } from '../sort/lines.js';
+import { LINE_FUNCTIONS, LINE_UNIFORMS, type Lines } from '../sort/lines.js';
 
 const THREAD_SHIFT = 8;
 const THREADS = 2 ** THREAD_SHIFT;

@@ -45,8 +45,3 @@ export const LINE_FUNCTIONS: string = /* @__PURE__ */ wgsl`
     let within = index % (rows * columns);
     return index - within + within % columns * rows + within / columns;
   }`;
-
-/** The least `shift` with 2^shift ≥ `value`, and at least 0. */
-export function ceilLog2(value: number): number {
-  return value <= 1 ? 0 : Math.ceil(Math.log2(value));
-}

@@ -1,9 +1,9 @@
 // Bitonic top-k, for a small k. In shared memory, a chunk is sorted only into runs of k. Then pairs of runs merge and
 // drop their worse half, until one is left. Short lines are one chunk each, and many of them share a workgroup.
 import type { Tensor } from '@wgops/core';
+import { ceilLog2 } from '@wgops/core/internal';
 import { defineShader, wgsl } from '@wgops/core/kernel';
 import { PRECEDES } from '../sort/keys.js';
-import { ceilLog2 } from '../sort/lines.js';
 import { type Candidates, lineCount, type RoundConfig, roundSource, runRound } from './round.js';
 
 const THREADS = 256;
